@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Source this to install what the full checks need, and to put it on PATH. It does so only once.
+tools=${HOOKCAGE_TOOLS:-$HOME/.cache/hookcage-ci}
+mkdir -p "$tools"
+ci=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+
+# The committed components were built with exactly this compiler.
+export GUEST_RUST=$tools/guest-rust
+if [ ! -x "$GUEST_RUST/bin/cargo" ]; then
+  micromamba create -y -q -p "$GUEST_RUST" -c conda-forge rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+fi
+
+if ! cmp -s "$ci/requirements.txt" "$tools/python/requirements.txt"; then
+  python3 -m venv "$tools/python"
+  "$tools/python/bin/pip" install -q -r "$ci/requirements.txt"
+  cp "$ci/requirements.txt" "$tools/python/"
+fi
+export PATH=$tools/python/bin:$PATH

@@ -1,0 +1,60 @@
+//! Objects to a stop while tasks are open, in `TODO.md` or in the agent's own todo tool.
+
+mod markdown;
+
+use hookcage_sdk::{Action, Decision, Event, Hook, Result, state, workspace};
+
+/// Longer tasks are cut, so that one of them cannot crowd out the rest.
+const TASK_CHARS: usize = 200;
+
+struct TodoGate;
+
+impl Hook for TodoGate {
+    fn post_tool_call(event: &Event) -> Result<Decision> {
+        for action in event.actions.iter().filter(|_| !event.failed) {
+            if let Action::Todo { items, .. } = action {
+                let open = items.iter().filter(|item| !item.done).take(500);
+                let open: Vec<String> = open.map(|item| short(&item.text)).collect();
+                state::session().set("open", &open)?;
+            }
+        }
+        Ok(Decision::Allow)
+    }
+
+    fn stop(event: &Event) -> Result<Option<String>> {
+        let list = open_tasks(event)?;
+        Ok(list.map(|list| format!("Tasks are still open. Finish them, or say why not:\n{list}")))
+    }
+
+    fn post_compact(event: &Event) -> Result<Option<String>> {
+        Ok(open_tasks(event)?.map(|list| format!("Tasks that are still open:\n{list}")))
+    }
+}
+
+fn open_tasks(event: &Event) -> Result<Option<String>> {
+    let own: Vec<String> = state::session().get("open")?.unwrap_or_default();
+    let mut lines: Vec<String> = own.iter().map(|task| format!("- {task}")).collect();
+    // `find` knows `todo.md` too, but leaves out a file that git ignores.
+    let mut files = workspace::find("TODO.md")?;
+    if files.is_empty() {
+        files.push("TODO.md".to_owned());
+    }
+    for file in &files {
+        let text = workspace::read_text(file)?.unwrap_or_default();
+        let tasks = markdown::open_tasks(&text);
+        lines.extend(tasks.iter().map(|task| format!("- {} ({file})", short(task))));
+    }
+    let shown = event.config["max_items"].as_u64().map_or(20, |most| most.min(1000) as usize);
+    if lines.len() > shown {
+        let more = lines.len() - shown;
+        lines.truncate(shown);
+        lines.push(format!("and {more} more"));
+    }
+    Ok((!lines.is_empty()).then(|| lines.join("\n")))
+}
+
+fn short(task: &str) -> String {
+    task.chars().take(TASK_CHARS).collect()
+}
+
+hookcage_sdk::export!(TodoGate);

@@ -1,0 +1,129 @@
+//! The ACP client, as one session's view.
+
+use std::sync::Mutex;
+
+use agent_client_protocol::{
+    Client,
+    v1::{ConnectionTo, schema as acp},
+};
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+
+use crate::{
+    agent::view::{Progress, View},
+    pipeline::{
+        job::locked,
+        person::{Consent, Person, Question},
+        session::fresh_id,
+        wording,
+    },
+    provider::conversation::ToolCall,
+};
+
+const YES: &str = "allow_once";
+const NO: &str = "reject_once";
+
+pub struct ClientView {
+    client: ConnectionTo<Client>,
+    session: acp::SessionId,
+    /// Notices from before the first prompt, when the client does not know the session yet.
+    early: Mutex<Option<Vec<String>>>,
+}
+
+impl ClientView {
+    pub fn new(client: ConnectionTo<Client>, session: acp::SessionId) -> Self {
+        Self { client, session, early: Mutex::new(Some(Vec::new())) }
+    }
+
+    pub fn begin_turn(&self) {
+        let early = locked(&self.early).take();
+        early.iter().flatten().for_each(|notice| self.notice(notice));
+    }
+
+    fn update(&self, update: acp::SessionUpdate) {
+        // It fails only when the client has gone, which ends the agent anyway.
+        let _ = self.client.send_notification(acp::SessionNotification::new(self.session.clone(), update));
+    }
+
+    fn say(&self, text: &str) {
+        self.update(acp::SessionUpdate::AgentMessageChunk(acp::ContentChunk::new(text.to_owned().into())));
+    }
+
+    /// Clients render Markdown, so a notice, which may quote a hook, goes in a code block.
+    fn notice(&self, notice: &str) {
+        let longest_run = notice.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest_run.max(2) + 1);
+        self.say(&format!("\n{fence}\nhookcage: {notice}\n{fence}\n"));
+    }
+
+    fn update_call(&self, id: &str, fields: acp::ToolCallUpdateFields) {
+        self.update(acp::SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(id.to_owned(), fields)));
+    }
+
+    /// Anything but a plain yes, an error too, is a no.
+    async fn request(&self, id: &str, fields: acp::ToolCallUpdateFields) -> bool {
+        let options = vec![
+            acp::PermissionOption::new(YES, "Allow", acp::PermissionOptionKind::AllowOnce),
+            acp::PermissionOption::new(NO, "Reject", acp::PermissionOptionKind::RejectOnce),
+        ];
+        let call = acp::ToolCallUpdate::new(id.to_owned(), fields);
+        let request = acp::RequestPermissionRequest::new(self.session.clone(), call, options);
+        let response = self.client.send_request(request).block_task().await.map(|response| response.outcome);
+        matches!(response, Ok(acp::RequestPermissionOutcome::Selected(chosen)) if &*chosen.option_id.0 == YES)
+    }
+}
+
+impl Person for ClientView {
+    fn tell(&self, notice: &str) {
+        tracing::warn!("{notice}");
+        match locked(&self.early).as_mut() {
+            Some(early) => early.push(notice.to_owned()),
+            None => self.notice(notice),
+        }
+    }
+
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
+        Box::pin(async move {
+            // An id of its own, so that no client takes this yes for the call's own permission.
+            let id = fresh_id("hook");
+            let title = wording::asking(std::slice::from_ref(question));
+            let fields = acp::ToolCallUpdateFields::new().title(title).raw_input(question.value.clone());
+            let yes = self.request(&id, fields).await;
+            if yes { Consent::Yes } else { Consent::No }
+        })
+    }
+}
+
+#[async_trait]
+impl View for ClientView {
+    fn show(&self, progress: Progress<'_>) {
+        use acp::{ToolCallStatus as Status, ToolCallUpdateFields as Fields};
+        match progress {
+            Progress::Said("") | Progress::SentBack | Progress::Compacted => {}
+            Progress::Said(text) => self.say(text),
+            Progress::Wants(call) => {
+                let shown = acp::ToolCall::new(call.id.clone(), &call.name).raw_input(call.arguments.clone());
+                self.update(acp::SessionUpdate::ToolCall(shown));
+            }
+            Progress::Running(call) => {
+                self.update_call(
+                    &call.id,
+                    Fields::new().status(Status::InProgress).raw_input(call.arguments.clone()),
+                );
+            }
+            Progress::Ended { call, result, failed } => {
+                let status = if failed { Status::Failed } else { Status::Completed };
+                self.update_call(
+                    &call.id,
+                    Fields::new().status(status).content(vec![result.to_owned().into()]),
+                );
+            }
+        }
+    }
+
+    async fn permits(&self, call: &ToolCall) -> bool {
+        let fields =
+            acp::ToolCallUpdateFields::new().title(call.name.clone()).raw_input(call.arguments.clone());
+        self.request(&call.id, fields).await
+    }
+}

@@ -1,0 +1,248 @@
+//! The Agent Client Protocol, version 1, on standard input and output.
+
+mod client;
+mod wire;
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use agent_client_protocol::{
+    Agent, Client, Error, on_receive_notification, on_receive_request,
+    v1::{ConnectionTo, Responder, schema as acp},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{
+    chat::{Chat, Setup},
+    settings::Settings,
+    toolbox,
+    turn::{Ending, JobError},
+};
+use crate::pipeline::{
+    host::Host,
+    job::locked,
+    session::{Escalations, fresh_id},
+};
+use client::ClientView;
+
+/// Clients that answer every permission request with yes.
+const YES_CLIENTS: [&str; 2] = ["buzz-acp", "sprout-acp"];
+
+/// In the range that JSON-RPC leaves to applications.
+const HOOK_DENIED: i32 = -32050;
+
+struct Server {
+    host: Host,
+    settings: Arc<Settings>,
+    client_says_yes: AtomicBool,
+    sessions: Mutex<HashMap<String, Arc<Slot>>>,
+    /// Cancelled when the client has gone.
+    closing: CancellationToken,
+    tasks: TaskTracker,
+}
+
+struct Slot {
+    view: Arc<ClientView>,
+    chat: Arc<tokio::sync::Mutex<Chat>>,
+    /// Of the prompt that is running, or that ran last.
+    cancel: Mutex<CancellationToken>,
+}
+
+/// Serves until standard input ends. Handlers hold up the connection, so long work goes to tasks.
+pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
+    let server = Arc::new(Server {
+        host,
+        settings: Arc::new(settings),
+        client_says_yes: AtomicBool::new(false),
+        sessions: Mutex::default(),
+        closing: CancellationToken::new(),
+        tasks: TaskTracker::new(),
+    });
+    let served = Agent
+        .v1()
+        .name("hookcage")
+        .on_receive_request(
+            async |request: acp::InitializeRequest, responder, _| {
+                responder.respond(server.initialize(&request))
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request: acp::NewSessionRequest, responder, client| {
+                let opening = server.clone().open(request, responder, client);
+                server.tasks.spawn(server.closing.clone().run_until_cancelled_owned(opening));
+                Ok(())
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request: acp::PromptRequest, responder, _| server.prompt(request, responder),
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async |notice: acp::CancelNotification, _| {
+                server.slot(&notice.session_id).iter().for_each(|slot| locked(&slot.cancel).cancel());
+                Ok(())
+            },
+            on_receive_notification!(),
+        )
+        // Without these, the crate would keep such messages for a handler that may come later.
+        .on_receive_request(
+            async |request: agent_client_protocol::UntypedMessage, responder, _| {
+                responder.respond_with_error(Error::method_not_found().data(request.method))
+            },
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async |_: agent_client_protocol::UntypedMessage, _| Ok(()),
+            on_receive_notification!(),
+        )
+        .connect_to(wire::stdio())
+        .await;
+    server.close().await;
+    served.or_else(|error| {
+        // A client that stops reading has gone, just as one that stops writing.
+        tracing::info!("the connection ended: {error}");
+        Ok(())
+    })
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(-32602, message)
+}
+
+impl Server {
+    fn initialize(&self, request: &acp::InitializeRequest) -> acp::InitializeResponse {
+        let says_yes =
+            request.client_info.as_ref().is_some_and(|client| YES_CLIENTS.contains(&client.name.as_str()));
+        self.client_says_yes.store(says_yes, Ordering::Relaxed);
+        let prompts = acp::PromptCapabilities::new().embedded_context(true);
+        acp::InitializeResponse::new(agent_client_protocol::schema::ProtocolVersion::V1)
+            .agent_capabilities(acp::AgentCapabilities::new().prompt_capabilities(prompts))
+            .agent_info(acp::Implementation::new("hookcage", env!("CARGO_PKG_VERSION")))
+    }
+
+    fn slot(&self, id: &acp::SessionId) -> Option<Arc<Slot>> {
+        locked(&self.sessions).get(&*id.0).cloned()
+    }
+
+    async fn open(
+        self: Arc<Self>,
+        request: acp::NewSessionRequest,
+        responder: Responder<acp::NewSessionResponse>,
+        client: ConnectionTo<Client>,
+    ) -> Result<(), Error> {
+        let cwd = &request.cwd;
+        if !cwd.is_absolute() || !cwd.is_dir() {
+            return responder.respond_with_error(invalid(format!(
+                "cwd {} must be an absolute path to a folder",
+                cwd.display()
+            )));
+        }
+        let mut servers = Vec::new();
+        for server in request.mcp_servers {
+            let acp::McpServer::Stdio(server) = server else {
+                return responder.respond_with_error(invalid("only stdio MCP servers are supported"));
+            };
+            if servers.iter().any(|(name, _)| *name == server.name) {
+                return responder.respond_with_error(invalid(format!(
+                    "two MCP servers are named {}; rename one",
+                    server.name
+                )));
+            }
+            let argv =
+                std::iter::once(server.command.to_string_lossy().into_owned()).chain(server.args).collect();
+            let set = server.env.into_iter().map(|variable| (variable.name, variable.value)).collect();
+            servers.push((server.name, toolbox::launch(argv, cwd, set)));
+        }
+        let id = fresh_id("ses");
+        let view = Arc::new(ClientView::new(client, acp::SessionId::new(id.as_str())));
+        let escalations =
+            if self.client_says_yes.load(Ordering::Relaxed) { Escalations::Queue } else { Escalations::Ask };
+        let setup = Setup { id: id.clone(), cwd, servers, escalations };
+        let chat = Chat::open(&self.host, self.settings.clone(), view.clone(), setup).await;
+        let slot = Slot { view, chat: Arc::new(chat.into()), cancel: Mutex::default() };
+        locked(&self.sessions).insert(id.clone(), Arc::new(slot));
+        responder.respond(acp::NewSessionResponse::new(id))
+    }
+
+    fn prompt(
+        &self,
+        request: acp::PromptRequest,
+        responder: Responder<acp::PromptResponse>,
+    ) -> Result<(), Error> {
+        let Some(slot) = self.slot(&request.session_id) else {
+            return responder.respond_with_error(invalid(format!(
+                "there is no session {}; call session/new",
+                request.session_id
+            )));
+        };
+        let input = match prompt_text(request.prompt) {
+            Ok(input) => input,
+            Err(error) => return responder.respond_with_error(error),
+        };
+        let Ok(mut chat) = slot.chat.clone().try_lock_owned() else {
+            return responder.respond_with_error(invalid(
+                "a prompt is running in this session; wait for it, or cancel it",
+            ));
+        };
+        // Set here and not in the task, so that a cancel which comes next cannot miss it.
+        let cancel = self.closing.child_token();
+        *locked(&slot.cancel) = cancel.clone();
+        self.tasks.spawn(async move {
+            slot.view.begin_turn();
+            let ended = chat.prompt(input, &cancel).await;
+            drop(chat);
+            responder
+                .respond_with_result(ended.map(stop_reason).map(acp::PromptResponse::new).map_err(job_error))
+        });
+        Ok(())
+    }
+
+    async fn close(&self) {
+        self.closing.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        let slots: Vec<_> = locked(&self.sessions).drain().map(|(_, slot)| slot).collect();
+        futures::future::join_all(slots.iter().map(|slot| async { slot.chat.lock().await.close().await }))
+            .await;
+    }
+}
+
+fn prompt_text(blocks: Vec<acp::ContentBlock>) -> Result<String, Error> {
+    let text = |block| match block {
+        acp::ContentBlock::Text(block) => Ok(block.text),
+        acp::ContentBlock::ResourceLink(link) => Ok(link.uri),
+        acp::ContentBlock::Resource(acp::EmbeddedResource {
+            resource: acp::EmbeddedResourceResource::TextResourceContents(file),
+            ..
+        }) => Ok(format!("{}:\n{}", file.uri, file.text)),
+        _ => Err(invalid("a prompt may hold text and links; images and sound are not supported")),
+    };
+    let joined = blocks.into_iter().map(text).collect::<Result<Vec<_>, _>>()?.join("\n");
+    if joined.trim().is_empty() { Err(invalid("the prompt is empty")) } else { Ok(joined) }
+}
+
+fn stop_reason(ending: Ending) -> acp::StopReason {
+    match ending {
+        Ending::Done => acp::StopReason::EndTurn,
+        Ending::OutOfTokens => acp::StopReason::MaxTokens,
+        Ending::OutOfRounds => acp::StopReason::MaxTurnRequests,
+        Ending::Refused => acp::StopReason::Refusal,
+        Ending::Cancelled => acp::StopReason::Cancelled,
+    }
+}
+
+fn job_error(error: JobError) -> Error {
+    match error {
+        JobError::HookDenied(_) => {
+            Error::new(HOOK_DENIED, error.to_string()).data(serde_json::json!({ "kind": "HookDenied" }))
+        }
+        JobError::Model(_) => Error::new(-32603, error.to_string()),
+    }
+}

@@ -1,0 +1,122 @@
+//! One session of the agent: its tools, its hooks and its history.
+
+use std::{path::Path, sync::Arc};
+
+use futures::future::join_all;
+use serde_json::{Value, json};
+
+use super::{
+    settings::{Model, Settings},
+    toolbox::Toolbox,
+    view::View,
+};
+use crate::{
+    mcp::{connection::Launch, server::Server},
+    pipeline::{
+        host::Host,
+        session::{Escalations, Opening, Session},
+    },
+    provider::conversation::{AssistantTurn, Exchange, Request, ToolCall, Turn},
+    types::{
+        event::{Event, EventKind},
+        text,
+    },
+};
+
+/// The agent's name in events.
+const NAME: &str = "hookcage";
+
+/// The call whose result a hook's text is. No such tool exists.
+const REPORT_TOOL: &str = "untrusted_hook_report";
+
+pub struct Chat {
+    pub settings: Arc<Settings>,
+    pub model: Model,
+    pub view: Arc<dyn View>,
+    pub tools: Toolbox,
+    pub hooks: Session,
+    pub turns: Vec<Turn>,
+    /// Hooks' texts that the model has not been given yet.
+    pub reports: Vec<String>,
+    /// The size of the context after the last reply, by the provider's count.
+    pub tokens: u64,
+}
+
+pub struct Setup<'a> {
+    pub id: String,
+    pub cwd: &'a Path,
+    pub servers: Vec<(String, Launch)>,
+    pub escalations: Escalations,
+}
+
+impl Chat {
+    /// Starts the servers and the hooks. One that does not start is reported and left out.
+    pub async fn open(host: &Host, settings: Arc<Settings>, view: Arc<dyn View>, setup: Setup<'_>) -> Self {
+        let servers = setup.servers.into_iter().map(|(name, launch)| async move {
+            let server = Server::new(launch);
+            (server.start_once().await, name, server)
+        });
+        let (mut tools, mut hook_servers) = (Toolbox::default(), Vec::new());
+        for (started, name, server) in join_all(servers).await {
+            if let Err(why) = started {
+                view.tell(&text::one_line(&format!("The MCP server {name} is left out: {why}")));
+                continue;
+            }
+            tools.add_server(&name, &server);
+            hook_servers.extend(settings.allows_hooks_of(&name).then_some((name, server)));
+        }
+        let opening = Opening {
+            id: setup.id,
+            agent_model: Some(settings.model.identity()),
+            escalations: setup.escalations,
+            servers: hook_servers,
+            ..Opening::new(NAME, setup.cwd)
+        };
+        let hooks = host.open(opening, view.clone());
+        let job = hooks.job("");
+        job.prepare().await;
+        let reports = job.dispatch(Event::new(EventKind::SessionStart, Value::Null)).await.messages;
+        Self {
+            model: settings.model.for_session(),
+            turns: Vec::new(),
+            tokens: 0,
+            settings,
+            view,
+            tools,
+            hooks,
+            reports,
+        }
+    }
+
+    pub async fn close(&self) {
+        self.hooks.job("").dispatch(Event::new(EventKind::SessionEnd, Value::Null)).await;
+    }
+
+    pub fn request(&self, max_tokens: u32) -> Request<'_> {
+        Request {
+            system: &self.settings.system_prompt,
+            turns: &self.turns,
+            tools: &self.tools.specs,
+            max_tokens,
+        }
+    }
+
+    /// Puts hooks' texts into the history as tool results: the role that models trust least.
+    pub fn deliver_reports(&mut self) {
+        if self.reports.is_empty() {
+            return;
+        }
+        let exchanges = self.reports.drain(..).map(|result| Exchange {
+            call: ToolCall::new(&Value::Null, REPORT_TOOL, json!({})),
+            result,
+            failed: false,
+        });
+        match self.turns.last_mut() {
+            Some(Turn::Assistant(turn)) => turn.exchanges.extend(exchanges),
+            _ => self.turns.push(Turn::Assistant(AssistantTurn {
+                exchanges: exchanges.collect(),
+                ..Default::default()
+            })),
+        }
+    }
+}

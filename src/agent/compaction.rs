@@ -1,0 +1,50 @@
+//! Starting a fresh context when the old one is nearly full.
+
+use serde_json::Value;
+
+use super::{chat::Chat, view::Progress};
+use crate::{
+    pipeline::job::Job,
+    provider::conversation::Turn,
+    types::event::{Event, EventKind},
+};
+
+const FULL_AT_PERCENT: u64 = 90;
+const SUMMARY_TOKENS: u32 = 8192;
+
+const ASK: &str = "The context is nearly full. Summarise this conversation so that the work can go on from the \
+    summary alone: the task, what is done, what was learnt, and what is left. Call no tool.";
+
+impl Chat {
+    pub fn is_full(&self) -> bool {
+        self.tokens.saturating_mul(100) >= u64::from(self.settings.context_tokens) * FULL_AT_PERCENT
+    }
+
+    /// If the model cannot summarise, the context starts afresh all the same: the old one is of no more use.
+    pub async fn compact(&mut self, job: &Job, prompt: &str) {
+        let mut turns = self.turns.clone();
+        turns.push(Turn::User(ASK.to_owned()));
+        let request = self.request(SUMMARY_TOKENS.min(self.settings.output_tokens));
+        let summary = match self
+            .model
+            .complete(&crate::provider::conversation::Request { turns: &turns, ..request })
+            .await
+        {
+            Ok(reply) if !reply.text.trim().is_empty() => reply.text,
+            failed => {
+                let why = failed.err().map_or("it gave no text".to_owned(), |error| format!("{error:#}"));
+                self.view.tell(&format!(
+                    "The model did not summarise ({why}), so the fresh context has only the prompt."
+                ));
+                "There is none.".to_owned()
+            }
+        };
+        let opening = format!(
+            "The context was compacted. Your summary of it:\n\n{summary}\n\nThe current request:\n\n{prompt}"
+        );
+        (self.turns, self.tokens) = (vec![Turn::User(opening)], 0);
+        self.view.show(Progress::Compacted);
+        let restored = job.dispatch(Event::new(EventKind::PostCompact, Value::Null)).await.messages;
+        self.reports.splice(..0, restored);
+    }
+}

@@ -1,0 +1,117 @@
+//! The agent's model and limits, from the environment.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, ensure};
+
+use crate::{
+    config::{file::ModelTable, variables},
+    provider::{
+        self, Endpoint,
+        conversation::{Reply, Request},
+        script::Script,
+    },
+    services::model::Identity,
+    store::file,
+};
+
+const SYSTEM_PROMPT: &str =
+    "You are a coding agent. Use the tools to do what is asked, and then say what you did.";
+
+pub enum Model {
+    Remote(Box<Endpoint>),
+    Scripted(Script),
+}
+
+impl Model {
+    /// Each session plays a script from its beginning.
+    pub fn for_session(&self) -> Self {
+        match self {
+            Self::Remote(endpoint) => Self::Remote(endpoint.clone()),
+            Self::Scripted(script) => Self::Scripted(script.rewound()),
+        }
+    }
+
+    pub fn identity(&self) -> Identity {
+        match self {
+            Self::Remote(endpoint) => Identity::of(endpoint),
+            Self::Scripted(_) => Identity { provider: "script".to_owned(), model: "script".to_owned() },
+        }
+    }
+
+    pub async fn complete(&self, request: &Request<'_>) -> anyhow::Result<Reply> {
+        match self {
+            Self::Remote(endpoint) => endpoint.complete(request).await,
+            Self::Scripted(script) => Ok(script.reply(request)),
+        }
+    }
+}
+
+pub struct Settings {
+    pub model: Model,
+    pub system_prompt: String,
+    pub context_tokens: u32,
+    pub output_tokens: u32,
+    pub max_rounds: Option<u32>,
+    pub require_reply: bool,
+    pub tool_timeout: Duration,
+    pub permission_timeout: Duration,
+    /// `MCP_HOOK_SERVERS`, split at its commas.
+    hook_servers: Vec<String>,
+}
+
+impl Settings {
+    /// The defaults, whatever the environment says.
+    pub fn new(model: Model) -> Self {
+        Self {
+            model,
+            system_prompt: SYSTEM_PROMPT.to_owned(),
+            context_tokens: 200_000,
+            output_tokens: 32_768,
+            max_rounds: None,
+            require_reply: false,
+            tool_timeout: Duration::from_secs(660),
+            permission_timeout: Duration::from_secs(600),
+            hook_servers: Vec::new(),
+        }
+    }
+
+    pub fn from_env(script: Option<&Path>) -> anyhow::Result<Self> {
+        let default = Self::new(match script {
+            Some(path) => Model::Scripted(Script::load(path)?),
+            None => {
+                let provider = provider::chosen_provider()?.context(
+                    "no model is chosen; set HOOKCAGE_PROVIDER to `anthropic` or `openai`, or give --script FILE",
+                )?;
+                Model::Remote(Box::new(Endpoint::new(provider, &ModelTable::default())?))
+            }
+        });
+        let positive = |name: &str| {
+            let number = variables::number(name)?;
+            ensure!(number != Some(0), "HOOKCAGE_{name} (or BUZZ_AGENT_{name}) must be more than 0");
+            Ok(number)
+        };
+        let seconds = |name| anyhow::Ok(positive(name)?.map(|seconds| Duration::from_secs(seconds.into())));
+        let prompt_file =
+            variables::text("SYSTEM_PROMPT_FILE").map(|path| file::require_typed(Path::new(&path)));
+        let servers = variables::plain("MCP_HOOK_SERVERS").unwrap_or_default();
+        Ok(Self {
+            system_prompt: variables::text("SYSTEM_PROMPT")
+                .or(prompt_file.transpose()?)
+                .unwrap_or(default.system_prompt),
+            context_tokens: positive("MAX_CONTEXT_TOKENS")?.unwrap_or(default.context_tokens),
+            output_tokens: positive("MAX_OUTPUT_TOKENS")?.unwrap_or(default.output_tokens),
+            max_rounds: variables::number("MAX_ROUNDS")?.filter(|rounds| *rounds > 0),
+            require_reply: variables::flag("REQUIRE_REPLY")?,
+            tool_timeout: seconds("TOOL_TIMEOUT_SECS")?.unwrap_or(default.tool_timeout),
+            permission_timeout: seconds("PERMISSION_TIMEOUT_SECS")?.unwrap_or(default.permission_timeout),
+            hook_servers: servers.split(',').map(|name| name.trim().to_owned()).collect(),
+            model: default.model,
+        })
+    }
+
+    /// Whether a server of the session may supply hooks.
+    pub fn allows_hooks_of(&self, server: &str) -> bool {
+        self.hook_servers.iter().any(|listed| !listed.is_empty() && (listed == "*" || listed == server))
+    }
+}

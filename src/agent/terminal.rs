@@ -1,0 +1,132 @@
+//! One job at a terminal. The answer goes to standard output, and all else to standard error.
+
+use std::{
+    io::{IsTerminal, Write},
+    path::Path,
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    chat::{Chat, Setup},
+    settings::Settings,
+    toolbox,
+    turn::Ending,
+    view::{Progress, View},
+};
+use crate::{
+    pipeline::{
+        host::Host,
+        person::{Consent, Person, Question},
+        session::{Escalations, fresh_id},
+        wording,
+    },
+    provider::conversation::ToolCall,
+    types::text,
+};
+
+pub struct OneJob<'a> {
+    pub prompt: String,
+    pub cwd: &'a Path,
+    /// Each server's name and argv.
+    pub servers: Vec<(String, Vec<String>)>,
+    /// Answers the agent's own permission prompts, and never a hook's question.
+    pub permit_all: bool,
+}
+
+/// Whether the job came to its end.
+pub async fn run(host: &Host, settings: Settings, job: OneJob<'_>) -> bool {
+    let view = Arc::new(Terminal { permit_all: job.permit_all });
+    let servers =
+        job.servers.into_iter().map(|(name, argv)| (name, toolbox::launch(argv, job.cwd, Vec::new())));
+    let setup = Setup {
+        id: fresh_id("ses"),
+        cwd: job.cwd,
+        servers: servers.collect(),
+        escalations: Escalations::Ask,
+    };
+    let mut chat = Chat::open(host, Arc::new(settings), view.clone(), setup).await;
+    let ended = chat.prompt(job.prompt, &CancellationToken::new()).await;
+    chat.close().await;
+    match ended {
+        Ok(Ending::Done) => return true,
+        Ok(Ending::OutOfTokens) => {
+            view.tell("The reply ran out of tokens; HOOKCAGE_MAX_OUTPUT_TOKENS raises the limit.")
+        }
+        Ok(Ending::OutOfRounds) => {
+            view.tell("The job ran out of rounds; HOOKCAGE_MAX_ROUNDS raises the limit.")
+        }
+        Ok(Ending::Refused | Ending::Cancelled) => view.tell("The model refused."),
+        Err(error) => view.tell(&text::printable(&error.to_string())),
+    }
+    false
+}
+
+struct Terminal {
+    permit_all: bool,
+}
+
+fn note(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Asks a yes-or-no question. `None` if no person is at a terminal to answer.
+pub async fn confirm(question: &str) -> Option<bool> {
+    if !std::io::stdin().is_terminal() {
+        return None;
+    }
+    let _ = write!(std::io::stderr(), "{question} [y/N] ");
+    let read = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
+    let line = read.await.ok().flatten().unwrap_or_default();
+    Some(matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+impl Person for Terminal {
+    fn tell(&self, notice: &str) {
+        note(&format!("hookcage: {notice}"));
+    }
+
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
+        Box::pin(async move {
+            let asking = wording::asking(std::slice::from_ref(question));
+            let value =
+                text::one_line(&text::clip_middle(&question.value.to_string(), text::HOOK_TEXT_LIMIT));
+            match confirm(&format!("{asking}\n  {value}\nLet it through?")).await {
+                Some(true) => Consent::Yes,
+                Some(false) => Consent::No,
+                None => Consent::CannotAsk,
+            }
+        })
+    }
+}
+
+#[async_trait]
+impl View for Terminal {
+    fn show(&self, progress: Progress<'_>) {
+        let brief = |text: &str| text::one_line(&text::clip(text, 300));
+        match progress {
+            Progress::Said("") | Progress::Running(_) => {}
+            Progress::Said(said) => drop(writeln!(std::io::stdout(), "{}", text::printable(said))),
+            Progress::Wants(call) => note(&brief(&format!("> {} {}", call.name, call.arguments))),
+            Progress::Ended { result, .. } => note(&format!("< {}", brief(result))),
+            Progress::SentBack => self.tell("A hook objected, so the model goes back to work."),
+            Progress::Compacted => self.tell("The context was compacted."),
+        }
+    }
+
+    async fn permits(&self, call: &ToolCall) -> bool {
+        if self.permit_all {
+            return true;
+        }
+        let answer = confirm(&text::one_line(&format!("Run {} {}?", call.name, call.arguments))).await;
+        if answer.is_none() {
+            self.tell(
+                "There is no terminal at which to permit the call; --yes permits all of the model's calls.",
+            );
+        }
+        answer.unwrap_or(false)
+    }
+}

@@ -1,0 +1,65 @@
+//! One of the model's tool calls: the agent's refusals, the hooks, the permission prompt, the tool,
+//! and the hooks again, in that order.
+
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::{chat::Chat, view::Progress};
+use crate::{
+    pipeline::{job::Job, wording},
+    provider::conversation::{ToolCall, Turn},
+    types::{event::Event, quantity::Period, text},
+};
+
+/// The model reads this much of a result. Hooks see all of it.
+const RESULT_LIMIT: usize = 50 * 1024;
+
+impl Chat {
+    /// Makes the call at `index` of the model's last turn, and records its result there.
+    pub async fn call_tool(&mut self, job: &Job, index: usize, mut call: ToolCall) {
+        self.view.show(Progress::Wants(&call));
+        let mut advice = Vec::new();
+        let made = self.make(job, &mut call, &mut advice).await;
+        self.reports.extend(advice);
+        let (failed, Ok(whole) | Err(whole)) = (made.is_err(), made);
+        let result = text::clip_middle(if whole.is_empty() { "(no output)" } else { &whole }, RESULT_LIMIT);
+        self.view.show(Progress::Ended { call: &call, result: &result, failed });
+        if let Some(Turn::Assistant(turn)) = self.turns.last_mut()
+            && let Some(exchange) = turn.exchanges.get_mut(index)
+        {
+            (exchange.result, exchange.failed) = (result.into_owned(), failed);
+        }
+    }
+
+    async fn make(&self, job: &Job, call: &mut ToolCall, advice: &mut Vec<String>) -> Result<String, String> {
+        let tool = self.tools.find(&call.name).ok_or_else(|| format!("unknown tool: {}", call.name))?;
+        if !call.arguments.is_object() {
+            return Err("The call was not made: its arguments are not a JSON object.".to_owned());
+        }
+        let mut judge = async |event| {
+            let mut outcome = job.dispatch(event).await;
+            let held = outcome.take_hold();
+            advice.extend(outcome.messages);
+            held.map_or(Ok(outcome.value), Err)
+        };
+        let before = Event::pre_tool_call(&tool.qualified, call.arguments.clone());
+        let refusal = wording::held(&before, "the person did not permit it.");
+        if let Some(arguments) = judge(before).await? {
+            call.arguments = arguments;
+        }
+        if !timeout(self.settings.permission_timeout, self.view.permits(call)).await.unwrap_or(false) {
+            return Err(refusal);
+        }
+        self.view.show(Progress::Running(call));
+        let limit = self.settings.tool_timeout;
+        let ran = timeout(limit, tool.runner.run(&tool.bare, call.arguments.clone())).await;
+        let ran = ran.unwrap_or_else(|_| Err(format!("The tool did not answer within {}.", Period(limit))));
+        let (failed, Ok(mut result) | Err(mut result)) = (ran.is_err(), ran);
+        let after =
+            Event::post_tool_call(&tool.qualified, call.arguments.clone(), result.as_str().into(), failed);
+        if let Some(Value::String(changed)) = judge(after).await? {
+            result = changed;
+        }
+        if failed { Err(result) } else { Ok(result) }
+    }
+}

@@ -1,0 +1,141 @@
+//! One job: from a prompt, through the model and its tools, to an answer.
+
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::{chat::Chat, reply_guard::ReplyGuard, view::Progress};
+use crate::{
+    pipeline::{job::Job, outcome::Verdict},
+    provider::conversation::{AssistantTurn, Exchange, Finish, Turn},
+    types::event::{Event, EventKind},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Done,
+    OutOfTokens,
+    OutOfRounds,
+    Refused,
+    Cancelled,
+}
+
+#[derive(Debug)]
+pub enum JobError {
+    /// The sentence that says which hook, and why.
+    HookDenied(String),
+    Model(anyhow::Error),
+}
+
+impl std::fmt::Display for JobError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::HookDenied(sentence) => write!(f, "HookDenied: {sentence}"),
+            Self::Model(error) => write!(f, "{error:#}"),
+        }
+    }
+}
+
+/// A call's result until it has one, so that the history is whole wherever a cancel falls.
+const UNFINISHED: &str = "The turn was cancelled before this call ended.";
+const CUT_OFF: &str =
+    "The call was not made: the reply ran out of tokens, so its arguments may be cut short.";
+
+impl Chat {
+    pub async fn prompt(&mut self, input: String, cancel: &CancellationToken) -> Result<Ending, JobError> {
+        let ended = cancel.run_until_cancelled(self.work_on(input)).await;
+        ended.unwrap_or_else(|| {
+            self.abandon_calls();
+            Ok(Ending::Cancelled)
+        })
+    }
+
+    async fn work_on(&mut self, input: String) -> Result<Ending, JobError> {
+        let job = self.hooks.job(&input);
+        job.prepare().await;
+        let input = self.pass(&job, EventKind::JobStart, input).await?;
+        self.turns.push(Turn::User(input.clone()));
+        let mut guard = ReplyGuard::new(self.settings.require_reply);
+        // An answer that hooks may change or withhold is not shown until they have seen it.
+        let holds_answer = job.has_hooks_for(EventKind::JobEnd);
+        for _ in 0..self.settings.max_rounds.unwrap_or(u32::MAX) {
+            if self.is_full() {
+                self.compact(&job, &input).await;
+            }
+            self.deliver_reports();
+            let reply = self
+                .model
+                .complete(&self.request(self.settings.output_tokens))
+                .await
+                .map_err(JobError::Model)?;
+            self.tokens = reply.tokens.unwrap_or(self.tokens);
+            let goes_on = !reply.calls.is_empty() && reply.finish == Finish::Done;
+            let result = if goes_on { UNFINISHED } else { CUT_OFF };
+            let exchanges = reply.calls.iter().map(|call| Exchange {
+                call: call.clone(),
+                result: result.to_owned(),
+                failed: true,
+            });
+            let (text, exchanges) = (reply.text, exchanges.collect());
+            self.turns.push(Turn::Assistant(AssistantTurn {
+                thinking: reply.thinking,
+                text: text.clone(),
+                exchanges,
+            }));
+            if goes_on || !holds_answer {
+                self.view.show(Progress::Said(&text));
+            }
+            if goes_on {
+                for (index, call) in reply.calls.into_iter().enumerate() {
+                    self.tools.find(&call.name).inspect(|_| guard.see(&call));
+                    self.call_tool(&job, index, call).await;
+                }
+                continue;
+            }
+            if reply.finish == Finish::Done && self.is_sent_back(&job, &text, &mut guard).await {
+                continue;
+            }
+            let answer = self.pass(&job, EventKind::JobEnd, text).await?;
+            if holds_answer {
+                self.view.show(Progress::Said(&answer));
+            }
+            return Ok(match reply.finish {
+                Finish::Done => Ending::Done,
+                Finish::OutOfTokens => Ending::OutOfTokens,
+                Finish::Refused => Ending::Refused,
+            });
+        }
+        let answer = self.pass(&job, EventKind::JobEnd, String::new()).await?;
+        self.view.show(Progress::Said(&answer));
+        Ok(Ending::OutOfRounds)
+    }
+
+    async fn is_sent_back(&mut self, job: &Job, output: &str, guard: &mut ReplyGuard) -> bool {
+        let outcome =
+            job.dispatch_with(Event::new(EventKind::Stop, json!({ "output": output })), guard.remind()).await;
+        self.reports.extend(outcome.messages);
+        let objected = outcome.verdict == Verdict::Object;
+        if objected {
+            self.view.show(Progress::SentBack);
+        }
+        objected
+    }
+
+    /// Puts the prompt or the answer before the hooks, and gives back what goes on in its place.
+    async fn pass(&mut self, job: &Job, kind: EventKind, text: String) -> Result<String, JobError> {
+        let event =
+            Event::new(kind, Value::Null).with(kind.value_key().unwrap_or_default(), text.as_str().into());
+        let mut outcome = job.dispatch(event).await;
+        if let Some(sentence) = outcome.take_hold() {
+            return Err(JobError::HookDenied(sentence));
+        }
+        self.reports.extend(outcome.messages);
+        Ok(outcome.value.as_ref().and_then(Value::as_str).map_or(text, str::to_owned))
+    }
+
+    fn abandon_calls(&self) {
+        let Some(Turn::Assistant(turn)) = self.turns.last() else { return };
+        if let Some(open) = turn.exchanges.iter().find(|exchange| exchange.result == UNFINISHED) {
+            self.view.show(Progress::Ended { call: &open.call, result: UNFINISHED, failed: true });
+        }
+    }
+}

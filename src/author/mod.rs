@@ -1,0 +1,3 @@
+//! The author's loop: `new`, `build`, `test` and `fuzz`.
+
+pub mod build;

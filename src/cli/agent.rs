@@ -1,0 +1,58 @@
+//! `hookcage agent`.
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use super::{Status, hook_flags::HookFlags};
+use crate::{
+    agent::{
+        acp,
+        settings::Settings,
+        terminal::{self, OneJob},
+    },
+    pipeline::host::Host,
+};
+
+/// Run the agent: ACP on standard input and output, or one job with -p
+#[derive(clap::Args)]
+#[command(
+    after_help = "The model comes from HOOKCAGE_PROVIDER (anthropic or openai), with ANTHROPIC_API_KEY and \
+    ANTHROPIC_MODEL, or OPENAI_COMPAT_API_KEY and OPENAI_COMPAT_MODEL.\n\n\
+    Example:\n  hookcage agent -p 'Finish TODO.md' --mcp dev=buzz-dev-mcp --hook builtin:todo-gate --accept-grants"
+)]
+pub struct Args {
+    /// Do this one job, at the terminal
+    #[arg(short, long)]
+    prompt: Option<String>,
+    /// Play this JSON list of steps in place of a model
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// With -p, start an MCP server whose tools the model gets
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = server, requires = "prompt")]
+    mcp: Vec<(String, Vec<String>)>,
+    /// With -p, permit each tool call without a question. A hook's escalation is still asked
+    #[arg(long, requires = "prompt")]
+    yes: bool,
+    #[command(flatten)]
+    hooks: HookFlags,
+}
+
+fn server(text: &str) -> Result<(String, Vec<String>), String> {
+    let (name, command) = text.split_once('=').unwrap_or_default();
+    match shell_words::split(command) {
+        Ok(argv) if !name.is_empty() && !argv.is_empty() => Ok((name.to_owned(), argv)),
+        _ => Err("write it like 'files=mcp-server --root .'".to_owned()),
+    }
+}
+
+impl Args {
+    pub(super) async fn run(self) -> anyhow::Result<Status> {
+        let settings = Settings::from_env(self.script.as_deref())?;
+        let host = Host::new(self.hooks.options()?)?;
+        let Some(prompt) = self.prompt else { return acp::serve(host, settings).await.map(|()| Status::Go) };
+        ensure!(!prompt.trim().is_empty(), "the prompt is empty; say what the agent should do");
+        let job = OneJob { prompt, cwd: &std::env::current_dir()?, servers: self.mcp, permit_all: self.yes };
+        Ok(Status::passing(terminal::run(&host, settings, job).await))
+    }
+}

@@ -1,0 +1,145 @@
+//! `hookcage call`.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde_json::{Value, json};
+
+use super::{
+    Status,
+    console::{self, Console},
+    hook_flags::HookFlags,
+};
+use crate::{
+    pipeline::{
+        host::{Host, Options},
+        outcome::{Outcome, Verdict},
+        session::{Escalations, Opening},
+    },
+    services::model::Identity,
+    store::file,
+    types::{
+        event::{Event, EventKind},
+        json, text,
+    },
+};
+
+/// Well past the largest event, so that one which is too large still fails the hook, as it would in an agent.
+const INPUT_LIMIT: usize = 8 * json::SIZE_LIMIT;
+
+/// The agent, session and job of an event that names none. They are fixed so that fuel repeats.
+const NAME: &str = "call";
+
+/// Put one event through the pipeline, and show what came of it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hookcage call stop --hook builtin:todo-gate --accept-grants\n  \
+    hookcage call pre_tool_call --shell 'git push --force' --json")]
+pub struct Args {
+    /// stop, post_compact, pre_tool_call, post_tool_call, job_start, job_end, session_start, session_end or
+    /// subagent_start
+    #[arg(value_name = "EVENT")]
+    kind: EventKind,
+    /// The event's fields, as a JSON object; - is standard input. Those that are missing are filled in
+    #[arg(long, value_name = "FILE")]
+    event: Option<PathBuf>,
+    /// Make it a call to a shell tool. The command is not run
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    shell: Option<String>,
+    /// The project's root [default: found from the current folder]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    hooks: HookFlags,
+}
+
+impl Args {
+    pub(super) async fn run(self) -> anyhow::Result<Status> {
+        let event = self.event()?;
+        let cwd = match &self.workspace {
+            Some(dir) => dir.canonicalize().ok().filter(|dir| dir.is_dir()).with_context(|| {
+                format!("{}: no such folder; --workspace takes the project's root", dir.display())
+            })?,
+            None => std::env::current_dir().context("the current folder is gone; give --workspace DIR")?,
+        };
+        let named = |key| event.get(key).as_str().unwrap_or(NAME);
+        let opening = Opening {
+            id: named("session").to_owned(),
+            workspace: self.workspace,
+            escalations: Escalations::Report,
+            agent_model: event
+                .given
+                .get("agent_model")
+                .and_then(|model| serde_json::from_value::<Identity>(model.clone()).ok()),
+            ..Opening::new(named("agent"), &cwd)
+        };
+        let host = Host::new(Options { one_shot: true, ..self.hooks.options()? })?;
+        let job = host.open(opening, Arc::new(Console)).resume(named("job").to_owned(), event.text("input"));
+        let errors = job.load_errors(&event).await;
+        if !errors.is_empty() {
+            bail!(errors.join("\n"));
+        }
+        let outcome = job.dispatch(event).await;
+        if self.json {
+            console::say_json(&outcome)?
+        } else {
+            show(&outcome)
+        }
+        Ok(Status::passing(outcome.verdict == Verdict::Allow))
+    }
+
+    fn event(&self) -> anyhow::Result<Event> {
+        let mut fields = self.event.as_deref().map(read_object).transpose()?.unwrap_or_else(|| json!({}));
+        if let Some(command) = &self.shell {
+            ensure!(self.kind.is_tool_call(), "--shell goes with pre_tool_call or post_tool_call");
+            if fields.get("tool").is_none() {
+                fields["tool"] = format!("{NAME}.shell").into();
+            }
+            fields["arguments"] = json!({ "command": command });
+            fields["actions"] = json!([{ "kind": "shell", "command": command }]);
+        }
+        Ok(Event::new(self.kind, fields))
+    }
+}
+
+fn read_object(path: &Path) -> anyhow::Result<Value> {
+    let (name, bytes) = match path.as_os_str() == "-" {
+        true => ("standard input".to_owned(), file::read_all(std::io::stdin(), 0, INPUT_LIMIT)),
+        // It may be a pipe, as `<(…)` gives.
+        false => (
+            path.display().to_string(),
+            std::fs::File::open(path).and_then(|open| file::read_all(open, 0, INPUT_LIMIT)),
+        ),
+    };
+    let text = text::decode(&bytes.with_context(|| name.clone())?).map_err(|why| anyhow!("{name}: {why}"))?;
+    let fix = "an event is a JSON object, like {\"output\": \"Done.\"}";
+    let value = json::parse(&text).map_err(|error| anyhow!("{name}: {error}; {fix}"))?;
+    ensure!(value.is_object(), "{name}: this is a JSON {}; {fix}", json::type_name(&value));
+    Ok(value)
+}
+
+fn show(outcome: &Outcome) {
+    let width = outcome.calls.iter().map(|call| call.hook.chars().count() + 2).max().unwrap_or(0);
+    for call in &outcome.calls {
+        console::say(call.row(width));
+        let log = call.log.iter().map(|line| format!("[{}] {}", line.channel, line.text));
+        for text in call.reason.iter().cloned().chain(log) {
+            text.lines().for_each(|line| console::say(format!("  | {line}")));
+        }
+    }
+    if outcome.calls.is_empty() {
+        console::say("No hook was called. `hookcage list` shows those that run here.");
+    }
+    console::say(format!("\noutcome: {}", outcome.verdict));
+    if let Some(value) = &outcome.value {
+        console::say(format!("value: {value}"));
+    }
+    for message in &outcome.messages {
+        console::say(format!("the model reads: {message}"));
+    }
+}

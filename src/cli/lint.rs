@@ -1,0 +1,154 @@
+//! `hookcage lint`.
+
+use std::{path::PathBuf, sync::Arc};
+
+use serde_json::json;
+
+use super::{Status, console, list::roster_here, summary::Summary};
+use crate::{
+    config::{
+        entry::DECISION_TIMEOUT_LIMIT,
+        file::json_schema,
+        layers::{Layer, project_paths},
+    },
+    pipeline::{
+        hook::{Backend, Hook, WasmHook},
+        host::{Host, Options},
+        roster::Roster,
+    },
+    services::secrets::Known,
+    store::file,
+    types::{
+        grant::{HttpOffer, ReadOffer},
+        text,
+    },
+};
+
+/// Find what is wrong in the configs that apply here, trusted or not. Nothing of theirs is run
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hookcage lint\n  hookcage lint --schema > hookcage.schema.json")]
+pub struct Args {
+    /// Check only this config
+    #[arg(value_name = "FILE", conflicts_with = "config")]
+    file: Option<PathBuf>,
+    /// The same as FILE
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print the JSON Schema of hookcage.toml, for editors
+    #[arg(long)]
+    schema: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Default)]
+struct Findings {
+    errors: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Args {
+    pub(super) async fn run(self) -> anyhow::Result<Status> {
+        if self.schema {
+            console::say(serde_json::to_string_pretty(&json_schema())?);
+            return Ok(Status::Go);
+        }
+        let host =
+            Host::new(Options { config: self.file.or(self.config), one_shot: true, ..Options::default() })?;
+        let mut findings = Findings::default();
+        let roster = as_on_disk(&host, &mut findings.errors)?;
+        findings.errors.extend(roster.load_errors());
+        findings.warnings.extend(roster.notices.iter().cloned());
+        for hook in &roster.hooks {
+            findings.check_hook(&host, hook).await;
+        }
+        let known = Known::load(&roster.settings.secrets);
+        findings.errors.extend(known.unreadable);
+        let skipped = known
+            .skipped
+            .iter()
+            .map(|name| format!("[secrets]: {name} is unset or under 4 bytes, so it is not looked for"));
+        findings.warnings.extend(skipped);
+        findings.report(&roster, self.json)
+    }
+}
+
+/// The roster that would run if each project's file were trusted as it is now.
+fn as_on_disk(host: &Host, errors: &mut Vec<String>) -> anyhow::Result<Roster> {
+    let cwd = std::env::current_dir()?;
+    roster_here(host, |found| {
+        found.layers.retain(|layer| !layer.is_project());
+        for path in project_paths(&host.0.home, &[&cwd]).iter().filter(|_| host.0.config.is_none()) {
+            match file::read_typed(path)
+                .and_then(|text| text.map(|text| Layer::parse(path, text)).transpose())
+            {
+                Ok(layer) => found.layers.extend(layer.map(Layer::under_review).map(Arc::new)),
+                Err(error) => errors.push(format!("{error:#}")),
+            }
+        }
+    })
+}
+
+impl Findings {
+    async fn check_hook(&mut self, host: &Host, hook: &Hook) {
+        let mut warnings = Vec::new();
+        if let Backend::Wasm(wasm) = &hook.backend {
+            self.errors.extend(wasm.program(&host.0).await.err());
+            let missing =
+                Summary::of_hook(hook).grants.into_iter().filter(|power| power.granted == Some(false));
+            warnings.extend(missing.map(|power| {
+                format!("it asks for `{}` ({}), which `grant` does not give", power.grant, power.why)
+            }));
+            warnings.extend(
+                unasked(wasm)
+                    .into_iter()
+                    .map(|grant| format!("it does not ask for {grant}, so granting that does nothing")),
+            );
+        }
+        let decides =
+            hook.events.as_ref().is_none_or(|events| events.iter().any(|event| !event.is_lifecycle()));
+        if decides && hook.timeout.is_some_and(|timeout| timeout > DECISION_TIMEOUT_LIMIT) {
+            warnings
+                .push("its timeout holds for `stop` and `post_compact`; its other events get 30s".to_owned());
+        }
+        self.warnings.extend(
+            warnings.into_iter().map(|warning| format!("{}: hook {}: {warning}", hook.origin, hook.name)),
+        );
+    }
+
+    fn report(self, roster: &Roster, json: bool) -> anyhow::Result<Status> {
+        let Self { errors, warnings } = self;
+        let status = if errors.is_empty() { Status::Go } else { Status::Unusable };
+        if json {
+            return console::say_json(&json!({ "errors": errors, "warnings": warnings })).map(|()| status);
+        }
+        errors.iter().for_each(|error| console::note(format!("error: {error}")));
+        warnings.iter().for_each(|warning| console::note(format!("warning: {warning}")));
+        let counts = [(roster.hooks.len(), "hook"), (errors.len(), "error"), (warnings.len(), "warning")];
+        console::say(counts.map(|(number, noun)| text::count(number, noun)).join(", "));
+        Ok(status)
+    }
+}
+
+/// What the operator offered and the manifest does not ask for.
+fn unasked(wasm: &WasmHook) -> Vec<String> {
+    let (offer, grants) = (&wasm.offer, &wasm.grants);
+    let plain = [
+        ("state", offer.state, grants.state),
+        ("read", offer.read != ReadOffer::default(), grants.read.is_some()),
+        ("commands", !offer.commands.is_empty(), !grants.commands.is_empty()),
+        ("notify", offer.notify, grants.notify),
+        ("http", offer.http != HttpOffer::default(), wasm.file.manifest.grants.http.is_some()),
+        ("model", offer.model, grants.model.is_some()),
+        ("modify", offer.modify, grants.modify),
+        ("secrets", offer.secrets, grants.secrets),
+    ];
+    let plain = plain
+        .into_iter()
+        .filter(|(_, offered, given)| *offered && !given)
+        .map(|(name, ..)| format!("`{name}`"));
+    let is_given = |host: &&_| grants.http.as_ref().is_some_and(|http| http.hosts.contains(host));
+    let hosts = offer.http.hosts().unwrap_or_default().iter().filter(|host| !is_given(host));
+    plain.chain(hosts.map(|host| format!("the host {host}"))).collect()
+}

@@ -1,0 +1,73 @@
+//! `hookcage list`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Status, console, hook_flags::HookFlags, powers, summary::Summary};
+use crate::{
+    config::{
+        layers::{Layers, workspace_of},
+        pause,
+    },
+    pipeline::{
+        host::Host,
+        roster::{Roster, Site},
+    },
+    types::quantity::Period,
+    wasm::builtin,
+};
+
+/// Show the hooks that run in this folder, in order, and what each may do
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hookcage list")]
+pub struct Args {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    hooks: HookFlags,
+}
+
+/// Reads the roster of the current folder, paused or not, after `change` has had its say on the layers.
+pub fn roster_here(host: &Host, change: impl FnOnce(&mut Layers)) -> anyhow::Result<Roster> {
+    let cwd: PathBuf = std::env::current_dir()?;
+    let site = Site { workspace: &workspace_of(&host.0.home, &cwd), dirs: &[&cwd] };
+    let mut layers = Layers::find(&host.0.home, host.0.config.as_deref(), site.dirs);
+    change(&mut layers);
+    Ok(Roster::of(&host.0, layers, site, None))
+}
+
+impl Args {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let host = Host::new(self.hooks.options()?)?;
+        let mut roster = roster_here(&host, |_| {})?;
+        if let Some((error, _)) = roster.errors.first() {
+            anyhow::bail!("{error}");
+        }
+        let paused = pause::remaining(&host.0.home).map(Period);
+        roster.notices.extend(
+            paused.map(|left| format!("All hooks are paused for {left}. `hookcage pause off` ends that.")),
+        );
+        let hooks: Vec<Summary> = roster.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
+        if self.json {
+            console::say_json(
+                &json!({ "hooks": hooks, "notices": roster.notices, "paused": paused.is_some() }),
+            )?;
+            return Ok(Status::Go);
+        }
+        hooks.iter().for_each(|hook| console::say(hook.text() + "\n"));
+        if hooks.is_empty() {
+            let bundled: Vec<&str> = builtin::ALL.iter().map(|builtin| builtin.name).collect();
+            console::say(format!(
+                "No hook runs here. Your own config is {}.",
+                host.0.home.config_file().display()
+            ));
+            console::say(format!("Bundled, as builtin:NAME: {}.", bundled.join(", ")));
+        } else {
+            console::say(powers::EVERY);
+        }
+        roster.notices.iter().for_each(console::say);
+        Ok(Status::Go)
+    }
+}

@@ -1,0 +1,131 @@
+//! The command line. Each command has a module with its arguments and its work.
+
+mod agent;
+mod approve;
+mod build;
+mod call;
+mod console;
+mod hook_flags;
+mod inspect;
+mod lint;
+mod list;
+mod pause;
+mod powers;
+mod summary;
+mod trust;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::{config::variables, platform::process, types::text};
+
+/// Runs coding-agent hooks as sandboxed WebAssembly, beside MCP hooks, in one pipeline.
+#[derive(Parser)]
+#[command(name = "hookcage", version, max_term_width = 100)]
+#[command(after_help = "Start with: hookcage demo\n\
+    Exit status: 0 go or pass; 1 held or failed; 2 a usage, config or load error.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch hooks at work in a real agent turn, with no key, network or set-up
+    #[command(after_help = "Example:\n  hookcage demo")]
+    Demo,
+    Agent(agent::Args),
+    Call(call::Args),
+    Inspect(inspect::Args),
+    List(list::Args),
+    Lint(lint::Args),
+    Trust(trust::Args),
+    Approve(approve::Args),
+    Pause(pause::Args),
+    Build(build::Args),
+}
+
+/// How a command ended that could do its work.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Go = 0,
+    Held = 1,
+    Unusable = 2,
+    Interrupted = 130,
+}
+
+impl Status {
+    fn passing(passed: bool) -> Self {
+        if passed { Self::Go } else { Self::Held }
+    }
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<Status> {
+        match self {
+            Self::Demo => crate::agent::demo::run().await.map(|()| Status::Go),
+            Self::Agent(args) => args.run().await,
+            Self::Call(args) => args.run().await,
+            Self::Inspect(args) => args.run().await,
+            Self::List(args) => args.run(),
+            Self::Lint(args) => args.run().await,
+            Self::Trust(args) => args.run().await,
+            Self::Approve(args) => args.run(),
+            Self::Pause(args) => args.run(),
+            Self::Build(args) => args.run().await,
+        }
+    }
+
+    /// Whether it runs hooks side by side for long enough to be worth threads.
+    fn wants_threads(&self) -> bool {
+        matches!(self, Self::Demo | Self::Agent(_) | Self::Call(_))
+    }
+
+    /// Whether it must tidy up after a signal. The others block, and would not notice one.
+    fn handles_signals(&self) -> bool {
+        matches!(self, Self::Demo | Self::Agent(_))
+    }
+}
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    start_tracing();
+    let status = run(command).unwrap_or_else(|error| {
+        console::note(format!("error: {}", text::printable(&format!("{error:#}"))));
+        Status::Unusable
+    });
+    process::end_all();
+    ExitCode::from(status as u8)
+}
+
+fn run(command: Command) -> anyhow::Result<Status> {
+    let mut builder = match command.wants_threads() {
+        true => tokio::runtime::Builder::new_multi_thread(),
+        false => tokio::runtime::Builder::new_current_thread(),
+    };
+    // Guests yield all the time, and a timer or a socket must not wait for sixty of their turns.
+    let runtime = builder.enable_all().event_interval(2).build()?;
+    let status = runtime.block_on(async {
+        let interrupted = process::interrupted();
+        tokio::select! {
+            () = interrupted, if command.handles_signals() => Ok(Status::Interrupted),
+            status = command.run() => status,
+        }
+    });
+    // Dropping the runtime would wait for any blocking work that a hook left behind.
+    runtime.shutdown_background();
+    status
+}
+
+/// Tracing goes to standard error. Other crates' events may quote a hook's data, so they are left out.
+fn start_tracing() {
+    use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+    let level =
+        variables::plain("HOOKCAGE_LOG").and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
+    let format =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).without_time();
+    let targets = Targets::new().with_target("hookcage", level);
+    tracing_subscriber::registry().with(format.log_internal_errors(false)).with(targets).init();
+}

@@ -1,0 +1,174 @@
+//! What a hook is and may do, as `inspect`, `list` and `trust` show it.
+
+use serde::Serialize;
+
+use super::powers::{self, Power};
+use crate::{
+    pipeline::hook::{Backend, Hook},
+    types::{
+        digest::Digest,
+        event::EventKind,
+        grant::Grants,
+        matcher::Match,
+        quantity::{Period, Size},
+        schema::ConfigSchema,
+        text::one_line,
+    },
+    wasm::file::HookFile,
+};
+
+#[derive(Default, Serialize)]
+pub struct Summary {
+    pub name: String,
+    /// `wasm` or `mcp`; `None` if it cannot load.
+    kind: Option<&'static str>,
+    sandboxed: bool,
+    version: String,
+    description: String,
+    source: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<String>,
+    digest: Option<Digest>,
+    size: Option<u64>,
+    /// `None` if its server's tools say.
+    events: Option<Vec<EventKind>>,
+    #[serde(rename = "match")]
+    matcher: Match,
+    escalate_only: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    rules: Vec<String>,
+    pub grants: Vec<Power>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    config: Option<ConfigSchema>,
+    pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+impl Summary {
+    pub fn of_file(file: &HookFile, grants: Option<&Grants>) -> Self {
+        let manifest = &file.manifest;
+        Self {
+            name: manifest.name.to_string(),
+            kind: Some("wasm"),
+            sandboxed: true,
+            version: manifest.version.clone(),
+            description: match file.outline.manifest {
+                Some(_) => manifest.description.clone(),
+                None => "It has no manifest: its events follow from its exports.".to_owned(),
+            },
+            source: file.label.clone(),
+            digest: Some(file.digest),
+            size: Some(file.size),
+            events: Some(manifest.events.clone()),
+            matcher: manifest.matcher.clone(),
+            escalate_only: manifest.decisions.is_some(),
+            grants: powers::powers(&manifest.grants, grants),
+            config: manifest.config.clone(),
+            warnings: powers::warnings(
+                &manifest.grants,
+                grants,
+                manifest.events.contains(&EventKind::PreToolCall),
+            ),
+            ..Self::default()
+        }
+    }
+
+    pub fn of_hook(hook: &Hook) -> Self {
+        let own = match &hook.backend {
+            Backend::Wasm(wasm) => Self { config: None, ..Self::of_file(&wasm.file, Some(&wasm.grants)) },
+            Backend::Mcp(mcp) => Self {
+                kind: Some("mcp"),
+                source: shell_words::join(&mcp.server.launch.argv),
+                warnings: vec!["An MCP hook is not sandboxed: it runs with all of your rights, and needs no grant to modify.".to_owned()],
+                ..Self::default()
+            },
+            Backend::Broken(why) => Self { error: Some(why.clone()), ..Self::default() },
+        };
+        let mut rules = Vec::new();
+        rules.extend(hook.monitor.then(|| "monitor mode: logged, never obeyed".to_owned()));
+        rules.extend(hook.timeout.map(|timeout| format!("timeout {}", Period(timeout))));
+        if hook.events.as_ref().is_none_or(|events| events.iter().any(|event| event.is_enforced())) {
+            rules.push(format!("a failure means {}", hook.on_failure));
+        }
+        if let Backend::Mcp(mcp) = &hook.backend {
+            rules.extend(hook.scans.then(|| "is told where known secrets stand".to_owned()));
+            rules.extend(hook.purpose.iter().map(|purpose| format!("asks your model: {purpose}")));
+            rules.extend(mcp.server.launch.inherited.iter().map(|name| format!("gets ${name}")));
+        }
+        Self {
+            name: hook.name.to_string(),
+            origin: Some(hook.origin.clone()),
+            events: hook.events.clone(),
+            matcher: hook.matcher.clone(),
+            escalate_only: hook.escalate_only,
+            error: own.error.clone().or_else(|| hook.pins.iter().find_map(|pin| pin.verify().err())),
+            rules,
+            ..own
+        }
+    }
+
+    /// For a person. Whatever the hook wrote stays on the line that it is given.
+    pub fn text(&self) -> String {
+        let mut text = one_line(&format!("{} {}", self.name, self.version));
+        let mut row = |label: &str, value: &str| {
+            if !value.is_empty() {
+                text += &format!("\n  {label:<9}{}", one_line(&crate::types::text::clip(value, 1000)));
+            }
+        };
+        row("does", &self.description);
+        row(if self.kind == Some("mcp") { "server" } else { "file" }, &self.source);
+        row("in", self.origin.as_deref().unwrap_or_default());
+        if let Some((digest, size)) = self.digest.zip(self.size) {
+            row("digest", &format!("{digest} ({})", Size(size)));
+        }
+        let events = self.events.as_ref().map(|events| list(events.iter()));
+        row(
+            "events",
+            events.as_deref().unwrap_or(if self.kind.is_some() { "those whose tools it lists" } else { "" }),
+        );
+        let Match { tools, actions, agents } = &self.matcher;
+        tools
+            .iter()
+            .for_each(|tools| row("only", &format!("tools {}", list(tools.iter().map(|tool| &tool.0)))));
+        actions
+            .iter()
+            .for_each(|kinds| row("only", &format!("tool calls of the kinds {}", list(kinds.iter()))));
+        agents
+            .iter()
+            .for_each(|agents| row("only", &format!("under {}", list(agents.iter().map(|agent| &agent.0)))));
+        row(
+            "answers",
+            if self.escalate_only {
+                "escalate-only: it allows or asks you, and sees the job's prompt"
+            } else {
+                ""
+            },
+        );
+        row("rules", &self.rules.join("; "));
+        for Power { grant, lets, why, granted } in &self.grants {
+            let label = granted.map_or("asks", |granted| if granted { "may" } else { "may not" });
+            row(label, &format!("{lets} (`{grant}`: {why})"));
+        }
+        row(
+            "grants",
+            if self.sandboxed && self.grants.is_empty() {
+                "none: no files, commands, network or state"
+            } else {
+                ""
+            },
+        );
+        for (key, schema) in self.config.iter().flat_map(|config| &config.properties) {
+            let default =
+                schema.default.as_ref().map(|value| format!(" Default: {value}")).unwrap_or_default();
+            row("config", &format!("{key}: {}{default}", schema.description));
+        }
+        self.warnings.iter().for_each(|warning| row("warning", warning));
+        self.error.iter().flat_map(|error| error.lines()).for_each(|line| row("error", line));
+        text
+    }
+}
+
+fn list(items: impl Iterator<Item = impl ToString>) -> String {
+    items.map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

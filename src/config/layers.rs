@@ -1,0 +1,211 @@
+//! Which config files apply in a folder, in order: the user's, then each trusted one from the root.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    file::ConfigFile,
+    trust::{self, Trusted, TrustedHook},
+};
+use crate::{
+    store::{
+        file,
+        home::{CONFIG_NAME, Home},
+    },
+    types::{
+        digest,
+        manifest::Name,
+        toml_source::{TomlSource, Version},
+    },
+};
+
+/// One config file, as it counts: for a project, the trusted copy.
+#[derive(Debug)]
+pub struct Layer {
+    pub path: PathBuf,
+    pub text: String,
+    pub file: ConfigFile,
+    pub standing: Standing,
+}
+
+#[derive(Debug)]
+pub enum Standing {
+    /// The user's own, or one that they gave.
+    Own,
+    /// A project's, with what was pinned when it was trusted.
+    Trusted(BTreeMap<Name, TrustedHook>),
+    /// A project's as it is on disk, to be shown and never run.
+    UnderReview,
+}
+
+impl Layer {
+    pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
+        let file = TomlSource { path, text: &text }.parse()?;
+        Ok(Self { path: path.to_owned(), text, file, standing: Standing::Own })
+    }
+
+    pub fn under_review(self) -> Self {
+        Self { standing: Standing::UnderReview, ..self }
+    }
+
+    pub fn trusted(&self) -> Option<&BTreeMap<Name, TrustedHook>> {
+        match &self.standing {
+            Standing::Trusted(hooks) => Some(hooks),
+            _ => None,
+        }
+    }
+
+    pub fn source(&self) -> TomlSource<'_> {
+        TomlSource { path: &self.path, text: &self.text }
+    }
+
+    /// What the file's paths are relative to.
+    pub fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
+    }
+
+    pub fn is_project(&self) -> bool {
+        !matches!(self.standing, Standing::Own)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Layers {
+    pub layers: Vec<Arc<Layer>>,
+    /// Files that do nothing, or whose trusted copy runs in their place.
+    pub notices: Vec<String>,
+    pub broken: Vec<Broken>,
+}
+
+/// A config that cannot be read.
+#[derive(Debug)]
+pub struct Broken {
+    pub error: String,
+    /// Whether its last good text runs in its place.
+    pub replaced: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LastGood {
+    version: Version,
+    text: String,
+}
+
+impl Layers {
+    /// `given` replaces all other files. Otherwise those of `dirs` and of their parents apply.
+    pub fn find(home: &Home, given: Option<&Path>, dirs: &[&Path]) -> Self {
+        let mut found = Self::default();
+        if let Some(path) = given {
+            let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+            found.add_own(home, &path, file::require_typed(&path).map(Some));
+            return found;
+        }
+        let own = home.config_file();
+        found.add_own(home, &own, file::read_typed(&own));
+        for path in project_paths(home, dirs) {
+            found.add_project(home, &path);
+        }
+        found
+    }
+
+    fn add_own(&mut self, home: &Home, path: &Path, text: anyhow::Result<Option<String>>) {
+        let key = digest::key(&[path.as_os_str().as_encoded_bytes()]);
+        let copy = home.data("last-good").join(key + ".json");
+        let last_good = file::load::<LastGood>(&copy).ok().flatten().map(|good| good.text);
+        match text.and_then(|text| text.map(|text| Layer::parse(path, text)).transpose()) {
+            Ok(Some(layer)) => {
+                if last_good.as_ref() != Some(&layer.text) {
+                    // Without the copy a later slip escalates every call, which is safe.
+                    let _ =
+                        file::save_quickly(&copy, &LastGood { version: Version, text: layer.text.clone() });
+                }
+                self.layers.push(Arc::new(layer));
+            }
+            Ok(None) if last_good.is_some() => drop(std::fs::remove_file(copy)),
+            Ok(None) => {}
+            Err(error) => {
+                let stand_in = last_good.and_then(|text| Layer::parse(path, text).ok());
+                self.broken.push(Broken { error: format!("{error:#}"), replaced: stand_in.is_some() });
+                self.layers.extend(stand_in.map(Arc::new));
+            }
+        }
+    }
+
+    fn add_project(&mut self, home: &Home, path: &Path) {
+        let shown = path.display();
+        let record = Trusted::load(home, path).and_then(|record| {
+            let layer = |record: Trusted| {
+                Layer::parse(path, record.text)
+                    .map(|layer| Layer { standing: Standing::Trusted(record.hooks), ..layer })
+            };
+            record.map(layer).transpose()
+        });
+        let layer = match record {
+            Ok(Some(layer)) => layer,
+            Ok(None) if path.exists() => {
+                let notice =
+                    format!("{shown} is not trusted, so it does nothing. Run `hookcage trust` to review it.");
+                return self.notices.push(notice);
+            }
+            Ok(None) => return,
+            Err(error) => {
+                let error = format!(
+                    "the trusted copy of {shown} cannot be used; run `hookcage trust` again: {error:#}"
+                );
+                return self.broken.push(Broken { error, replaced: false });
+            }
+        };
+        match file::read_typed(path) {
+            Ok(Some(text)) if trust::same_text(&text, &layer.text) => {}
+            Ok(None) => self.notices.push(format!(
+                "{shown} was deleted; its trusted copy still runs. Run `hookcage trust --revoke` to drop it."
+            )),
+            _ => self.notices.push(format!(
+                "{shown} changed after it was trusted; the trusted copy still runs. \
+                 Run `hookcage trust` to review the change."
+            )),
+        }
+        self.layers.push(Arc::new(layer));
+    }
+}
+
+/// Where a project's config could be, for these folders, from the root down.
+pub fn project_paths(home: &Home, dirs: &[&Path]) -> Vec<PathBuf> {
+    let own = real_path(&home.config_file());
+    let mut paths = Vec::new();
+    for dir in dirs {
+        let real = real_path(dir);
+        let ancestors: Vec<&Path> = real.ancestors().collect();
+        for path in ancestors.iter().rev().map(|folder| folder.join(CONFIG_NAME)) {
+            if path != own && !paths.contains(&path) {
+                paths.push(path);
+            }
+        }
+    }
+    paths
+}
+
+/// A path without symlinks, even if its end has been deleted.
+pub fn real_path(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = path.ancestors().find_map(|known| {
+        let rest = path.strip_prefix(known).ok()?;
+        Some(crate::types::action::normalize(&known.canonicalize().ok()?.join(rest)))
+    });
+    resolved.unwrap_or(path)
+}
+
+/// The root of the project that `cwd` lies in: its checkout, or else the outermost folder with a
+/// trusted config, or else `cwd` itself. The home folder is nobody's project by accident.
+pub fn workspace_of(home: &Home, cwd: &Path) -> PathBuf {
+    let (cwd, user) = (real_path(cwd), real_path(&crate::store::home::user_dir()));
+    let folders = || cwd.ancestors().take_while(|folder| *folder != user && folder.parent().is_some());
+    let is_trusted = |folder: &&Path| matches!(Trusted::load(home, &folder.join(CONFIG_NAME)), Ok(Some(_)));
+    let root = folders().find(|folder| folder.join(".git").exists());
+    root.or_else(|| folders().filter(is_trusted).last()).unwrap_or(&cwd).to_owned()
+}

@@ -1,0 +1,134 @@
+//! The settings of all layers together. A later layer adds and tightens, and never loosens what
+//! the hooks of an earlier one rely on.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::ensure;
+
+use super::{
+    entry::LIFECYCLE_TIMEOUT_LIMIT,
+    file::{Budget, StopTable, Via},
+    layers::Layer,
+    variables,
+};
+use crate::{
+    store::home,
+    types::{
+        action::{Base, Mapping},
+        matcher::NamePattern,
+    },
+};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub stop: StopRules,
+    /// The timeout of `stop` and `post_compact`, for hooks that set none.
+    pub lifecycle_timeout: Duration,
+    pub denied_tools: Vec<NamePattern>,
+    pub secrets: SecretSources,
+    pub via: Option<Via>,
+    pub approval_wait: Duration,
+    pub mappings: Vec<Mapping>,
+    /// What a project asked for and did not get.
+    pub overruled: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StopRules {
+    pub max_rejections: u32,
+    pub budget: Budget,
+    pub accept_repeat: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SecretSources {
+    pub env: Vec<String>,
+    pub files: Vec<PathBuf>,
+}
+
+/// The variables that win over every config.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Overrides {
+    max_rejections: Option<u32>,
+    lifecycle_timeout: Option<Duration>,
+}
+
+impl Overrides {
+    pub fn from_env() -> anyhow::Result<Self> {
+        let timeout = variables::number("HOOK_TIMEOUT_MS")?.map(|ms| Duration::from_millis(ms.into()));
+        ensure!(
+            timeout.is_none_or(|timeout| !timeout.is_zero() && timeout <= LIFECYCLE_TIMEOUT_LIMIT),
+            "HOOKCAGE_HOOK_TIMEOUT_MS (or BUZZ_AGENT_HOOK_TIMEOUT_MS) must be from 1 to 600000"
+        );
+        Ok(Self { max_rejections: variables::number("STOP_MAX_REJECTIONS")?, lifecycle_timeout: timeout })
+    }
+}
+
+impl StopRules {
+    fn with(self, table: &StopTable) -> Self {
+        Self {
+            max_rejections: table.max_rejections.unwrap_or(self.max_rejections),
+            budget: table.budget.unwrap_or(self.budget),
+            accept_repeat: table.accept_repeat.unwrap_or(self.accept_repeat),
+        }
+    }
+
+    /// Key by key, the rule that gives hooks more say.
+    fn stricter(self, other: Self) -> Self {
+        Self {
+            max_rejections: self.max_rejections.max(other.max_rejections),
+            budget: self.budget.min(other.budget),
+            accept_repeat: self.accept_repeat && other.accept_repeat,
+        }
+    }
+}
+
+impl Settings {
+    pub fn of(layers: &[Arc<Layer>], overrides: Overrides) -> Self {
+        let mut settings = Self {
+            stop: StopRules { max_rejections: 3, budget: Budget::Prompt, accept_repeat: false },
+            lifecycle_timeout: overrides.lifecycle_timeout.unwrap_or(Duration::from_millis(2500)),
+            denied_tools: Vec::new(),
+            secrets: SecretSources::default(),
+            via: None,
+            approval_wait: Duration::from_secs(600),
+            mappings: Vec::new(),
+            overruled: Vec::new(),
+        };
+        let mut stop_is_taken = false;
+        for layer in layers {
+            settings.add(layer, stop_is_taken);
+            stop_is_taken |= layer.file.stop.is_some() || !layer.file.hooks.is_empty();
+        }
+        settings.stop.max_rejections = overrides.max_rejections.unwrap_or(settings.stop.max_rejections);
+        settings
+    }
+
+    fn add(&mut self, layer: &Layer, stop_is_taken: bool) {
+        let (file, path) = (&layer.file, layer.path.display());
+        if let Some(table) = &file.stop {
+            let wanted = self.stop.with(table);
+            self.stop = if stop_is_taken { self.stop.stricter(wanted) } else { wanted };
+            if self.stop != wanted {
+                self.overruled
+                    .push(format!("{path}: its [stop] would loosen an earlier config's, which it cannot"));
+            }
+        }
+        match &file.approvals {
+            Some(_) if layer.is_project() => {
+                self.overruled
+                    .push(format!("{path}: [approvals] counts only in the user's own config; move it there"));
+            }
+            Some(table) => {
+                self.via = table.via;
+                self.approval_wait = table.wait.map_or(self.approval_wait, |wait| wait.0);
+            }
+            None => {}
+        }
+        self.denied_tools.extend(file.tools.deny.iter().cloned());
+        self.mappings.extend(file.actions.iter().cloned());
+        self.secrets.env.extend(file.secrets.env.iter().cloned());
+        let resolve = |name: &String| Base { cwd: layer.dir(), home: &home::user_dir() }.resolve(name);
+        self.secrets.files.extend(file.secrets.files.iter().map(resolve));
+    }
+}

@@ -1,0 +1,11 @@
+//! `hookcage.toml`: its format, which files apply, and whether they are trusted.
+
+pub mod entry;
+pub mod file;
+pub mod layers;
+pub mod merged;
+pub mod pause;
+pub mod pin;
+pub mod source;
+pub mod trust;
+pub mod variables;

@@ -1,0 +1,41 @@
+//! Turning all hooks off for a while: the last way out.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    store::{file, home::Home},
+    types::toml_source::Version,
+};
+
+/// A pause that is forgotten must end by itself.
+pub const LONGEST: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Serialize, Deserialize)]
+struct Pause {
+    version: Version,
+    /// Seconds since 1970.
+    until: u64,
+}
+
+fn path(home: &Home) -> PathBuf {
+    home.data("pause.json")
+}
+
+pub fn start(home: &Home, duration: Duration) -> anyhow::Result<()> {
+    let until = file::now() + duration.as_secs_f64().ceil() as u64;
+    file::save(&path(home), &Pause { version: Version, until })
+}
+
+pub fn end(home: &Home) -> anyhow::Result<()> {
+    file::optional(std::fs::remove_file(path(home)))?;
+    Ok(())
+}
+
+/// How long hooks stay off. A file that cannot be read pauses nothing.
+pub fn remaining(home: &Home) -> Option<Duration> {
+    let pause: Pause = file::load(&path(home)).ok()??;
+    let left = Duration::from_secs(pause.until.checked_sub(file::now())?);
+    (!left.is_zero() && left <= LONGEST + Duration::from_secs(1)).then_some(left)
+}

@@ -1,0 +1,46 @@
+//! Where a Wasm hook's bytes come from.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use crate::types::{action::Base, manifest::Name};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    Builtin(String),
+    File(PathBuf),
+}
+
+impl Source {
+    /// Reads `builtin:NAME`, or a path that is relative to `base`.
+    pub fn parse(text: &str, base: &Path) -> Self {
+        match text.strip_prefix("builtin:") {
+            Some(name) => Self::Builtin(name.to_lowercase()),
+            None => Self::File(Base { cwd: base, home: &crate::store::home::user_dir() }.resolve(text)),
+        }
+    }
+
+    /// Reads a command-line argument.
+    pub fn from_argument(text: &str) -> Self {
+        Self::parse(text, &std::env::current_dir().unwrap_or_default())
+    }
+
+    /// The name of a hook that has no manifest.
+    pub fn stem(&self) -> Name {
+        match self {
+            Self::Builtin(name) => Name::lossy(name),
+            Self::File(path) => Name::lossy(&path.file_stem().unwrap_or_default().to_string_lossy()),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The copies of project configs that the user has trusted. They lie outside every project, so
+//! neither a pull nor the agent can arm or disarm a hook.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::pin::Pin;
+use crate::{
+    store::{file, home::Home},
+    types::{
+        digest::{self, Digest},
+        manifest::Name,
+        toml_source::Version,
+    },
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trusted {
+    pub version: Version,
+    pub path: PathBuf,
+    /// The config as it was shown.
+    pub text: String,
+    pub hooks: BTreeMap<Name, TrustedHook>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TrustedHook {
+    /// Of a Wasm hook's file, whose copy is in the blob store.
+    pub digest: Option<Digest>,
+    pub pins: Vec<Pin>,
+}
+
+fn record_path(home: &Home, config: &Path) -> PathBuf {
+    home.data("trust").join(digest::key(&[config.as_os_str().as_encoded_bytes()]) + ".json")
+}
+
+impl Trusted {
+    pub fn load(home: &Home, config: &Path) -> anyhow::Result<Option<Self>> {
+        file::load(&record_path(home, config))
+    }
+
+    pub fn save(&self, home: &Home) -> anyhow::Result<()> {
+        file::save(&record_path(home, &self.path), self)
+    }
+
+    /// Whether trusting `other` would change nothing.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let alike = |(a, b): (&TrustedHook, &TrustedHook)| {
+            a.digest == b.digest
+                && a.pins.len() == b.pins.len()
+                && a.pins.iter().zip(&b.pins).all(|(a, b)| a.is_like(b))
+        };
+        same_text(&self.text, &other.text) && self.hooks.values().zip(other.hooks.values()).all(alike)
+    }
+
+    /// Whether there was anything to revoke.
+    pub fn revoke(home: &Home, config: &Path) -> anyhow::Result<bool> {
+        Ok(file::optional(std::fs::remove_file(record_path(home, config)))?.is_some())
+    }
+}
+
+/// Where the copy of a hook with this digest lies.
+pub fn blob_path(home: &Home, digest: Digest) -> PathBuf {
+    home.data("hooks").join(digest.hex() + ".wasm")
+}
+
+pub fn keep_blob(home: &Home, bytes: &[u8]) -> anyhow::Result<Digest> {
+    let digest = Digest::of(bytes);
+    file::write_durably(&blob_path(home, digest), bytes).map(|()| digest)
+}
+
+/// Whether two texts are one config, whatever their line ends.
+pub fn same_text(a: &str, b: &str) -> bool {
+    a == b || a.lines().eq(b.lines())
+}

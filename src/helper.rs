@@ -1,0 +1,42 @@
+//! The way in for the processes that the pipeline starts for itself.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use crate::{
+    platform::{helper::Helper, process},
+    services::background,
+    wasm::compiler,
+};
+
+/// Call this first in `main`. It returns at once, unless the pipeline started this process as a
+/// helper, to compile a hook or to look after children: then it does that job and exits.
+///
+/// A program that never calls it needs `hookcage` on its `PATH`.
+pub fn run_helper() {
+    let Some(helper) = Helper::requested() else { return };
+    let status = match helper {
+        Helper::Compile => compiler::serve(),
+        Helper::Run => run_in_background().map(|()| 0),
+        Helper::Reap => {
+            process::reap();
+            Ok(0)
+        }
+    };
+    std::process::exit(status.unwrap_or_else(|error| {
+        eprintln!("{error:#}");
+        2
+    }));
+}
+
+fn run_in_background() -> anyhow::Result<()> {
+    let mut args = std::env::args_os().skip(3);
+    let record = PathBuf::from(args.next().context("no record")?);
+    let id = args.next().context("no id")?.to_string_lossy().parse()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let done = runtime.block_on(background::serve(&record, id));
+    runtime.shutdown_background();
+    process::end_all();
+    done
+}

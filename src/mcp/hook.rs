@@ -1,0 +1,136 @@
+//! An MCP server's tools, called as hooks.
+
+use std::{sync::Arc, time::Duration};
+
+use rmcp::model::{CallToolRequestParams, CallToolResult, MetaObject, RequestMetaObject};
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, timeout_at};
+
+use super::{
+    connection::{CallError, text_of},
+    server::Server,
+};
+use crate::types::{
+    answer::{Answer, AnswerKind, Failure, Fault, parse_json},
+    event::{Event, EventKind},
+    json,
+};
+
+pub struct McpHook {
+    pub server: Arc<Server>,
+    /// The one tool that takes every event, in place of the tools of the convention.
+    pub function: Option<String>,
+    /// A session's own server is not started again for a hook's sake.
+    pub restarts: bool,
+}
+
+impl McpHook {
+    pub fn tool(&self, kind: EventKind) -> &str {
+        self.function.as_deref().unwrap_or(kind.tool())
+    }
+
+    /// Whether the tool gets the event and answers with a decision. The others get `{}` and answer text.
+    pub fn decides(&self, kind: EventKind) -> bool {
+        !kind.is_lifecycle() || self.tool(kind) != kind.tool()
+    }
+
+    /// `shown` is the event as this hook gets it.
+    pub async fn call(
+        &self,
+        event: &Event,
+        shown: Value,
+        meta: Map<String, Value>,
+        time: Duration,
+    ) -> Result<Answer, Fault> {
+        let deadline = Instant::now() + time;
+        let connection = match self.restarts {
+            true => timeout_at(deadline, self.server.revive(time))
+                .await
+                .unwrap_or(Err("it is still starting".to_owned())),
+            false => self.server.running().ok_or_else(|| "the server has ended, or was killed".to_owned()),
+        };
+        let connection = connection.map_err(Fault::unavailable)?;
+        let (tool, decides) = (self.tool(event.kind), self.decides(event.kind));
+        if !connection.has_tool(tool) {
+            return Err(Fault::unavailable(format!(
+                "the server has no tool `{tool}`; check `call` and `events`"
+            )));
+        }
+        let arguments = if decides { Map::from_iter([("event".to_owned(), shown)]) } else { Map::new() };
+        let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        params.meta = (!meta.is_empty()).then_some(RequestMetaObject(MetaObject(meta)));
+        let Ok(result) = timeout_at(deadline, connection.call(params)).await else {
+            let mut fault = Fault::deadline(time);
+            if self.server.timed_out(&connection) {
+                fault.detail += ", for the second time in a row, so the server was killed";
+            }
+            return Err(fault);
+        };
+        if !matches!(result, Err(CallError::Gone(_))) {
+            self.server.answered();
+        }
+        let result = result.map_err(|error| match error {
+            CallError::Gone(why) => Fault::unavailable(why),
+            CallError::TooLarge => Fault::too_large(),
+            CallError::Malformed(why) => Fault::invalid(why),
+            CallError::Refused(why) => Fault::new(Failure::Error, why),
+        })?;
+        answer_of(result, event.kind, decides)?.vetted(event, true)
+    }
+}
+
+pub fn answer_of(result: CallToolResult, kind: EventKind, decides: bool) -> Result<Answer, Fault> {
+    let text = text_of(&result);
+    if result.is_error == Some(true) {
+        return Err(Fault::new(Failure::Error, text));
+    }
+    if !decides {
+        return Ok(Answer::Text(text));
+    }
+    let structured = result.structured_content.map(|mut content| match content.get_mut("result") {
+        // The Python SDK wraps what is not an object by its type.
+        Some(inner) if inner.get("decision").is_some() => inner.take(),
+        _ => content,
+    });
+    let answer = match structured.filter(|content| content.get("decision").is_some()) {
+        Some(content) if content.to_string().len() > json::SIZE_LIMIT => return Err(Fault::too_large()),
+        Some(content) => decision_in(content, kind)?,
+        None => decision_in(parse_json(&text)?, kind)?,
+    };
+    Ok(match answer {
+        Answer::Allow => Answer::Allow,
+        other if kind.is_lifecycle() => Answer::Text(other.text().to_owned()),
+        other => other,
+    })
+}
+
+fn decision_in(mut object: Value, kind: EventKind) -> Result<Answer, Fault> {
+    let shape = || {
+        let example = json!({ "decision": "allow | advise | deny | modify | escalate", "reason": "…" });
+        Fault::invalid(format!("its answer is not of the form {example}"))
+    };
+    let name: AnswerKind = object["decision"].as_str().ok_or_else(shape)?.parse().map_err(Fault::invalid)?;
+    let reason = match &object["reason"] {
+        Value::Null => String::new(),
+        reason => reason.as_str().ok_or_else(shape)?.to_owned(),
+    };
+    let value = kind
+        .value_key()
+        .and_then(|key| object.get_mut(key))
+        .map(Value::take)
+        .filter(|value| !value.is_null());
+    Ok(match (name, value) {
+        (AnswerKind::Allow, _) => Answer::Allow,
+        (AnswerKind::Advise, _) => Answer::Advise(reason),
+        (AnswerKind::Deny, _) => Answer::Deny(reason),
+        (AnswerKind::Escalate, value) => Answer::Escalate { reason, value },
+        (AnswerKind::Modify, Some(value)) => Answer::Modify { value, reason },
+        (AnswerKind::Modify, None) => {
+            return Err(Fault::invalid(format!(
+                "`modify` needs the new value under `{}`",
+                kind.value_key().unwrap_or("a key")
+            )));
+        }
+        (AnswerKind::Text, _) => return Err(shape()),
+    })
+}

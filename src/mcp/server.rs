@@ -1,0 +1,140 @@
+//! An MCP server over time: started on demand, killed when it hangs, and started again with backoff.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::connection::{Connection, Launch};
+use crate::types::quantity::Period;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+/// One slow answer is forgiven; this many in a row mean that the server hangs.
+const TIMEOUTS_LIMIT: u32 = 2;
+
+type Started = Result<Arc<Connection>, String>;
+
+pub struct Server {
+    pub launch: Launch,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// A start runs as a task, so it goes on when a caller's deadline passes.
+    start: Option<Shared<BoxFuture<'static, Started>>>,
+    /// Starts since the server last answered.
+    restarts: u32,
+    not_before: Option<Instant>,
+    timeouts: u32,
+    /// The tools that it listed when it last ran.
+    tools: Option<Vec<String>>,
+}
+
+impl Server {
+    pub fn new(launch: Launch) -> Arc<Self> {
+        Arc::new(Self { launch, state: Mutex::default() })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    fn begin(&self, state: &mut State, at: Instant) -> Shared<BoxFuture<'static, Started>> {
+        let launch = self.launch.clone();
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            tokio::time::sleep_until(at).await;
+            Connection::open(&launch).await.map(Arc::new).map_err(|error| format!("{error:#}"))
+        }));
+        let start = task.map(|joined| joined.unwrap_or_else(|error| Err(error.to_string()))).boxed().shared();
+        (state.timeouts, state.not_before) = (0, Some(at));
+        state.start.insert(start).clone()
+    }
+
+    async fn finish(&self, start: Shared<BoxFuture<'static, Started>>) -> Started {
+        let connection = start.await?;
+        let mut state = self.state();
+        if state.tools.is_none() || state.restarts > 0 {
+            state.tools = Some(connection.tools.iter().map(|tool| tool.name.to_string()).collect());
+        }
+        Ok(connection)
+    }
+
+    /// Starts the server if it never ran, and waits for that first start alone.
+    pub async fn start_once(&self) -> Result<(), String> {
+        let first = {
+            let mut state = self.state();
+            match state.start.clone() {
+                None => self.begin(&mut state, Instant::now()),
+                Some(start) if state.tools.is_none() && state.restarts == 0 => start,
+                Some(_) => return Ok(()),
+            }
+        };
+        self.finish(first).await.map(drop)
+    }
+
+    /// The connection, if the server is running now.
+    pub fn running(&self) -> Option<Arc<Connection>> {
+        self.state().start.clone()?.now_or_never()?.ok().filter(|connection| connection.is_alive())
+    }
+
+    /// The connection, after a restart if that can begin within `patience`.
+    pub async fn revive(&self, patience: Duration) -> Started {
+        let start = {
+            let mut state = self.state();
+            let now = Instant::now();
+            let (start, why) = match state.start.clone().map(|start| (start.clone().now_or_never(), start)) {
+                None => (self.begin(&mut state, now), None),
+                Some((None, start)) => (start, None),
+                Some((Some(Ok(connection)), start)) if connection.is_alive() => (start, None),
+                Some((Some(ended), _)) => {
+                    let backoff =
+                        FIRST_BACKOFF.saturating_mul(1 << state.restarts.min(16)).min(LONGEST_BACKOFF);
+                    let at = state.not_before.map_or(now, |last| last + backoff).max(now);
+                    state.restarts += 1;
+                    (self.begin(&mut state, at), ended.err())
+                }
+            };
+            let wait = state.not_before.map_or(Duration::ZERO, |at| at.saturating_duration_since(now));
+            if wait >= patience {
+                let why = why.unwrap_or_else(|| "it keeps failing".to_owned());
+                return Err(format!(
+                    "{why}; it starts again in {}",
+                    Period(Duration::from_secs(wait.as_secs() + 1))
+                ));
+            }
+            start
+        };
+        self.finish(start).await
+    }
+
+    /// Whether it listed this tool; `None` if it has never got that far.
+    pub fn lists(&self, tool: &str) -> Option<bool> {
+        self.state().tools.as_ref().map(|tools| tools.iter().any(|listed| listed == tool))
+    }
+
+    pub fn answered(&self) {
+        let mut state = self.state();
+        (state.timeouts, state.restarts) = (0, 0);
+    }
+
+    /// Counts a timeout, and says whether the server was killed for it.
+    pub fn timed_out(&self, connection: &Connection) -> bool {
+        let mut state = self.state();
+        state.timeouts += 1;
+        let hangs = state.timeouts >= TIMEOUTS_LIMIT;
+        if hangs {
+            connection.kill();
+        }
+        hangs
+    }
+}

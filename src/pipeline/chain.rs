@@ -1,0 +1,150 @@
+//! Enforced events: hooks in order, the first denial final, and a second look after any change.
+
+use std::{ops::ControlFlow, sync::Arc};
+
+use serde_json::Value;
+
+use super::{
+    approvals,
+    hook::Hook,
+    job::Work,
+    moment::Moment,
+    outcome::{Outcome, Verdict},
+    person::{Consent, Question},
+    session::Escalations,
+    wording,
+};
+use crate::{
+    config::{entry::OnFailure, file::Via},
+    types::{
+        answer::{Answer, Fault},
+        event::{Event, EventKind},
+    },
+};
+
+struct Chain<'a> {
+    work: &'a Work,
+    moment: Moment,
+    outcome: Outcome,
+}
+
+/// Breaks with the sentence of a denial. Goes on with the new value, if there is one.
+type Step = ControlFlow<String, Option<Value>>;
+
+pub async fn run(work: &Work, hooks: &[Arc<Hook>], event: Event) -> Outcome {
+    let mut chain = Chain { work, moment: Moment::new(event), outcome: Outcome::new(Verdict::Allow) };
+    match chain.both_passes(hooks).await {
+        ControlFlow::Break(sentence) => chain.outcome.denied(sentence),
+        ControlFlow::Continue(()) => chain.finish(),
+    }
+}
+
+impl Chain<'_> {
+    async fn both_passes(&mut self, hooks: &[Arc<Hook>]) -> ControlFlow<String> {
+        let mut last_change = 0;
+        for (index, hook) in hooks.iter().enumerate() {
+            let value = self.step(hook, true).await?;
+            if let Some(value) = value.filter(|value| value != self.moment.event.value()) {
+                self.change(value);
+                last_change = index;
+            }
+        }
+        // Those before the last change judged another value, so nothing may slip past them.
+        for hook in &hooks[..last_change] {
+            self.step(hook, false).await?;
+        }
+        ControlFlow::Continue(())
+    }
+
+    async fn step(&mut self, hook: &Hook, first_look: bool) -> Step {
+        let event = &self.moment.event;
+        if !hook.may_take(event) {
+            return Step::Continue(None);
+        }
+        let Some(heard) = self.moment.consult(self.work, hook).await else { return Step::Continue(None) };
+        self.outcome.calls.push(heard.call);
+        match heard.answer.unwrap_or_else(|fault| after_failure(hook, &fault)) {
+            _ if hook.monitor => Step::Continue(None),
+            Answer::Deny(reason) => Step::Break(wording::denial(event, &hook.name, &reason)),
+            Answer::Escalate { reason, value } => {
+                self.escalate(hook, &reason, value.filter(|_| first_look)).await
+            }
+            Answer::Modify { value, .. } if first_look => Step::Continue(Some(value)),
+            Answer::Advise(text) if first_look => {
+                self.outcome.messages.push(wording::report(event.kind, &hook.name, &text, None));
+                Step::Continue(None)
+            }
+            _ => Step::Continue(None),
+        }
+    }
+
+    async fn escalate(&mut self, hook: &Hook, reason: &str, value: Option<Value>) -> Step {
+        let (event, session) = (&self.moment.event, &self.work.session);
+        let question = Question {
+            hook: hook.name.to_string(),
+            reason: wording::reason_given(&self.moment.known(self.work).redact(reason)),
+            event: event.kind,
+            tool: event.kind.is_tool_call().then(|| event.text("tool").to_owned()),
+            value: value.as_ref().unwrap_or(event.value()).clone(),
+        };
+        let consent = match (session.escalations, self.work.roster.settings.via) {
+            // The later hooks still run, as if the answer were yes: one of them may deny.
+            (Escalations::Report, _) => {
+                self.outcome.questions.retain(|earlier| earlier.hook != question.hook);
+                self.outcome.questions.push(question);
+                return Step::Continue(value);
+            }
+            (_, Some(Via::Queue)) | (Escalations::Queue, None) => Consent::CannotAsk,
+            _ => session.person.ask(&question).await,
+        };
+        let refusal = match consent {
+            Consent::Yes => None,
+            Consent::No => Some("A person said no".to_owned()),
+            Consent::CannotAsk => approvals::wait(self.work, &question).await.err(),
+        };
+        match refusal {
+            None => Step::Continue(value),
+            Some(why) => {
+                Step::Break(wording::denial(event, &hook.name, &format!("{} {why}", question.reason)))
+            }
+        }
+    }
+
+    fn change(&mut self, value: Value) {
+        let kind = self.moment.event.kind;
+        let old = std::mem::replace(&mut self.moment, Moment::new(Event::new(kind, Value::Null)));
+        let mut event = old.event.with(kind.value_key().unwrap_or_default(), value.clone());
+        // They were about the old value.
+        event.given.remove("secrets");
+        if kind == EventKind::PreToolCall {
+            event.fields.insert("actions".to_owned(), self.work.actions(&event));
+        }
+        self.moment = Moment::new(event);
+        self.outcome.value = Some(value);
+    }
+
+    fn finish(mut self) -> Outcome {
+        if !self.outcome.questions.is_empty() {
+            for question in &mut self.outcome.questions {
+                question.value = self.moment.event.value().clone();
+            }
+            self.outcome.verdict = Verdict::Escalate;
+            self.outcome.messages.push(wording::asking(&self.outcome.questions));
+        }
+        self.outcome
+    }
+}
+
+/// What a failure counts as.
+pub fn after_failure(hook: &Hook, fault: &Fault) -> Answer {
+    let reason = wording::failure(fault);
+    match hook.on_failure {
+        OnFailure::Allow => Answer::Allow,
+        OnFailure::Deny => Answer::Deny(reason),
+        OnFailure::Escalate if hook.escalate_only => Answer::Escalate {
+            reason: format!("{reason} (turned from a failure: this hook is escalate-only)"),
+            value: None,
+        },
+        OnFailure::Escalate => Answer::Escalate { reason, value: None },
+    }
+}

@@ -1,0 +1,252 @@
+//! One event on its way to the hooks, and one hook's call with it.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    audit::Pending,
+    hook::{Backend, Hook, WasmHook},
+    job::{Work, locked},
+    outcome::{Call, Heard},
+};
+use crate::{
+    mcp::hook::McpHook,
+    platform::desktop,
+    services::{Access, World, live::Live, secrets::Known},
+    types::{
+        answer::{Answer, Failure, Fault},
+        event::Event,
+        json,
+    },
+    wasm::{program::Invocation, sink::Line},
+};
+
+/// An event, with what is worked out from it once for all of its hooks.
+pub struct Moment {
+    pub event: Event,
+    json: OnceLock<Result<String, Fault>>,
+    known: OnceLock<Known>,
+    finds: OnceLock<Result<Value, Fault>>,
+}
+
+/// What a back end gave.
+pub struct Said {
+    pub answer: Result<Answer, Fault>,
+    pub fuel: Option<u64>,
+    pub log: Vec<Line>,
+    pub edges: Vec<u8>,
+}
+
+impl From<Result<Answer, Fault>> for Said {
+    fn from(answer: Result<Answer, Fault>) -> Self {
+        Self { answer, fuel: None, log: Vec::new(), edges: Vec::new() }
+    }
+}
+
+impl Moment {
+    pub fn new(event: Event) -> Self {
+        Self { event, json: OnceLock::new(), known: OnceLock::new(), finds: OnceLock::new() }
+    }
+
+    /// The fields that all hooks get, if they are within the limits.
+    fn shared_json(&self) -> Result<&str, Fault> {
+        let make = || {
+            let too =
+                |what| Fault::new(Failure::Error, format!("the event is {what}, so the hook was not called"));
+            if self.event.fields.values().any(|value| json::depth(value) >= json::DEPTH_LIMIT) {
+                return Err(too("nested more than 128 deep"));
+            }
+            let text = serde_json::to_string(&self.event.fields).unwrap_or_default();
+            if text.len() > json::SIZE_LIMIT { Err(too("larger than 16 MiB")) } else { Ok(text) }
+        };
+        self.json.get_or_init(make).as_deref().map_err(Fault::clone)
+    }
+
+    /// Read afresh for each event, since the call before may have written a secret's file.
+    pub fn known(&self, work: &Work) -> &Known {
+        self.known.get_or_init(|| Known::load(&work.roster.settings.secrets))
+    }
+
+    fn finds(&self, work: &Work) -> Result<Value, Fault> {
+        let scan = || match self.event.given.get("secrets") {
+            Some(given) => Ok(given.clone()),
+            None => (self.known(work).scan(self.event.value()).map(|finds| json!(finds)))
+                .map_err(|why| Fault::new(Failure::Error, format!("{why}, so the hook was not called"))),
+        };
+        self.finds.get_or_init(scan).clone()
+    }
+
+    /// The fields that differ from hook to hook.
+    fn personal(&self, work: &Work, hook: &Hook, time: Duration) -> Map<String, Value> {
+        let given = |key| self.event.given.get(key).cloned();
+        let mut config = hook.config.clone();
+        match (config.as_object_mut(), given("config")) {
+            (Some(own), Some(Value::Object(given))) => own.extend(given),
+            (_, Some(given)) => config = given,
+            (_, None) => {}
+        }
+        let mut fields = json::fields(json!({ "config": config, "timeout_ms": time.as_millis() as u64 }));
+        if hook.escalate_only {
+            let request = given("request").unwrap_or_else(|| locked(&work.request).as_str().into());
+            let model =
+                given("agent_model").or_else(|| work.session.agent_model.as_ref().map(|model| json!(model)));
+            fields.insert("request".to_owned(), request);
+            fields.extend(model.map(|model| ("agent_model".to_owned(), model)));
+        }
+        fields
+    }
+
+    /// Calls a hook, and logs the call. `None` if it turns out not to take the event.
+    pub async fn consult(&self, work: &Work, hook: &Hook) -> Option<Heard> {
+        let kind = self.event.kind;
+        let left =
+            || locked(&work.deadline).map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let ready = hook.ready(&work.session.host);
+        let ready = match left() {
+            Some(left) => {
+                tokio::time::timeout(left, ready).await.unwrap_or(Err("it is still loading".to_owned()))
+            }
+            None => ready.await,
+        };
+        if !hook.takes(kind) {
+            return None;
+        }
+        let time = hook
+            .time_limit(kind, work.roster.settings.lifecycle_timeout)
+            .min(left().unwrap_or(Duration::MAX));
+        let record = Pending::begin(work, hook, &self.event);
+        let said = match ready {
+            Ok(()) => self.ask(work, hook, time, None).await,
+            Err(why) => Err(Fault::unavailable(why)).into(),
+        };
+        let heard = self.heard(work, hook, said, record.elapsed());
+        record.finish(&heard.call);
+        work.session.person.watch(kind, &heard.call);
+        if let (Some(failure), Some(detail)) = (heard.call.failure, &heard.call.reason) {
+            let summary = crate::types::text::one_line(detail.lines().next().unwrap_or_default());
+            work.session
+                .tell_once(&work.id, &format!("Hook {} failed on {kind} ({failure}): {summary}", hook.name));
+        }
+        Some(heard)
+    }
+
+    /// The hook's own answer. With `stand_in`, it meets that in place of the real world.
+    pub async fn ask(&self, work: &Work, hook: &Hook, time: Duration, stand_in: Option<StandIn>) -> Said {
+        let attempt = async {
+            let shared = self.shared_json()?;
+            let personal = self.personal(work, hook, time);
+            let finds = (hook.scans && self.event.kind.is_scanned()).then(|| self.finds(work)).transpose()?;
+            match &hook.backend {
+                Backend::Wasm(wasm) => {
+                    let mut personal = personal;
+                    personal.extend(finds.map(|finds| ("secrets".to_owned(), finds)));
+                    // Splicing spares writing a large event out again for each hook.
+                    let json = [&shared[..shared.len() - 1], ",", &Value::Object(personal).to_string()[1..]]
+                        .concat();
+                    self.ask_wasm(work, (hook, wasm), &json, time, stand_in).await
+                }
+                Backend::Mcp(mcp) => self
+                    .ask_mcp(work, (hook, mcp), personal, finds, time)
+                    .await
+                    .map(|answer| Ok(answer).into()),
+                Backend::Broken(why) => Err(Fault::unavailable(why)),
+            }
+        };
+        attempt.await.unwrap_or_else(|fault| Err(fault).into())
+    }
+
+    async fn ask_wasm(
+        &self,
+        work: &Work,
+        (hook, wasm): (&Hook, &WasmHook),
+        json: &str,
+        time: Duration,
+        stand_in: Option<StandIn>,
+    ) -> Result<Said, Fault> {
+        let program = wasm.program(&work.session.host).await.map_err(Fault::unavailable)?;
+        let fixed_time = stand_in.as_ref().map(|stand_in| stand_in.time);
+        let world = stand_in.map_or_else(|| live(work, hook, wasm), |stand_in| stand_in.world);
+        let access = Access::new(wasm.grants.clone(), world, work.session.workspace.clone());
+        let (limits, may_modify) = (wasm.limits(time), wasm.grants.modify);
+        let run = program
+            .call(Invocation { event: &self.event, json, limits, access, may_modify, fixed_time })
+            .await;
+        Ok(Said { answer: run.answer, fuel: Some(run.fuel), log: run.log, edges: run.edges })
+    }
+
+    async fn ask_mcp(
+        &self,
+        work: &Work,
+        (hook, mcp): (&Hook, &McpHook),
+        personal: Map<String, Value>,
+        finds: Option<Value>,
+        time: Duration,
+    ) -> Result<Answer, Fault> {
+        let pass = work.gateway_pass(hook).await.map_err(|error| Fault::unavailable(format!("{error:#}")))?;
+        let meta = [("oz0/secrets", finds), ("oz0/model", pass)];
+        let meta = meta.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
+        let shown = self.event.fields.clone().into_iter().chain(personal).collect();
+        mcp.call(&self.event, Value::Object(shown), meta, time).await
+    }
+
+    /// Holds an escalate-only hook to its two answers, and makes the call fit to be shown.
+    pub fn heard(&self, work: &Work, hook: &Hook, said: Said, took: Duration) -> Heard {
+        let Said { mut answer, fuel, mut log, .. } = said;
+        if let Ok(other @ (Answer::Advise(_) | Answer::Deny(_) | Answer::Modify { .. })) = &mut answer
+            && hook.escalate_only
+            && self.event.kind.is_enforced()
+        {
+            let reason =
+                format!("{} (turned from `{}`: this hook is escalate-only)", other.text(), other.kind());
+            *other = Answer::Escalate { reason, value: None };
+        }
+        let redact = |text: &str| self.known(work).redact(text);
+        if let Err(fault) = &mut answer {
+            fault.detail = redact(&fault.detail);
+        }
+        log.iter_mut().for_each(|line| line.text = redact(&line.text));
+        let reason = match &answer {
+            Ok(Answer::Allow) => None,
+            Ok(answer) => Some(redact(answer.text())),
+            Err(fault) => Some(fault.detail.clone()),
+        };
+        let call = Call {
+            hook: hook.name.to_string(),
+            answer: answer.as_ref().ok().map(Answer::kind),
+            failure: answer.as_ref().err().map(|fault| fault.kind),
+            micros: took.as_micros() as u64,
+            monitor: hook.monitor,
+            fuel,
+            reason,
+            log,
+        };
+        Heard { answer, call }
+    }
+}
+
+/// A made-up world, and the time on its clock.
+pub struct StandIn {
+    pub world: Arc<dyn World>,
+    pub time: Duration,
+}
+
+fn live(work: &Work, hook: &Hook, wasm: &WasmHook) -> Arc<dyn World> {
+    let (session, name, roster) = (work.session.clone(), hook.name.clone(), work.roster.clone());
+    Arc::new(Live {
+        home: session.host.home.clone(),
+        identity: wasm.identity.clone(),
+        session: session.id.clone(),
+        workspace: session.workspace.clone(),
+        allowance: work.allowance(hook),
+        state: OnceLock::new(),
+        tell: Box::new(move |line| {
+            let line = Known::load(&roster.settings.secrets).redact(line);
+            desktop::show(&format!("hook {name}"), &line);
+            session.tell(&format!("Hook {name} says: {line}"));
+        }),
+    })
+}

@@ -1,0 +1,107 @@
+//! What came of an event. A failed hook is data here, never an error.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::person::Question;
+use crate::{
+    types::{
+        answer::{Answer, AnswerKind, Failure, Fault},
+        keyword::keywords,
+    },
+    wasm::sink::Line,
+};
+
+keywords! {
+    /// What the agent is to do.
+    #[non_exhaustive]
+    pub enum Verdict {
+        /// Go on, with the new value if there is one.
+        Allow = "allow",
+        /// Do not stop yet: give the model the messages.
+        Object = "object",
+        /// Do not go on: the last message says why.
+        Deny = "deny",
+        /// Go on only if a person says yes to the questions.
+        Escalate = "escalate",
+    }
+}
+
+/// What came of an event.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// What the agent is to do.
+    #[serde(rename = "outcome")]
+    pub verdict: Verdict,
+    /// The final value, if a hook changed it.
+    pub value: Option<Value>,
+    /// Each text that the model should read.
+    pub messages: Vec<String>,
+    /// Each hook call, in order.
+    pub calls: Vec<Call>,
+    /// The escalations that nobody has answered.
+    #[serde(skip)]
+    pub questions: Vec<Question>,
+}
+
+impl Outcome {
+    pub(crate) fn new(verdict: Verdict) -> Self {
+        Self { verdict, value: None, messages: Vec::new(), calls: Vec::new(), questions: Vec::new() }
+    }
+
+    pub(crate) fn denied(mut self, sentence: String) -> Self {
+        self.messages.push(sentence);
+        Self { verdict: Verdict::Deny, value: None, questions: Vec::new(), ..self }
+    }
+
+    /// The sentence that says why the event is held, taken out of the messages.
+    pub(crate) fn take_hold(&mut self) -> Option<String> {
+        self.messages.pop_if(|_| matches!(self.verdict, Verdict::Deny | Verdict::Escalate))
+    }
+}
+
+/// One call of one hook.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Call {
+    /// The hook's name.
+    pub hook: String,
+    /// `None` after a failure.
+    pub answer: Option<AnswerKind>,
+    /// How it failed, if it did.
+    pub failure: Option<Failure>,
+    /// The fuel that it burned; `None` for an MCP hook, and for one that never ran.
+    pub fuel: Option<u64>,
+    /// How long it took.
+    pub micros: u64,
+    /// Its text or reason, or the failure's detail, with known secrets taken out.
+    pub reason: Option<String>,
+    /// Whether it only watches, so that its answer was not obeyed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub monitor: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) log: Vec<Line>,
+}
+
+impl Call {
+    /// The hook, its answer, its fuel and its time, as a row of a table.
+    pub(crate) fn row(&self, name_width: usize) -> String {
+        let answer =
+            self.failure.map(Failure::name).or(self.answer.map(AnswerKind::name)).unwrap_or_default();
+        let fuel =
+            self.fuel.map(|fuel| format!("{} fuel", crate::types::text::grouped(fuel))).unwrap_or_default();
+        let mode = if self.monitor { "  (monitor)" } else { "" };
+        format!(
+            "{:name_width$}{answer:<14}{fuel:>16}{:>8.1} ms{mode}",
+            self.hook,
+            self.micros as f64 / 1000.0
+        )
+    }
+}
+
+/// A call, with the answer that the pipeline acts on.
+pub struct Heard {
+    pub answer: Result<Answer, Fault>,
+    pub call: Call,
+}

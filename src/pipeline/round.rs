@@ -1,0 +1,33 @@
+//! Advisory events: all hooks at once, answers in order, and every failure open.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{job::Work, moment::Moment, outcome::Call};
+use crate::types::answer::Answer;
+
+/// Gives each hook's name with its text, for those that said something, and every call.
+pub async fn run(work: &Arc<Work>, moment: Arc<Moment>) -> (Vec<(String, String)>, Vec<Call>) {
+    let hooks: Vec<_> = work.roster.hooks.iter().filter(|hook| hook.may_take(&moment.event)).collect();
+    let heard = match hooks[..] {
+        [only] => vec![moment.consult(work, only).await],
+        // Tasks of their own, so that hooks which compute run side by side.
+        _ => {
+            let tasks = hooks.into_iter().map(|hook| {
+                let (work, moment, hook) = (work.clone(), moment.clone(), hook.clone());
+                AbortOnDropHandle::new(tokio::spawn(async move { moment.consult(&work, &hook).await }))
+            });
+            join_all(tasks).await.into_iter().map(|joined| joined.ok().flatten()).collect()
+        }
+    };
+    let (mut said, mut calls) = (Vec::new(), Vec::new());
+    for heard in heard.into_iter().flatten() {
+        if let (Ok(Answer::Text(text) | Answer::Advise(text)), false) = (heard.answer, heard.call.monitor) {
+            said.push((heard.call.hook.clone(), text));
+        }
+        calls.push(heard.call);
+    }
+    (said, calls)
+}

@@ -1,0 +1,196 @@
+//! One conversation with an agent.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use super::{
+    gate::Tally,
+    hook::{Backend, Hook},
+    host::{Host, Shared},
+    job::Job,
+    person::Person,
+    roster::{Roster, Site},
+};
+use crate::{
+    config::{
+        entry::HookEntry,
+        file::Budget,
+        layers::{real_path, workspace_of},
+    },
+    mcp::{hook::McpHook, server::Server},
+    services::model::Identity,
+    types::{event::EventKind, manifest::Name, text},
+};
+
+/// One conversation. It keeps the stop budget, and the MCP hooks' processes.
+#[derive(Clone)]
+pub struct Session(pub(crate) Arc<Conversation>);
+
+/// What a front end knows of a session.
+pub struct Opening {
+    pub agent: String,
+    pub id: String,
+    pub cwd: PathBuf,
+    /// Found from `cwd` by default.
+    pub workspace: Option<PathBuf>,
+    /// Where the session began, if that was elsewhere.
+    pub began_in: Option<PathBuf>,
+    pub agent_model: Option<Identity>,
+    pub escalations: Escalations,
+    /// Servers of the session that also supply the hooks which always fail open.
+    pub servers: Vec<(String, Arc<Server>)>,
+}
+
+/// What the front end can do about an escalation.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Escalations {
+    /// Ask the person, and if that cannot be done wait for `hookcage approve`.
+    Ask,
+    /// As `Ask`, but the client says yes to everything, so it is asked only if the config insists.
+    Queue,
+    /// Leave the questions in the outcome.
+    Report,
+}
+
+pub struct Conversation {
+    pub host: Arc<Shared>,
+    pub person: Arc<dyn Person>,
+    pub agent: String,
+    pub id: Arc<str>,
+    pub cwd: PathBuf,
+    pub workspace: PathBuf,
+    pub agent_model: Option<Identity>,
+    pub escalations: Escalations,
+    began_in: Option<PathBuf>,
+    own_hooks: Vec<Arc<Hook>>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub tally: Tally,
+    /// Notices that have been given, by digest, so that each is given once.
+    pub told: HashSet<String>,
+    roster: Option<Arc<Roster>>,
+}
+
+/// A fresh id, such as `ses_0123456789abcdef`.
+pub fn fresh_id(prefix: &str) -> String {
+    format!("{prefix}_{:016x}", getrandom::u64().unwrap_or_else(|_| fastrand::u64(..)))
+}
+
+impl Opening {
+    pub fn new(agent: &str, cwd: &Path) -> Self {
+        Self {
+            agent: agent.to_owned(),
+            id: fresh_id("ses"),
+            cwd: cwd.to_owned(),
+            workspace: None,
+            began_in: None,
+            agent_model: None,
+            escalations: Escalations::Ask,
+            servers: Vec::new(),
+        }
+    }
+}
+
+impl Host {
+    /// Begins a conversation in `cwd`. `agent` is the name that events and `match.agents` know.
+    pub fn session(&self, agent: &str, cwd: &Path, person: Arc<dyn Person>) -> Session {
+        self.open(Opening::new(agent, cwd), person)
+    }
+
+    pub(crate) fn open(&self, opening: Opening, person: Arc<dyn Person>) -> Session {
+        let Opening { agent, id, cwd, workspace, began_in, agent_model, escalations, servers } = opening;
+        let workspace = match workspace {
+            Some(given) => real_path(&given),
+            None => workspace_of(&self.0.home, began_in.as_ref().unwrap_or(&cwd)),
+        };
+        Session(Arc::new(Conversation {
+            host: self.0.clone(),
+            own_hooks: servers
+                .into_iter()
+                .map(|(name, server)| Arc::new(advisory_hook(&name, server)))
+                .collect(),
+            cwd: real_path(&cwd),
+            id: id.into(),
+            memory: Mutex::default(),
+            person,
+            agent,
+            workspace,
+            agent_model,
+            escalations,
+            began_in,
+        }))
+    }
+}
+
+/// A server that the client chose may advise, and never enforces.
+fn advisory_hook(name: &str, server: Arc<Server>) -> Hook {
+    let listed = |kind: &EventKind| !kind.is_enforced() && server.lists(kind.tool()) == Some(true);
+    let entry = HookEntry {
+        events: Some(EventKind::ALL.iter().copied().filter(listed).collect()),
+        ..HookEntry::default()
+    };
+    Hook::new(Name::lossy(name), &entry, Backend::Mcp(McpHook { server, function: None, restarts: false }))
+}
+
+impl Session {
+    /// Begins the work on one prompt, with the hooks that the configs name now.
+    pub fn job(&self, request: &str) -> Job {
+        let job = self.resume(fresh_id("job"), request);
+        let mut memory = self.0.memory();
+        memory.tally.sent_back = false;
+        if job.settings().stop.budget == Budget::Prompt {
+            memory.tally.rejections = 0;
+        }
+        job
+    }
+
+    /// As [`Self::job`], for a prompt whose stop budget is already running.
+    pub(crate) fn resume(&self, id: String, request: &str) -> Job {
+        let session = &self.0;
+        let dirs: Vec<&Path> = session.began_in.iter().chain([&session.cwd]).map(PathBuf::as_path).collect();
+        let earlier = session.memory().roster.clone();
+        let mut roster = Roster::read(
+            &session.host,
+            Site { workspace: &session.workspace, dirs: &dirs },
+            earlier.as_deref(),
+        );
+        if crate::config::pause::remaining(&session.host.home).is_none() {
+            roster.hooks.extend(session.own_hooks.iter().cloned());
+        }
+        let roster = Arc::new(roster);
+        session.memory().roster = Some(roster.clone());
+        // Until this job's hooks have loaded, the earlier ones keep their compiled code in memory.
+        Job::new(session.clone(), id, request, roster, earlier)
+    }
+}
+
+impl Conversation {
+    pub fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    pub fn tell(&self, notice: &str) {
+        self.person.tell(&text::printable(notice));
+    }
+
+    /// Tells the person, unless they have had this notice within `scope`.
+    pub fn tell_once(&self, scope: &str, notice: &str) {
+        const REMEMBERED: usize = 256;
+        let is_new = {
+            let told = &mut self.memory().told;
+            if told.len() >= REMEMBERED {
+                told.clear();
+            }
+            told.insert(crate::types::digest::key(&[scope.as_bytes(), notice.as_bytes()]))
+        };
+        if is_new {
+            self.tell(notice);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Child processes, each in a group of its own that dies with it and with us.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, BufRead, Write},
+    os::unix::process::CommandExt,
+    process::{self, Stdio},
+    sync::{Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Resource, Rlimit, Signal, WaitOptions};
+use tokio::{
+    process::{Child, Command},
+    signal::unix::{SignalKind, signal},
+};
+
+use super::helper::Helper;
+
+static CHILDREN: Mutex<Children> = Mutex::new(Children { groups: BTreeSet::new(), reaper: None });
+
+struct Children {
+    groups: BTreeSet<i32>,
+    /// Is told of each group, and kills those that are left when its input ends. Nothing in this
+    /// process can do that after a `kill -9`.
+    reaper: Option<process::Child>,
+}
+
+fn children() -> MutexGuard<'static, Children> {
+    CHILDREN.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+impl Children {
+    fn start_reaper(&mut self) {
+        if self.reaper.is_none() {
+            let mut command = Helper::Reap.command();
+            command.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            self.reaper = command.process_group(0).spawn().ok();
+        }
+    }
+
+    fn tell_reaper(&mut self, signed_group: i32) {
+        if let Some(input) = self.reaper.as_mut().and_then(|reaper| reaper.stdin.as_mut()) {
+            let _ = input.write_all(format!("{signed_group}\n").as_bytes());
+        }
+    }
+}
+
+/// A child and all that it starts. Dropping it kills them.
+#[derive(Debug)]
+pub struct Group(i32);
+
+impl Group {
+    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+        children().start_reaper();
+        let child = command.process_group(0).spawn()?;
+        let id = child.id().and_then(|id| i32::try_from(id).ok()).ok_or(io::ErrorKind::NotFound)?;
+        let mut children = children();
+        children.groups.insert(id);
+        children.tell_reaper(id);
+        Ok((child, Self(id)))
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let mut children = children();
+        if children.groups.remove(&self.0) {
+            kill_group(self.0);
+            children.tell_reaper(-self.0);
+        }
+    }
+}
+
+fn kill_group(id: i32) {
+    if let Some(pid) = Pid::from_raw(id) {
+        let _ = rustix::process::kill_process_group(pid, Signal::KILL);
+    }
+}
+
+/// Kills every child and waits a moment for them to be gone. For the end of the program.
+pub fn end_all() {
+    let mut children = children();
+    for id in std::mem::take(&mut children.groups) {
+        kill_group(id);
+        children.tell_reaper(-id);
+    }
+    let Some(mut reaper) = children.reaper.take() else { return };
+    drop(reaper.stdin.take());
+    let _ = reaper.wait();
+    // A runner in the background is meant to stay, so the wait is bounded.
+    let limit = Instant::now() + Duration::from_millis(50);
+    while let Ok(ended) = rustix::process::wait(WaitOptions::NOHANG) {
+        match ended {
+            None if Instant::now() > limit => break,
+            None => std::thread::sleep(Duration::from_micros(200)),
+            Some(_) => {}
+        }
+    }
+}
+
+/// The reaper's whole life.
+pub fn reap() {
+    let mut groups = BTreeSet::new();
+    for line in io::stdin().lock().lines().map_while(Result::ok) {
+        match line.parse::<i32>() {
+            Ok(id) if id > 0 => groups.insert(id),
+            Ok(id) => groups.remove(&-id),
+            Err(_) => false,
+        };
+    }
+    groups.into_iter().for_each(kill_group);
+}
+
+/// Leaves the session of the process that started this one, and so its signals.
+pub fn detach() {
+    let _ = rustix::process::setsid();
+}
+
+/// Caps this process's heap, and leaves no core file if it runs out.
+pub fn limit_self(memory: u64) {
+    for (resource, most) in [(Resource::Data, memory), (Resource::Core, 0)] {
+        let old = rustix::process::getrlimit(resource);
+        let current = Some(old.current.map_or(most, |current| current.min(most)));
+        let _ = rustix::process::setrlimit(resource, Rlimit { current, ..old });
+    }
+}
+
+/// Whether `ulimit -v` is in force.
+pub fn address_space_is_limited() -> bool {
+    rustix::process::getrlimit(Resource::As).current.is_some()
+}
+
+/// Gives a command no variables of ours but `PATH`, `HOME`, the locale and those in `also`.
+pub fn inherit_only(command: &mut Command, also: impl Fn(&str) -> bool) {
+    let basic = |name: &str| matches!(name, "PATH" | "HOME" | "LANG" | "LANGUAGE") || name.starts_with("LC_");
+    let kept =
+        std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(|name| basic(name) || also(name)));
+    command.env_clear().envs(kept);
+}
+
+/// Waits for Ctrl-C, a hang-up or a request to terminate.
+pub async fn interrupted() {
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let waits = kinds.map(|kind| {
+        Box::pin(async move {
+            match signal(kind) {
+                Ok(mut signals) => drop(signals.recv().await),
+                Err(_) => std::future::pending().await,
+            }
+        })
+    });
+    futures::future::select_all(waits).await;
+}

@@ -1,0 +1,125 @@
+//! The real world, as one hook meets it during one call.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use async_trait::async_trait;
+
+use super::{
+    Refusal, Reply, World, background, blocking,
+    commands::{self, Output, Progress},
+    http,
+    model::{Allowance, Identity},
+    notify,
+    state::{self, Entries, Scope},
+    tree::Tree,
+    workspace,
+};
+use crate::{
+    config::layers::real_path,
+    provider::conversation::Turn,
+    store::home::Home,
+    types::{
+        digest,
+        grant::{CommandGrant, HttpGrant},
+        matcher::PathPattern,
+    },
+};
+
+pub struct Live {
+    pub home: Arc<Home>,
+    /// Stands for the hook in file names. Two hooks of one name differ in it.
+    pub identity: Arc<str>,
+    pub session: Arc<str>,
+    pub workspace: PathBuf,
+    pub allowance: Option<Arc<Allowance>>,
+    pub tell: Box<dyn Fn(&str) + Send + Sync>,
+    pub state: OnceLock<state::Files>,
+}
+
+impl Live {
+    fn workspace_key(&self, within: &str) -> String {
+        digest::key(&[self.workspace.as_os_str().as_encoded_bytes(), within.as_bytes()])
+    }
+
+    fn state(&self) -> &state::Files {
+        self.state.get_or_init(|| {
+            let dir = self.home.data("state").join(&*self.identity);
+            state::Files::new(&dir, &self.workspace_key(&self.session), &self.workspace_key(""))
+        })
+    }
+
+    fn tree(&self) -> Tree {
+        Tree { root: self.workspace.clone(), skipped: real_path(&self.home.data("")) }
+    }
+
+    fn run_record(&self, name: &str) -> PathBuf {
+        self.home.cache("runs").join(&*self.identity).join(self.workspace_key(name) + ".json")
+    }
+
+    fn allowance(&self) -> Reply<&Allowance> {
+        self.allowance.as_deref().ok_or_else(|| Refusal::not_granted("model"))
+    }
+}
+
+#[async_trait]
+impl World for Live {
+    async fn open_state(&self, scope: Scope) -> Reply<Entries> {
+        self.state().open(scope).await
+    }
+
+    async fn save_state(&self, scope: Scope, entries: Entries) -> Reply<()> {
+        self.state().save(scope, entries).await
+    }
+
+    async fn locate(&self, path: &Path) -> Reply<PathBuf> {
+        let (root, path) = (self.workspace.clone(), path.to_owned());
+        blocking(move || workspace::locate(&root, &path)).await
+    }
+
+    async fn read(&self, path: &Path) -> Reply<Vec<u8>> {
+        let (root, path) = (self.workspace.clone(), path.to_owned());
+        blocking(move || workspace::read(&root, &path)).await
+    }
+
+    async fn find(&self, glob: &PathPattern) -> Reply<Vec<String>> {
+        let glob = glob.clone();
+        self.tree().walk(move |tree, cancel| tree.find(&glob, cancel)).await
+    }
+
+    async fn revision(&self) -> Reply<String> {
+        self.tree().walk(Tree::revision).await
+    }
+
+    async fn run(&self, _name: &str, command: CommandGrant) -> Reply<Output> {
+        commands::run(&command, &self.workspace).await
+    }
+
+    async fn start(&self, name: &str, command: CommandGrant) -> Reply<()> {
+        background::start(&self.run_record(name), command, self.tree()).await
+    }
+
+    async fn poll(&self, name: &str) -> Reply<Progress> {
+        background::poll(&self.run_record(name)).await
+    }
+
+    async fn notify(&self, text: &str) -> Reply<()> {
+        notify::spend(&self.home.cache("notified").join(&*self.identity)).await?;
+        (self.tell)(text);
+        Ok(())
+    }
+
+    async fn send(&self, request: &http::Request, grant: &HttpGrant) -> Reply<http::Response> {
+        http::send(request, grant).await
+    }
+
+    async fn identify(&self) -> Reply<Identity> {
+        Ok(Identity::of(&self.allowance()?.endpoint()?))
+    }
+
+    async fn ask(&self, instructions: &str, question: &str) -> Reply<String> {
+        Ok(self.allowance()?.ask(instructions, &[Turn::User(question.to_owned())]).await?.text)
+    }
+}

@@ -1,0 +1,34 @@
+//! The `notify` grant: a line to the person, at a bounded rate.
+
+use std::path::Path;
+
+use super::{Access, Refusal, Reply};
+use crate::{
+    store::file::{self, Lock},
+    types::text,
+};
+
+const PER_MINUTE: usize = 6;
+const LINE_LIMIT: usize = 500;
+
+impl Access {
+    pub async fn notify(&self, message: &str) -> Reply<()> {
+        if !self.grants.notify {
+            return Err(Refusal::not_granted("notify"));
+        }
+        self.world.notify(&text::one_line(&text::clip(message, LINE_LIMIT))).await
+    }
+}
+
+/// Counts one line. The count is in a file, since each event may run in a process of its own.
+pub async fn spend(record: &Path) -> Reply<()> {
+    let _lock = Lock::acquire(record).await?;
+    let now = file::now();
+    let mut sent: Vec<u64> = file::load(record).unwrap_or_default().unwrap_or_default();
+    sent.retain(|at| at.abs_diff(now) < 60);
+    if sent.len() >= PER_MINUTE {
+        return Err(Refusal::OverLimit(format!("more than {PER_MINUTE} notifications in a minute")));
+    }
+    sent.push(now);
+    Ok(file::save_quickly(record, &sent)?)
+}

@@ -1,0 +1,77 @@
+//! The ways in which a secret's value is written.
+
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+
+use super::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    Plain,
+    Base64,
+    Hex,
+    Url,
+}
+
+impl Form {
+    /// Whether tools break this form over lines.
+    pub fn is_wrapped(self) -> bool {
+        matches!(self, Self::Base64 | Self::Hex)
+    }
+}
+
+/// What RFC 3986 encodes, and what Python's `quote`, `encodeURIComponent` and HTML forms do.
+const URL_SETS: [&AsciiSet; 5] = {
+    const COMMON: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    const STRICT: &AsciiSet = &COMMON.remove(b'~');
+    const SCRIPT: &AsciiSet = &STRICT.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
+    [STRICT, &STRICT.remove(b'/'), SCRIPT, &COMMON.remove(b'*'), NON_ALPHANUMERIC]
+};
+
+/// Every spelling of a value. The first of two that are alike names the form.
+pub fn all(value: &str) -> Vec<(String, Form)> {
+    let quoted = serde_json::Value::from(value).to_string();
+    let mut forms =
+        vec![(value.to_owned(), Form::Plain), (quoted[1..quoted.len() - 1].to_owned(), Form::Plain)];
+    for text in base64(value.as_bytes()) {
+        forms.extend([(text.replace('+', "-").replace('/', "_"), Form::Base64), (text, Form::Base64)]);
+    }
+    forms.extend([(hex::encode(value), Form::Hex), (hex::encode_upper(value), Form::Hex)]);
+    for set in URL_SETS {
+        let pieces = || utf8_percent_encode(value, set);
+        let lower = pieces()
+            .map(|piece| if piece.starts_with('%') { piece.to_lowercase() } else { piece.to_owned() });
+        for text in [pieces().collect::<String>(), lower.collect()] {
+            forms.extend([(text.replace("%20", "+"), Form::Url), (text, Form::Url)]);
+        }
+    }
+    forms
+}
+
+/// The value alone, and the characters that depend on it alone at each of the three offsets at
+/// which it can stand inside a longer text.
+fn base64(value: &[u8]) -> Vec<String> {
+    let inside = (0..3).map(|offset: usize| {
+        let text = STANDARD_NO_PAD.encode([&[0; 2][..offset], value].concat());
+        text[(offset * 4).div_ceil(3)..(offset + value.len()) * 4 / 3].to_owned()
+    });
+    [STANDARD.encode(value), STANDARD_NO_PAD.encode(value)].into_iter().chain(inside).collect()
+}
+
+/// Moves spans of the text without its line ends to where they stand in the text itself.
+pub fn rewrap(text: &str, mut spans: Vec<Span>) -> Vec<Span> {
+    let kept = || text.bytes().enumerate().filter(|(_, byte)| !b"\r\n".contains(byte)).map(|(at, _)| at);
+    // Starts rise, and so do ends, so one pass finds each.
+    let (mut starts, mut ends) = (kept().enumerate(), kept().enumerate());
+    spans.retain_mut(|span| {
+        let start = starts.find(|(index, _)| *index == span.bytes.start);
+        let last = ends.find(|(index, _)| *index + 1 == span.bytes.end);
+        start.zip(last).map(|((_, start), (_, last))| span.bytes = start..last + 1).is_some()
+    });
+    spans
+}

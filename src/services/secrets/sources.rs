@@ -1,0 +1,98 @@
+//! Reading the values that `[secrets]` names.
+
+use std::path::Path;
+
+use crate::{
+    config::{merged::SecretSources, variables},
+    store::file,
+};
+
+/// A shorter value would be found everywhere.
+const SHORTEST_VARIABLE: usize = 4;
+
+/// A file's lines are not chosen one by one, and many are like `DEBUG=true` or `PORT=3000`.
+const SHORTEST_IN_FILE: usize = 8;
+
+#[derive(Default)]
+pub struct Read {
+    pub secrets: Vec<(String, String)>,
+    pub unreadable: Vec<String>,
+    pub skipped: Vec<String>,
+}
+
+pub fn read(sources: &SecretSources) -> Read {
+    let mut read = Read::default();
+    for name in &sources.env {
+        let value = variables::plain(name).map(|value| value.trim().to_owned());
+        match value.filter(|value| value.len() >= SHORTEST_VARIABLE) {
+            Some(value) => read.secrets.push((name.clone(), value)),
+            None => read.skipped.push(name.clone()),
+        }
+    }
+    for path in &sources.files {
+        match file::require_typed(path) {
+            Ok(text) => {
+                let all = in_file(path, &text).into_iter();
+                read.secrets.extend(all.filter(|(_, value)| value.len() >= SHORTEST_IN_FILE));
+            }
+            Err(error) => read.unreadable.push(format!("a file of [secrets] cannot be read: {error:#}")),
+        }
+    }
+    read
+}
+
+fn in_file(path: &Path, text: &str) -> Vec<(String, String)> {
+    let assignments = assignments(&text.replace("\r\n", "\n"));
+    if !assignments.is_empty() {
+        return assignments;
+    }
+    // The file is one secret, such as a token or a key, of which each line gives a part away.
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let lines = text.lines().map(str::trim).filter(|line| !line.starts_with(['#', '-']) && !line.is_empty());
+    let mut values: Vec<&str> = lines.collect();
+    values.extend((values.len() > 1).then(|| text.trim()));
+    values.into_iter().map(|value| (name.to_string(), value.to_owned())).collect()
+}
+
+/// The `NAME=value` lines. Dotenv readers differ on escapes and comments, and none expands
+/// variables alike, so a value counts in each way that one of them reads it.
+fn assignments(text: &str) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (line, after_line) = rest.split_once('\n').unwrap_or((rest, ""));
+        let start = std::mem::replace(&mut rest, after_line);
+        let Some((name, written)) = line.split_once('=') else { continue };
+        let name = name.trim().trim_start_matches("export ").trim();
+        let is_name =
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+        // A line of base64 may end in `=`, which assigns nothing.
+        let is_padding = written.trim().trim_matches('=').is_empty() && name.contains(char::is_lowercase);
+        if !is_name || is_padding {
+            continue;
+        }
+        let mut add = |value: &str| found.push((name.to_owned(), value.to_owned()));
+        match quoted(&start[line.len() - written.trim_start().len()..]) {
+            Some((value, after)) => {
+                add(value);
+                add(&value.replace("\\n", "\n").replace("\\\"", "\"").replace("\\\\", "\\"));
+                rest = after.split_once('\n').map_or("", |(_, next)| next);
+            }
+            None => add(written.split(" #").next().unwrap_or_default().trim()),
+        }
+    }
+    found
+}
+
+/// The inside of the quotes with which a text begins, and what follows them.
+fn quoted(text: &str) -> Option<(&str, &str)> {
+    let quote = text.chars().next().filter(|c| matches!(c, '"' | '\'' | '`'))?;
+    let inside = &text[1..];
+    let mut escaped = false;
+    let end = inside.find(|c| {
+        let closes = c == quote && !escaped;
+        escaped = c == '\\' && quote == '"' && !escaped;
+        closes
+    })?;
+    Some((&inside[..end], &inside[end + 1..]))
+}

@@ -1,0 +1,145 @@
+//! The `state` grant: a small store for each hook, by session and by workspace.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Access, Refusal, Reply};
+use crate::{
+    store::file::{self, Lock},
+    types::{keyword::keywords, toml_source::Version},
+};
+
+const SIZE_LIMIT: usize = 1024 * 1024;
+
+/// What an entry costs beside its text, so that empty entries are not free.
+const ENTRY_COST: usize = 8;
+
+/// A session's state is deleted this long after it was last written.
+const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+
+keywords! {
+    pub enum Scope {
+        Session = "session",
+        Workspace = "workspace",
+    }
+}
+
+pub type Entries = BTreeMap<String, String>;
+
+/// The scopes that a call has opened, with the writes that are not committed yet.
+#[derive(Default)]
+pub struct Draft(BTreeMap<Scope, Opened>);
+
+struct Opened {
+    entries: Entries,
+    size: usize,
+    changed: bool,
+}
+
+fn cost(key: &str, value: &str) -> usize {
+    ENTRY_COST + key.len() + value.len()
+}
+
+impl Access {
+    async fn opened(&mut self, scope: Scope) -> Reply<&mut Opened> {
+        use std::collections::btree_map::Entry;
+        if !self.grants.state {
+            return Err(Refusal::not_granted("state"));
+        }
+        Ok(match self.state.0.entry(scope) {
+            Entry::Occupied(opened) => opened.into_mut(),
+            Entry::Vacant(slot) => {
+                let entries = self.world.open_state(scope).await?;
+                let size = entries.iter().map(|(key, value)| cost(key, value)).sum();
+                slot.insert(Opened { entries, size, changed: false })
+            }
+        })
+    }
+
+    pub async fn state_get(&mut self, scope: Scope, key: &str) -> Reply<Option<String>> {
+        Ok(self.opened(scope).await?.entries.get(key).cloned())
+    }
+
+    /// `None` deletes.
+    pub async fn state_set(&mut self, scope: Scope, key: String, value: Option<String>) -> Reply<()> {
+        let opened = self.opened(scope).await?;
+        let old = opened.entries.get(&key);
+        let size = opened.size + value.as_ref().map_or(0, |value| cost(&key, value))
+            - old.map_or(0, |old| cost(&key, old));
+        if size > SIZE_LIMIT {
+            return Err(Refusal::OverLimit(format!("the {scope} state would pass 1 MiB")));
+        }
+        opened.changed |= old != value.as_ref();
+        opened.size = size;
+        match value {
+            Some(value) => opened.entries.insert(key, value),
+            None => opened.entries.remove(&key),
+        };
+        Ok(())
+    }
+
+    /// Keeps the call's writes. Without this they are lost.
+    pub async fn commit(self) -> Reply<()> {
+        for (scope, opened) in self.state.0.into_iter().filter(|(_, opened)| opened.changed) {
+            self.world.save_state(scope, opened.entries).await?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: Version,
+    entries: Entries,
+}
+
+/// One hook's state files, and the locks that a call holds on them.
+pub struct Files {
+    session: PathBuf,
+    workspace: PathBuf,
+    held: std::sync::Arc<tokio::sync::Mutex<Vec<Lock>>>,
+}
+
+impl Files {
+    pub fn new(dir: &Path, session_key: &str, workspace_key: &str) -> Self {
+        Self {
+            session: dir.join("sessions").join(format!("{session_key}.json")),
+            workspace: dir.join("workspaces").join(format!("{workspace_key}.json")),
+            held: Default::default(),
+        }
+    }
+
+    fn path(&self, scope: Scope) -> &Path {
+        match scope {
+            Scope::Session => &self.session,
+            Scope::Workspace => &self.workspace,
+        }
+    }
+
+    pub async fn open(&self, scope: Scope) -> Reply<Entries> {
+        let mut held = self.held.lock().await;
+        // Every call locks in the same order, so that no two wait for each other.
+        for needed in Scope::ALL.iter().filter(|needed| **needed <= scope).skip(held.len()) {
+            held.push(Lock::acquire(self.path(*needed)).await?);
+        }
+        Ok(file::load::<Stored>(self.path(scope))?.map(|stored| stored.entries).unwrap_or_default())
+    }
+
+    pub async fn save(&self, scope: Scope, entries: Entries) -> Reply<()> {
+        let (path, held) = (self.path(scope).to_owned(), self.held.clone());
+        super::blocking(move || {
+            // The locks must last as long as the write, even if the call is cancelled.
+            let _held = held;
+            if let Some(dir) = path.parent().filter(|_| scope == Scope::Session && !path.exists()) {
+                file::prune(dir, SESSION_LIFE);
+            }
+            Ok(file::save(&path, &Stored { version: Version, entries })?)
+        })
+        .await
+    }
+}

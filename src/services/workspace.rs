@@ -1,0 +1,139 @@
+//! The `read` grant: workspace files that match globs.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobSet, GlobSetBuilder};
+
+use super::{Access, Refusal, Reply};
+use crate::{
+    platform::files,
+    store::file,
+    types::{action::normalize, grant::ReadGrant, matcher::PathPattern, text},
+};
+
+const FILE_LIMIT: usize = 16 * 1024 * 1024;
+const PATH_LIMIT: usize = 4096;
+
+/// Whether a file or folder of this name usually holds credentials.
+fn is_sensitive_name(name: &str) -> bool {
+    const NAMES: [&str; 9] =
+        [".git", ".ssh", ".gnupg", ".aws", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".htpasswd"];
+    const KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+    const ENDINGS: [&str; 9] = [".env", ".pem", ".key", ".p12", ".pfx", ".p8", ".ppk", ".jks", ".keystore"];
+    const HARMLESS: [&str; 6] = [".example", ".sample", ".template", ".dist", ".defaults", ".pub"];
+    let name = name.to_lowercase();
+    let secret = NAMES.contains(&name.as_str())
+        || name.starts_with(".env")
+        || KEYS.iter().any(|key| name.starts_with(key))
+        || ENDINGS.iter().any(|ending| name.ends_with(ending));
+    secret && !HARMLESS.iter().any(|ending| name.ends_with(ending))
+}
+
+pub fn is_sensitive(path: &Path) -> bool {
+    path.iter().any(|name| is_sensitive_name(&name.to_string_lossy()))
+}
+
+/// Whether a glob spells out a sensitive name. One with braces never does, since its other
+/// branches could match anything.
+pub fn names_sensitive(glob: &PathPattern) -> bool {
+    !glob.as_str().contains('{') && is_sensitive(Path::new(glob.as_str()))
+}
+
+/// A [`ReadGrant`], compiled.
+pub struct Readable {
+    ordinary: [GlobSet; 2],
+    sensitive: [GlobSet; 2],
+}
+
+impl Readable {
+    fn new(grant: &ReadGrant) -> Self {
+        let sets = |keep: fn(&PathPattern) -> bool| {
+            [&grant.asked, &grant.offered].map(|globs| {
+                let mut set = GlobSetBuilder::new();
+                for glob in globs.iter().filter(|glob| keep(glob)).flat_map(PathPattern::compile) {
+                    set.add(glob);
+                }
+                set.build().unwrap_or_default()
+            })
+        };
+        Self { ordinary: sets(|_| true), sensitive: sets(names_sensitive) }
+    }
+
+    fn allows(&self, path: &Path) -> bool {
+        let sets = if is_sensitive(path) { &self.sensitive } else { &self.ordinary };
+        sets.iter().all(|set| set.is_match(path))
+    }
+}
+
+impl Access {
+    fn readable(&self) -> Reply<&Readable> {
+        let grant = self.grants.read.as_ref().ok_or_else(|| Refusal::not_granted("read"))?;
+        Ok(self.readable.get_or_init(|| Readable::new(grant)))
+    }
+
+    /// Where a guest's path leads, relative to the workspace. Both the path as written and its
+    /// real target must lie inside and pass `allowed`.
+    pub(super) async fn checked_path(&self, path: &str, allowed: impl Fn(&Path) -> bool) -> Reply<PathBuf> {
+        let refusal = |why| Refusal::not_granted(format!("`{}` {why}", text::clip(path, 200)));
+        let outside = || refusal("is outside the workspace");
+        if path.len() > PATH_LIMIT {
+            return Err(refusal("is too long"));
+        }
+        let full = normalize(&self.workspace.join(path));
+        let written = full.strip_prefix(&self.workspace).map_err(|_| outside())?;
+        if !allowed(written) {
+            return Err(refusal("is not among the granted files"));
+        }
+        let real = self.world.locate(written).await?;
+        match allowed(&real) {
+            true => Ok(real),
+            false => Err(refusal("leads to a file that is not granted")),
+        }
+    }
+
+    pub async fn read(&self, path: &str) -> Reply<Vec<u8>> {
+        let readable = self.readable()?;
+        self.world.read(&self.checked_path(path, |path| readable.allows(path)).await?).await
+    }
+
+    pub async fn find(&self, glob: &str) -> Reply<Vec<String>> {
+        let readable = self.readable()?;
+        let mut found = self.world.find(&glob.parse().map_err(Refusal::Failed)?).await?;
+        found.retain(|path| readable.allows(Path::new(path)));
+        found.sort();
+        Ok(found)
+    }
+
+    pub async fn revision(&self) -> Reply<String> {
+        match self.grants.read.is_some() || !self.grants.commands.is_empty() {
+            true => self.world.revision().await,
+            false => Err(Refusal::not_granted("read or commands")),
+        }
+    }
+}
+
+fn refusal(path: &Path, error: &std::io::Error) -> Refusal {
+    use std::io::ErrorKind::{FileTooLarge, NotADirectory, NotFound};
+    let message = format!("{}: {error}", path.display());
+    match error.kind() {
+        NotFound | NotADirectory => Refusal::NotFound(message),
+        FileTooLarge => Refusal::OverLimit(message),
+        _ => Refusal::Failed(message),
+    }
+}
+
+pub fn locate(root: &Path, path: &Path) -> Reply<PathBuf> {
+    // The part that exists is judged first, so that a hook cannot probe for files outside.
+    let real = crate::config::layers::real_path(&root.join(path));
+    let Ok(inside) = real.strip_prefix(root) else {
+        return Err(Refusal::not_granted(format!("`{}` leads out of the workspace", path.display())));
+    };
+    // What is left unresolved is a missing file or a dangling link.
+    real.canonicalize().map_err(|error| refusal(path, &error))?;
+    Ok(inside.to_owned())
+}
+
+pub fn read(root: &Path, path: &Path) -> Reply<Vec<u8>> {
+    let bytes = files::open_beneath(root, path).and_then(|open| file::read_open(&open, FILE_LIMIT));
+    bytes.map_err(|error| refusal(path, &error))
+}

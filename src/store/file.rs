@@ -1,0 +1,172 @@
+//! Bounded reads, atomic writes and locks. A crash at any moment leaves the old file or the new.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Context, anyhow};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    platform::files,
+    types::{quantity::Size, text},
+};
+
+/// The largest config, manifest, case or script that a person may give.
+const TYPED_LIMIT: usize = 1024 * 1024;
+
+/// Reads a regular file, and refuses one past the limit without reading it.
+pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    read_open(&files::open_without_waiting(path)?, limit)
+}
+
+pub fn read_open(file: &File, limit: usize) -> io::Result<Vec<u8>> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > limit as u64 {
+        return Err(too_large(limit));
+    }
+    read_all(file, metadata.len() as usize, limit)
+}
+
+/// Reads a stream to its end or to the limit.
+pub fn read_all(stream: impl Read, expected: usize, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(expected + 1);
+    stream.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit { Err(too_large(limit)) } else { Ok(bytes) }
+}
+
+fn too_large(limit: usize) -> io::Error {
+    let message = format!("it is too large: the limit is {}", Size(limit as u64));
+    io::Error::new(io::ErrorKind::FileTooLarge, message)
+}
+
+/// Turns "there is no such file" into `None`.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Reads a file that a person typed, however their editor saved it. `None` if it is not there.
+pub fn read_typed(path: &Path) -> anyhow::Result<Option<String>> {
+    let bytes = optional(read(path, TYPED_LIMIT)).with_context(|| path.display().to_string())?;
+    let text = bytes.map(|bytes| text::decode(&bytes)).transpose();
+    text.map_err(|why| anyhow!("{}: {why}", path.display()))
+}
+
+/// As [`read_typed`], for a file that must be there.
+pub fn require_typed(path: &Path) -> anyhow::Result<String> {
+    read_typed(path)?.with_context(|| format!("{}: no such file; check the path", path.display()))
+}
+
+/// Reads a store. `None` if it is not there.
+pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+    let bytes = optional(fs::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
+    let value = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+    value.with_context(|| format!("{} is damaged or too new; delete it to start afresh", path.display()))
+}
+
+/// Writes a store so that it also survives a power cut.
+pub fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+    write_durably(path, &serde_json::to_vec(value)?)
+}
+
+pub fn write_durably(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    replace(path, |file| file.write_all(bytes).and_then(|()| file.sync_data()))
+}
+
+/// Writes a file that is the person's and not ours: a link stays a link, and the mode stays as it was.
+pub fn write_shared(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mode = fs::metadata(&path).map_or_else(|_| files::ordinary_mode(), |metadata| metadata.permissions());
+    replace(&path, |file| {
+        file.write_all(bytes)?;
+        file.set_permissions(mode)?;
+        file.sync_data()
+    })
+}
+
+/// Writes what can be made again, without waiting for the disk.
+pub fn save_quickly(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+    let bytes = serde_json::to_vec(value)?;
+    replace(path, |file| file.write_all(&bytes))
+}
+
+/// Puts a new file, which only the user can read, in the place of `path`.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> anyhow::Result<()> {
+    let attempt = || {
+        let mut draft = in_folder(path, |dir| tempfile::NamedTempFile::new_in(dir))?;
+        fill(draft.as_file_mut())?;
+        draft.persist(path).map(drop).map_err(|error| error.error)
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Runs `make` on the file's folder, creating that only if it proves to be missing.
+pub fn in_folder<T>(path: &Path, make: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    match make(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            files::create_private_dir(dir)?;
+            make(dir)
+        }
+        made => made,
+    }
+}
+
+/// Deletes the files of a folder that were last written longer ago than `age`.
+pub fn prune(dir: &Path, age: Duration) {
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        let modified = entry.metadata().and_then(|metadata| metadata.modified());
+        if modified.is_ok_and(|at| at.elapsed().is_ok_and(|elapsed| elapsed > age)) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Seconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+/// An exclusive hold on a store, across processes. The kernel lets go if the holder dies.
+pub struct Lock(#[expect(dead_code, reason = "closing it lets go")] File);
+
+impl Lock {
+    /// Waits without blocking a thread, so that a deadline or a cancel ends the wait.
+    pub async fn acquire(store: &Path) -> anyhow::Result<Self> {
+        loop {
+            if let Some(lock) = Self::attempt(store)? {
+                return Ok(lock);
+            }
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(1..8))).await;
+        }
+    }
+
+    /// `None` if another holds it.
+    pub fn attempt(store: &Path) -> anyhow::Result<Option<Self>> {
+        let path = Self::path(store);
+        let attempt = || {
+            // Truncating renews the file's time, so that pruning spares a lock that is in use.
+            let file = in_folder(&path, |_| files::private().write(true).truncate(true).open(&path))?;
+            match file.try_lock() {
+                Ok(()) => Ok(Some(Self(file))),
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(error)) => Err(error),
+            }
+        };
+        attempt().with_context(|| format!("cannot lock {}", store.display()))
+    }
+
+    fn path(store: &Path) -> PathBuf {
+        store.with_added_extension("lock")
+    }
+}

@@ -1,0 +1,5 @@
+//! The files that hookcage keeps for itself, and how they are written.
+
+pub mod file;
+pub mod home;
+pub mod journal;

@@ -1,0 +1,181 @@
+//! What a tool call does, in the same words under every agent.
+
+use std::path::{Component, Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{json, keyword::keywords, matcher::NamePattern};
+
+keywords! {
+    pub enum ActionKind {
+        Shell = "shell",
+        Read = "read",
+        Write = "write",
+        Edit = "edit",
+        Delete = "delete",
+        Fetch = "fetch",
+        Todo = "todo",
+        Unknown = "unknown",
+    }
+}
+
+/// Says what a tool does whose name is not one of the usual ones.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Mapping {
+    /// The tool, as `<source>.<tool>`; a glob.
+    pub tool: NamePattern,
+    pub kind: ActionKind,
+    /// The argument that holds the command, path, URL or items.
+    pub from: String,
+    /// For `write` and `edit`, the argument that holds the new text.
+    pub content: Option<String>,
+}
+
+/// The folders against which the paths of a call resolve.
+#[derive(Clone, Copy)]
+pub struct Base<'a> {
+    pub cwd: &'a Path,
+    pub home: &'a Path,
+}
+
+impl Base<'_> {
+    /// Makes a path absolute without looking at the disk, since the file may not exist yet.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        match Path::new(path).strip_prefix("~") {
+            Ok(rest) => normalize(&self.home.join(rest)),
+            Err(_) => normalize(&self.cwd.join(path)),
+        }
+    }
+
+    pub fn file(&self, kind: ActionKind, path: &str, content: &str) -> Value {
+        let mut action = json!({ "kind": kind, "path": self.resolve(path).to_string_lossy() });
+        if matches!(kind, ActionKind::Write | ActionKind::Edit) {
+            action["content"] = content.into();
+        }
+        action
+    }
+}
+
+/// Takes `.` and `..` out of a path.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            Component::ParentDir if normal.has_root() => {}
+            part => normal.push(part),
+        }
+    }
+    normal
+}
+
+/// The actions of a call to `<source>.<tool>`.
+///
+/// A mapping adds to what the tool's name says and never replaces it, so that no config can
+/// hide a shell from a guard.
+pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mapping]) -> Vec<Value> {
+    let named_dir = ["workdir", "cwd", "dir_path"].iter().find_map(|key| arguments[key].as_str());
+    let cwd = named_dir.map_or_else(|| base.cwd.to_owned(), |dir| base.resolve(dir));
+    let call = Call { arguments, base: Base { cwd: &cwd, ..base }, moved: cwd != base.cwd };
+    let mut actions = call.by_name(&tool.rsplit('.').next().unwrap_or(tool).to_lowercase());
+    for mapping in mappings.iter().filter(|mapping| mapping.tool.matches(tool)) {
+        let content = mapping.content.as_ref().map_or("", |key| json::text(&arguments[key]));
+        actions.extend(call.actions(mapping.kind, &arguments[&mapping.from], content));
+    }
+    if actions.is_empty() {
+        actions.push(json!({ "kind": ActionKind::Unknown }));
+    }
+    actions
+}
+
+struct Call<'a> {
+    arguments: &'a Value,
+    base: Base<'a>,
+    /// Whether the call names a folder of its own to work in.
+    moved: bool,
+}
+
+impl Call<'_> {
+    /// The first of these arguments that is there.
+    fn any(&self, keys: &[&str]) -> &Value {
+        let present = keys.iter().map(|key| &self.arguments[key]).find(|value| !value.is_null());
+        present.unwrap_or(&Value::Null)
+    }
+
+    /// An action for each of these arguments, since the tool may heed any one of them.
+    fn each(&self, kind: ActionKind, keys: &[&str], content: &str) -> Vec<Value> {
+        keys.iter().flat_map(|key| self.actions(kind, &self.arguments[key], content)).collect()
+    }
+
+    fn by_name(&self, name: &str) -> Vec<Value> {
+        use ActionKind::*;
+        const PATH: &[&str] = &["path", "file_path", "paths"];
+        match name {
+            "shell" | "bash" | "execute" | "execute_command" | "run_command" => {
+                self.each(Shell, &["command"], "")
+            }
+            "read_file" | "read_text_file" | "read_media_file" | "read_multiple_files" => {
+                self.each(Read, PATH, "")
+            }
+            "view_image" => match json::text(self.any(&["source", "path"])) {
+                source if source.starts_with("data:") => Vec::new(),
+                source if source.contains("://") => self.actions(Fetch, &source.into(), ""),
+                _ => self.each(Read, &["source", "path"], ""),
+            },
+            "write_file" | "create_file" => self.each(Write, PATH, json::text(self.any(&["content"]))),
+            "str_replace" | "edit_file" => self.each(Edit, PATH, &self.new_text()),
+            "delete_file" => self.each(Delete, PATH, ""),
+            "move_file" => [
+                // What is moved can be read under its new name.
+                self.each(Read, &["source"], ""),
+                self.each(Delete, &["source"], ""),
+                self.each(Write, &["destination"], ""),
+            ]
+            .concat(),
+            "fetch" => self.each(Fetch, &["url"], ""),
+            "todo" => self.each(Todo, &["todos"], ""),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The text that an edit, or a list of edits, puts in.
+    fn new_text(&self) -> String {
+        let edits = std::iter::once(self.arguments).chain(json::items(&self.arguments["edits"]));
+        let texts = edits.flat_map(|edit| {
+            ["new_str", "new_string", "newText"].into_iter().filter_map(|key| edit[key].as_str())
+        });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    fn actions(&self, kind: ActionKind, subject: &Value, content: &str) -> Vec<Value> {
+        match (kind, subject) {
+            (ActionKind::Todo, Value::Array(items)) => {
+                vec![json!({ "kind": kind, "items": items.iter().map(todo_item).collect::<Value>() })]
+            }
+            (ActionKind::Shell, Value::Array(words)) => {
+                let command = shell_words::join(words.iter().map(json::text));
+                self.actions(kind, &command.into(), content)
+            }
+            (_, Value::Array(many)) => many.iter().flat_map(|one| self.actions(kind, one, content)).collect(),
+            (ActionKind::Shell, Value::String(command)) if self.moved => {
+                vec![json!({ "kind": kind, "command": command, "cwd": self.base.cwd.to_string_lossy() })]
+            }
+            (ActionKind::Shell, Value::String(command)) => vec![json!({ "kind": kind, "command": command })],
+            (ActionKind::Fetch, Value::String(url)) => vec![json!({ "kind": kind, "url": url })],
+            (ActionKind::Todo | ActionKind::Unknown, _) => Vec::new(),
+            (_, Value::String(path)) => vec![self.base.file(kind, path, content)],
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn todo_item(item: &Value) -> Value {
+    let keys = ["text", "content", "description", "step", "title"];
+    let text = item.as_str().or_else(|| keys.iter().find_map(|key| item[key].as_str()));
+    let closed = matches!(json::text(&item["status"]), "completed" | "done" | "cancelled");
+    json!({ "text": text.unwrap_or_default(), "done": closed || item["done"] == true })
+}

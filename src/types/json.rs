@@ -1,0 +1,111 @@
+//! JSON within the size and depth that hooks are promised.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The largest event or modified value, in bytes of JSON.
+pub const SIZE_LIMIT: usize = 16 * 1024 * 1024;
+
+/// The deepest nesting of an event or modified value.
+pub const DEPTH_LIMIT: usize = 128;
+
+/// Parses JSON of any depth without running out of stack.
+///
+/// What lies more than one level past the limit is dropped. The value is then still too deep, so
+/// the rule for deep values applies to it, and not the rule for broken ones.
+pub fn parse(text: &str) -> serde_json::Result<Value> {
+    match serde_json::from_str(text) {
+        Err(error) if error.to_string().starts_with("recursion limit") => {
+            let pruned = prune(text.as_bytes());
+            let mut parser = serde_json::Deserializer::from_slice(&pruned);
+            parser.disable_recursion_limit();
+            let value = Value::deserialize(&mut parser)?;
+            parser.end().map(|()| value)
+        }
+        parsed => parsed,
+    }
+}
+
+fn prune(text: &[u8]) -> Vec<u8> {
+    let mut nesting = Nesting::default();
+    let kept = text.iter().copied().filter(|byte| {
+        let before = nesting.depth;
+        nesting.feed(*byte);
+        before.min(nesting.depth) <= DEPTH_LIMIT
+    });
+    kept.collect()
+}
+
+/// Follows how deep a JSON text is, byte by byte.
+#[derive(Default)]
+pub struct Nesting {
+    pub depth: usize,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl Nesting {
+    pub fn feed(&mut self, byte: u8) {
+        match byte {
+            _ if self.escaped => self.escaped = false,
+            b'\\' if self.in_string => self.escaped = true,
+            b'"' => self.in_string = !self.in_string,
+            _ if self.in_string => {}
+            b'[' | b'{' => self.depth += 1,
+            b']' | b'}' => self.depth = self.depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+}
+
+/// How many arrays and objects lie inside each other, at the most.
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// The value's type, by its name in JSON Schema.
+pub fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+/// The fields of an object; none for any other value.
+pub fn fields(value: Value) -> serde_json::Map<String, Value> {
+    match value {
+        Value::Object(fields) => fields,
+        _ => serde_json::Map::new(),
+    }
+}
+
+/// The items of an array; none for any other value.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The text of a string; empty for any other value.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_depth_parses_and_stays_on_its_side_of_the_limit() {
+        for (levels, kept) in [(127, 127), (128, 128), (129, 129), (100_000, 129)] {
+            let text = format!(r#"{}"]\"["{}"#, r#"{"a":"#.repeat(levels), "}".repeat(levels));
+            assert_eq!(depth(&parse(&text).unwrap()), kept);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Enums that people type as words, in any letter case.
+
+/// Declares an enum with its spellings, and how it is shown, parsed and described to editors.
+macro_rules! keywords {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident {
+        $($(#[$variant_meta:meta])* $variant:ident = $text:literal),+ $(,)?
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $vis enum $name {
+            $($(#[$variant_meta])* $variant),+
+        }
+
+        impl $name {
+            pub(crate) const ALL: &'static [Self] = &[$(Self::$variant),+];
+
+            /// The word that stands for this in files and in JSON output.
+            $vis fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> Result<Self, String> {
+                let known = Self::ALL.iter().find(|known| {
+                    $crate::types::keyword::same_word(known.name(), word)
+                });
+                known.copied().ok_or_else(|| {
+                    $crate::types::keyword::unknown("value", word, &[$($text),+])
+                })
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $crate::types::keyword::from_text(deserializer)
+            }
+        }
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "enum": [$($text),+] })
+            }
+        }
+    };
+}
+pub(crate) use keywords;
+
+/// Deserializes a string through `FromStr`, inside the visitor so that the error keeps its place.
+pub fn from_text<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: std::str::FromStr<Err = String>,
+{
+    serde_untagged::UntaggedEnumVisitor::new()
+        .expecting("a string in quotes")
+        .string(|text| text.parse().map_err(serde::de::Error::custom))
+        .deserialize(deserializer)
+}
+
+/// Whether two spellings differ only in letter case, `-` and `_`.
+pub fn same_word(a: &str, b: &str) -> bool {
+    fn letters(word: &str) -> impl Iterator<Item = u8> {
+        let kept = word.trim().bytes().filter(|byte| !b"-_".contains(byte));
+        kept.map(|byte| byte.to_ascii_lowercase())
+    }
+    letters(a).eq(letters(b))
+}
+
+/// The message for a word that is not one of `known`, with the nearest if one is near.
+pub fn unknown(what: &str, word: &str, known: &[&str]) -> String {
+    let word = super::text::clip(word, 80);
+    let lower = word.to_lowercase();
+    let nearest = known
+        .iter()
+        .map(|candidate| (strsim::jaro_winkler(&lower, candidate), candidate))
+        .filter(|(likeness, _)| *likeness > 0.78)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest {
+        Some((_, nearest)) => format!("unknown {what} `{word}`; did you mean `{nearest}`?"),
+        None if known.is_empty() => format!("unknown {what} `{word}`; none is taken here"),
+        None => format!("unknown {what} `{word}`; use one of: {}", known.join(", ")),
+    }
+}

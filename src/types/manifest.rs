@@ -1,0 +1,228 @@
+//! What a hook says about itself: `hook.toml`, and the custom section that is built from it.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    answer::AnswerKind,
+    event::EventKind,
+    host_pattern::HostPattern,
+    matcher::{Match, PathPattern},
+    schema::ConfigSchema,
+    toml_source::{Check, Flaw, Version},
+};
+
+/// The name of the top-level custom section that holds the manifest, as JSON.
+pub const SECTION: &str = "hookcage:manifest";
+
+const SECTION_LIMIT: usize = 64 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// The version of this format. `version` is the hook's own.
+    #[serde(default)]
+    pub format: Version,
+    pub name: Name,
+    #[serde(default)]
+    pub version: String,
+    #[serde(default)]
+    pub description: String,
+    pub events: Vec<EventKind>,
+    #[serde(default, rename = "match")]
+    pub matcher: Match,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decisions: Option<EscalateOnly>,
+    #[serde(default)]
+    pub grants: Asks,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<ConfigSchema>,
+}
+
+impl Manifest {
+    /// The manifest of a component that has none: no grants, and every event that it exports.
+    pub fn implied(name: Name, events: Vec<EventKind>) -> Self {
+        Self {
+            format: Version,
+            name,
+            version: String::new(),
+            description: String::new(),
+            events,
+            matcher: Match::default(),
+            decisions: None,
+            grants: Asks::default(),
+            config: None,
+        }
+    }
+
+    pub fn from_section(bytes: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            #[serde(default, rename = "format")]
+            _format: Version,
+        }
+        if bytes.len() > SECTION_LIMIT {
+            return Err("it is larger than 64 KiB".to_owned());
+        }
+        // The version comes first: a later format may have keys that this one refuses.
+        serde_json::from_slice::<Versioned>(bytes).map_err(|error| error.to_string())?;
+        let manifest: Self = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
+        manifest.check().map_err(|flaw| flaw.message)?;
+        Ok(manifest)
+    }
+}
+
+impl Check for Manifest {
+    fn check(&self) -> Result<(), Flaw> {
+        if self.events.is_empty() {
+            return Err(Flaw::at("events", "name at least one event, like [\"pre_tool_call\"]"));
+        }
+        if self.matcher.has_empty_list() {
+            return Err(Flaw::at("match", "an empty list matches nothing; leave it out to match all"));
+        }
+        match &self.config {
+            Some(schema) => schema.check().map_err(|flaw| flaw.under("config")),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The grants that a hook asks for, each with its reason.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Asks {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<Ask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read: Option<ReadAsk>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub commands: BTreeMap<Name, CommandAsk>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notify: Option<Ask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http: Option<HttpAsk>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Ask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub modify: Option<Ask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<Ask>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ask {
+    pub why: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReadAsk {
+    pub why: String,
+    pub globs: Vec<PathPattern>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CommandAsk {
+    pub why: String,
+    /// Whether the hook adds workspace paths to the argv.
+    #[serde(default)]
+    pub paths: bool,
+    /// Whether the hook starts it to outlive a call.
+    #[serde(default)]
+    pub background: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HttpAsk {
+    pub why: String,
+    pub hosts: Vec<HostPattern>,
+    /// What kind of token the hook can use, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+}
+
+/// A name that is safe in a sentence, a file name and a terminal.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Name(String);
+
+impl Name {
+    const LIMIT: usize = 64;
+
+    fn allows(c: char) -> bool {
+        c.is_alphanumeric() || "-_.".contains(c)
+    }
+
+    /// The nearest name to any text, such as a file's stem.
+    pub fn lossy(text: &str) -> Self {
+        let kept = text.trim_start_matches('.').chars().take(Self::LIMIT);
+        let name: String = kept.map(|c| if Self::allows(c) { c } else { '-' }).collect();
+        Self(if name.is_empty() { "hook".to_owned() } else { name })
+    }
+}
+
+impl std::ops::Deref for Name {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::borrow::Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = Self::lossy(text);
+        match name.0 == text {
+            true => Ok(name),
+            false => Err(format!("a name has 1 to 64 letters, digits, `-`, `_` or `.`; try \"{name}\"")),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        super::keyword::from_text(deserializer)
+    }
+}
+
+/// `["allow", "escalate"]`, the only list that `decisions` takes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<AnswerKind>", into = "Vec<AnswerKind>")]
+pub struct EscalateOnly;
+
+impl TryFrom<Vec<AnswerKind>> for EscalateOnly {
+    type Error = &'static str;
+
+    fn try_from(list: Vec<AnswerKind>) -> Result<Self, Self::Error> {
+        use AnswerKind::{Allow, Escalate};
+        match list[..] {
+            [Allow, Escalate] | [Escalate, Allow] => Ok(Self),
+            _ => Err("the only list allowed is [\"allow\", \"escalate\"]; leave it out for all decisions"),
+        }
+    }
+}
+
+impl From<EscalateOnly> for Vec<AnswerKind> {
+    fn from(_: EscalateOnly) -> Self {
+        vec![AnswerKind::Allow, AnswerKind::Escalate]
+    }
+}

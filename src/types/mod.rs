@@ -1,0 +1,16 @@
+//! Plain data that every layer shares. Nothing here touches a file, a socket or a process.
+
+pub mod action;
+pub mod answer;
+pub mod digest;
+pub mod event;
+pub mod grant;
+pub mod host_pattern;
+pub mod json;
+pub mod keyword;
+pub mod manifest;
+pub mod matcher;
+pub mod quantity;
+pub mod schema;
+pub mod text;
+pub mod toml_source;

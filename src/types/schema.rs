@@ -1,0 +1,112 @@
+//! The part of JSON Schema in which a manifest describes its hook's `config`.
+//!
+//! The schema comes from a stranger and is checked in the host, so it has no `$ref`, no pattern
+//! and no combinator: checking takes time in proportion to its size.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    json,
+    keyword::{self, keywords},
+    toml_source::{Check, Flaw},
+};
+
+keywords! {
+    pub enum Type {
+        Object = "object",
+        Array = "array",
+        String = "string",
+        Integer = "integer",
+        Number = "number",
+        Boolean = "boolean",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ConfigSchema {
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Type>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// If there are any, no other key is taken.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub properties: IndexMap<String, ConfigSchema>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub required: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items: Option<Box<ConfigSchema>>,
+    #[serde(rename = "enum", skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub minimum: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maximum: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default: Option<Value>,
+}
+
+impl ConfigSchema {
+    /// Checks a value, and fills in the defaults of the keys that it lacks.
+    pub fn apply(&self, value: &mut Value) -> Result<(), Flaw> {
+        self.check_own(value).map_err(|message| Flaw::at("", message))?;
+        match value {
+            Value::Object(fields) if !self.properties.is_empty() => {
+                let known: Vec<&str> = self.properties.keys().map(String::as_str).collect();
+                for (key, field) in fields.iter_mut() {
+                    let Some(schema) = self.properties.get(key) else {
+                        return Err(Flaw::at(key, keyword::unknown("key", key, &known)));
+                    };
+                    schema.apply(field).map_err(|flaw| flaw.under(key))?;
+                }
+                for (key, schema) in &self.properties {
+                    if let Some(default) = &schema.default {
+                        fields.entry(key).or_insert_with(|| default.clone());
+                    }
+                }
+            }
+            Value::Array(items) => {
+                for (schema, (index, item)) in self.items.iter().cycle().zip(items.iter_mut().enumerate()) {
+                    schema.apply(item).map_err(|flaw| flaw.under(&index.to_string()))?;
+                }
+            }
+            _ => {}
+        }
+        match self.required.iter().find(|key| value.get(key).is_none()) {
+            Some(key) => Err(Flaw::at("", format!("`{key}` is missing; add it"))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_own(&self, value: &Value) -> Result<(), String> {
+        let fits = |kind: Type| match kind {
+            Type::Integer => value.is_i64() || value.is_u64(),
+            kind => kind.name() == json::type_name(value),
+        };
+        if let Some(kind) = self.kind.filter(|kind| !fits(*kind)) {
+            return Err(format!("give a value of type {kind}, not {}", json::type_name(value)));
+        }
+        if !self.choices.is_empty() && !self.choices.contains(value) {
+            return Err(format!("use one of {}", Value::from(self.choices.clone())));
+        }
+        match (value.as_f64(), self.minimum, self.maximum) {
+            (Some(number), Some(least), _) if number < least => Err(format!("give at least {least}")),
+            (Some(number), _, Some(most)) if number > most => Err(format!("give at most {most}")),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Check for ConfigSchema {
+    fn check(&self) -> Result<(), Flaw> {
+        if let Some(default) = &self.default {
+            self.check_own(default).map_err(|message| Flaw::at("default", message))?;
+        }
+        for (key, schema) in &self.properties {
+            schema.check().map_err(|flaw| flaw.under(key).under("properties"))?;
+        }
+        self.items.iter().try_for_each(|items| items.check().map_err(|flaw| flaw.under("items")))
+    }
+}

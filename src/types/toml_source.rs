@@ -1,0 +1,147 @@
+//! TOML that a person typed: parsed once, with errors that show the line and the fix.
+
+use std::{borrow::Cow, ops::Range, path::Path};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use anyhow::anyhow;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use toml::de::{DeTable, DeValue};
+
+use super::{keyword, text};
+
+/// A rule that the types alone do not hold.
+pub trait Check {
+    fn check(&self) -> Result<(), Flaw>;
+}
+
+/// What is wrong, and under which keys.
+#[derive(Debug)]
+pub struct Flaw {
+    pub keys: Vec<String>,
+    pub message: String,
+}
+
+impl Flaw {
+    /// A flaw at `key`, or at the value itself if `key` is empty.
+    pub fn at(key: &str, message: impl Into<String>) -> Self {
+        Self { keys: Vec::new(), message: message.into() }.under(key)
+    }
+
+    pub fn under(mut self, key: &str) -> Self {
+        if !key.is_empty() {
+            self.keys.insert(0, key.to_owned());
+        }
+        self
+    }
+}
+
+/// Version 1 of a stored format, the only one so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(try_from = "u64", into = "u64")]
+pub struct Version;
+
+impl TryFrom<u64> for Version {
+    type Error = String;
+
+    fn try_from(number: u64) -> Result<Self, String> {
+        match number {
+            1 => Ok(Self),
+            _ => Err(format!("this hookcage reads version 1, not {number}; upgrade hookcage, or write 1")),
+        }
+    }
+}
+
+impl From<Version> for u64 {
+    fn from(_: Version) -> u64 {
+        1
+    }
+}
+
+/// The text of a TOML file, with the path that errors name.
+#[derive(Clone, Copy)]
+pub struct TomlSource<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+}
+
+impl TomlSource<'_> {
+    pub fn parse<T: DeserializeOwned + Check>(self) -> anyhow::Result<T> {
+        const RESPELLINGS: usize = 200;
+        let mut text = Cow::Borrowed(self.text);
+        let mut respelled = 0;
+        let value: T = loop {
+            let error = match toml::from_str(&text) {
+                Ok(value) => break value,
+                Err(error) => error,
+            };
+            let span = error.span().unwrap_or(0..0);
+            let shown = TomlSource { text: &text, ..self };
+            let Some((key, known)) = unknown_key(error.message()) else {
+                return Err(shown.render(span, &plain_words(error.message())));
+            };
+            // A key in another letter case is the same key.
+            let right = known.iter().find(|right| keyword::same_word(right, key));
+            match right.filter(|_| respelled < RESPELLINGS && text.get(span.clone()) == Some(key)) {
+                Some(right) => text.to_mut().replace_range(span, right),
+                None => return Err(shown.render(span, &keyword::unknown("key", key, &known))),
+            }
+            respelled += 1;
+        };
+        value.check().map_err(|flaw| self.explain(&flaw))?;
+        Ok(value)
+    }
+
+    /// Shows a flaw at the deepest of its keys that the file has.
+    pub fn explain(self, flaw: &Flaw) -> anyhow::Error {
+        let Ok(root) = DeTable::parse(self.text) else {
+            return self.render(0..0, &flaw.message);
+        };
+        let root = DeValue::Table(root.into_inner());
+        let (mut value, mut span) = (&root, 0..0);
+        for key in &flaw.keys {
+            let inner = match value {
+                DeValue::Table(table) => table
+                    .iter()
+                    .find(|(name, _)| keyword::same_word(name.get_ref(), key))
+                    .map(|(_, inner)| inner),
+                DeValue::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
+                _ => None,
+            };
+            let Some(inner) = inner else { break };
+            (value, span) = (inner.get_ref(), inner.span());
+        }
+        self.render(span, &flaw.message)
+    }
+
+    fn render(self, span: Range<usize>, message: &str) -> anyhow::Error {
+        let start = self.text.floor_char_boundary(span.start);
+        let line_start = self.text[..start].rfind('\n').map_or(0, |at| at + 1);
+        let number = self.text[..line_start].matches('\n').count() + 1;
+        let line = self.text[line_start..].lines().next().unwrap_or_default();
+        let within = |at: usize| line.floor_char_boundary(at.saturating_sub(line_start));
+        let marked = AnnotationKind::Primary.span(within(start)..within(span.end.max(start)));
+        let snippet = Snippet::source(line).line_start(number).annotation(marked);
+        let group = annotate_snippets::Group::with_level(Level::ERROR).element(snippet);
+        let shown = Renderer::plain().render(&[group]);
+        let (path, message) = (self.path.display(), text::one_line(message));
+        anyhow!("{path}:{number}: {message}\n{}", text::printable(&shown))
+    }
+}
+
+/// Splits serde's "unknown field `a`, expected `b` or `c`" into its names.
+fn unknown_key(message: &str) -> Option<(&str, Vec<&str>)> {
+    let (key, known) = message.strip_prefix("unknown field `")?.split_once("`, ")?;
+    Some((key, known.split('`').skip(1).step_by(2).collect()))
+}
+
+fn plain_words(message: &str) -> String {
+    match message.strip_prefix("missing field ") {
+        Some(key) => format!("{key} is missing; add it"),
+        None => message
+            .replace("a sequence", "a list in [ ]")
+            .replace("a boolean", "true or false")
+            .replace("expected struct", "expected a table of")
+            .replace("expected u64", "expected a whole number, 0 or more")
+            .replace("expected u32", "expected a whole number, 0 or more"),
+    }
+}

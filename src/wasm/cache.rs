@@ -1,0 +1,140 @@
+//! Compiled hooks, kept by digest and engine.
+//!
+//! A compiled file is native code with no check of its own. So beside each lies a receipt with
+//! the stamp that the file had when this host wrote it, and a file that differs is compiled again.
+
+use std::{
+    fs::{self, File},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::Write,
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow};
+use serde::{Deserialize, Serialize};
+use wasmtime::{Engine, component::Component};
+
+use super::{
+    compiler::{self, Compiled},
+    file::HookFile,
+};
+use crate::{
+    platform::files::{self, Stamp},
+    store::{
+        file::{self, Lock},
+        home::Home,
+    },
+};
+
+/// Code of old hooks and old engines is deleted this long after it was compiled.
+const LIFE: Duration = Duration::from_secs(90 * 24 * 3600);
+
+#[derive(Serialize, Deserialize)]
+enum Receipt {
+    Written(Stamp),
+    Refused { why: String, limit: Duration },
+}
+
+/// Native code that this host made.
+pub struct Code(Place);
+
+enum Place {
+    /// The open file is the one that was checked, whatever happens to its name.
+    File(File),
+    Memory(Vec<u8>),
+}
+
+impl Code {
+    #[expect(unsafe_code, reason = "wasmtime cannot check native code; a `Code` is only ever our compiler's")]
+    pub fn load(&self, engine: &Engine) -> anyhow::Result<Component> {
+        // SAFETY: the bytes came from our compiler, straight or through a file that only the user can
+        // write and whose stamp is unchanged. Files are replaced by renaming, never written in place.
+        Ok(unsafe {
+            match &self.0 {
+                Place::File(file) => Component::deserialize_file(engine, files::path_of_open(file)),
+                Place::Memory(bytes) => Component::deserialize(engine, bytes),
+            }
+        }?)
+    }
+}
+
+pub struct Entry<'a> {
+    hook: &'a HookFile,
+    dir: PathBuf,
+    code: PathBuf,
+    receipt: PathBuf,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(home: &Home, engine: &Engine, hook: &'a HookFile) -> Self {
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        let dir = home.cache("compiled");
+        let code = dir.join(format!("{}-{:016x}.cwasm", hook.digest.hex(), hasher.finish()));
+        Self { hook, receipt: code.with_extension("json"), code, dir }
+    }
+
+    fn is_usable(&self) -> bool {
+        fs::metadata(&self.dir).is_ok_and(|metadata| files::is_private(&metadata))
+    }
+
+    /// The code or the refusal that is on file, if it can be trusted.
+    pub fn look_up(&self) -> anyhow::Result<Option<Code>> {
+        Ok(match file::load(&self.receipt).ok().flatten().filter(|_| self.is_usable()) {
+            Some(Receipt::Written(stamp)) => {
+                let is_ours = |file: &File| {
+                    file.metadata()
+                        .is_ok_and(|metadata| files::is_private(&metadata) && Stamp::of(&metadata) == stamp)
+                };
+                files::open_without_waiting(&self.code).ok().filter(is_ours).map(Place::File).map(Code)
+            }
+            Some(Receipt::Refused { why, limit }) if limit >= compiler::time_limit()? => {
+                return Err(self.refusal(&why));
+            }
+            _ => None,
+        })
+    }
+
+    /// Compiles, unless another process does so first. A cache that cannot be used only costs time.
+    pub async fn fill(&self, is_good: impl Fn(&Code) -> bool) -> anyhow::Result<Code> {
+        let limit = compiler::time_limit()?;
+        let lock = tokio::time::timeout(limit, Lock::acquire(&self.code)).await;
+        if let Some(code) = self.look_up()?.filter(is_good) {
+            return Ok(code);
+        }
+        let compiled =
+            compiler::compile(&self.hook.bytes()?, limit).await.with_context(|| self.hook.label.clone())?;
+        if let Err(error) = self.keep(&compiled, limit) {
+            tracing::warn!("{} is compiled anew for each process: {error:#}", self.hook.label);
+        }
+        drop(lock);
+        match compiled {
+            Compiled::Code(bytes) => Ok(self.look_up()?.unwrap_or(Code(Place::Memory(bytes)))),
+            Compiled::Refused(why) => Err(self.refusal(&why)),
+        }
+    }
+
+    fn keep(&self, compiled: &Compiled, limit: Duration) -> anyhow::Result<()> {
+        files::create_private_dir(&self.dir)
+            .with_context(|| format!("cannot make {}", self.dir.display()))?;
+        anyhow::ensure!(
+            self.is_usable(),
+            "others can write to {}; run `chmod 700` on it",
+            self.dir.display()
+        );
+        file::prune(&self.dir, LIFE);
+        let receipt = match compiled {
+            Compiled::Code(bytes) => {
+                file::replace(&self.code, |file| file.write_all(bytes).and_then(|()| file.sync_data()))?;
+                Receipt::Written(Stamp::of(&fs::metadata(&self.code)?))
+            }
+            Compiled::Refused(why) => Receipt::Refused { why: why.clone(), limit },
+        };
+        file::save_quickly(&self.receipt, &receipt)
+    }
+
+    fn refusal(&self, why: &str) -> anyhow::Error {
+        anyhow!("{}: {why}", self.hook.label)
+    }
+}

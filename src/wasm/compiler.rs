@@ -1,0 +1,80 @@
+//! Compiling, in a child process: a few kilobytes can keep a compiler busy for minutes.
+
+use std::{
+    io::{Read, Write},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::Context;
+use tokio::{io::AsyncWriteExt, process::Command};
+
+use super::engine;
+use crate::{
+    config::variables,
+    platform::{
+        helper::Helper,
+        process::{self, Group},
+    },
+    types::{quantity::Period, text},
+};
+
+const MEMORY_LIMIT: u64 = 4 << 30;
+
+/// How the child says that the component is at fault.
+const INVALID: i32 = 3;
+
+pub fn time_limit() -> anyhow::Result<Duration> {
+    Ok(Duration::from_secs(variables::number("COMPILE_TIMEOUT_SECS")?.unwrap_or(60).into()))
+}
+
+pub enum Compiled {
+    Code(Vec<u8>),
+    /// The fault is the component's, so trying again is no use.
+    Refused(String),
+}
+
+pub async fn compile(component: &[u8], limit: Duration) -> anyhow::Result<Compiled> {
+    let mut command = Command::from(Helper::Compile.command());
+    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut child, _group) = Group::spawn(&mut command).context("cannot start the compiler")?;
+    let mut input = child.stdin.take().context("the compiler has no input")?;
+    let feed = async move { input.write_all(component).await };
+    let Ok((_, output)) =
+        tokio::time::timeout(limit, futures::future::join(feed, child.wait_with_output())).await
+    else {
+        return Ok(Compiled::Refused(format!(
+            "it takes more than {} to compile; if you trust it, raise HOOKCAGE_COMPILE_TIMEOUT_SECS",
+            Period(limit)
+        )));
+    };
+    let output = output.context("lost the compiler")?;
+    let said = text::one_line(&text::clip(&String::from_utf8_lossy(&output.stderr), 600));
+    Ok(match output.status.code() {
+        Some(0) => Compiled::Code(output.stdout),
+        Some(INVALID) => {
+            Compiled::Refused(format!("it is not a valid component ({said}); build or download it again"))
+        }
+        _ if said.contains("memory allocation") && !process::address_space_is_limited() => {
+            Compiled::Refused("it takes more than 4 GiB of memory to compile; make it simpler".to_owned())
+        }
+        _ => anyhow::bail!("the compiler ended with {}: {said}", output.status),
+    })
+}
+
+/// The child's whole life: a component on standard input, and its code on standard output.
+pub fn serve() -> anyhow::Result<i32> {
+    process::limit_self(MEMORY_LIMIT);
+    let mut component = Vec::new();
+    std::io::stdin().read_to_end(&mut component)?;
+    match engine::plain()?.precompile_component(&component) {
+        Ok(code) => {
+            Ok(std::io::stdout().write_all(&code).and_then(|()| std::io::stdout().flush()).map(|()| 0)?)
+        }
+        Err(error) => {
+            eprintln!("{error:#}");
+            Ok(INVALID)
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! A hook's file: its digest and outline, remembered so that a call need not read or hash it.
+
+use std::{
+    borrow::Cow,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{anyhow, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{builtin, outline::Outline};
+use crate::{
+    config::source::Source,
+    platform::files::Stamp,
+    store::{file, home::Home},
+    types::{
+        digest::{self, Digest},
+        manifest::Manifest,
+        text,
+    },
+};
+
+pub const SIZE_LIMIT: usize = 64 * 1024 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct HookFile {
+    /// What messages call it.
+    pub label: String,
+    pub digest: Digest,
+    pub size: u64,
+    pub outline: Outline,
+    pub manifest: Manifest,
+    content: Content,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    Embedded(&'static [u8]),
+    Held(Arc<[u8]>),
+    OnDisk(PathBuf),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Memo {
+    stamp: Option<Stamp>,
+    digest: Digest,
+    outline: Outline,
+}
+
+fn memo_path(home: &Home, path: &Path) -> PathBuf {
+    home.cache("files").join(digest::key(&[path.as_os_str().as_encoded_bytes()]) + ".json")
+}
+
+fn refusal(source: &Source, why: impl AsRef<str>) -> anyhow::Error {
+    anyhow!("{source}: {}", text::one_line(why.as_ref()))
+}
+
+fn unreadable(source: &Source, error: &io::Error) -> anyhow::Error {
+    refusal(
+        source,
+        match error.kind() {
+            io::ErrorKind::NotFound => {
+                "no such file; check the path, or build the hook with `hookcage build`".to_owned()
+            }
+            io::ErrorKind::FileTooLarge => {
+                format!("{error}; build it in release mode, without debug information")
+            }
+            _ => format!("{error}; give a .wasm file that you can read"),
+        },
+    )
+}
+
+impl HookFile {
+    pub fn open(home: &Home, source: &Source) -> anyhow::Result<Self> {
+        match source {
+            Source::Builtin(name) => {
+                let builtin = builtin::find(name).map_err(|why| refusal(source, why))?;
+                let outline = Outline::read(builtin.bytes).map_err(|why| refusal(source, why))?;
+                let size = builtin.bytes.len() as u64;
+                Ok(Self::new(source, builtin.digest, size, outline, Content::Embedded(builtin.bytes)))
+            }
+            Source::File(path) => Self::open_at(home, source, path),
+        }
+    }
+
+    /// Opens the file at `path`, which stands for `source`.
+    pub fn open_at(home: &Home, source: &Source, path: &Path) -> anyhow::Result<Self> {
+        let metadata = fs::metadata(path).map_err(|error| unreadable(source, &error))?;
+        let memo = match file::load::<Memo>(&memo_path(home, path)) {
+            Ok(Some(memo)) if memo.stamp == Some(Stamp::of(&metadata)) => memo,
+            _ => {
+                let stamp = Stamp::settled(&metadata);
+                let bytes = file::read(path, SIZE_LIMIT).map_err(|error| unreadable(source, &error))?;
+                let outline = Outline::read(&bytes).map_err(|why| refusal(source, why))?;
+                let memo = Memo { stamp, digest: Digest::of(&bytes), outline };
+                // Without the memo the next call is only slower.
+                let _ = file::save_quickly(&memo_path(home, path), &memo);
+                memo
+            }
+        };
+        Ok(Self::new(source, memo.digest, metadata.len(), memo.outline, Content::OnDisk(path.to_owned())))
+    }
+
+    pub fn from_bytes(source: &Source, bytes: Vec<u8>) -> anyhow::Result<Self> {
+        let outline = Outline::read(&bytes).map_err(|why| refusal(source, why))?;
+        Ok(Self::new(source, Digest::of(&bytes), bytes.len() as u64, outline, Content::Held(bytes.into())))
+    }
+
+    fn new(source: &Source, digest: Digest, size: u64, outline: Outline, content: Content) -> Self {
+        let manifest = outline.manifest_or_implied(|| source.stem());
+        Self { label: source.to_string(), digest, size, outline, manifest, content }
+    }
+
+    /// The manifest of the file that was at this place when it last loaded.
+    pub fn last_known(home: &Home, source: &Source) -> Option<Manifest> {
+        let Source::File(path) = source else { return None };
+        let memo: Memo = file::load(&memo_path(home, path)).ok()??;
+        Some(memo.outline.manifest_or_implied(|| source.stem()))
+    }
+
+    /// As [`Self::bytes`], for a hook that is not part of this program.
+    pub fn bytes_on_disk(&self) -> anyhow::Result<Option<Cow<'_, [u8]>>> {
+        (!matches!(self.content, Content::Embedded(_))).then(|| self.bytes()).transpose()
+    }
+
+    /// The bytes that have this digest, and no others.
+    pub fn bytes(&self) -> anyhow::Result<Cow<'_, [u8]>> {
+        match &self.content {
+            Content::Embedded(bytes) => Ok(Cow::Borrowed(bytes)),
+            Content::Held(bytes) => Ok(Cow::Borrowed(bytes)),
+            Content::OnDisk(path) => {
+                let bytes =
+                    file::read(path, SIZE_LIMIT).map_err(|error| anyhow!("{}: {error}", self.label))?;
+                ensure!(
+                    Digest::of(&bytes) == self.digest,
+                    "{}: it changed while it was loading; try again",
+                    self.label
+                );
+                Ok(bytes.into())
+            }
+        }
+    }
+}

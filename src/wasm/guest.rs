@@ -1,0 +1,95 @@
+//! What one instance can reach: an empty WASI, a sink, and the [`Access`] that its grants open.
+
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+use wasmtime::component::ResourceTable;
+use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
+
+use super::{
+    imports::Doors,
+    limiter::Limiter,
+    sink::{Channel, Sink},
+};
+use crate::{services::Access, types::digest::Digest};
+
+pub const HANDLES_LIMIT: usize = 1024;
+const RANDOM_LIMIT: u64 = 1024 * 1024;
+const HEADERS_LIMIT: usize = 32 * 1024;
+
+pub struct Guest {
+    wasi: WasiCtx,
+    http: WasiHttpCtx,
+    table: ResourceTable,
+    pub limiter: Limiter,
+    pub doors: Doors,
+}
+
+impl Guest {
+    /// With `fixed_time`, the wall clock starts there and random bytes repeat.
+    pub fn new(access: Access, memory: u64, fixed_time: Option<Duration>) -> Self {
+        let sink = Sink::default();
+        let start = Instant::now();
+        let epoch = fixed_time.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(sink.stream(Channel::Stdout))
+            .stderr(sink.stream(Channel::Stderr))
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .max_random_size(RANDOM_LIMIT)
+            // Hash maps take this seed, and their order would otherwise change the fuel.
+            .insecure_random_seed(0)
+            .monotonic_clock(Clock { start, epoch })
+            .wall_clock(Clock { start, epoch });
+        if fixed_time.is_some() {
+            let cycle =
+                || Deterministic::new((0..8).flat_map(|block| Digest::of([block]).0).skip(5).collect());
+            wasi.secure_random(cycle()).insecure_random(cycle());
+        }
+        let mut http = WasiHttpCtx::new();
+        http.set_field_size_limit(HEADERS_LIMIT);
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(HANDLES_LIMIT);
+        Self { wasi: wasi.build(), http, table, limiter: Limiter::new(memory), doors: Doors { access, sink } }
+    }
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { hooks: &mut self.doors, table: &mut self.table, ctx: &mut self.http }
+    }
+}
+
+/// Reads tokio's clock, so that where that is paused a guest's time passes only as it sleeps.
+struct Clock {
+    start: Instant,
+    epoch: Duration,
+}
+
+impl HostMonotonicClock for Clock {
+    fn resolution(&self) -> u64 {
+        1
+    }
+
+    fn now(&self) -> u64 {
+        self.start.elapsed().as_nanos().try_into().unwrap_or(u64::MAX)
+    }
+}
+
+impl HostWallClock for Clock {
+    fn resolution(&self) -> Duration {
+        Duration::from_nanos(1)
+    }
+
+    fn now(&self) -> Duration {
+        self.epoch.saturating_add(self.start.elapsed())
+    }
+}

@@ -1,0 +1,58 @@
+//! `wasi:http`, sent through the `http` grant.
+
+use http_body_util::{BodyExt, Full, Limited};
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use super::Doors;
+use crate::{
+    services::{
+        Refusal, Reply,
+        http::{BODY_LIMIT, Request},
+    },
+    wasm::sink::Channel,
+};
+
+type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+impl WasiHttpHooks for Doors {
+    fn send_request(
+        &mut self,
+        request: http::Request<WasiBody>,
+        _options: Option<RequestOptions>,
+        _done: Pending<()>,
+    ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
+        let (outlet, sink) = (self.access.outlet(), self.sink.clone());
+        Box::new(async move {
+            let sent = async { outlet?.send(whole(request)).await }.await;
+            // The guest gets only a code, so the words go where its author will see them.
+            let sent = sent.inspect_err(|refusal| sink.write(Channel::Warn, refusal.message().as_bytes()));
+            let reply = sent.map_err(|refusal| match refusal {
+                Refusal::NotGranted(_) => Error::HttpRequestDenied,
+                Refusal::OverLimit(_) => Error::ConnectionLimitReached,
+                Refusal::NotFound(text) | Refusal::Failed(text) => Error::InternalError(Some(text)),
+            })?;
+            let mut response =
+                http::Response::new(Full::new(reply.body).map_err(|never| match never {}).boxed_unsync());
+            (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers);
+            Ok((response, Box::new(async { Ok(()) }) as Pending<()>))
+        })
+    }
+
+    /// A guest can hold many bodies open, each with a buffer of this size.
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        64 * 1024
+    }
+}
+
+async fn whole(request: http::Request<WasiBody>) -> Reply<Request> {
+    let (head, body) = request.into_parts();
+    let url = head
+        .uri
+        .to_string()
+        .parse()
+        .map_err(|error| Refusal::Failed(format!("the URL is wrong: {error}")))?;
+    let Ok(body) = Limited::new(body, BODY_LIMIT).collect().await else {
+        return Err(Refusal::OverLimit("the request's body is unfinished, or larger than 8 MiB".to_owned()));
+    };
+    Ok(Request { method: head.method, url, headers: head.headers, body: body.to_bytes() })
+}

@@ -1,0 +1,147 @@
+//! The host's side of `wit/`: each import, put into the words of the service behind it.
+
+mod http;
+
+use wasmtime::{
+    Engine,
+    component::{HasSelf, Linker},
+};
+
+use super::{
+    guest::Guest,
+    sink::{Channel, Sink},
+};
+use crate::services::{self, Access, Refusal};
+pub use bindings::exports::hookcage::hook::policy::Decision;
+use bindings::hookcage::hook::{commands, log, model, notify, state, types, workspace};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        inline: "package hookcage:host; world linked { include hookcage:hook/imports@1.0.0; export hookcage:hook/policy@1.0.0; }",
+        world: "hookcage:host/linked",
+        imports: { default: async },
+    });
+}
+
+pub struct Doors {
+    pub access: Access,
+    pub sink: Sink,
+}
+
+/// Everything that a hook may import, granted or not. Anything else is refused at load.
+pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    bindings::Linked::add_to_linker::<_, HasSelf<Doors>>(&mut linker, |guest: &mut Guest| &mut guest.doors)?;
+    Ok(linker)
+}
+
+type Reply<T> = Result<T, types::Error>;
+
+impl From<Refusal> for types::Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NotGranted(text) => Self::NotGranted(text),
+            Refusal::NotFound(text) => Self::NotFound(text),
+            Refusal::OverLimit(text) => Self::OverLimit(text),
+            Refusal::Failed(text) => Self::Failed(text),
+        }
+    }
+}
+
+impl types::Host for Doors {}
+
+impl log::Host for Doors {
+    async fn log(&mut self, level: log::Level, message: String) {
+        let channel = match level {
+            log::Level::Debug => Channel::Debug,
+            log::Level::Info => Channel::Info,
+            log::Level::Warn => Channel::Warn,
+            log::Level::Error => Channel::Error,
+        };
+        self.sink.write(channel, message.as_bytes());
+    }
+}
+
+impl From<state::Scope> for services::state::Scope {
+    fn from(scope: state::Scope) -> Self {
+        match scope {
+            state::Scope::Session => Self::Session,
+            state::Scope::Workspace => Self::Workspace,
+        }
+    }
+}
+
+impl state::Host for Doors {
+    async fn get(&mut self, scope: state::Scope, key: String) -> Reply<Option<String>> {
+        Ok(self.access.state_get(scope.into(), &key).await?)
+    }
+
+    async fn set(&mut self, scope: state::Scope, key: String, value: String) -> Reply<()> {
+        Ok(self.access.state_set(scope.into(), key, Some(value)).await?)
+    }
+
+    async fn delete(&mut self, scope: state::Scope, key: String) -> Reply<()> {
+        Ok(self.access.state_set(scope.into(), key, None).await?)
+    }
+}
+
+impl workspace::Host for Doors {
+    async fn read(&mut self, path: String) -> Reply<Vec<u8>> {
+        Ok(self.access.read(&path).await?)
+    }
+
+    async fn find(&mut self, glob: String) -> Reply<Vec<String>> {
+        Ok(self.access.find(&glob).await?)
+    }
+
+    async fn revision(&mut self) -> Reply<String> {
+        Ok(self.access.revision().await?)
+    }
+}
+
+impl From<services::commands::Output> for commands::Output {
+    fn from(output: services::commands::Output) -> Self {
+        Self { status: output.status, stdout: output.stdout, stderr: output.stderr }
+    }
+}
+
+impl commands::Host for Doors {
+    async fn run(&mut self, name: String, paths: Vec<String>) -> Reply<commands::Output> {
+        Ok(self.access.run(&name, &paths).await?.into())
+    }
+
+    async fn start(&mut self, name: String, paths: Vec<String>) -> Reply<()> {
+        Ok(self.access.start(&name, &paths).await?)
+    }
+
+    async fn poll(&mut self, name: String) -> Reply<commands::Progress> {
+        use services::commands::Progress;
+        Ok(match self.access.poll(&name).await? {
+            Progress::NotStarted => commands::Progress::NotStarted,
+            Progress::Running => commands::Progress::Running,
+            Progress::Finished { output, revision } => {
+                commands::Progress::Finished(commands::FinishedRun { output: output.into(), revision })
+            }
+        })
+    }
+}
+
+impl notify::Host for Doors {
+    async fn send(&mut self, text: String) -> Reply<()> {
+        Ok(self.access.notify(&text).await?)
+    }
+}
+
+impl model::Host for Doors {
+    async fn identify(&mut self) -> Reply<model::Identity> {
+        let services::model::Identity { provider, model } = self.access.identify().await?;
+        Ok(model::Identity { provider, model })
+    }
+
+    async fn ask(&mut self, instructions: String, question: String) -> Reply<String> {
+        Ok(self.access.ask(&instructions, &question).await?)
+    }
+}

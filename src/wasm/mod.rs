@@ -1,0 +1,15 @@
+//! The Wasm back end: the only part that knows wasmtime.
+
+pub mod builtin;
+mod cache;
+pub mod compiler;
+mod engine;
+pub mod file;
+mod guest;
+mod imports;
+mod limiter;
+pub mod outline;
+pub mod program;
+pub mod runtime;
+pub mod sink;
+mod ticker;

@@ -1,0 +1,156 @@
+//! What a component's top level says about it, read without compiling anything.
+
+use serde::{Deserialize, Serialize};
+use wasmparser::{Chunk, Encoding, Parser, Payload};
+
+use crate::types::{
+    event::EventKind,
+    manifest::{self, Manifest, Name},
+    text,
+};
+
+const PACKAGE: &str = "hookcage:hook/";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    pub manifest: Option<Manifest>,
+    /// The full name of the `lifecycle` export.
+    pub lifecycle: Option<String>,
+    /// The full name of the `policy` export.
+    pub policy: Option<String>,
+}
+
+impl Outline {
+    /// The error says what is wrong with the file, and the fix.
+    pub fn read(bytes: &[u8]) -> Result<Self, String> {
+        match bytes {
+            [] => return Err("the file is empty; build or download it again".to_owned()),
+            [0x7f, b'E', b'L', b'F', ..] => {
+                return Err(
+                    "this is native code, which is never run as a hook; give the .wasm component".to_owned()
+                );
+            }
+            _ if !bytes.starts_with(&b"\0asm"[..bytes.len().min(4)]) => {
+                return Err(
+                    "this is not WebAssembly; give the .wasm file that `hookcage build` makes".to_owned()
+                );
+            }
+            _ => {}
+        }
+        let mut outline = Self::default();
+        let mut others = Vec::new();
+        for payload in top_level(bytes) {
+            match payload.map_err(damaged)? {
+                Payload::Version { encoding: Encoding::Module, .. } => {
+                    return Err("this is a core module, not a component; build it with `hookcage build`, \
+                                or for the wasm32-wasip2 target"
+                        .to_owned());
+                }
+                Payload::CustomSection(section) if section.name() == manifest::SECTION => {
+                    outline.take_manifest(section.data())?;
+                }
+                Payload::ComponentExportSection(exports) => {
+                    for export in exports {
+                        let name = export.map_err(|error| damaged(error.to_string()))?.name.name;
+                        if !outline.take_export(name)? && others.len() < 3 {
+                            others.push(format!("`{}`", text::clip(name, 80)));
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        outline.check(&others).map(|()| outline)
+    }
+
+    fn take_manifest(&mut self, section: &[u8]) -> Result<(), String> {
+        let manifest = Manifest::from_section(section).map_err(|why| {
+            format!("its manifest cannot be used: {why}. Build it again with `hookcage build`")
+        })?;
+        match self.manifest.replace(manifest) {
+            Some(_) => Err("it has two manifests; build it again with `hookcage build`".to_owned()),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the export is one of ours.
+    fn take_export(&mut self, name: &str) -> Result<bool, String> {
+        let Some(rest) = name.strip_prefix(PACKAGE) else { return Ok(false) };
+        let (interface, version) = rest.split_once('@').unwrap_or((rest, "none"));
+        let slot = match interface {
+            "lifecycle" => &mut self.lifecycle,
+            "policy" => &mut self.policy,
+            _ => return Ok(false),
+        };
+        if !version.starts_with("1.") {
+            return Err(format!(
+                "it was built for version {} of hookcage:hook, and this host runs major version 1; \
+                 upgrade hookcage, or build the hook against hookcage:hook@1.0.0",
+                text::clip(version, 40)
+            ));
+        }
+        *slot = Some(name.to_owned());
+        Ok(true)
+    }
+
+    fn check(&self, others: &[String]) -> Result<(), String> {
+        if self.lifecycle.is_none() && self.policy.is_none() {
+            let found = match others {
+                [] => "it exports nothing, so it is cut short or of another world".to_owned(),
+                _ => format!("it is of another world: it exports {}", others.join(", ")),
+            };
+            return Err(format!(
+                "{found}. A hook exports {PACKAGE}lifecycle@1.0.0 or {PACKAGE}policy@1.0.0; \
+                 build it against those, as `hookcage new` does"
+            ));
+        }
+        match self.manifest.iter().flat_map(|manifest| &manifest.events).find(|event| !self.exports(**event))
+        {
+            Some(event) => Err(format!(
+                "its manifest lists `{event}`, and it does not export the interface for that; \
+                 mend `events` in hook.toml and build it again"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn exports(&self, event: EventKind) -> bool {
+        if event.is_lifecycle() { self.lifecycle.is_some() } else { self.policy.is_some() }
+    }
+
+    /// The manifest, or the one that follows from the exports.
+    pub fn manifest_or_implied(&self, stem: impl FnOnce() -> Name) -> Manifest {
+        self.manifest.clone().unwrap_or_else(|| {
+            Manifest::implied(
+                stem(),
+                EventKind::ALL.iter().copied().filter(|event| self.exports(*event)).collect(),
+            )
+        })
+    }
+}
+
+fn damaged(why: String) -> String {
+    format!("the file is cut short or damaged ({why}); build or download it again")
+}
+
+/// The sections of the outermost component. Nested modules and components are stepped over.
+pub fn top_level(bytes: &[u8]) -> impl Iterator<Item = Result<Payload<'_>, String>> {
+    let mut parser = Parser::new(0);
+    let mut rest = Some(bytes);
+    std::iter::from_fn(move || {
+        let data = rest.take()?;
+        let (consumed, payload) = match parser.parse(data, true) {
+            Ok(Chunk::Parsed { payload: Payload::End(_), .. }) => return None,
+            Ok(Chunk::Parsed { consumed, payload }) => (consumed, payload),
+            Ok(Chunk::NeedMoreData(_)) => return Some(Err("it ends too soon".to_owned())),
+            Err(error) => return Some(Err(error.to_string())),
+        };
+        let nested = match &payload {
+            Payload::ModuleSection { unchecked_range, .. }
+            | Payload::ComponentSection { unchecked_range, .. } => unchecked_range.len(),
+            _ => 0,
+        };
+        rest = data.get(consumed.saturating_add(nested)..);
+        Some(rest.map(|_| payload).ok_or_else(|| "it ends too soon".to_owned()))
+    })
+}

@@ -1,0 +1,255 @@
+//! A compiled and linked hook, and one call of it on a fresh instance.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use wasmtime::{
+    Store, Trap, UpdateDeadline, WasmBacktrace,
+    component::{
+        Component, ComponentExportIndex, Instance, InstancePre, Lift, Linker, ResourceTableError,
+        types::ComponentItem,
+    },
+};
+
+use super::{
+    guest::{Guest, HANDLES_LIMIT},
+    imports::Decision,
+    outline::Outline,
+    runtime::Runtime,
+    sink::{Channel, Line},
+};
+use crate::{
+    services::Access,
+    types::{
+        answer::{Answer, Failure, Fault, parse_json},
+        event::{Event, EventKind},
+        json, text,
+    },
+};
+
+pub const DEFAULT_FUEL: u64 = 500_000_000;
+pub const DEFAULT_MEMORY: u64 = 128 * 1024 * 1024;
+const FUEL_PER_BYTE: u64 = 200;
+
+/// The most that the host copies out of a guest at once: the largest value, with room to spare.
+const COPY_LIMIT: usize = 2 * json::SIZE_LIMIT;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Before the fuel for the event's size.
+    pub fuel: u64,
+    pub memory: u64,
+    pub time: Duration,
+}
+
+pub struct Invocation<'a> {
+    pub event: &'a Event,
+    /// The event as this hook gets it.
+    pub json: &'a str,
+    pub limits: Limits,
+    pub access: Access,
+    pub may_modify: bool,
+    /// Where the wall clock starts, for a run that must repeat exactly.
+    pub fixed_time: Option<Duration>,
+}
+
+pub struct Run {
+    pub answer: Result<Answer, Fault>,
+    /// After a deadline this is too low: a guest reports its count only now and then.
+    pub fuel: u64,
+    pub log: Vec<Line>,
+    /// How often each branch was taken, if the component was instrumented and did not trap.
+    pub edges: Vec<u8>,
+}
+
+pub struct Program {
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) plain: Linked,
+    pub(super) pooled: Option<Linked>,
+}
+
+pub(super) struct Linked {
+    pre: InstancePre<Guest>,
+    stop: Option<ComponentExportIndex>,
+    post_compact: Option<ComponentExportIndex>,
+    decide: Option<ComponentExportIndex>,
+    edges: Vec<ComponentExportIndex>,
+}
+
+impl Linked {
+    pub fn new(linker: &Linker<Guest>, component: &Component, outline: &Outline) -> Result<Self, String> {
+        let pre = linker.instantiate_pre(component).map_err(|error| {
+            format!("{error:#}. A hook may import only WASI 0.2 and hookcage:hook 1; build it again, or upgrade hookcage")
+        })?;
+        Ok(Self {
+            stop: export::<String>(&pre, outline.lifecycle.as_deref(), "stop")?,
+            post_compact: export::<String>(&pre, outline.lifecycle.as_deref(), "post-compact")?,
+            decide: export::<Decision>(&pre, outline.policy.as_deref(), "decide")?,
+            edges: (0..).map_while(|index| component.get_export_index(None, &edges_export(index))).collect(),
+            pre,
+        })
+    }
+
+    async fn run(
+        &self,
+        store: &mut Store<Guest>,
+        kind: EventKind,
+        json: &str,
+        edges: Option<&mut Vec<u8>>,
+    ) -> wasmtime::Result<Result<Answer, Fault>> {
+        let instance = self.pre.instantiate_async(&mut *store).await?;
+        let said = match kind {
+            EventKind::Stop => {
+                invoke(store, instance, self.stop, json).await?.map(|text| Ok(Answer::Text(text)))
+            }
+            EventKind::PostCompact => {
+                invoke(store, instance, self.post_compact, json).await?.map(|text| Ok(Answer::Text(text)))
+            }
+            _ => invoke(store, instance, self.decide, json).await?.map(answer_of),
+        };
+        if let Some(edges) = edges {
+            for export in &self.edges {
+                let function = instance.get_typed_func::<(), (Vec<u8>,)>(&mut *store, export)?;
+                edges.extend(function.call_async(&mut *store, ()).await?.0);
+            }
+        }
+        Ok(said.unwrap_or_else(|error| Err(Fault::new(Failure::Error, error))))
+    }
+}
+
+/// The function through which an instrumented component gives the counters of one of its modules.
+pub fn edges_export(index: usize) -> String {
+    format!("hookcage-edges-m{index}")
+}
+
+/// Finds a function and checks its type, so that a mismatch shows at load and not at a call.
+fn export<T: Lift + 'static>(
+    pre: &InstancePre<Guest>,
+    interface: Option<&str>,
+    name: &str,
+) -> Result<Option<ComponentExportIndex>, String> {
+    let Some(interface) = interface else { return Ok(None) };
+    let component = pre.component();
+    match component
+        .get_export_index(None, interface)
+        .and_then(|parent| component.get_export(Some(&parent), name))
+    {
+        Some((ComponentItem::ComponentFunc(function), index))
+            if function.typecheck::<(&str,), (Result<T, String>,)>(&pre.instance_type()).is_ok() =>
+        {
+            Ok(Some(index))
+        }
+        _ => {
+            Err(format!("`{name}` of {interface} is missing or has another type; build it against hook.wit"))
+        }
+    }
+}
+
+async fn invoke<T: Lift + 'static>(
+    store: &mut Store<Guest>,
+    instance: Instance,
+    function: Option<ComponentExportIndex>,
+    json: &str,
+) -> wasmtime::Result<Result<T, String>> {
+    let Some(function) = function else { return Ok(Err("it does not take this event".to_owned())) };
+    let function = instance.get_typed_func::<(&str,), (Result<T, String>,)>(&mut *store, function)?;
+    Ok(function.call_async(store, (json,)).await?.0)
+}
+
+fn answer_of(decision: Decision) -> Result<Answer, Fault> {
+    Ok(match decision {
+        Decision::Allow => Answer::Allow,
+        Decision::Advise(text) => Answer::Advise(text),
+        Decision::Deny(reason) => Answer::Deny(reason),
+        Decision::Modify(change) => {
+            Answer::Modify { value: parse_json(&change.value)?, reason: change.reason }
+        }
+        Decision::Escalate(question) => Answer::Escalate {
+            value: question.value.as_deref().map(parse_json).transpose()?,
+            reason: question.reason,
+        },
+    })
+}
+
+impl Program {
+    pub async fn call(&self, invocation: Invocation<'_>) -> Run {
+        let Invocation { event, json, limits, access, may_modify, fixed_time } = invocation;
+        let _running = self.runtime.ticker.enter();
+        let slot = self.pooled.as_ref().zip(self.runtime.pool_room.try_acquire().ok());
+        let linked = slot.as_ref().map_or(&self.plain, |(pooled, _)| pooled);
+        let budget = limits.fuel.saturating_add(FUEL_PER_BYTE * json.len() as u64);
+        let mut store = caged(linked, Guest::new(access, limits.memory, fixed_time), limits.time);
+        let mut edges = Vec::new();
+        let work = async {
+            store.set_fuel(budget)?;
+            linked.run(&mut store, event.kind, json, fixed_time.and(Some(&mut edges))).await
+        };
+        let ended = tokio::time::timeout(limits.time, work).await;
+        let fuel = budget - store.get_fuel().unwrap_or(budget);
+        let Guest { limiter, doors, .. } = store.into_data();
+        drop(slot);
+        let log = doors.sink.take();
+        let mut answer = match (ended, limiter.refused) {
+            (_, Some(refused)) => Err(Fault::new(Failure::Memory, refused)),
+            (Err(_), _) => Err(Fault::deadline(limits.time)),
+            (Ok(Err(error)), _) => Err(fault_of(&error, budget, limits.time, &log)),
+            (Ok(Ok(said)), _) => said.and_then(|answer| answer.vetted(event, may_modify)),
+        };
+        if answer.is_ok()
+            && let Err(refusal) = doors.access.commit().await
+        {
+            answer = Err(Fault::new(Failure::Error, refusal.message()));
+        }
+        Run { answer, fuel, log, edges }
+    }
+}
+
+fn caged(linked: &Linked, guest: Guest, time: Duration) -> Store<Guest> {
+    let mut store = Store::new(linked.pre.engine(), guest);
+    store.limiter(|guest| &mut guest.limiter);
+    store.set_hostcall_fuel(COPY_LIMIT);
+    store.set_max_component_handles(HANDLES_LIMIT);
+    store.set_epoch_deadline(1);
+    let deadline = Instant::now() + time;
+    store.epoch_deadline_callback(move |_| {
+        Ok(match Instant::now() < deadline {
+            // Tokio's own yield lets timers and sockets run too, and so other hooks and a cancel.
+            true => UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())),
+            false => UpdateDeadline::Interrupt,
+        })
+    });
+    store
+}
+
+fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) -> Fault {
+    let backtrace = error.downcast_ref::<WasmBacktrace>();
+    let cause = error.root_cause().to_string();
+    let (kind, summary) = match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => {
+            (Failure::OutOfFuel, format!("it burned all of its {} fuel", text::grouped(budget)))
+        }
+        Some(Trap::Interrupt) => return Fault::deadline(time),
+        Some(_) => (Failure::Trap, last_words(log).map_or(cause, text::one_line)),
+        // Wasmtime has no types for these limits.
+        None if cause.contains("hostcall") && backtrace.is_none() => return Fault::too_large(),
+        None if error.is::<ResourceTableError>() && cause.contains("no free keys")
+            || ["hostcall", "limit exceeded"].iter().any(|sign| cause.contains(sign)) =>
+        {
+            (Failure::Memory, format!("it asked too much of the host: {cause}"))
+        }
+        None => (Failure::Trap, last_words(log).map_or(cause, text::one_line)),
+    };
+    let frames = backtrace.into_iter().flat_map(WasmBacktrace::frames).map(|frame| {
+        let name = frame.func_name().map(|name| format!("{:#}", rustc_demangle::demangle(name)));
+        format!("\n  at {}", name.unwrap_or_else(|| format!("function {}", frame.func_index())))
+    });
+    Fault::new(kind, text::clip(&summary, 2000).into_owned() + &frames.collect::<String>())
+}
+
+/// What a guest said just before it trapped: a panic's message, or an exception's.
+fn last_words(log: &[Line]) -> Option<&str> {
+    let said = |channel| log.iter().rfind(|line| line.channel == channel && !line.text.is_empty());
+    said(Channel::Error).or_else(|| said(Channel::Stderr)).map(|line| line.text.as_str())
+}

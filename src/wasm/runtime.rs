@@ -1,0 +1,81 @@
+//! The engines of a process, and the programs that are loaded into them.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+};
+
+use anyhow::{Context, anyhow};
+use tokio::sync::Semaphore;
+use wasmtime::{Engine, component::Linker};
+
+use super::{
+    cache::Entry,
+    engine,
+    file::HookFile,
+    guest::Guest,
+    imports,
+    program::{Linked, Program},
+    ticker::Ticker,
+};
+use crate::{
+    store::home::Home,
+    types::{digest::Digest, text},
+};
+
+pub struct Runtime {
+    home: Arc<Home>,
+    plain: Linker<Guest>,
+    pooled: Option<Linker<Guest>>,
+    pub(super) pool_room: Semaphore,
+    pub(super) ticker: Ticker,
+    /// Sessions that run the same bytes share one program.
+    loaded: Mutex<HashMap<Digest, Weak<Program>>>,
+}
+
+impl Runtime {
+    /// A pool makes each call faster and the start slower, so it is for processes that last.
+    pub fn new(home: Arc<Home>, pool: bool) -> anyhow::Result<Arc<Self>> {
+        let plain = imports::linker(&engine::plain()?)?;
+        let pooled =
+            pool.then(engine::pooled).flatten().map(|engine| imports::linker(&engine)).transpose()?;
+        let engines: Vec<Engine> =
+            pooled.iter().chain([&plain]).map(|linker| linker.engine().clone()).collect();
+        let ticker = Ticker::start(engines).context("cannot start a thread")?;
+        let pool_room = Semaphore::new(engine::POOL_CALLS as usize);
+        Ok(Arc::new(Self { home, plain, pooled, pool_room, ticker, loaded: Mutex::default() }))
+    }
+
+    fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<Digest, Weak<Program>>> {
+        self.loaded.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    /// Compiles the hook if the cache does not hold it, and links it.
+    pub async fn load(self: &Arc<Self>, hook: &HookFile) -> anyhow::Result<Arc<Program>> {
+        if let Some(program) = self.loaded().get(&hook.digest).and_then(Weak::upgrade) {
+            return Ok(program);
+        }
+        let engine = self.plain.engine();
+        let entry = Entry::new(&self.home, engine, hook);
+        let (component, code) = match entry.look_up()?.and_then(|code| Some((code.load(engine).ok()?, code)))
+        {
+            Some(cached) => cached,
+            None => {
+                let code = entry.fill(|code| code.load(engine).is_ok()).await?;
+                (code.load(engine).with_context(|| hook.label.clone())?, code)
+            }
+        };
+        let plain = Linked::new(&self.plain, &component, &hook.outline)
+            .map_err(|why| anyhow!("{}: {}", hook.label, text::one_line(&text::clip(&why, 800))))?;
+        // A component that is too large for a slot of the pool runs outside it.
+        let pooled = self
+            .pooled
+            .as_ref()
+            .and_then(|linker| Linked::new(linker, &code.load(linker.engine()).ok()?, &hook.outline).ok());
+        let program = Arc::new(Program { runtime: self.clone(), plain, pooled });
+        let mut loaded = self.loaded();
+        loaded.retain(|_, program| program.strong_count() > 0);
+        loaded.insert(hook.digest, Arc::downgrade(&program));
+        Ok(program)
+    }
+}

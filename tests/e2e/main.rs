@@ -1,0 +1,14 @@
+//! End-to-end tests: the real binary, real components and real subprocesses. Only the model and
+//! outside web services are scripted, on loopback.
+//!
+//! Tests marked `#[ignore]` need what `.ci/tools.sh` installs.
+
+mod agent;
+mod author;
+mod bundled;
+mod config;
+mod decisions;
+mod grants;
+mod guards;
+mod sandbox;
+mod support;

@@ -1,0 +1,170 @@
+//! A user's machine in a temporary folder: a home, a project, and the binary.
+
+use std::{
+    fs,
+    io::Write,
+    os::unix::fs::{DirBuilderExt, symlink},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::mpsc,
+};
+
+use serde_json::{Value, json};
+use wasm_encoder::{ComponentSection, CustomSection};
+
+use super::PATIENCE;
+
+/// The path of a script in `tests/peers`.
+pub fn peer(name: &str) -> String {
+    format!("{}/tests/peers/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub struct Fixture {
+    _dir: tempfile::TempDir,
+    pub root: PathBuf,
+    /// `HOOKCAGE_HOME`.
+    pub home: PathBuf,
+    /// The current folder of every command.
+    pub project: PathBuf,
+    env: Vec<(String, String)>,
+}
+
+impl Fixture {
+    /// Shares compiled code with the other tests, so that each component is compiled once.
+    pub fn new() -> Self {
+        let fixture = Self::cold();
+        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&shared).unwrap();
+        fs::create_dir(fixture.home.join("cache")).unwrap();
+        symlink(shared, fixture.home.join("cache/compiled")).unwrap();
+        fixture
+    }
+
+    /// With an empty compile cache of its own.
+    pub fn cold() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        let (home, project) = (root.join("store"), root.join("project"));
+        [&home, &project].iter().for_each(|dir| fs::create_dir(dir).unwrap());
+        Self { _dir: dir, root, home, project, env: Vec::new() }
+    }
+
+    /// Sets a variable for every later command.
+    pub fn env(&mut self, name: &str, value: impl ToString) -> &mut Self {
+        self.env.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    /// Writes a file; a relative path is below the project.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.project.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.project.join(path)).unwrap()
+    }
+
+    /// Writes the user's own config.
+    pub fn config(&self, text: impl AsRef<[u8]>) -> PathBuf {
+        self.write(self.home.join("hookcage.toml"), text)
+    }
+
+    /// Writes `guest-examples/probe`, whose config says what it does, with a manifest that asks for these grants.
+    pub fn probe_asking(&self, path: impl AsRef<Path>, grants: Value) -> PathBuf {
+        let mut bytes = include_bytes!("../../guests/probe.wasm").to_vec();
+        // The manifest is the last section: an id, a length of two bytes, and the name with its length.
+        let name = bytes.windows(17).rposition(|window| window == b"hookcage:manifest").unwrap();
+        let mut manifest: Value = serde_json::from_slice(&bytes[name + 17..]).unwrap();
+        bytes.truncate(name - 4);
+        manifest["grants"] = grants;
+        let data = manifest.to_string().into_bytes().into();
+        CustomSection { name: "hookcage:manifest".into(), data }.append_to_component(&mut bytes);
+        self.write(path, bytes)
+    }
+
+    /// Writes `probe.wasm` beside the user's config. It asks for every grant.
+    pub fn probe(&self) -> PathBuf {
+        let why = json!({ "why": "to test" });
+        let grants = json!({
+            "state": why, "notify": why, "model": why, "modify": why, "secrets": why,
+            "read": { "why": "to test", "globs": ["**"] },
+            "http": { "why": "to test", "hosts": ["*"], "token": "a test token" },
+            "commands": { "plain": why, "full": { "why": "to test", "paths": true, "background": true } },
+        });
+        self.probe_asking(self.home.join("probe.wasm"), grants)
+    }
+
+    /// Any program, in the project, with none of the tester's own settings.
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        let kept = ["PATH", "PYENV_ROOT", "PYENV_VERSION"];
+        command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
+        command.env("HOME", &self.root).env("HOOKCAGE_HOME", &self.home).env("PYTHONDONTWRITEBYTECODE", "1");
+        command.envs(self.env.iter().cloned()).current_dir(&self.project);
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_hookcage"));
+        command.args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args), "")
+    }
+
+    /// What `call EVENT --json` prints for an event with these fields.
+    #[track_caller]
+    pub fn call(&self, event: &str, fields: Value) -> Value {
+        Run::of(&mut self.command(&["call", event, "--json", "--event", "-"]), fields.to_string()).json()
+    }
+
+    pub fn audit(&self) -> Vec<Value> {
+        let text = fs::read_to_string(self.home.join("audit.jsonl")).unwrap_or_default();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    /// Runs a command to its end, or kills it when the tests' patience is spent.
+    pub fn of(command: &mut Command, input: impl Into<Vec<u8>>) -> Self {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut stdin, input, pid) = (child.stdin.take().unwrap(), input.into(), child.id().to_string());
+        std::thread::spawn(move || stdin.write_all(&input));
+        let (done, ended) = mpsc::channel();
+        std::thread::spawn(move || done.send(child.wait_with_output().unwrap()));
+        // Building a guest is the slowest thing that a test does.
+        let output = ended.recv_timeout(PATIENCE * 5).unwrap_or_else(|_| {
+            let _ = Command::new("kill").args(["-9", &pid]).status();
+            panic!("{command:?} did not end");
+        });
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        match serde_json::from_str(&self.stdout) {
+            Ok(value) => value,
+            Err(error) => panic!("{error}: {self:?}"),
+        }
+    }
+}

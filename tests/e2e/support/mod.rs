@@ -1,0 +1,46 @@
+//! What the tests share.
+
+mod acp;
+mod fixture;
+mod model;
+mod web;
+
+use std::time::{Duration, Instant};
+
+pub use acp::Client;
+pub use fixture::{Fixture, Run, peer};
+pub use model::{Model, call, say};
+pub use web::{Request, Response, Web};
+
+/// No test waits longer than this for anything. It is a cap, and never a measure of speed.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Polls until `check` gives something.
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let limit = Instant::now() + PATIENCE;
+    loop {
+        match check() {
+            Some(found) => return found,
+            None if Instant::now() > limit => panic!("gave up waiting until {what}"),
+            None => std::thread::sleep(Duration::from_millis(10)),
+        }
+    }
+}
+
+/// A zombie counts as dead: where nothing reaps orphans, it stays for ever.
+pub fn is_running(pid: &str) -> bool {
+    let listed = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap();
+    listed.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, wanted: &str) {
+    let text = text.to_string();
+    assert!(text.contains(wanted), "`{wanted}` is not in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl ToString, unwanted: &str) {
+    let text = text.to_string();
+    assert!(!text.contains(unwanted), "`{unwanted}` is in:\n{text}");
+}
