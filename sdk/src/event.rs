@@ -21,6 +21,8 @@ pub struct Event {
     pub cwd: String,
     /// The user's home folder.
     pub home: String,
+    /// The folder of hookcage's own stores.
+    pub store: String,
     /// The hook's own settings, with the defaults of its schema. See [`Event::config`].
     pub config: Value,
     /// How long this call may take in all.
@@ -130,6 +132,7 @@ impl Event {
             workspace: all.text("workspace"),
             cwd: all.text("cwd"),
             home: all.text("home"),
+            store: all.text("store"),
             config: all.take("config"),
             timeout_ms: all.number("timeout_ms"),
             tool: all.text("tool"),

@@ -1,3 +1,5 @@
 //! The author's loop: `new`, `build`, `test` and `fuzz`.
 
 pub mod build;
+pub mod cases;
+pub mod scaffold;

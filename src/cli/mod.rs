@@ -9,9 +9,11 @@ mod hook_flags;
 mod inspect;
 mod lint;
 mod list;
+mod new;
 mod pause;
 mod powers;
 mod summary;
+mod test;
 mod trust;
 
 use std::process::ExitCode;
@@ -43,7 +45,9 @@ enum Command {
     Trust(trust::Args),
     Approve(approve::Args),
     Pause(pause::Args),
+    New(new::Args),
     Build(build::Args),
+    Test(test::Args),
 }
 
 /// How a command ended that could do its work.
@@ -73,7 +77,9 @@ impl Command {
             Self::Trust(args) => args.run().await,
             Self::Approve(args) => args.run(),
             Self::Pause(args) => args.run(),
+            Self::New(args) => args.run(),
             Self::Build(args) => args.run().await,
+            Self::Test(args) => args.run().await,
         }
     }
 

@@ -14,6 +14,7 @@ pub mod job;
 pub mod moment;
 pub mod outcome;
 pub mod person;
+pub mod rehearsal;
 pub mod roster;
 mod round;
 pub mod session;

@@ -1,1 +1,3 @@
-//! author
+//! `new`, `build`, `test` and `fuzz`.
+
+mod languages;

@@ -1,0 +1,223 @@
+//! The case format: an event or a sequence of them, stand-ins for grants, and the expected answer.
+
+use std::{fmt, path::Path, str::FromStr};
+
+use anyhow::Context;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value, json};
+use serde_untagged::UntaggedEnumVisitor;
+
+use super::{given::Given, repeat};
+use crate::{
+    store::file,
+    types::{
+        answer::{AnswerKind, Failure},
+        event::EventKind,
+        json, keyword,
+        manifest::Name,
+        quantity::Period,
+        toml_source::{Check, Flaw, TomlSource, Version},
+    },
+};
+
+/// A case, or a step of one. A case with no `[[step]]` is its own only step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Case {
+    pub version: Option<Version>,
+    #[serde(rename = "use")]
+    pub source: Option<String>,
+    pub hook: Option<Name>,
+    pub timeout: Option<Period>,
+    pub after: Option<Period>,
+    pub event: Option<EventKind>,
+    pub shell: Option<String>,
+    pub json: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub without: Vec<String>,
+    pub expect: Option<Expected>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "texts")]
+    pub says: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "texts")]
+    pub lacks: Vec<String>,
+    pub value: Option<Value>,
+    pub did: Option<Vec<String>>,
+    pub max_fuel: Option<u64>,
+    pub config: Option<Map<String, Value>>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub with: Map<String, Value>,
+    #[serde(skip_serializing_if = "Given::is_empty")]
+    pub given: Given,
+    #[serde(rename = "step", skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Case>,
+}
+
+fn texts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    UntaggedEnumVisitor::new()
+        .expecting("a string, or a list of them")
+        .string(|one| Ok(vec![one.to_owned()]))
+        .seq(|many| many.deserialize())
+        .deserialize(deserializer)
+}
+
+impl Case {
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        // A saved finding may hold a whole event.
+        let bytes = file::read(path, 4 * json::SIZE_LIMIT).with_context(|| path.display().to_string())?;
+        let text =
+            crate::types::text::decode(&bytes).map_err(|why| anyhow::anyhow!("{}: {why}", path.display()))?;
+        Self::parse(path, &text)
+    }
+
+    /// The case, with each step's `shell`, `json` and repeats worked into its `with`.
+    pub fn parse(path: &Path, text: &str) -> anyhow::Result<Self> {
+        let source = TomlSource { path, text };
+        let mut case: Self = source.parse()?;
+        case.unfold().map_err(|flaw| source.explain(&flaw))?;
+        Ok(case)
+    }
+
+    fn unfold(&mut self) -> Result<(), Flaw> {
+        if let Some(text) = self.json.take() {
+            match json::parse(&text) {
+                Ok(Value::Object(fields)) => self.with.extend(fields),
+                Ok(_) => return Err(Flaw::at("json", "give a JSON object")),
+                Err(error) => {
+                    return Err(Flaw::at("json", format!("this is not JSON: {error} of the string")));
+                }
+            }
+        }
+        let mut room = 2 * json::SIZE_LIMIT;
+        self.with
+            .values_mut()
+            .try_for_each(|value| repeat::unfold(value, &mut room))
+            .map_err(|why| Flaw::at("with", why))?;
+        if let Some(command) = self.shell.take() {
+            self.with.entry("tool").or_insert("test.shell".into());
+            self.with.entry("arguments").or_insert(json!({ "command": command }));
+            self.with.entry("actions").or_insert(json!([{ "kind": "shell", "command": command }]));
+        }
+        let mut steps = self.steps.iter_mut().enumerate();
+        steps.try_for_each(|(index, step)| {
+            step.unfold().map_err(|flaw| flaw.under(&index.to_string()).under("step"))
+        })
+    }
+
+    /// The text of a case file.
+    pub fn to_toml(&self) -> anyhow::Result<String> {
+        Ok(toml::to_string(&Self { version: Some(Version), ..self.folded() })?)
+    }
+
+    fn folded(&self) -> Self {
+        /// TOML has no null, no integer past 2^63, and a low limit on nesting.
+        fn fits(value: &Value, depth: usize) -> bool {
+            match value {
+                Value::Null => false,
+                Value::Number(number) => number.is_i64() || number.is_f64(),
+                Value::Array(items) => depth < 6 && items.iter().all(|item| fits(item, depth + 1)),
+                Value::Object(fields) => depth < 6 && fields.values().all(|field| fits(field, depth + 1)),
+                _ => true,
+            }
+        }
+        let fields = self.with.iter().map(|(key, value)| (key.clone(), repeat::folded(value)));
+        let (with, rest): (Map<_, _>, Map<_, _>) = fields.partition(|(_, value)| fits(value, 0));
+        let json = (!rest.is_empty()).then(|| Value::Object(rest).to_string());
+        Self { with, json, steps: self.steps.iter().map(Self::folded).collect(), ..self.clone() }
+    }
+
+    pub fn steps(&self) -> &[Self] {
+        if self.steps.is_empty() { std::slice::from_ref(self) } else { &self.steps }
+    }
+
+    fn check_step(&self) -> Result<(), Flaw> {
+        let Some(event) = self.event else {
+            return Err(Flaw::at("", "`event` is missing; add it, like `event = \"pre_tool_call\"`"));
+        };
+        if self.shell.is_some() && !event.is_tool_call() {
+            return Err(Flaw::at("shell", "`shell` goes with pre_tool_call or post_tool_call"));
+        }
+        match self.expect {
+            None => Err(Flaw::at(
+                "event",
+                "`expect` is missing, so nothing would be checked; add it, like `expect = \"allow\"`",
+            )),
+            Some(Expected::Answer(answer))
+                if answer != AnswerKind::Allow && (answer == AnswerKind::Text) != event.is_lifecycle() =>
+            {
+                Err(Flaw::at(
+                    "expect",
+                    "`stop` and `post_compact` answer `allow` or `text`; other events never answer `text`",
+                ))
+            }
+            Some(_) => self.given.check().map_err(|flaw| flaw.under("given")),
+        }
+    }
+}
+
+impl Check for Case {
+    fn check(&self) -> Result<(), Flaw> {
+        if self.steps.is_empty() {
+            return self.check_step();
+        }
+        let Self { version, source, hook, timeout, config, given, steps, .. } = self.clone();
+        if *self != (Self { version, source, hook, timeout, config, given, steps, ..Self::default() }) {
+            let message = "beside [[step]] stand only `use`, `hook`, `config`, `timeout` and `given`; move the rest into a step";
+            return Err(Flaw::at("step", message));
+        }
+        self.given.check().map_err(|flaw| flaw.under("given"))?;
+        for (index, step) in self.steps.iter().enumerate() {
+            let checked = match step.steps.is_empty() && step.source.is_none() && step.hook.is_none() {
+                true => step.check_step(),
+                false => Err(Flaw::at("", "`use`, `hook` and [[step]] belong at the top of the case")),
+            };
+            checked.map_err(|flaw| flaw.under(&index.to_string()).under("step"))?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Expected {
+    /// Any answer, or an error that the hook reports by itself.
+    Any,
+    Answer(AnswerKind),
+    Failure(Failure),
+}
+
+impl FromStr for Expected {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        let any = keyword::same_word(word, "any").then_some(Self::Any);
+        any.or(word.parse().ok().map(Self::Answer)).or(word.parse().ok().map(Self::Failure)).ok_or_else(
+            || {
+                let answers = AnswerKind::ALL.iter().map(|answer| answer.name());
+                let known: Vec<&str> =
+                    answers.chain(Failure::ALL.iter().map(|failure| failure.name())).chain(["any"]).collect();
+                keyword::unknown("answer", word, &known)
+            },
+        )
+    }
+}
+
+impl fmt::Display for Expected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Any => "any",
+            Self::Answer(answer) => answer.name(),
+            Self::Failure(failure) => failure.name(),
+        })
+    }
+}
+
+impl Serialize for Expected {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Expected {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        keyword::from_text(deserializer)
+    }
+}

@@ -1,0 +1,73 @@
+//! Which branches of a hook's decision points the cases reached.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::runner::Played;
+use crate::{
+    pipeline::{chain::after_failure, hook::Hook},
+    types::{answer::Answer, event::EventKind, keyword::keywords},
+};
+
+keywords! {
+    pub enum Branch {
+        Allowed = "allowed",
+        Refused = "refused",
+        Modified = "modified",
+        Escalated = "escalated",
+    }
+}
+
+#[derive(Serialize)]
+pub struct Point {
+    /// The branches that count.
+    pub counted: [Branch; 2],
+    pub reached: BTreeSet<Branch>,
+}
+
+/// By `<event>:<hook>`.
+#[derive(Default, Serialize)]
+pub struct Coverage(pub IndexMap<String, Point>);
+
+impl Coverage {
+    pub fn add_hook(&mut self, hook: &Hook) {
+        let decides =
+            |kind: &&EventKind| (kind.is_enforced() || **kind == EventKind::Stop) && hook.takes(**kind);
+        for kind in EventKind::ALL.iter().filter(decides) {
+            let holding =
+                if hook.escalate_only && kind.is_enforced() { Branch::Escalated } else { Branch::Refused };
+            let point = Point { counted: [Branch::Allowed, holding], reached: BTreeSet::new() };
+            self.0.entry(format!("{kind}:{}", hook.name)).or_insert(point);
+        }
+    }
+
+    pub fn reach(&mut self, hook: &Hook, played: &Played) {
+        let (Some(heard), Some(point)) =
+            (&played.heard, self.0.get_mut(&format!("{}:{}", played.kind, hook.name)))
+        else {
+            return;
+        };
+        let answer = match &heard.answer {
+            Err(_) if !played.kind.is_enforced() => Answer::Allow,
+            Err(fault) => after_failure(hook, fault),
+            Ok(answer) => answer.clone(),
+        };
+        point.reached.insert(match answer {
+            Answer::Allow | Answer::Advise(_) => Branch::Allowed,
+            Answer::Text(_) | Answer::Deny(_) => Branch::Refused,
+            Answer::Modify { .. } => Branch::Modified,
+            Answer::Escalate { .. } => Branch::Escalated,
+        });
+    }
+
+    /// How many counted branches were reached, and how many there are.
+    pub fn score(&self) -> (usize, usize) {
+        let reached = self
+            .0
+            .values()
+            .flat_map(|point| point.counted.iter().filter(|branch| point.reached.contains(branch)));
+        (reached.count(), 2 * self.0.len())
+    }
+}

@@ -1,0 +1,175 @@
+//! What a case says lies behind each grant.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use serde_untagged::UntaggedEnumVisitor;
+
+use crate::{
+    services::state::{Entries, Scope},
+    types::{
+        keyword::keywords,
+        quantity::Period,
+        toml_source::{Check, Flaw},
+    },
+};
+
+/// The name that stands for every other file or command.
+pub const OTHERS: &str = "*";
+
+keywords! {
+    pub enum Door {
+        State = "state",
+        Read = "read",
+        Commands = "commands",
+        Notify = "notify",
+        Http = "http",
+        Model = "model",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Given {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub broken: Vec<Door>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ungranted: Vec<Door>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, File>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub commands: BTreeMap<String, Runs>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub http: Vec<Exchange>,
+    pub model: Option<Model>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub state: BTreeMap<Scope, Entries>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, String>,
+}
+
+impl Given {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// A later step's stand-ins come before those that are there.
+    pub fn add(&mut self, later: &Self) {
+        self.broken.extend(&later.broken);
+        self.ungranted.extend(&later.ungranted);
+        self.files.extend(later.files.clone());
+        self.commands.extend(later.commands.clone());
+        self.http.splice(..0, later.http.iter().cloned());
+        self.model = later.model.clone().or(self.model.take());
+        for (scope, entries) in &later.state {
+            self.state.entry(*scope).or_default().extend(entries.clone());
+        }
+        self.secrets.extend(later.secrets.clone());
+    }
+}
+
+impl Check for Given {
+    fn check(&self) -> Result<(), Flaw> {
+        for (path, file) in &self.files {
+            if matches!(file, File::Bytes { hex } if hex::decode(hex).is_err()) {
+                return Err(Flaw::at(path, "give pairs of hex digits").under("files"));
+            }
+        }
+        if let Some((name, _)) = self.commands.iter().find(|(_, runs)| runs.0.is_empty()) {
+            return Err(Flaw::at(name, "give at least one result, like { status = 0 }").under("commands"));
+        }
+        match self.http.iter().position(|exchange| !(100..1000).contains(&exchange.status.unwrap_or(200))) {
+            Some(index) => Err(Flaw::at("status", "give a status from 100 to 999")
+                .under(&index.to_string())
+                .under("http")),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum File {
+    Text(String),
+    Bytes {
+        hex: String,
+    },
+    /// `false` takes away a file that an earlier step had; `true` is an empty one.
+    There(bool),
+}
+
+impl File {
+    pub fn bytes(&self) -> Option<Vec<u8>> {
+        match self {
+            Self::Text(text) => Some(text.clone().into_bytes()),
+            Self::Bytes { hex } => hex::decode(hex).ok(),
+            Self::There(there) => there.then(Vec::new),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for File {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Hex {
+            hex: String,
+        }
+        UntaggedEnumVisitor::new()
+            .expecting("the file's text, { hex = \"…\" }, or false")
+            .string(|text| Ok(Self::Text(text.to_owned())))
+            .bool(|there| Ok(Self::There(there)))
+            .map(|table| table.deserialize().map(|Hex { hex }| Self::Bytes { hex }))
+            .deserialize(deserializer)
+    }
+}
+
+/// One result for each run of a command. The last repeats.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Runs(pub Vec<CommandResult>);
+
+impl<'de> Deserialize<'de> for Runs {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        UntaggedEnumVisitor::new()
+            .expecting("a result like { status = 1, stdout = \"…\" }, or a list of them")
+            .map(|one| one.deserialize().map(|one| Self(vec![one])))
+            .seq(|many| many.deserialize().map(Self))
+            .deserialize(deserializer)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct CommandResult {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+    pub takes: Option<Period>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exchange {
+    pub url: String,
+    pub method: Option<String>,
+    pub status: Option<u16>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    pub body: Option<String>,
+    pub json: Option<Value>,
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub once: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Model {
+    pub provider: Option<String>,
+    pub name: Option<String>,
+    pub replies: Vec<String>,
+    pub error: Option<String>,
+}

@@ -1,0 +1,10 @@
+//! Cases: the one format, and the one runner, behind `test` and `fuzz`.
+
+pub mod case;
+pub mod coverage;
+pub mod expectation;
+pub mod given;
+pub mod repeat;
+pub mod runner;
+mod stand_in;
+pub mod suite;

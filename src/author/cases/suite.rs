@@ -1,0 +1,154 @@
+//! The cases of a folder, and the hook that each one is for.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, anyhow, bail, ensure};
+
+use super::{case::Case, runner::Subject};
+use crate::{
+    author::build,
+    config::{
+        layers::{Layers, workspace_of},
+        source::Source,
+    },
+    pipeline::{
+        hook::Backend,
+        host::Host,
+        roster::{Roster, Site},
+    },
+    types::keyword,
+    wasm::file::HookFile,
+};
+
+pub const FOLDER: &str = "cases";
+
+/// TOML files that may lie beside cases.
+const NOT_CASES: [&str; 6] =
+    ["hook.toml", "hookcage.toml", "cargo.toml", "pyproject.toml", "ruff.toml", "rustfmt.toml"];
+
+/// The cases of `DIR/cases`, of `DIR` itself, or the one that `path` is, in order of their names.
+pub fn load(path: &Path) -> anyhow::Result<Vec<(PathBuf, Case)>> {
+    let (folder, depth) =
+        if path.join(FOLDER).is_dir() { (path.join(FOLDER), None) } else { (path.to_owned(), Some(1)) };
+    ensure!(folder.exists(), "{}: no such folder; give a hook's folder, or one with cases", path.display());
+    let walk = ignore::WalkBuilder::new(&folder)
+        .standard_filters(false)
+        .hidden(true)
+        .follow_links(true)
+        .max_depth(depth)
+        .sort_by_file_name(Ord::cmp)
+        .build();
+    let mut cases = Vec::new();
+    for entry in walk {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let is_case = entry.depth() == 0 || name.ends_with(".toml") && !NOT_CASES.contains(&name.as_str());
+        if is_case && !entry.path().is_dir() {
+            cases.push((entry.path().to_owned(), Case::load(entry.path())?));
+        }
+    }
+    Ok(cases)
+}
+
+/// The folder with `hook.toml` that a path to test is, or lies in the cases of.
+pub fn hook_folder(path: &Path) -> Option<PathBuf> {
+    let path = path.canonicalize().ok()?;
+    let above = path.ancestors().filter(|folder| folder.ends_with(FOLDER)).filter_map(Path::parent);
+    std::iter::once(&*path)
+        .chain(above)
+        .find(|folder| folder.join(build::MANIFEST_NAME).exists())
+        .map(Path::to_owned)
+}
+
+/// Finds each case's hook, and loads each hook once.
+pub struct Casting<'a> {
+    pub host: &'a Host,
+    pub cases: Vec<&'a Case>,
+    /// The hook of every case, if there is such a one.
+    pub fixed: Option<Source>,
+    /// Whose configs give the hooks otherwise.
+    pub dir: &'a Path,
+    pub files: HashMap<Source, Arc<Subject>>,
+    pub configured: Option<Vec<Arc<Subject>>>,
+}
+
+impl Casting<'_> {
+    pub async fn subject(&mut self, path: &Path, case: &Case) -> anyhow::Result<Arc<Subject>> {
+        let beside = std::path::absolute(path.parent().unwrap_or(path).join("."))?;
+        let named = case
+            .source
+            .as_ref()
+            .filter(|_| self.host.0.config.is_none())
+            .map(|source| Source::parse(source, &beside));
+        match self.fixed.clone().or(named) {
+            Some(source) => self.file(source).await,
+            None => pick(self.configured().await?, case).with_context(|| path.display().to_string()),
+        }
+    }
+
+    async fn file(&mut self, source: Source) -> anyhow::Result<Arc<Subject>> {
+        if let Some(subject) = self.files.get(&source) {
+            return Ok(subject.clone());
+        }
+        let file = HookFile::open(&self.host.0.home, &source)?;
+        let subject = Arc::new(Subject::wasm(self.host, file, &self.cases, None).await?);
+        self.files.insert(source, subject.clone());
+        Ok(subject)
+    }
+
+    async fn configured(&mut self) -> anyhow::Result<&[Arc<Subject>]> {
+        if self.configured.is_none() {
+            let host = &self.host.0;
+            let site = Site { workspace: &workspace_of(&host.home, self.dir), dirs: &[self.dir] };
+            let roster =
+                Roster::of(host, Layers::find(&host.home, host.config.as_deref(), site.dirs), site, None);
+            if let Some(error) = roster.load_errors().first() {
+                bail!("{error}");
+            }
+            let notices = roster.notices.join(" ");
+            ensure!(
+                !roster.hooks.is_empty(),
+                "there is no hook to test: no hook.toml is here; give --hook FILE or --config FILE. {notices}"
+            );
+            for hook in &roster.hooks {
+                hook.ready(host).await.map_err(|why| anyhow!("hook {}: {why}", hook.name))?;
+            }
+            let subjects = roster.hooks.into_iter().map(|hook| {
+                let schema = match &hook.backend {
+                    Backend::Wasm(wasm) => wasm.file.manifest.config.clone(),
+                    _ => None,
+                };
+                Arc::new(Subject { hook, schema })
+            });
+            self.configured = Some(subjects.collect());
+        }
+        Ok(self.configured.as_deref().unwrap_or_default())
+    }
+
+    /// Every hook that a case could have been for.
+    pub fn subjects(&self) -> impl Iterator<Item = &Arc<Subject>> {
+        let mut files: Vec<_> = self.files.values().collect();
+        files.sort_by_key(|subject| &subject.hook.name);
+        files.into_iter().chain(self.configured.iter().flatten())
+    }
+}
+
+fn pick(subjects: &[Arc<Subject>], case: &Case) -> anyhow::Result<Arc<Subject>> {
+    let names: Vec<&str> = subjects.iter().map(|subject| &*subject.hook.name).collect();
+    let fits = |subject: &&Arc<Subject>| match &case.hook {
+        Some(name) => subject.hook.name == *name,
+        None => {
+            subjects.len() == 1
+                || case.steps().iter().filter_map(|step| step.event).any(|kind| subject.hook.takes(kind))
+        }
+    };
+    match (&subjects.iter().filter(fits).collect::<Vec<_>>()[..], &case.hook) {
+        ([only], _) => Ok(Arc::clone(only)),
+        (_, Some(name)) => bail!(keyword::unknown("hook", name, &names)),
+        (_, None) => bail!("say which hook this case is for, with `hook = \"NAME\"`: {}", names.join(", ")),
+    }
+}

@@ -1,0 +1,39 @@
+//! `hookcage new`.
+
+use std::path::PathBuf;
+
+use super::{Status, console};
+use crate::author::scaffold::{self, Language};
+
+/// Start a hook: a small working one, with its manifest, its SDK and cases
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hookcage new my-hook --lang python")]
+pub struct Args {
+    /// The folder to make; the hook is named after it
+    dir: PathBuf,
+    /// rust, python or js
+    #[arg(long, default_value = "rust", value_parser = language)]
+    lang: Language,
+}
+
+fn language(word: &str) -> Result<Language, String> {
+    match word.to_lowercase().as_str() {
+        "javascript" => Ok(Language::JavaScript),
+        "py" => Ok(Language::Python),
+        word => word.parse(),
+    }
+}
+
+impl Args {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let name = scaffold::create(&self.dir, self.lang)?;
+        let quoted = |path: PathBuf| shell_words::quote(&path.to_string_lossy()).into_owned();
+        let (dir, wasm) = (quoted(self.dir.clone()), quoted(self.dir.join(format!("{name}.wasm"))));
+        console::say(format!(
+            "Made the hook {name}. Its code is {}, and hook.toml says what it takes and asks for. Next:\n\n  \
+             hookcage build {dir}\n  hookcage test {dir}\n  hookcage fuzz {wasm}",
+            self.dir.join(self.lang.main_file()).display()
+        ));
+        Ok(Status::Go)
+    }
+}

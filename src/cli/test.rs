@@ -1,0 +1,167 @@
+//! `hookcage test`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{anyhow, ensure};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Status, build, console};
+use crate::{
+    author::cases::{
+        case::Case,
+        coverage::{Branch, Coverage},
+        expectation::differences,
+        runner::{Played, Runner},
+        suite::{self, Casting},
+    },
+    config::source::Source,
+    pipeline::host::{Host, Options},
+    types::text,
+};
+
+/// Run a hook's cases, with stand-ins for its grants
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  hookcage test my-hook --coverage\n  hookcage test policy --config policy/hookcage.toml"
+)]
+pub struct Args {
+    /// A hook's folder, a folder of cases, or one case
+    #[arg(value_name = "DIR", default_value = ".")]
+    path: PathBuf,
+    /// Test this .wasm file or builtin:NAME, and not the folder's own hook
+    #[arg(long, value_name = "FILE", conflicts_with = "config")]
+    hook: Option<String>,
+    /// Test the hooks of this config, MCP hooks too
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// List each decision point with the branches that the cases reached
+    #[arg(long)]
+    coverage: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    case: PathBuf,
+    hook: String,
+    passed: bool,
+    fuel: u64,
+    differences: Vec<String>,
+}
+
+impl Args {
+    pub(super) async fn run(self) -> anyhow::Result<Status> {
+        let cases = suite::load(&self.path)?;
+        let folder = self.path.join(suite::FOLDER);
+        ensure!(
+            !cases.is_empty(),
+            "{} holds no case, and that is not a pass; add a .toml file with `event` and `expect`",
+            folder.display()
+        );
+        let fixed = match (&self.hook, suite::hook_folder(&self.path).filter(|_| self.config.is_none())) {
+            (Some(hook), _) => Some(Source::from_argument(hook)),
+            (None, Some(folder)) => Some(Source::File(build::if_stale(&folder).await?)),
+            (None, None) => None,
+        };
+        let host = Host::new(Options { config: self.config.clone(), one_shot: true, ..Options::default() })?;
+        let all = cases.iter().map(|(_, case)| case).collect();
+        let mut casting = Casting {
+            host: &host,
+            cases: all,
+            fixed,
+            dir: &self.path,
+            files: Default::default(),
+            configured: None,
+        };
+        let mut subjects = Vec::new();
+        for (path, case) in &cases {
+            subjects.push(casting.subject(path, case).await?);
+        }
+        let mut coverage = Coverage::default();
+        casting.subjects().for_each(|subject| coverage.add_hook(&subject.hook));
+        let runner = Runner::new(&host, tokio::runtime::Handle::current())?;
+        let play_all = move || {
+            let mut reports = Vec::new();
+            for ((path, case), subject) in cases.iter().zip(subjects) {
+                let played =
+                    runner.play(&subject, case).map_err(|why| anyhow!("{}: {why}", path.display()))?;
+                let report = Report::of(path, &subject.hook.name, case, &played);
+                played.iter().filter(|_| report.passed).for_each(|step| coverage.reach(&subject.hook, step));
+                if !self.json {
+                    report.show();
+                }
+                reports.push(report);
+            }
+            self.conclude(&reports, &coverage)
+        };
+        tokio::task::spawn_blocking(play_all).await?
+    }
+
+    fn conclude(&self, reports: &[Report], coverage: &Coverage) -> anyhow::Result<Status> {
+        let passed = reports.iter().filter(|report| report.passed).count();
+        let failed = reports.len() - passed;
+        if self.json {
+            let coverage = self.coverage.then_some(coverage);
+            console::say_json(
+                &json!({ "passed": passed, "failed": failed, "cases": reports, "coverage": coverage }),
+            )?;
+        } else {
+            if self.coverage {
+                show_coverage(coverage);
+            }
+            console::say(format!("\n{passed} passed, {failed} failed"));
+        }
+        Ok(Status::passing(failed == 0))
+    }
+}
+
+impl Report {
+    fn of(path: &Path, hook: &str, case: &Case, played: &[Played]) -> Self {
+        let steps = (1..).zip(case.steps().iter().zip(played));
+        let differences: Vec<String> = steps
+            .flat_map(|(number, (step, played))| {
+                let place = if case.steps.is_empty() { String::new() } else { format!("step {number}: ") };
+                differences(step, played).into_iter().map(move |difference| format!("{place}{difference}"))
+            })
+            .collect();
+        let fuel = played.iter().map(Played::fuel).sum();
+        Self {
+            case: path.to_owned(),
+            hook: hook.to_owned(),
+            passed: differences.is_empty(),
+            fuel,
+            differences,
+        }
+    }
+
+    fn show(&self) {
+        let fuel =
+            if self.fuel == 0 { String::new() } else { format!("  ({} fuel)", text::grouped(self.fuel)) };
+        let path = self.case.strip_prefix(".").unwrap_or(&self.case).display();
+        console::say(format!("{}  {path}{fuel}", if self.passed { "ok  " } else { "FAIL" }));
+        self.differences
+            .iter()
+            .flat_map(|difference| difference.lines())
+            .for_each(|line| console::say(format!("      {line}")));
+    }
+}
+
+fn show_coverage(coverage: &Coverage) {
+    let width = coverage.0.keys().map(String::len).max().unwrap_or(0) + 2;
+    console::say("");
+    for (name, point) in &coverage.0 {
+        let mark = |branch: &Branch| {
+            format!("[{}] {branch:<10}", if point.reached.contains(branch) { 'x' } else { ' ' })
+        };
+        let others = point.reached.iter().filter(|branch| !point.counted.contains(branch));
+        let others: String = others.map(|branch| format!(" ({branch}, not counted)")).collect();
+        console::say(
+            format!("{name:width$}{}{others}", point.counted.iter().map(mark).collect::<String>()).trim_end(),
+        );
+    }
+    let (reached, counted) = coverage.score();
+    console::say(format!("{reached} of {counted} counted branches reached"));
+}

@@ -1,0 +1,42 @@
+//! A job in a made-up place, for `test` and `fuzz`. No config applies to it, and nothing is logged.
+
+use std::{path::Path, sync::Arc};
+
+use super::{
+    host::Host,
+    job::Job,
+    person::Person,
+    roster::{Roster, Site},
+    session::{Escalations, Opening},
+};
+use crate::config::layers::Layers;
+
+pub const WORKSPACE: &str = "/home/dev/project";
+pub const HOME: &str = "/home/dev";
+
+/// The agent, the session and the job.
+pub const NAME: &str = "test";
+
+struct Nobody;
+
+impl Person for Nobody {
+    fn tell(&self, _notice: &str) {}
+}
+
+impl Host {
+    pub(crate) fn rehearsal(&self) -> Job {
+        let workspace = Path::new(WORKSPACE);
+        let opening = Opening {
+            id: NAME.to_owned(),
+            escalations: Escalations::Report,
+            ..Opening::new(NAME, workspace)
+        };
+        let mut session = self.open(opening, Arc::new(Nobody)).0;
+        // The place may exist on this machine, and lead elsewhere.
+        if let Some(session) = Arc::get_mut(&mut session) {
+            (session.cwd, session.workspace) = (workspace.to_owned(), workspace.to_owned());
+        }
+        let roster = Roster::of(&self.0, Layers::default(), Site { workspace, dirs: &[] }, None);
+        Job::new(session, NAME.to_owned(), "", Arc::new(roster), None)
+    }
+}

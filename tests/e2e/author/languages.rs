@@ -1,0 +1,1 @@
+//! The author's loop in each language.
