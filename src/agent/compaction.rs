@@ -42,9 +42,10 @@ impl Chat {
         let opening = format!(
             "The context was compacted. Your summary of it:\n\n{summary}\n\nThe current request:\n\n{prompt}"
         );
-        (self.turns, self.tokens) = (vec![Turn::User(opening)], 0);
         self.view.show(Progress::Compacted);
         let restored = job.dispatch(Event::new(EventKind::PostCompact, Value::Null)).await.messages;
+        // Only now, so that a cancel cannot leave a fresh context without the hooks' text.
+        (self.turns, self.tokens) = (vec![Turn::User(opening)], 0);
         self.reports.splice(..0, restored);
     }
 }

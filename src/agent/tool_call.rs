@@ -22,7 +22,8 @@ impl Chat {
         let made = self.make(job, &mut call, &mut advice).await;
         self.reports.extend(advice);
         let (failed, Ok(whole) | Err(whole)) = (made.is_err(), made);
-        let result = text::clip_middle(if whole.is_empty() { "(no output)" } else { &whole }, RESULT_LIMIT);
+        let result =
+            text::clip_middle(if whole.trim().is_empty() { "(no output)" } else { &whole }, RESULT_LIMIT);
         self.view.show(Progress::Ended { call: &call, result: &result, failed });
         if let Some(Turn::Assistant(turn)) = self.turns.last_mut()
             && let Some(exchange) = turn.exchanges.get_mut(index)

@@ -86,6 +86,8 @@ impl Toolbox {
         for tool in server.running().iter().flat_map(|connection| &connection.tools) {
             let mut schema = (*tool.input_schema).clone();
             schema.entry("type").or_insert_with(|| "object".into());
+            // OpenAI refuses an object schema without it.
+            schema.entry("properties").or_insert_with(|| Value::Object(Default::default()));
             let description = tool.description.as_deref().unwrap_or_default().to_owned();
             self.add(
                 name,

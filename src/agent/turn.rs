@@ -7,7 +7,10 @@ use super::{chat::Chat, reply_guard::ReplyGuard, view::Progress};
 use crate::{
     pipeline::{job::Job, outcome::Verdict},
     provider::conversation::{AssistantTurn, Exchange, Finish, Turn},
-    types::event::{Event, EventKind},
+    types::{
+        answer::AnswerKind,
+        event::{Event, EventKind},
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +46,10 @@ const CUT_OFF: &str =
 impl Chat {
     pub async fn prompt(&mut self, input: String, cancel: &CancellationToken) -> Result<Ending, JobError> {
         let ended = cancel.run_until_cancelled(self.work_on(input)).await;
+        // What hooks said of this job must not read as said of the next one.
+        if matches!(self.turns.last(), Some(Turn::Assistant(_))) {
+            self.deliver_reports();
+        }
         ended.unwrap_or_else(|| {
             self.abandon_calls();
             Ok(Ending::Cancelled)
@@ -57,6 +64,7 @@ impl Chat {
         let mut guard = ReplyGuard::new(self.settings.require_reply);
         // An answer that hooks may change or withhold is not shown until they have seen it.
         let holds_answer = job.has_hooks_for(EventKind::JobEnd);
+        let mut sent_back_by = None;
         for _ in 0..self.settings.max_rounds.unwrap_or(u32::MAX) {
             if self.is_full() {
                 self.compact(&job, &input).await;
@@ -85,14 +93,18 @@ impl Chat {
                 self.view.show(Progress::Said(&text));
             }
             if goes_on {
+                sent_back_by = None;
                 for (index, call) in reply.calls.into_iter().enumerate() {
                     self.tools.find(&call.name).inspect(|_| guard.see(&call));
                     self.call_tool(&job, index, call).await;
                 }
                 continue;
             }
-            if reply.finish == Finish::Done && self.is_sent_back(&job, &text, &mut guard).await {
-                continue;
+            if reply.finish == Finish::Done {
+                sent_back_by = self.objectors(&job, &text, &mut guard).await;
+                if sent_back_by.is_some() {
+                    continue;
+                }
             }
             let answer = self.pass(&job, EventKind::JobEnd, text).await?;
             if holds_answer {
@@ -104,20 +116,28 @@ impl Chat {
                 Finish::Refused => Ending::Refused,
             });
         }
+        if let Some(hooks) = sent_back_by {
+            self.view
+                .tell(&format!("The turn ends over an objection of {hooks}, since it is out of rounds."));
+        }
         let answer = self.pass(&job, EventKind::JobEnd, String::new()).await?;
         self.view.show(Progress::Said(&answer));
         Ok(Ending::OutOfRounds)
     }
 
-    async fn is_sent_back(&mut self, job: &Job, output: &str, guard: &mut ReplyGuard) -> bool {
+    /// Who sends the model back to work, if anyone does.
+    async fn objectors(&mut self, job: &Job, output: &str, guard: &mut ReplyGuard) -> Option<String> {
         let outcome =
             job.dispatch_with(Event::new(EventKind::Stop, json!({ "output": output })), guard.remind()).await;
         self.reports.extend(outcome.messages);
-        let objected = outcome.verdict == Verdict::Object;
-        if objected {
-            self.view.show(Progress::SentBack);
+        if outcome.verdict != Verdict::Object {
+            return None;
         }
-        objected
+        self.view.show(Progress::SentBack);
+        let objecting =
+            outcome.calls.iter().filter(|call| call.answer == Some(AnswerKind::Text) && !call.monitor);
+        let hooks: Vec<_> = objecting.map(|call| format!("hook {}", call.hook)).collect();
+        Some(if hooks.is_empty() { "the reply guard".to_owned() } else { hooks.join(" and ") })
     }
 
     /// Puts the prompt or the answer before the hooks, and gives back what goes on in its place.

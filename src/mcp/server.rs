@@ -69,12 +69,14 @@ impl Server {
         Ok(connection)
     }
 
-    /// Starts the server if it never ran, and waits for that first start alone.
+    /// Starts the server if it never ran, and waits for that first start alone. Once that is known
+    /// to have failed, further attempts are left to [`Self::revive`].
     pub async fn start_once(&self) -> Result<(), String> {
         let first = {
             let mut state = self.state();
             match state.start.clone() {
                 None => self.begin(&mut state, Instant::now()),
+                Some(start) if matches!(start.peek(), Some(Err(_))) => return Ok(()),
                 Some(start) if state.tools.is_none() && state.restarts == 0 => start,
                 Some(_) => return Ok(()),
             }

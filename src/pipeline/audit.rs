@@ -66,6 +66,11 @@ impl<'a> Pending<'a> {
         self.began.elapsed()
     }
 
+    /// The hook was not called after all.
+    pub fn discard(mut self) {
+        self.logged = true;
+    }
+
     pub fn finish(mut self, call: &Call) {
         self.logged = true;
         let reason = call.reason.as_deref().map(|reason| text::clip(reason, REASON_LIMIT));

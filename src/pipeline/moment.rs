@@ -123,6 +123,11 @@ impl Moment {
             Ok(()) => self.ask(work, hook, time, None).await,
             Err(why) => Err(Fault::unavailable(why)).into(),
         };
+        // A server that has only now managed to start has only now said which events it takes.
+        if !hook.takes(kind) {
+            record.discard();
+            return None;
+        }
         let heard = self.heard(work, hook, said, record.elapsed());
         record.finish(&heard.call);
         work.session.person.watch(kind, &heard.call);

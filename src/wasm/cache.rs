@@ -99,7 +99,11 @@ impl<'a> Entry<'a> {
     /// Compiles, unless another process does so first. A cache that cannot be used only costs time.
     pub async fn fill(&self, is_good: impl Fn(&Code) -> bool) -> anyhow::Result<Code> {
         let limit = compiler::time_limit()?;
-        let lock = tokio::time::timeout(limit, Lock::acquire(&self.code)).await;
+        // Where others can write, the lock's name could be a link to any file of the user's.
+        let lock = match self.make_dir() {
+            Ok(()) => tokio::time::timeout(limit, Lock::acquire(&self.code)).await.ok(),
+            Err(_) => None,
+        };
         if let Some(code) = self.look_up()?.filter(is_good) {
             return Ok(code);
         }
@@ -115,7 +119,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    fn keep(&self, compiled: &Compiled, limit: Duration) -> anyhow::Result<()> {
+    fn make_dir(&self) -> anyhow::Result<()> {
         files::create_private_dir(&self.dir)
             .with_context(|| format!("cannot make {}", self.dir.display()))?;
         anyhow::ensure!(
@@ -123,6 +127,11 @@ impl<'a> Entry<'a> {
             "others can write to {}; run `chmod 700` on it",
             self.dir.display()
         );
+        Ok(())
+    }
+
+    fn keep(&self, compiled: &Compiled, limit: Duration) -> anyhow::Result<()> {
+        self.make_dir()?;
         file::prune(&self.dir, LIFE);
         let receipt = match compiled {
             Compiled::Code(bytes) => {

@@ -235,7 +235,7 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
         // Wasmtime has no types for these limits.
         None if cause.contains("hostcall") && backtrace.is_none() => return Fault::too_large(),
         None if error.is::<ResourceTableError>() && cause.contains("no free keys")
-            || ["hostcall", "limit exceeded"].iter().any(|sign| cause.contains(sign)) =>
+            || ["hostcall", "limit exceeded", "exceeds limit"].iter().any(|sign| cause.contains(sign)) =>
         {
             (Failure::Memory, format!("it asked too much of the host: {cause}"))
         }

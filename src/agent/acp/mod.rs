@@ -9,6 +9,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 use agent_client_protocol::{
@@ -35,6 +36,9 @@ const YES_CLIENTS: [&str; 2] = ["buzz-acp", "sprout-acp"];
 
 /// In the range that JSON-RPC leaves to applications.
 const HOOK_DENIED: i32 = -32050;
+
+/// How long a session may go on opening once standard input has closed. Prompts are cancelled at once.
+const GRACE: Duration = Duration::from_secs(3);
 
 struct Server {
     host: Host,
@@ -74,8 +78,13 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
         )
         .on_receive_request(
             async |request: acp::NewSessionRequest, responder, client| {
-                let opening = server.clone().open(request, responder, client);
-                server.tasks.spawn(server.closing.clone().run_until_cancelled_owned(opening));
+                let opener = server.clone();
+                server.tasks.spawn(async move {
+                    responder.respond_with_result(tokio::select! {
+                        opened = opener.open(request, client) => opened,
+                        () = opener.out_of_grace() => Err(Error::new(-32603, "standard input has closed")),
+                    })
+                });
                 Ok(())
             },
             on_receive_request!(),
@@ -102,6 +111,11 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
             async |_: agent_client_protocol::UntypedMessage, _| Ok(()),
             on_receive_notification!(),
         )
+        // Here the answers to the last requests can still be written.
+        .on_close(async |_| {
+            server.finish_requests().await;
+            Ok(())
+        })
         .connect_to(wire::stdio())
         .await;
     server.close().await;
@@ -132,28 +146,21 @@ impl Server {
     }
 
     async fn open(
-        self: Arc<Self>,
+        &self,
         request: acp::NewSessionRequest,
-        responder: Responder<acp::NewSessionResponse>,
         client: ConnectionTo<Client>,
-    ) -> Result<(), Error> {
+    ) -> Result<acp::NewSessionResponse, Error> {
         let cwd = &request.cwd;
         if !cwd.is_absolute() || !cwd.is_dir() {
-            return responder.respond_with_error(invalid(format!(
-                "cwd {} must be an absolute path to a folder",
-                cwd.display()
-            )));
+            return Err(invalid(format!("cwd {} must be an absolute path to a folder", cwd.display())));
         }
         let mut servers = Vec::new();
         for server in request.mcp_servers {
             let acp::McpServer::Stdio(server) = server else {
-                return responder.respond_with_error(invalid("only stdio MCP servers are supported"));
+                return Err(invalid("only stdio MCP servers are supported"));
             };
             if servers.iter().any(|(name, _)| *name == server.name) {
-                return responder.respond_with_error(invalid(format!(
-                    "two MCP servers are named {}; rename one",
-                    server.name
-                )));
+                return Err(invalid(format!("two MCP servers are named {}; rename one", server.name)));
             }
             let argv =
                 std::iter::once(server.command.to_string_lossy().into_owned()).chain(server.args).collect();
@@ -168,7 +175,7 @@ impl Server {
         let chat = Chat::open(&self.host, self.settings.clone(), view.clone(), setup).await;
         let slot = Slot { view, chat: Arc::new(chat.into()), cancel: Mutex::default() };
         locked(&self.sessions).insert(id.clone(), Arc::new(slot));
-        responder.respond(acp::NewSessionResponse::new(id))
+        Ok(acp::NewSessionResponse::new(id))
     }
 
     fn prompt(
@@ -204,10 +211,19 @@ impl Server {
         Ok(())
     }
 
-    async fn close(&self) {
+    async fn out_of_grace(&self) {
+        self.closing.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    }
+
+    async fn finish_requests(&self) {
         self.closing.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    async fn close(&self) {
+        self.finish_requests().await;
         let slots: Vec<_> = locked(&self.sessions).drain().map(|(_, slot)| slot).collect();
         futures::future::join_all(slots.iter().map(|slot| async { slot.chat.lock().await.close().await }))
             .await;

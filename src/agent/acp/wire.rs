@@ -1,24 +1,56 @@
 //! Standard input and output as lines, with no frame able to end the connection.
 
-use std::io;
+use std::{io, time::Duration};
 
 use agent_client_protocol::Lines;
 use futures::{Sink, Stream};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdin};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdin},
+    sync::watch,
+};
 
 const FRAME_LIMIT: u64 = 32 * 1024 * 1024;
 
 /// Stands for a frame that cannot be passed on, so that the client gets a parse error for it.
 const UNREADABLE: &str = "a frame that is not UTF-8, or is larger than 32 MiB";
 
+/// An `initialize` that is too malformed to be answered by its id holds up the input this long.
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize)]
+struct Head {
+    jsonrpc: String,
+    id: Value,
+    method: Option<String>,
+}
+
+/// The id of a frame with this method; a response has none.
+fn id_of(frame: &str, method: Option<&str>) -> Option<Value> {
+    let head: Head = serde_json::from_str(frame).ok()?;
+    (head.jsonrpc == "2.0" && head.method.as_deref() == method).then_some(head.id)
+}
+
+/// The crate refuses every request until `initialize` is answered, so the frames that a client
+/// sends right behind it wait here for that answer.
 pub fn stdio()
 -> Lines<impl Sink<String, Error = io::Error> + Send, impl Stream<Item = io::Result<String>> + Send> {
-    let output = futures::sink::unfold(tokio::io::stdout(), |mut stdout, line: String| async move {
+    let handshake = watch::Sender::new(None::<Value>);
+    let output = (tokio::io::stdout(), handshake.clone());
+    let output = futures::sink::unfold(output, |(mut stdout, handshake), line: String| async move {
+        handshake.send_if_modified(|awaited| {
+            awaited.take_if(|id| id_of(&line, None).as_ref() == Some(id)).is_some()
+        });
         stdout.write_all((line + "\n").as_bytes()).await?;
-        stdout.flush().await.map(|()| stdout)
+        stdout.flush().await.map(|()| (stdout, handshake))
     });
-    let input = futures::stream::try_unfold(BufReader::new(tokio::io::stdin()), |mut stdin| async move {
-        Ok(frame(&mut stdin).await?.map(|frame| (frame, stdin)))
+    let input = (BufReader::new(tokio::io::stdin()), handshake);
+    let input = futures::stream::try_unfold(input, |(mut stdin, handshake)| async move {
+        let _ = tokio::time::timeout(HANDSHAKE_LIMIT, handshake.subscribe().wait_for(Option::is_none)).await;
+        let Some(frame) = frame(&mut stdin).await? else { return Ok(None) };
+        handshake.send_replace(id_of(&frame, Some("initialize")));
+        Ok(Some((frame, (stdin, handshake))))
     });
     Lines::new(output, input)
 }
