@@ -1,1 +1,7 @@
-//! sandbox
+//! The sandbox, against hostile guests and bad files.
+
+mod cache;
+mod guest;
+mod limits;
+mod loading;
+mod world;

@@ -33,6 +33,11 @@ pub fn is_running(pid: &str) -> bool {
     listed.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
 }
 
+/// One field of each record, as a list.
+pub fn column(records: &[serde_json::Value], key: &str) -> serde_json::Value {
+    records.iter().map(|record| record[key].clone()).collect()
+}
+
 #[track_caller]
 pub fn assert_has(text: impl ToString, wanted: &str) {
     let text = text.to_string();
