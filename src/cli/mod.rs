@@ -5,6 +5,7 @@ mod approve;
 mod build;
 mod call;
 mod console;
+mod fuzz;
 mod hook_flags;
 mod inspect;
 mod lint;
@@ -48,6 +49,7 @@ enum Command {
     New(new::Args),
     Build(build::Args),
     Test(test::Args),
+    Fuzz(fuzz::Args),
 }
 
 /// How a command ended that could do its work.
@@ -80,6 +82,7 @@ impl Command {
             Self::New(args) => args.run(),
             Self::Build(args) => args.run().await,
             Self::Test(args) => args.run().await,
+            Self::Fuzz(args) => args.run().await,
         }
     }
 

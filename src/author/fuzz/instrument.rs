@@ -1,0 +1,207 @@
+//! Adds branch counters to a component that came with no source.
+//!
+//! Each instrumented module gets one more memory, which holds a counter for each block, and the
+//! component gets one more export, which reads it. Everything is appended, so no index moves.
+
+use std::ops::Range;
+
+use anyhow::{Context, ensure};
+use wasm_encoder::{
+    Alias, CanonicalFunctionSection, CanonicalOption, CodeSection, ComponentAliasSection,
+    ComponentExportKind, ComponentExportSection, ComponentSection, ComponentSectionId, ComponentTypeSection,
+    ComponentValType, Encode, ExportKind, ExportSection, Function, FunctionSection, ImportSection,
+    InstanceSection, InstructionSink, MemArg, MemoryType, Module, ModuleArg, ModuleSection, PrimitiveValType,
+    RawSection, SectionId, TypeSection, ValType,
+};
+use wasmparser::{FunctionBody, Instance, Operator, Parser, Payload, TypeRef, Validator};
+
+use crate::wasm::{outline::top_level, program::edges_export};
+
+const MEMORY_NAME: &str = "hookcage-edges";
+const MEMORY: MemoryType =
+    MemoryType { minimum: 1, maximum: Some(1), memory64: false, shared: false, page_size_log2: None };
+
+/// The counters follow the pointer and length by which they are returned.
+const FIRST_COUNTER: u32 = 8;
+const COUNTERS_LIMIT: u32 = 65_536 - FIRST_COUNTER;
+
+/// A larger component is an interpreter. Its branches say little about the hook, and it would take
+/// longer to compile than to fuzz.
+const SIZE_LIMIT: usize = 1024 * 1024;
+
+pub fn instrument(component: &[u8]) -> anyhow::Result<Vec<u8>> {
+    ensure!(component.len() <= SIZE_LIMIT, "it is larger than 1 MiB");
+    let (mut modules, mut instances) = (Vec::new(), Vec::new());
+    let mut sections = Vec::new();
+    for payload in top_level(component) {
+        let payload = payload.map_err(anyhow::Error::msg)?;
+        match &payload {
+            Payload::ModuleSection { unchecked_range, .. } => modules.push(unchecked_range.clone()),
+            Payload::InstanceSection(section) => {
+                for instance in section.clone() {
+                    instances.push(match instance? {
+                        Instance::Instantiate { module_index, .. } => Some(module_index as usize),
+                        Instance::FromExports(_) => None,
+                    });
+                }
+            }
+            _ => {}
+        }
+        sections.extend(payload.as_section());
+    }
+    // The others are adapters and allocators.
+    let (main, range) =
+        modules.iter().enumerate().max_by_key(|(_, range)| range.len()).context("it has no module")?;
+    let instance =
+        instances.iter().position(|module| *module == Some(main)).context("its module is nested")?;
+    let (module, counters) = with_counters(&component[range.clone()])?;
+    let mut bytes = wasm_encoder::Component::new().finish();
+    for (id, own) in sections {
+        let is_main = id == ComponentSectionId::CoreModule as u8 && own == *range;
+        RawSection { id, data: if is_main { &module } else { &component[own] } }
+            .append_to_component(&mut bytes);
+    }
+    append_reader(&mut bytes, instance as u32, counters)?;
+    Validator::new().validate_all(&bytes)?;
+    Ok(bytes)
+}
+
+/// The module with its counters, and how many there are.
+fn with_counters(module: &[u8]) -> anyhow::Result<(Vec<u8>, u32)> {
+    let (mut sections, mut code) = (Vec::<(u8, Range<usize>)>::new(), CodeSection::new());
+    let mut counters = Counters { memory: 0, count: 0 };
+    for payload in Parser::new(0).parse_all(module) {
+        let payload = payload?;
+        match &payload {
+            Payload::ImportSection(imports) => {
+                for import in imports.clone().into_imports() {
+                    counters.memory += u32::from(matches!(import?.ty, TypeRef::Memory(_)));
+                }
+            }
+            Payload::MemorySection(memories) => counters.memory += memories.count(),
+            Payload::CodeSectionEntry(body) => drop(code.raw(&counters.rewrite(module, body)?)),
+            _ => {}
+        }
+        sections.extend(payload.as_section());
+    }
+    let (mut memory, mut export) = (Vec::new(), Vec::new());
+    MEMORY.encode(&mut memory);
+    MEMORY_NAME.encode(&mut export);
+    ExportKind::Memory.encode(&mut export);
+    counters.memory.encode(&mut export);
+    let mut rewritten = Module::new();
+    let mut memory = Some(memory);
+    for (id, range) in sections {
+        let data = &module[range];
+        let follows_memory = id > SectionId::Memory as u8;
+        match memory.take_if(|_| id == SectionId::Memory as u8 || follows_memory) {
+            Some(entry) if !follows_memory => {
+                rewritten.section(&RawSection { id, data: &with_entry(data, &entry)? });
+                continue;
+            }
+            Some(entry) => drop(
+                rewritten
+                    .section(&RawSection { id: SectionId::Memory as u8, data: &with_entry(&[0], &entry)? }),
+            ),
+            None => {}
+        }
+        match id {
+            _ if id == SectionId::Code as u8 => rewritten.section(&code),
+            _ if id == SectionId::Export as u8 => {
+                rewritten.section(&RawSection { id, data: &with_entry(data, &export)? })
+            }
+            _ => rewritten.section(&RawSection { id, data }),
+        };
+    }
+    Ok((rewritten.finish(), counters.count.min(COUNTERS_LIMIT)))
+}
+
+/// A section that is a list, with one more entry at its end.
+fn with_entry(section: &[u8], entry: &[u8]) -> anyhow::Result<Vec<u8>> {
+    let mut reader = wasmparser::BinaryReader::new(section, 0);
+    let mut longer = Vec::new();
+    (reader.read_var_u32()? + 1).encode(&mut longer);
+    Ok([&longer, &section[reader.current_position()..], entry].concat())
+}
+
+struct Counters {
+    /// The index of the memory that holds them.
+    memory: u32,
+    count: u32,
+}
+
+impl Counters {
+    fn rewrite(&mut self, module: &[u8], body: &FunctionBody<'_>) -> anyhow::Result<Vec<u8>> {
+        let mut operators = body.get_operators_reader()?;
+        let mut bytes = module[body.range().start..operators.original_position()].to_vec();
+        self.count_here(&mut bytes);
+        while !operators.eof() {
+            let (operator, start) = operators.read_with_offset()?;
+            bytes.extend(&module[start..operators.original_position()]);
+            use Operator::{BrIf, Else, End, If, Loop};
+            if matches!(operator, Loop { .. } | If { .. } | Else | BrIf { .. } | End) && !operators.eof() {
+                self.count_here(&mut bytes);
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn count_here(&mut self, bytes: &mut Vec<u8>) {
+        let offset = u64::from(FIRST_COUNTER + self.count % COUNTERS_LIMIT);
+        let counter = MemArg { offset, align: 0, memory_index: self.memory };
+        InstructionSink::new(bytes)
+            .i32_const(0)
+            .i32_const(0)
+            .i32_load8_u(counter)
+            .i32_const(1)
+            .i32_add()
+            .i32_store8(counter);
+        self.count += 1;
+    }
+}
+
+/// A module whose one function gives the place of the counters, as a lifted `list<u8>` wants it.
+fn reader_module(counters: u32) -> Module {
+    let (mut types, mut imports, mut functions, mut exports) =
+        (TypeSection::new(), ImportSection::new(), FunctionSection::new(), ExportSection::new());
+    types.ty().function([], [ValType::I32]);
+    let word = MemArg { offset: 0, align: 2, memory_index: 0 };
+    let mut body = Function::new([]);
+    let place = i64::from(counters) << 32 | i64::from(FIRST_COUNTER);
+    body.instructions().i32_const(0).i64_const(place).i64_store(word).i32_const(0).end();
+    let mut module = Module::new();
+    module
+        .section(&types)
+        .section(imports.import("counted", MEMORY_NAME, MEMORY))
+        .section(functions.function(0));
+    module.section(exports.export("read", ExportKind::Func, 0)).section(CodeSection::new().function(&body));
+    module
+}
+
+fn append_reader(component: &mut Vec<u8>, counted: u32, counters: u32) -> anyhow::Result<()> {
+    let types = Validator::new().validate_all(component)?;
+    let next = types.as_ref();
+    ModuleSection(&reader_module(counters)).append_to_component(component);
+    let arguments = [("counted", ModuleArg::Instance(counted))];
+    InstanceSection::new().instantiate(next.module_count(), arguments).append_to_component(component);
+    ComponentAliasSection::new()
+        .alias(Alias::CoreInstanceExport { instance: counted, kind: ExportKind::Memory, name: MEMORY_NAME })
+        .alias(Alias::CoreInstanceExport {
+            instance: next.core_instance_count(),
+            kind: ExportKind::Func,
+            name: "read",
+        })
+        .append_to_component(component);
+    let (list, mut section) = (next.component_type_count(), ComponentTypeSection::new());
+    section.defined_type().list(PrimitiveValType::U8);
+    section.function().params::<_, ComponentValType>([]).result(Some(ComponentValType::Type(list)));
+    section.append_to_component(component);
+    let options = [CanonicalOption::Memory(next.memory_count())];
+    CanonicalFunctionSection::new()
+        .lift(next.function_count(), list + 1, options)
+        .append_to_component(component);
+    ComponentExportSection::new()
+        .export(edges_export(0).as_str(), ComponentExportKind::Func, next.component_function_count(), None)
+        .append_to_component(component);
+    Ok(())
+}

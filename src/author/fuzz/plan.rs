@@ -1,0 +1,144 @@
+//! What each run tries. It follows from the seed, the run's number and the corpus, and nothing else.
+//!
+//! The first runs go through the classic faults one by one. After them, runs are random mutations.
+
+use serde_json::Value;
+
+use super::{
+    growth::{Family, Shape},
+    mutation::Mutator,
+    oddities::{self, TEXTS, UNITS},
+    seeds::{FILLED, Seeds},
+    slots,
+    words::Words,
+};
+use crate::{
+    author::cases::{case::Case, given::Door},
+    types::{json, manifest::Manifest},
+};
+
+pub enum Task {
+    Play(Case),
+    Grow(Family),
+}
+
+/// One random run in so many measures growth, which takes three calls on kilobytes.
+const GROWTH_EVERY: u32 = 400;
+
+type Opening<'a> = Box<dyn Fn() -> Task + Send + Sync + 'a>;
+
+pub struct Plan<'a> {
+    seed: u64,
+    manifest: &'a Manifest,
+    words: &'a Words,
+    /// Made only when their turn comes, since some are megabytes.
+    openings: Vec<Opening<'a>>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(seed: u64, manifest: &'a Manifest, words: &'a Words, seeds: &'a Seeds) -> Self {
+        let mut plan = Self { seed, manifest, words, openings: Vec::new() };
+        plan.each(&seeds.all, [()], |case, ()| case.clone());
+        plan.each(&seeds.broad, [()], |case, ()| Case {
+            without: FILLED.map(str::to_owned).to_vec(),
+            ..case.clone()
+        });
+        plan.each(&seeds.broad, oddities::straddling(), |case, text| slots::filled(case, text));
+        plan.each(&seeds.broad, FILLED, |case, key| Case { without: vec![key.to_string()], ..case.clone() });
+        plan.each(
+            &seeds.broad,
+            Door::ALL.iter().filter(|_| manifest.grants != Default::default()),
+            |case, door| {
+                let mut case = case.clone();
+                case.given.broken.push(**door);
+                case
+            },
+        );
+        plan.fields(&seeds.all, 1);
+        plan.growth(&seeds.broad);
+        plan.each(&seeds.broad, UNITS, |case, unit| slots::filled(case, &unit.repeat(30_000 / unit.len())));
+        plan.each(&seeds.broad, [300_000, 1_500_000], |case, bytes| {
+            slots::filled(case, &"a".repeat(*bytes / spread(case)))
+        });
+        plan.each(&seeds.broad, words.passages.iter().take(4), |case, passage| slots::filled(case, passage));
+        plan.each(&seeds.all, TEXTS, |case, text| slots::filled(case, text));
+        plan.fields(&seeds.all, usize::MAX);
+        plan.each(&seeds.broad, words.passages.iter().skip(4), |case, passage| slots::filled(case, passage));
+        plan.each(&seeds.broad, &words.words, |case, word| slots::filled(case, word));
+        plan.each(&seeds.broad, [0, 1, 2], |case, slot| {
+            Family { base: case.clone(), shape: Shape::Repeated { slot: Some(*slot), unit: "a".to_owned() } }
+                .at(4_300_000)
+        });
+        plan
+    }
+
+    fn each<T: Clone + Send + Sync + 'a>(
+        &mut self,
+        cases: &'a [Case],
+        inputs: impl IntoIterator<Item = T>,
+        make: fn(&Case, &T) -> Case,
+    ) {
+        for input in inputs {
+            for case in cases {
+                let input = input.clone();
+                self.openings.push(Box::new(move || Task::Play(make(case, &input))));
+            }
+        }
+    }
+
+    /// Each field of each event in turn: first left out, and then as each odd value.
+    fn fields(&mut self, cases: &'a [Case], changes: usize) {
+        let odd = std::iter::once(None).chain(oddities::values().map(Some));
+        for change in odd.take(changes).map(std::sync::Arc::new) {
+            for case in cases {
+                for pointer in slots::pointers(&Value::Object(case.with.clone())) {
+                    let change = change.clone();
+                    self.openings.push(Box::new(move || {
+                        let mut event = Value::Object(case.with.clone());
+                        match (&*change, event.pointer_mut(&pointer)) {
+                            (Some(value), Some(place)) => *place = value.clone(),
+                            _ => drop(slots::remove(&mut event, &pointer)),
+                        }
+                        Task::Play(Case { with: json::fields(event), ..case.clone() })
+                    }));
+                }
+            }
+        }
+    }
+
+    fn growth(&mut self, cases: &'a [Case]) {
+        let repeated = UNITS.iter().map(|unit| Shape::Repeated { slot: None, unit: unit.to_string() });
+        for shape in [Shape::Distinct(" "), Shape::Distinct("\n"), Shape::Lists].into_iter().chain(repeated) {
+            for case in cases {
+                let shape = shape.clone();
+                self.openings
+                    .push(Box::new(move || Task::Grow(Family { base: case.clone(), shape: shape.clone() })));
+            }
+        }
+    }
+
+    pub fn task(&self, run: u64, corpus: &[Case]) -> Task {
+        if let Some(opening) = usize::try_from(run).ok().and_then(|run| self.openings.get(run)) {
+            return opening();
+        }
+        let rng = fastrand::Rng::with_seed(
+            fastrand::Rng::with_seed(self.seed).u64(..) ^ run.wrapping_mul(0x9e37_79b9_7f4a_7c15),
+        );
+        let mut mutator = Mutator { rng, manifest: self.manifest, words: &self.words.words, corpus };
+        if mutator.rng.u32(..GROWTH_EVERY) > 0 {
+            return Task::Play(mutator.mutant());
+        }
+        let mut base = mutator.parent();
+        let texts = slots::texts(&mut base);
+        let slot = mutator.rng.usize(..texts.len().max(1));
+        let own = texts.get(slot).filter(|text| text.len() < 64 && mutator.rng.bool());
+        let unit =
+            own.map_or(mutator.word(), |text| text).to_owned() + ["", " ", "\n"][mutator.rng.usize(..3)];
+        Task::Grow(Family { base, shape: Shape::Repeated { slot: Some(slot), unit } })
+    }
+}
+
+/// Keeps an event with very many texts within the limit on its size.
+fn spread(case: &Case) -> usize {
+    slots::texts(&mut case.clone()).len().div_ceil(10).max(1)
+}

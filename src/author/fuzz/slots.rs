@@ -1,0 +1,86 @@
+//! The places in a case where a mutation can go.
+
+use serde_json::Value;
+
+use crate::author::cases::{case::Case, given::File};
+
+/// These choose which of a hook's branches runs, so filling them would hide the others.
+const STRUCTURAL: [&str; 5] = ["kind", "tool", "agent", "event", "form"];
+
+pub fn steps(case: &mut Case) -> &mut [Case] {
+    if case.steps.is_empty() { std::slice::from_mut(case) } else { &mut case.steps }
+}
+
+/// Each text that the hook can read: in the events, and in what the stand-ins answer.
+pub fn texts(case: &mut Case) -> Vec<&mut String> {
+    fn within<'a>(key: &str, value: &'a mut Value, found: &mut Vec<&'a mut String>) {
+        match value {
+            Value::String(text) if !STRUCTURAL.contains(&key) => found.push(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| within("", item, found)),
+            Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| within(key, field, found)),
+            _ => {}
+        }
+    }
+    let Case { with, given, steps, .. } = case;
+    let mut found = Vec::new();
+    with.iter_mut().for_each(|(key, value)| within(key, value, &mut found));
+    found.extend(
+        given
+            .files
+            .values_mut()
+            .filter_map(|file| if let File::Text(text) = file { Some(text) } else { None }),
+    );
+    found.extend(
+        given
+            .commands
+            .values_mut()
+            .flat_map(|runs| &mut runs.0)
+            .flat_map(|run| [&mut run.stdout, &mut run.stderr]),
+    );
+    for exchange in &mut given.http {
+        found.extend(exchange.body.iter_mut().chain(exchange.headers.values_mut()));
+        exchange.json.iter_mut().for_each(|json| within("", json, &mut found));
+    }
+    found.extend(given.model.iter_mut().flat_map(|model| &mut model.replies));
+    found.extend(steps.iter_mut().flat_map(texts));
+    found
+}
+
+/// The case, with this in place of every text.
+pub fn filled(case: &Case, text: &str) -> Case {
+    let mut case = case.clone();
+    texts(&mut case).into_iter().for_each(|slot| text.clone_into(slot));
+    case
+}
+
+/// The pointer of each value inside another, parents first.
+pub fn pointers(root: &Value) -> Vec<String> {
+    let mut queue = vec![(String::new(), root)];
+    let mut next = 0;
+    while let Some((pointer, value)) = queue.get(next).cloned() {
+        let below = |step: &str| format!("{pointer}/{}", step.replace('~', "~0").replace('/', "~1"));
+        match value {
+            Value::Array(items) => queue.extend(
+                (0_usize..).zip(items.iter().take(64)).map(|(index, item)| (below(&index.to_string()), item)),
+            ),
+            Value::Object(fields) => {
+                queue.extend(fields.iter().take(64).map(|(key, field)| (below(key), field)))
+            }
+            _ => {}
+        }
+        next += 1;
+    }
+    queue.into_iter().skip(1).map(|(pointer, _)| pointer).collect()
+}
+
+/// Takes the value at a pointer out of its parent.
+pub fn remove(root: &mut Value, pointer: &str) -> Option<Value> {
+    let (parent, step) = pointer.rsplit_once('/')?;
+    match root.pointer_mut(parent)? {
+        Value::Array(items) => {
+            step.parse().ok().filter(|index| *index < items.len()).map(|index| items.remove(index))
+        }
+        Value::Object(fields) => fields.shift_remove(&step.replace("~1", "/").replace("~0", "~")),
+        _ => None,
+    }
+}

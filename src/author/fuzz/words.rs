@@ -1,0 +1,137 @@
+//! The words that a component's own code compares its input with.
+
+use indexmap::IndexSet;
+use wasmparser::{DataKind, Operator, Parser, Payload};
+
+const WORDS_LIMIT: usize = 6000;
+const LONGEST_WORD: usize = 64;
+const PASSAGE: usize = 8 * 1024;
+
+#[derive(Default)]
+pub struct Words {
+    /// Whole strings, the likeliest first.
+    pub words: Vec<String>,
+    /// All of its text, in large pieces. A compiler joins strings with nothing between them, and
+    /// an interpreter has too many to try one by one, but a search for any of them finds it here.
+    pub passages: Vec<String>,
+}
+
+#[derive(Default)]
+struct Harvest<'a> {
+    /// Each segment of data, with its address.
+    data: Vec<(u32, &'a [u8])>,
+    /// Pairs of constants that may be a string's address and length.
+    slices: Vec<(u32, u32)>,
+    /// Constants that are text, since a short comparison is made with one or two integers.
+    immediates: IndexSet<String>,
+}
+
+fn text_of(bytes: &[u8]) -> Option<&str> {
+    let is_text = |text: &&str| text.chars().all(|c| !c.is_control() || c == '\n' || c == '\t');
+    std::str::from_utf8(bytes).ok().filter(is_text)
+}
+
+impl Words {
+    /// `source` is text that the author wrote, if any is at hand.
+    pub fn of(component: &[u8], source: &str) -> Self {
+        let mut harvest = Harvest::default();
+        for payload in Parser::new(0).parse_all(component).map_while(Result::ok) {
+            harvest.take(payload);
+        }
+        let literals = source.lines().flat_map(|line| line.split(['"', '\'', '`']).skip(1).step_by(2));
+        let mut words: IndexSet<&str> = literals.collect();
+        let pointers = harvest.data.iter().flat_map(|(address, bytes)| {
+            let aligned = bytes.get(address.wrapping_neg() as usize % 4..).unwrap_or_default();
+            aligned
+                .as_chunks()
+                .0
+                .windows(2)
+                .map(|pair| (u32::from_le_bytes(pair[0]), u32::from_le_bytes(pair[1])))
+        });
+        words.extend(harvest.immediates.iter().take(WORDS_LIMIT / 3).map(String::as_str));
+        words.extend(
+            harvest.slices.iter().copied().chain(pointers).filter_map(|slice| harvest.string_at(slice)),
+        );
+        let runs: IndexSet<&str> = harvest.runs().collect();
+        words.extend(runs.iter().flat_map(|run| std::iter::once(*run).chain(run.split_whitespace())));
+        let fitting = words.into_iter().filter(|word| (1..=LONGEST_WORD).contains(&word.len()));
+        let mut passages = vec![String::new()];
+        for run in runs.iter().copied().chain(harvest.immediates.iter().map(String::as_str)) {
+            match passages.last_mut().filter(|passage| passage.len() < PASSAGE) {
+                Some(passage) => passage.extend([" ", run]),
+                None => passages.push(run.to_owned()),
+            }
+        }
+        Self { words: fitting.take(WORDS_LIMIT).map(str::to_owned).collect(), passages }
+    }
+}
+
+impl<'a> Harvest<'a> {
+    fn take(&mut self, payload: Payload<'a>) {
+        match payload {
+            Payload::DataSection(segments) => {
+                for segment in segments.into_iter().map_while(Result::ok) {
+                    let address = match segment.kind {
+                        DataKind::Active { offset_expr, .. } => {
+                            offset_expr.get_operators_reader().read().ok()
+                        }
+                        DataKind::Passive => None,
+                    };
+                    let address =
+                        if let Some(Operator::I32Const { value }) = address { value as u32 } else { 0 };
+                    self.data.push((address, segment.data));
+                }
+                self.data.sort_by_key(|(address, _)| *address);
+            }
+            Payload::CodeSectionEntry(body) => {
+                let operators = body.get_operators_reader().into_iter().flatten().map_while(Result::ok);
+                self.take_constants(operators.filter_map(|operator| match operator {
+                    Operator::I32Const { value } => Some(u64::from(value as u32)),
+                    Operator::I64Const { value } => Some(value as u64),
+                    _ => None,
+                }));
+            }
+            _ => {}
+        }
+    }
+
+    fn take_constants(&mut self, constants: impl Iterator<Item = u64>) {
+        let (mut before, mut joined) = (0, String::new());
+        for constant in constants {
+            let (address, length) = (before.max(constant), before.min(constant));
+            if (1..=LONGEST_WORD as u64).contains(&length) && address >= 256 {
+                self.slices.push((address as u32, length as u32));
+            }
+            before = constant;
+            let bytes = &constant.to_le_bytes()[..8 - constant.leading_zeros() as usize / 8];
+            let Some(piece) = text_of(bytes).filter(|piece| !piece.is_empty() && piece.is_ascii()) else {
+                continue;
+            };
+            // The second integer of a comparison holds the string's end, and may overlap the first.
+            let overlap =
+                (1..piece.len()).rev().find(|length| joined.ends_with(&piece[..*length])).unwrap_or(0);
+            let longer = [format!("{joined}{}", &piece[overlap..]), format!("{joined}{piece}")];
+            let goes_on = (2..LONGEST_WORD / 2).contains(&joined.len());
+            self.immediates.extend(longer.iter().filter(|_| goes_on).cloned());
+            self.immediates.extend((piece.len() > 1).then(|| piece.to_owned()));
+            let [longer, _] = longer;
+            joined = if goes_on && joined.len() % 8 == 0 && piece.len() == 8 && overlap == 0 {
+                longer
+            } else {
+                piece.to_owned()
+            };
+        }
+    }
+
+    fn string_at(&self, (address, length): (u32, u32)) -> Option<&'a str> {
+        let (start, bytes) = self.data[..self.data.partition_point(|(start, _)| *start <= address)].last()?;
+        let slice = bytes.get((address - start) as usize..)?.get(..length as usize)?;
+        (slice.len() <= LONGEST_WORD).then(|| text_of(slice))?
+    }
+
+    /// The stretches of the data that are text.
+    fn runs(&self) -> impl Iterator<Item = &'a str> {
+        let valid = self.data.iter().flat_map(|(_, bytes)| bytes.utf8_chunks().map(|chunk| chunk.valid()));
+        valid.flat_map(|text| text.split(char::is_control)).filter(|run| run.len() >= 3)
+    }
+}

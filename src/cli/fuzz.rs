@@ -1,0 +1,233 @@
+//! `hookcage fuzz`.
+
+use std::{
+    io::{IsTerminal, Write},
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Status, build, console};
+use crate::{
+    author::{
+        cases::suite,
+        fuzz::{Fuzzer, Limits, Progress, finding::Finding},
+    },
+    config::source::Source,
+    pipeline::host::{Host, Options},
+    store::file,
+    types::{
+        event::EventKind,
+        text::{self, grouped},
+    },
+    wasm::file::HookFile,
+};
+
+const DEFAULT_SECONDS: f64 = 10.0;
+
+/// Look for events on which a hook crashes, hangs or breaks the contract. It needs no source
+#[derive(clap::Args)]
+#[command(after_help = "Each finding is shrunk and saved as a case that `hookcage test` runs.\n\n\
+    Example:\n  hookcage fuzz my-hook/my-hook.wasm --seconds 60")]
+pub struct Args {
+    /// A .wasm file, builtin:NAME, or a hook's folder
+    file: String,
+    /// Stop after this many runs. With --seed, the outcome repeats exactly
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    runs: Option<u64>,
+    /// Stop after this long [default: 10, unless --runs is given]
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    seconds: Option<Duration>,
+    /// [default: a random one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Where findings are saved [default: the hook's cases/, or else ./fuzz-findings]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// How many threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e7).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| "give a number of seconds, like 60".to_owned())
+}
+
+#[derive(Serialize)]
+struct Saved {
+    failure: &'static str,
+    event: EventKind,
+    case: PathBuf,
+    detail: String,
+}
+
+impl Args {
+    pub(super) async fn run(self) -> anyhow::Result<Status> {
+        let source = match Source::from_argument(&self.file) {
+            Source::File(dir) if suite::hook_folder(&dir).is_some() && dir.is_dir() => {
+                Source::File(build::if_stale(&dir).await?)
+            }
+            source => source,
+        };
+        let host = Host::new(Options::default())?;
+        let file = HookFile::open(&host.0.home, &source)?;
+        let folder = own_folder(&source, &file);
+        let own_cases = folder.as_ref().map(|folder| folder.join(suite::FOLDER));
+        let cases = own_cases
+            .as_deref()
+            .filter(|cases| cases.is_dir())
+            .map(suite::load)
+            .transpose()?
+            .unwrap_or_default();
+        let cases = cases.into_iter().map(|(_, case)| case).collect();
+        let limits = Limits {
+            seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+            runs: self.runs,
+            time: self.seconds.or(self.runs.is_none().then(|| Duration::from_secs_f64(DEFAULT_SECONDS))),
+            threads: self
+                .jobs
+                .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from),
+        };
+        console::note(format!(
+            "Fuzzing {} with seed {}, on {}.",
+            file.manifest.name,
+            limits.seed,
+            text::count(limits.threads, "thread")
+        ));
+        let fuzzer =
+            Fuzzer::new(host, file, cases, &folder.as_deref().map(source_text).unwrap_or_default()).await?;
+        if let Some(why) = &fuzzer.uncounted {
+            console::note(format!(
+                "Its branches are not counted, since {why}; fuel and answers guide the search."
+            ));
+        }
+        // Beside its source, a case is for whatever is built there. Elsewhere it must name its hook.
+        let hook = (self.out.is_some() || folder.is_none()).then(|| source.to_string());
+        let out = self.out.clone().or(own_cases).unwrap_or_else(|| "fuzz-findings".into());
+        let mut report = Report {
+            out,
+            hook,
+            json: self.json,
+            began: Instant::now(),
+            shown: Instant::now(),
+            saved: Vec::new(),
+            runs: 0,
+            edges: 0,
+        };
+        tokio::task::spawn_blocking(move || {
+            fuzzer.run(&limits, |progress| report.update(&progress))?;
+            report.conclude(limits.seed)
+        })
+        .await?
+    }
+}
+
+/// The folder that the hook was built from, if it still lies there.
+fn own_folder(source: &Source, file: &HookFile) -> Option<PathBuf> {
+    let Source::File(path) = source else { return None };
+    let is_its_own = |dir: &&Path| {
+        crate::author::build::read_manifest(dir).is_ok_and(|manifest| manifest.name == file.manifest.name)
+    };
+    let folder = path.parent().filter(is_its_own)?;
+    let here = std::env::current_dir().unwrap_or_default();
+    Some(Path::new(".").join(folder.strip_prefix(here).unwrap_or(folder)))
+}
+
+fn source_text(folder: &Path) -> String {
+    ["hook.py", "hook.js", "src/lib.rs"]
+        .iter()
+        .filter_map(|name| file::read_typed(&folder.join(name)).ok()?)
+        .collect()
+}
+
+struct Report {
+    out: PathBuf,
+    hook: Option<String>,
+    json: bool,
+    began: Instant,
+    shown: Instant,
+    saved: Vec<Saved>,
+    runs: u64,
+    edges: usize,
+}
+
+impl Report {
+    fn update(&mut self, progress: &Progress<'_>) -> anyhow::Result<()> {
+        (self.runs, self.edges) = (progress.runs, progress.edges);
+        for finding in &progress.findings[self.saved.len()..] {
+            self.save(finding)?;
+        }
+        let at_terminal = std::io::stderr().is_terminal();
+        if self.shown.elapsed() > Duration::from_millis(if at_terminal { 100 } else { 5000 }) {
+            self.shown = Instant::now();
+            let line = format!("{}, {} in the corpus", self.tally(), progress.corpus);
+            let _ = if at_terminal {
+                write!(std::io::stderr(), "\r\x1b[K{line}")
+            } else {
+                writeln!(std::io::stderr(), "{line}")
+            };
+        }
+        Ok(())
+    }
+
+    fn tally(&self) -> String {
+        let seconds = self.began.elapsed().as_secs_f64();
+        let edges = if self.edges == 0 {
+            String::new()
+        } else {
+            format!(", {} branches", grouped(self.edges as u64))
+        };
+        let (runs, rate) = (grouped(self.runs), grouped((self.runs as f64 / seconds) as u64));
+        format!(
+            "{} in {runs} runs ({seconds:.0} s, {rate} a second){edges}",
+            text::count(self.saved.len(), "finding")
+        )
+    }
+
+    fn clear_line(&self) {
+        if std::io::stderr().is_terminal() {
+            let _ = write!(std::io::stderr(), "\r\x1b[K");
+        }
+    }
+
+    fn save(&mut self, finding: &Finding) -> anyhow::Result<()> {
+        let case = finding.save(&self.out, self.hook.clone())?;
+        if !self.json {
+            self.clear_line();
+            console::say(format!("\n{} on {}, saved as {}", finding.failure, finding.event, case.display()));
+            finding
+                .detail
+                .lines()
+                .take(12)
+                .for_each(|line| console::say(format!("  | {}", text::clip(line, 400))));
+        }
+        self.saved.push(Saved {
+            failure: finding.failure,
+            event: finding.event,
+            case,
+            detail: finding.detail.clone(),
+        });
+        Ok(())
+    }
+
+    fn conclude(self, seed: u64) -> anyhow::Result<Status> {
+        self.clear_line();
+        if self.json {
+            console::say_json(
+                &json!({ "runs": self.runs, "findings": self.saved, "seed": seed, "edges": self.edges }),
+            )?;
+        } else if self.saved.is_empty() {
+            console::say(self.tally());
+        } else {
+            let out = shell_words::quote(&self.out.to_string_lossy()).into_owned();
+            console::say(format!("\n{}\n`hookcage test {out}` fails until each is mended.", self.tally()));
+        }
+        Ok(Status::passing(self.saved.is_empty()))
+    }
+}
