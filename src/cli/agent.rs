@@ -52,6 +52,10 @@ impl Args {
         let host = Host::new(self.hooks.options()?)?;
         let Some(prompt) = self.prompt else { return acp::serve(host, settings).await.map(|()| Status::Go) };
         ensure!(!prompt.trim().is_empty(), "the prompt is empty; say what the agent should do");
+        for (index, (name, _)) in self.mcp.iter().enumerate() {
+            let is_new = self.mcp[..index].iter().all(|(earlier, _)| earlier != name);
+            ensure!(is_new, "two MCP servers are named {name}; rename one");
+        }
         let job = OneJob { prompt, cwd: &std::env::current_dir()?, servers: self.mcp, permit_all: self.yes };
         Ok(Status::passing(terminal::run(&host, settings, job).await))
     }

@@ -87,7 +87,7 @@ impl Linked {
             stop: export::<String>(&pre, outline.lifecycle.as_deref(), "stop")?,
             post_compact: export::<String>(&pre, outline.lifecycle.as_deref(), "post-compact")?,
             decide: export::<Decision>(&pre, outline.policy.as_deref(), "decide")?,
-            edges: (0..).map_while(|index| component.get_export_index(None, &edges_export(index))).collect(),
+            edges: (0..).map_while(|index| component.get_export_index(None, edges_export(index))).collect(),
             pre,
         })
     }

@@ -119,3 +119,11 @@ fn a_bad_script_is_named_with_its_fault() {
         ["script.json", fault].iter().for_each(|part| assert_has(&run.stderr, part));
     }
 }
+
+#[test]
+fn two_servers_of_one_job_cannot_share_a_name() {
+    let fixture = Fixture::new();
+    fixture.write("script.json", "[]");
+    let args = ["agent", "-p", "Go.", "--script", "script.json", "--mcp", "a=true", "--mcp", "a=true"];
+    assert_has(fixture.run(&args).expect(2).stderr, "two MCP servers are named a");
+}

@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 
 use super::{Fixture, PATIENCE, eventually};
 
+type Permit = dyn FnMut(&Value) -> Option<bool>;
+
 pub struct Client {
     pub child: Child,
     stdin: Option<ChildStdin>,
@@ -22,7 +24,7 @@ pub struct Client {
     /// Every frame that the agent has sent.
     pub seen: Vec<Value>,
     /// Answers a permission request, given its `toolCall`. `None` leaves it unanswered.
-    pub permit: Box<dyn FnMut(&Value) -> Option<bool>>,
+    pub permit: Box<Permit>,
 }
 
 impl Client {
