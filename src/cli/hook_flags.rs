@@ -49,8 +49,17 @@ pub fn grant_lines(flags: &[String]) -> anyhow::Result<String> {
     let line = |flag: &String| {
         let (key, value) =
             flag.split_once('=').map_or((flag.trim(), "true"), |(key, value)| (key.trim(), value.trim()));
-        let is_toml =
-            value.starts_with(['[', '{']) || !key.contains('.') && matches!(value, "true" | "false");
+        // Beside a flag for one of its keys, the short form becomes a key of that table too.
+        let has_keys = flags.iter().any(|other| other.trim().starts_with(&format!("{key}.")));
+        let key = &match key {
+            "http" if has_keys && value == "true" => return Ok(String::new()),
+            "http" if has_keys => "http.hosts".to_owned(),
+            _ if has_keys && key.starts_with("commands.") && flag.contains('=') => format!("{key}.run"),
+            _ => key.to_owned(),
+        };
+        let is_toml = value.starts_with('[')
+            || value.starts_with('{') && key != "read"
+            || !key.contains('.') && matches!(value, "true" | "false");
         let value = match key.split('.').collect::<Vec<_>>()[..] {
             _ if is_toml => value.to_owned(),
             ["commands", _] if !flag.contains('=') => {
@@ -60,9 +69,7 @@ pub fn grant_lines(flags: &[String]) -> anyhow::Result<String> {
                 toml::Value::from(shell_words::split(value).map_err(|why| anyhow!("--grant {flag}: {why}"))?)
                     .to_string()
             }
-            ["read" | "http"] | [.., "hosts" | "env"] => {
-                toml::Value::from(value.split(',').collect::<Vec<_>>()).to_string()
-            }
+            ["read" | "http"] | [.., "hosts" | "env"] => toml::Value::from(items(value)).to_string(),
             _ => toml::Value::from(value).to_string(),
         };
         // A host's name has dots of its own.
@@ -73,6 +80,16 @@ pub fn grant_lines(flags: &[String]) -> anyhow::Result<String> {
         Ok(format!("{key} = {value}\n"))
     };
     flags.iter().map(line).collect()
+}
+
+/// Splits at the commas that are not inside a glob's braces.
+fn items(list: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let divides = |c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == ',' && depth == 0
+    };
+    list.split(divides).map(str::trim).collect()
 }
 
 pub fn offer(lines: &str) -> anyhow::Result<Offer> {

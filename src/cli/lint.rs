@@ -1,6 +1,9 @@
 //! `hookcage lint`.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde_json::json;
 
@@ -10,6 +13,7 @@ use crate::{
         entry::DECISION_TIMEOUT_LIMIT,
         file::json_schema,
         layers::{Layer, project_paths},
+        variables,
     },
     pipeline::{
         hook::{Backend, Hook, WasmHook},
@@ -61,7 +65,7 @@ impl Args {
         findings.errors.extend(roster.load_errors());
         findings.warnings.extend(roster.notices.iter().cloned());
         for hook in &roster.hooks {
-            findings.check_hook(&host, hook).await;
+            findings.check_hook(&host, hook, &roster).await;
         }
         let known = Known::load(&roster.settings.secrets);
         findings.errors.extend(known.unreadable);
@@ -91,10 +95,15 @@ fn as_on_disk(host: &Host, errors: &mut Vec<String>) -> anyhow::Result<Roster> {
 }
 
 impl Findings {
-    async fn check_hook(&mut self, host: &Host, hook: &Hook) {
-        let mut warnings = Vec::new();
+    async fn check_hook(&mut self, host: &Host, hook: &Hook, roster: &Roster) {
+        let mut warnings = missing_programs(hook);
+        let sources = &roster.settings.secrets;
+        if hook.scans && sources.env.is_empty() && sources.files.is_empty() {
+            warnings.push("it is told where known secrets stand, but [secrets] names none".to_owned());
+        }
         if let Backend::Wasm(wasm) = &hook.backend {
             self.errors.extend(wasm.program(&host.0).await.err());
+            warnings.extend(idle_tokens(wasm));
             let missing =
                 Summary::of_hook(hook).grants.into_iter().filter(|power| power.granted == Some(false));
             warnings.extend(missing.map(|power| {
@@ -129,6 +138,35 @@ impl Findings {
         console::say(counts.map(|(number, noun)| text::count(number, noun)).join(", "));
         Ok(status)
     }
+}
+
+fn missing_programs(hook: &Hook) -> Vec<String> {
+    let argvs = match &hook.backend {
+        Backend::Wasm(wasm) => wasm.grants.commands.values().map(|command| &command.argv).collect(),
+        Backend::Mcp(mcp) => vec![&mcp.server.launch.argv],
+        Backend::Broken(_) => Vec::new(),
+    };
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let exists = |program: &String| {
+        Path::new(program).is_absolute() && Path::new(program).is_file()
+            || std::env::split_paths(&path).any(|dir| dir.join(program).is_file())
+    };
+    let missing = argvs.into_iter().filter_map(|argv| argv.first()).filter(|program| !exists(program));
+    missing.map(|program| format!("cannot find the program `{program}`; check its name and PATH")).collect()
+}
+
+/// Tokens that would never be sent.
+fn idle_tokens(wasm: &WasmHook) -> Vec<String> {
+    let Some(http) = &wasm.grants.http else { return Vec::new() };
+    let idle = http.tokens.iter().filter_map(|(host, variable)| {
+        if !http.hosts.iter().any(|listed| listed.covers(host) || host.covers(listed)) {
+            return Some(format!("it has a token for {host}, which is not among its hosts"));
+        }
+        variables::plain(variable)
+            .is_none()
+            .then(|| format!("${variable} is not set, so {host} gets no token"))
+    });
+    idle.collect()
 }
 
 /// What the operator offered and the manifest does not ask for.

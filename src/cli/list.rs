@@ -50,9 +50,10 @@ impl Args {
             paused.map(|left| format!("All hooks are paused for {left}. `hookcage pause off` ends that.")),
         );
         let hooks: Vec<Summary> = roster.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
+        let refused: Vec<&str> = roster.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();
         if self.json {
             console::say_json(
-                &json!({ "hooks": hooks, "notices": roster.notices, "paused": paused.is_some() }),
+                &json!({ "hooks": hooks, "denied_tools": refused, "notices": roster.notices, "paused": paused.is_some() }),
             )?;
             return Ok(Status::Go);
         }
@@ -66,6 +67,9 @@ impl Args {
             console::say(format!("Bundled, as builtin:NAME: {}.", bundled.join(", ")));
         } else {
             console::say(powers::EVERY);
+        }
+        if !refused.is_empty() {
+            console::say(format!("Refused before any hook sees them: {}", refused.join(", ")));
         }
         roster.notices.iter().for_each(console::say);
         Ok(Status::Go)

@@ -76,7 +76,15 @@ impl Summary {
 
     pub fn of_hook(hook: &Hook) -> Self {
         let own = match &hook.backend {
-            Backend::Wasm(wasm) => Self { config: None, ..Self::of_file(&wasm.file, Some(&wasm.grants)) },
+            Backend::Wasm(wasm) => Self {
+                config: None,
+                warnings: powers::warnings(
+                    &wasm.file.manifest.grants,
+                    Some(&wasm.grants),
+                    hook.takes(EventKind::PreToolCall),
+                ),
+                ..Self::of_file(&wasm.file, Some(&wasm.grants))
+            },
             Backend::Mcp(mcp) => Self {
                 kind: Some("mcp"),
                 source: shell_words::join(&mcp.server.launch.argv),

@@ -46,6 +46,10 @@ impl Check for ConfigFile {
                 return Err(place(Flaw::at("name", message)));
             }
         }
+        let wait = self.approvals.as_ref().and_then(|approvals| approvals.wait);
+        if wait.is_some_and(|wait| wait.0.is_zero() || wait.0.as_secs() > 24 * 3600) {
+            return Err(Flaw::at("wait", "the wait is more than 0, and at most 24h").under("approvals"));
+        }
         match self.model.as_ref().and_then(|model| model.base_url.as_deref()) {
             Some(url) if crate::provider::base_url(url).is_err() => {
                 Err(Flaw::at("base_url", "give an address that begins with https:// or http://")

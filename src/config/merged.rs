@@ -96,7 +96,11 @@ impl Settings {
             overruled: Vec::new(),
         };
         let mut stop_is_taken = false;
-        for layer in layers {
+        for (index, layer) in layers.iter().enumerate() {
+            let stays_unknown = layers[..index].iter().any(|earlier| !earlier.file.hooks.is_empty());
+            let mappings =
+                layer.file.actions.iter().map(|mapping| Mapping { stays_unknown, ..mapping.clone() });
+            settings.mappings.extend(mappings);
             settings.add(layer, stop_is_taken);
             stop_is_taken |= layer.file.stop.is_some() || !layer.file.hooks.is_empty();
         }
@@ -126,7 +130,6 @@ impl Settings {
             None => {}
         }
         self.denied_tools.extend(file.tools.deny.iter().cloned());
-        self.mappings.extend(file.actions.iter().cloned());
         self.secrets.env.extend(file.secrets.env.iter().cloned());
         let resolve = |name: &String| Base { cwd: layer.dir(), home: &home::user_dir() }.resolve(name);
         self.secrets.files.extend(file.secrets.files.iter().map(resolve));

@@ -52,8 +52,8 @@ impl Approval {
             .map(|question| (&question.hook, question.event, &question.tool, &question.value));
         let place = (session.workspace.to_string_lossy(), session.cwd.to_string_lossy(), occasion);
         let key = Digest::of(serde_json::to_vec(&(place, about.collect::<Vec<_>>())).unwrap_or_default());
-        let value = questions.first().map(|question| question.value.to_string()).unwrap_or_default();
-        let value = Known::load(&work.roster.settings.secrets).redact(&value);
+        let known = Known::load(&work.roster.settings.secrets);
+        let value = questions.first().map(|question| known.redact_json(&question.value)).unwrap_or_default();
         Self {
             version: Version,
             id: key.hex()[..ID_DIGITS].to_owned(),

@@ -63,15 +63,16 @@ impl Chain<'_> {
         }
         let Some(heard) = self.moment.consult(self.work, hook).await else { return Step::Continue(None) };
         self.outcome.calls.push(heard.call);
+        let redact = |text: &str| self.moment.known(self.work).redact(text);
         match heard.answer.unwrap_or_else(|fault| after_failure(hook, &fault)) {
             _ if hook.monitor => Step::Continue(None),
-            Answer::Deny(reason) => Step::Break(wording::denial(event, &hook.name, &reason)),
+            Answer::Deny(reason) => Step::Break(wording::denial(event, &hook.name, &redact(&reason))),
             Answer::Escalate { reason, value } => {
                 self.escalate(hook, &reason, value.filter(|_| first_look)).await
             }
             Answer::Modify { value, .. } if first_look => Step::Continue(Some(value)),
             Answer::Advise(text) if first_look => {
-                self.outcome.messages.push(wording::report(event.kind, &hook.name, &text, None));
+                self.outcome.messages.push(wording::report(event.kind, &hook.name, &redact(&text), None));
                 Step::Continue(None)
             }
             _ => Step::Continue(None),

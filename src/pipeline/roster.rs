@@ -22,7 +22,7 @@ use crate::{
         trust::{self, TrustedHook},
     },
     mcp::{connection::Launch, hook::McpHook, server::Server},
-    types::{digest, event::EventKind, grant, manifest::Name, quantity::Period},
+    types::{digest, event::EventKind, grant, keyword, manifest::Name, quantity::Period, toml_source::Flaw},
     wasm::file::HookFile,
 };
 
@@ -76,6 +76,7 @@ impl Roster {
             builder.add(entry, None, model);
         }
         let Builder { hooks, mut notices, .. } = builder;
+        notices.extend(unclaimed_commands(&host.extra, &hooks[hooks.len() - host.extra.len()..]));
         notices.extend(settings.overruled.iter().cloned());
         let errors = broken.into_iter().map(|broken| (broken.error, broken.replaced)).collect();
         Self { hooks, settings, notices, errors }
@@ -100,6 +101,23 @@ fn unreadable_config() -> Hook {
     };
     let why = "a config cannot be read. `hookcage lint` shows the line; `hookcage pause 10m` turns hooks off";
     Hook::new(Name::lossy("config"), &entry, Backend::Broken(why.to_owned()))
+}
+
+fn explain(layer: &Layer, index: usize, flaw: Flaw) -> anyhow::Error {
+    layer.source().explain(&flaw.under(&index.to_string()).under("hook"))
+}
+
+/// A notice for each command of `--grant` that none of the hooks given with it names.
+fn unclaimed_commands(entries: &[HookEntry], hooks: &[Arc<Hook>]) -> Vec<String> {
+    let asks = hooks.iter().filter_map(|hook| match &hook.backend {
+        Backend::Wasm(wasm) => Some(wasm.file.manifest.grants.commands.keys()),
+        _ => None,
+    });
+    let asked: Vec<&str> = asks.flatten().map(|name| &**name).collect();
+    let offered =
+        entries.iter().take(1).flat_map(|entry| &entry.grant).flat_map(|offer| offer.commands.keys());
+    let unclaimed = offered.filter(|name| !asked.contains(&&***name));
+    unclaimed.map(|name| format!("--grant: {}", keyword::unknown("command", name, &asked))).collect()
 }
 
 struct Builder<'a> {
@@ -153,7 +171,10 @@ impl Builder<'_> {
             Source::File(_) if place.is_some_and(|(layer, _)| layer.trusted().is_some()) => {
                 self.trusted_copy(source, trusted)?
             }
-            _ => HookFile::open(&self.host.home, source)?,
+            _ => HookFile::open(&self.host.home, source).map_err(|error| match place {
+                Some((layer, index)) => explain(layer, index, Flaw::at("use", format!("{error:#}"))),
+                None => error,
+            })?,
         };
         let mut entry = entry.clone();
         if place.is_none() {
@@ -164,12 +185,14 @@ impl Builder<'_> {
             entry.name = Some(file.manifest.name.clone());
         }
         let name = entry.name();
-        let identity = digest::key(&[name.as_bytes(), source.to_string().as_bytes()]);
+        // A project that names the user's hook must not get at its state or its runs.
+        let project = if in_project { base.as_os_str().as_encoded_bytes() } else { &[] };
+        let identity = digest::key(&[name.as_bytes(), source.to_string().as_bytes(), project]);
         // A package of a larger checkout runs its commands in its own folder.
         let dir = Some(base).filter(|base| in_project && base.starts_with(self.site.workspace));
         Hook::wasm(name, &entry, WasmHook::new(&entry, file, identity, base, dir)).map_err(|flaw| match place
         {
-            Some((layer, index)) => layer.source().explain(&flaw.under(&index.to_string()).under("hook")),
+            Some((layer, index)) => explain(layer, index, flaw),
             None => anyhow!(
                 "{source}: `{}`: {}; a [[hook]] in a config can set that",
                 flaw.keys.join("."),

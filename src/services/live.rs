@@ -76,7 +76,16 @@ impl World for Live {
 
     async fn locate(&self, path: &Path) -> Reply<PathBuf> {
         let (root, path) = (self.workspace.clone(), path.to_owned());
-        blocking(move || workspace::locate(&root, &path)).await
+        // Our stores lie inside when the workspace is the home folder.
+        let stores = [self.home.data("state"), self.home.data("approvals"), self.home.cache("runs")];
+        blocking(move || {
+            let inside = workspace::locate(&root, &path)?;
+            match stores.iter().any(|store| root.join(&inside).starts_with(real_path(store))) {
+                true => Err(Refusal::not_granted(format!("`{}` is in hookcage's stores", path.display()))),
+                false => Ok(inside),
+            }
+        })
+        .await
     }
 
     async fn read(&self, path: &Path) -> Reply<Vec<u8>> {

@@ -138,7 +138,7 @@ impl Files {
             if let Some(dir) = path.parent().filter(|_| scope == Scope::Session && !path.exists()) {
                 file::prune(dir, SESSION_LIFE);
             }
-            Ok(file::save(&path, &Stored { version: Version, entries })?)
+            Ok(file::save_locked(&path, &Stored { version: Version, entries })?)
         })
         .await
     }

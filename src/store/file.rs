@@ -59,7 +59,9 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 pub fn read_typed(path: &Path) -> anyhow::Result<Option<String>> {
     let bytes = optional(read(path, TYPED_LIMIT)).with_context(|| path.display().to_string())?;
     let text = bytes.map(|bytes| text::decode(&bytes)).transpose();
-    text.map_err(|why| anyhow!("{}: {why}", path.display()))
+    let text = text.map_err(|why| anyhow!("{}: {why}", path.display()))?;
+    // Some editors still end lines with a bare CR.
+    Ok(text.map(|text| if text.contains('\n') { text } else { text.replace('\r', "\n") }))
 }
 
 /// As [`read_typed`], for a file that must be there.
@@ -77,6 +79,19 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
 /// Writes a store so that it also survives a power cut.
 pub fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     write_durably(path, &serde_json::to_vec(value)?)
+}
+
+/// As [`save`], for a store whose [`Lock`] is held. Its draft has a fixed name, so that the next
+/// write clears away what a crash left.
+pub fn save_locked(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+    let (bytes, draft) = (serde_json::to_vec(value)?, path.with_added_extension("draft"));
+    let attempt = || {
+        let mut file = files::private().write(true).truncate(true).open(&draft)?;
+        file.write_all(&bytes)?;
+        file.sync_data()?;
+        fs::rename(&draft, path)
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn write_durably(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {

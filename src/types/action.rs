@@ -32,6 +32,9 @@ pub struct Mapping {
     pub from: String,
     /// For `write` and `edit`, the argument that holds the new text.
     pub content: Option<String>,
+    /// Whether the tool also stays `unknown`, since an earlier config's guard may hold such calls.
+    #[serde(skip)]
+    pub stays_unknown: bool,
 }
 
 /// The folders against which the paths of a call resolve.
@@ -82,11 +85,14 @@ pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mappin
     let cwd = named_dir.map_or_else(|| base.cwd.to_owned(), |dir| base.resolve(dir));
     let call = Call { arguments, base: Base { cwd: &cwd, ..base }, moved: cwd != base.cwd };
     let mut actions = call.by_name(&tool.rsplit('.').next().unwrap_or(tool).to_lowercase());
+    let mut is_known = !actions.is_empty();
     for mapping in mappings.iter().filter(|mapping| mapping.tool.matches(tool)) {
         let content = mapping.content.as_ref().map_or("", |key| json::text(&arguments[key]));
-        actions.extend(call.actions(mapping.kind, &arguments[&mapping.from], content));
+        let mapped = call.actions(mapping.kind, &arguments[&mapping.from], content);
+        is_known |= !mapped.is_empty() && !mapping.stays_unknown;
+        actions.extend(mapped);
     }
-    if actions.is_empty() {
+    if !is_known {
         actions.push(json!({ "kind": ActionKind::Unknown }));
     }
     actions

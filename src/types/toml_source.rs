@@ -77,7 +77,8 @@ impl TomlSource<'_> {
             let span = error.span().unwrap_or(0..0);
             let shown = TomlSource { text: &text, ..self };
             let Some((key, known)) = unknown_key(error.message()) else {
-                return Err(shown.render(span, &plain_words(error.message())));
+                let slip = common_slip(text.get(span.clone()).unwrap_or_default(), error.message());
+                return Err(shown.render(span, &slip.unwrap_or_else(|| plain_words(error.message()))));
             };
             // A key in another letter case is the same key.
             let right = known.iter().find(|right| keyword::same_word(right, key));
@@ -132,6 +133,14 @@ impl TomlSource<'_> {
 fn unknown_key(message: &str) -> Option<(&str, Vec<&str>)> {
     let (key, known) = message.strip_prefix("unknown field `")?.split_once("`, ")?;
     Some((key, known.split('`').skip(1).step_by(2).collect()))
+}
+
+/// The fix for a slip that the parser's own message would not give away.
+fn common_slip(marked: &str, message: &str) -> Option<String> {
+    if message.contains("map, expected a sequence") && marked.starts_with('[') {
+        return Some(format!("there may be several of these, so write [{marked}]"));
+    }
+    marked.starts_with(['“', '”', '‘', '’', '„']).then(|| "write straight quotes, like \"this\"".to_owned())
 }
 
 fn plain_words(message: &str) -> String {

@@ -163,6 +163,22 @@ impl Known {
         }
         clean + &text[done..]
     }
+
+    /// As [`Self::redact`], for a value written as JSON, whose escapes would hide a wrapped secret.
+    pub fn redact_json(&self, value: &Value) -> String {
+        let mut value = value.clone();
+        let mut left = vec![&mut value];
+        while let Some(next) = left.pop() {
+            match next {
+                Value::String(text) => *text = self.redact(text),
+                Value::Array(items) => left.extend(items),
+                Value::Object(fields) => left.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+        // Keys and numbers are left.
+        self.redact(&value.to_string())
+    }
 }
 
 /// Adds a span that ends no earlier than the others, unless it lies in one; drops those that lie in it.

@@ -13,6 +13,8 @@ const SHORTEST_VARIABLE: usize = 4;
 /// A file's lines are not chosen one by one, and many are like `DEBUG=true` or `PORT=3000`.
 const SHORTEST_IN_FILE: usize = 8;
 
+const PEM_FENCE: &str = "-----";
+
 #[derive(Default)]
 pub struct Read {
     pub secrets: Vec<(String, String)>,
@@ -43,12 +45,15 @@ pub fn read(sources: &SecretSources) -> Read {
 
 fn in_file(path: &Path, text: &str) -> Vec<(String, String)> {
     let assignments = assignments(&text.replace("\r\n", "\n"));
-    if !assignments.is_empty() {
+    if !assignments.is_empty() && !text.trim_start().starts_with(PEM_FENCE) {
         return assignments;
     }
     // The file is one secret, such as a token or a key, of which each line gives a part away.
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let lines = text.lines().map(str::trim).filter(|line| !line.starts_with(['#', '-']) && !line.is_empty());
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with('#') && !line.starts_with(PEM_FENCE) && !line.is_empty());
     let mut values: Vec<&str> = lines.collect();
     values.extend((values.len() > 1).then(|| text.trim()));
     values.into_iter().map(|value| (name.to_string(), value.to_owned())).collect()
@@ -62,12 +67,17 @@ fn assignments(text: &str) -> Vec<(String, String)> {
     while !rest.is_empty() {
         let (line, after_line) = rest.split_once('\n').unwrap_or((rest, ""));
         let start = std::mem::replace(&mut rest, after_line);
-        let Some((name, written)) = line.split_once('=') else { continue };
-        let name = name.trim().trim_start_matches("export ").trim();
+        let Some(at) = line.find('=').into_iter().chain(line.find(": ")).min() else { continue };
+        let written = &line[at + 1..];
+        let name = match line[..at].trim().split_once([' ', '\t']) {
+            Some(("export", name)) => name.trim(),
+            _ => line[..at].trim(),
+        };
         let is_name =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
         // A line of base64 may end in `=`, which assigns nothing.
-        let is_padding = written.trim().trim_matches('=').is_empty() && name.contains(char::is_lowercase);
+        let is_padding = written.trim().trim_matches('=').is_empty()
+            && (written.contains('=') || name.contains(char::is_lowercase));
         if !is_name || is_padding {
             continue;
         }
@@ -78,7 +88,12 @@ fn assignments(text: &str) -> Vec<(String, String)> {
                 add(&value.replace("\\n", "\n").replace("\\\"", "\"").replace("\\\\", "\\"));
                 rest = after.split_once('\n').map_or("", |(_, next)| next);
             }
-            None => add(written.split(" #").next().unwrap_or_default().trim()),
+            None => {
+                let spaced = written.find(" #").into_iter().chain(written.find("\t#")).min();
+                for comment in [spaced, written.find('#')] {
+                    add(written[..comment.unwrap_or(written.len())].trim());
+                }
+            }
         }
     }
     found

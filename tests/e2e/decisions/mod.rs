@@ -1,1 +1,9 @@
-//! decisions
+//! Hooks that hold: before and after a tool call, and at a job's start and end.
+
+mod agent;
+mod answers;
+mod approvals;
+mod failures;
+mod order;
+mod properties;
+pub mod stage;

@@ -1,0 +1,146 @@
+//! The `model` grant, and the gateway for MCP hooks.
+
+use super::*;
+
+const KEY: &str = "hooks-key-0123456789";
+const USES_MODEL: &str = "uses_model = { purpose = 'to judge' }";
+const CHAT: &str = "'/openai/v1/chat/completions', { model = 'dear', messages = [] }";
+
+/// A provider that speaks all three dialects, and a `[model]` that names it.
+fn provider(fixture: &mut Fixture, name: &str) -> (Web, String) {
+    let web = Web::start(|request| {
+        let mut reply = match request.path.as_str() {
+            "/v1/messages" => {
+                json!({ "content": [{ "type": "text", "text": "fine" }], "stop_reason": "end_turn" })
+            }
+            "/v1/responses" => {
+                json!({ "output": [{ "type": "message", "content": [{ "type": "output_text", "text": "fine" }] }] })
+            }
+            _ => say("fine"),
+        };
+        reply["usage"] = json!({ "total_tokens": 600 });
+        Response::json(&reply)
+    });
+    fixture.env("HOOKS_KEY", KEY);
+    let table = format!(
+        "[model]\nprovider = '{name}'\nname = 'judge'\nbase_url = '{}/v1'\napi_key_env = 'HOOKS_KEY'\n",
+        web.url
+    );
+    (web, table)
+}
+
+fn posting(posts: &str) -> String {
+    Kind::Mcp.hook("h", "job_start", &format!("record = 'seen', posts = [{posts}]")) + USES_MODEL
+}
+
+fn statuses(replies: &Value) -> Value {
+    replies.as_array().unwrap().iter().map(|reply| reply[0].clone()).collect()
+}
+
+#[test]
+fn a_wasm_hook_asks_the_configs_model_and_the_question_is_logged_without_its_text() {
+    for name in ["openai", "anthropic"] {
+        let mut fixture = machine();
+        let (web, table) = provider(&mut fixture, name);
+        fixture.config(table + &entry("model = true", &json!([["identify"], ["ask", "Is it safe?"]])));
+        assert_eq!(results(&fixture.call("job_start", json!({}))), json!([[name, "judge"], "fine"]));
+        assert_has(format!("{:?}", web.requests()[0].headers), KEY);
+        assert_has(&web.requests()[0].body, "Is it safe?");
+        let line: Value = serde_json::from_str(&fixture.read(fixture.home.join("model.jsonl"))).unwrap();
+        let logged = ["hook", "purpose", "model", "tokens"].map(|key| line[key].clone());
+        assert_eq!(json!(logged), json!(["h", "to test", "judge", 600]));
+        assert_lacks(line, "Is it safe?");
+    }
+}
+
+#[test]
+fn with_no_model_a_hook_is_told_so() {
+    assert_eq!(attempt(&machine(), "model = true", json!([["identify"]])), json!(["NotFound"]));
+}
+
+#[test]
+fn the_budget_counts_calls_and_tokens_for_both_kinds() {
+    for budget in ["max_calls = 2", "max_tokens = 1000"] {
+        let mut fixture = machine();
+        let (web, table) = provider(&mut fixture, "openai");
+        fixture.config(format!("{table}{budget}{}", entry("model = true", &json!(vec![["ask", "?"]; 3]))));
+        assert_eq!(results(&fixture.call("job_start", json!({}))), json!(["fine", "fine", "OverLimit"]));
+        fixture.config(format!("{table}{budget}{}", posting(&format!("[{CHAT}],").repeat(3))));
+        assert_eq!(statuses(&replies(&fixture.call("job_start", json!({})))), json!([200, 200, 429]));
+        assert_eq!(
+            (web.requests().len(), fixture.read(fixture.home.join("model.jsonl")).lines().count()),
+            (4, 4)
+        );
+    }
+}
+
+#[test]
+fn the_gateway_keeps_the_key_and_asks_only_the_operators_model() {
+    let mut fixture = Fixture::new();
+    let (web, table) = provider(&mut fixture, "openai");
+    fixture.config(table + &posting(&format!("[{CHAT}]")));
+    let outcome = fixture.call("job_start", json!({}));
+    assert_eq!(replies(&outcome)[0][1]["choices"][0]["message"]["content"], "fine");
+    let (seen, request) = (recorded(&fixture).remove(0), web.requests().remove(0));
+    let pass = seen["meta"]["oz0/model"].as_object().unwrap();
+    assert_eq!(
+        Vec::from_iter(pass.keys()),
+        ["token", "url", "anthropic_base_url", "openai_base_url", "purpose"]
+    );
+    assert_eq!(json!([pass["purpose"], request.json()["model"]]), json!(["to judge", "judge"]));
+    assert_eq!(request.headers["authorization"], format!("Bearer {KEY}"));
+    assert_lacks(json!([seen, outcome]), KEY);
+}
+
+#[test]
+fn another_route_or_another_token_gets_403() {
+    let mut fixture = Fixture::new();
+    let (web, table) = provider(&mut fixture, "openai");
+    let posts = format!(
+        "['/openai/v1/files', {{}}], ['/v1/messages/../files', {{}}], [{CHAT}, 'made-up'], [{CHAT}, '']"
+    );
+    fixture.config(table + &posting(&posts));
+    assert_eq!(statuses(&replies(&fixture.call("job_start", json!({})))), json!(vec![403; 4]));
+    assert!(web.requests().is_empty());
+}
+
+#[test]
+fn a_hook_without_uses_model_gets_no_token() {
+    let mut fixture = Fixture::new();
+    let (_web, table) = provider(&mut fixture, "openai");
+    fixture.config(table + &posting("") + &Kind::Mcp.hook("other", "job_start", "record = 'seen'"));
+    fixture.call("job_start", json!({}));
+    let given: Vec<_> =
+        recorded(&fixture).iter().map(|seen| seen["meta"].get("oz0/model").is_some()).collect();
+    assert_eq!(given, [true, false]);
+}
+
+#[test]
+fn a_token_ends_with_its_job_and_the_next_job_has_a_fresh_budget() {
+    let mut fixture = Fixture::new();
+    let (_web, table) = provider(&mut fixture, "openai");
+    fixture.config(table + "max_calls = 1" + &posting(&format!("[{CHAT}, 'first'], [{CHAT}]")));
+    let mut agent = Agent::start(&mut fixture, Vec::new());
+    for expected in [[200, 429], [403, 200]] {
+        let advice: Value = serde_json::from_str(&agent.work()).unwrap();
+        assert_eq!(
+            statuses(&serde_json::from_str(advice["text"].as_str().unwrap()).unwrap()),
+            json!(expected)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs the official MCP, Anthropic and OpenAI SDKs for Python"]
+fn the_providers_own_sdks_work_through_the_gateway_whichever_the_model() {
+    for name in ["openai", "anthropic"] {
+        let mut fixture = Fixture::new();
+        let (web, table) = provider(&mut fixture, name);
+        fixture.env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", PATIENCE.as_secs());
+        let hook = posting("").replace("policy.py", "policy_model.py");
+        fixture.config(format!("{table}{hook}\ncall = 'check'"));
+        let outcome = fixture.call("job_start", json!({ "input": "Is it safe?" }));
+        assert_eq!(outcome["calls"][0]["reason"], "fine fine fine 403");
+        assert_eq!(web.requests().iter().filter(|request| request.body.contains("Is it safe?")).count(), 3);
+    }
+}
