@@ -47,9 +47,13 @@ impl Args {
             Some(path) => vec![real_path(path).join(CONFIG_NAME)],
             None => project_paths(home, &[&std::env::current_dir()?]),
         };
+        let place = match (&self.path, paths.first()) {
+            (Some(_), Some(path)) => format!("at {}", path.display()),
+            _ => "here or in a folder above".to_owned(),
+        };
         paths.retain(|path| !matches!(Trusted::load(home, path), Ok(None)) || !self.revoke && path.exists());
         let wanted = if self.revoke { "trusted" } else { "project's" };
-        ensure!(!paths.is_empty(), "there is no {wanted} {CONFIG_NAME} here or in a folder above");
+        ensure!(!paths.is_empty(), "there is no {wanted} {CONFIG_NAME} {place}");
         let mut all_done = true;
         for path in &paths {
             all_done &= match file::read_typed(path) {

@@ -176,13 +176,15 @@ impl Layers {
 
 /// Where a project's config could be, for these folders, from the root down.
 pub fn project_paths(home: &Home, dirs: &[&Path]) -> Vec<PathBuf> {
-    let own = real_path(&home.config_file());
+    // The user's own may be a link, and is then met under both names.
+    let own =
+        [real_path(&home.config_file()), real_path(&home.config_file().with_file_name("")).join(CONFIG_NAME)];
     let mut paths = Vec::new();
     for dir in dirs {
         let real = real_path(dir);
         let ancestors: Vec<&Path> = real.ancestors().collect();
         for path in ancestors.iter().rev().map(|folder| folder.join(CONFIG_NAME)) {
-            if path != own && !paths.contains(&path) {
+            if !own.contains(&path) && !paths.contains(&path) {
                 paths.push(path);
             }
         }

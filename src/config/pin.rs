@@ -80,7 +80,9 @@ fn named_files(argv: &[String], dir: &Path) -> Vec<PathBuf> {
         if index > 0 && argv[index - 1] == "-m" {
             let module = dir.join(argument.replace('.', "/"));
             let files = [module.with_extension("py"), module.join("__main__.py"), module.join("__init__.py")];
-            found.extend(files.into_iter().filter(|path| path.is_file()));
+            // Python looks in the project first, so a module that arrives there later would run.
+            let is_python = argv[..index].iter().any(|word| word.contains("python"));
+            found.extend(files.into_iter().filter(|path| path.is_file() || is_python && !path.exists()));
         }
     }
     // A script beside the project's folder, in the same checkout, is the project's too.

@@ -77,7 +77,7 @@ impl TomlSource<'_> {
             let span = error.span().unwrap_or(0..0);
             let shown = TomlSource { text: &text, ..self };
             let Some((key, known)) = unknown_key(error.message()) else {
-                let slip = common_slip(text.get(span.clone()).unwrap_or_default(), error.message());
+                let slip = common_slip(&text, span.clone(), error.message());
                 return Err(shown.render(span, &slip.unwrap_or_else(|| plain_words(error.message()))));
             };
             // A key in another letter case is the same key.
@@ -136,11 +136,25 @@ fn unknown_key(message: &str) -> Option<(&str, Vec<&str>)> {
 }
 
 /// The fix for a slip that the parser's own message would not give away.
-fn common_slip(marked: &str, message: &str) -> Option<String> {
-    if message.contains("map, expected a sequence") && marked.starts_with('[') {
-        return Some(format!("there may be several of these, so write [{marked}]"));
-    }
-    marked.starts_with(['“', '”', '‘', '’', '„']).then(|| "write straight quotes, like \"this\"".to_owned())
+fn common_slip(text: &str, span: Range<usize>, message: &str) -> Option<String> {
+    let (before, rest) = text.split_at_checked(span.start)?;
+    let line = text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next()?;
+    let marked = rest.get(..span.len())?;
+    let bare = marked.trim_matches(['"', '\'']);
+    let is_plain_value = bare.parse::<u64>().is_ok() || bare.parse::<bool>().is_ok();
+    Some(if message.contains("map, expected a sequence") && marked.starts_with('[') {
+        format!("there may be several of these, so write [{marked}]")
+    } else if message.starts_with("invalid type: string") && is_plain_value && !message.contains("sequence") {
+        format!("write {bare} without quotes")
+    } else if marked.starts_with(['“', '”', '‘', '’', '„']) {
+        "write straight quotes, like \"this\"".to_owned()
+    } else if line.starts_with("```") {
+        "this is a Markdown fence; remove the line".to_owned()
+    } else {
+        let odd = line.chars().find(|c| c.is_whitespace() && !c.is_ascii() || *c == '\u{200b}')?;
+        let hint = format!("this line has the invisible character U+{:04X}", u32::from(odd));
+        format!("{}; {hint}, so type its spaces again", plain_words(message))
+    })
 }
 
 fn plain_words(message: &str) -> String {

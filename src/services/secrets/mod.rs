@@ -129,23 +129,25 @@ impl Known {
     /// In order of their start. Stops early only once there are at least `enough`.
     fn spans(&self, text: &str, enough: usize) -> Vec<Span> {
         let Some(finder) = &self.finder else { return Vec::new() };
-        let found_in = |text: &str| {
+        let found_in = |text: &str, wanted: fn(Form) -> bool| {
             let mut spans: Vec<Span> = Vec::new();
             // Matches come in order of their end, so one that holds others comes after them.
             for found in finder.find_overlapping_iter(text) {
                 let (name, form) = self.patterns[found.pattern()];
-                keep_outermost(&mut spans, Span { bytes: found.range(), name, form });
+                if wanted(form) {
+                    keep_outermost(&mut spans, Span { bytes: found.range(), name, form });
+                }
                 if spans.len() > enough.saturating_mul(4) {
                     break;
                 }
             }
             spans
         };
-        let mut spans = found_in(text);
+        let mut spans = found_in(text, |_| true);
         if text.contains('\n') {
             // `base64` and `xxd` wrap their lines in the middle of a value.
-            let wrapped = found_in(&text.replace(['\r', '\n'], "")).into_iter();
-            spans.extend(forms::rewrap(text, wrapped.filter(|span| span.form.is_wrapped()).collect()));
+            let wrapped = found_in(&text.replace(['\r', '\n'], ""), Form::is_wrapped);
+            spans.extend(forms::rewrap(text, wrapped));
         }
         spans.sort_by_key(|span| (span.bytes.end, std::cmp::Reverse(span.bytes.start)));
         let mut outermost = Vec::new();

@@ -10,6 +10,9 @@ fn an_error_shows_the_line_and_the_fix() {
     let fixture = machine();
     for (before, line, fix) in [
         ("", "version = 2", "upgrade hookcage"),
+        ("", "version = '1'", "without quotes"),
+        ("", "version =\u{a0}1", "U+00A0"),
+        ("", "```toml", "remove the line"),
         ("", "[[hooks]]", "`hook`"),
         ("", "[hook]", "[[hook]]"),
         ("", "[[hook]]", "say what runs"),

@@ -72,6 +72,16 @@ fn a_project_cannot_choose_the_model_of_the_users_hooks() {
 }
 
 #[test]
+fn the_users_config_is_no_project_even_when_it_is_a_link() {
+    let fixture = Fixture::new();
+    std::os::unix::fs::symlink(fixture.write("hookcage.toml", ""), fixture.home.join("hookcage.toml"))
+        .unwrap();
+    for dir in [".", "../store"] {
+        assert_eq!(fixture.run(&["call", PRE, "--workspace", dir]).expect(0).stderr, "");
+    }
+}
+
+#[test]
 fn a_given_config_replaces_all_others_and_needs_no_trust() {
     let mut fixture = Fixture::new();
     fixture.config(guard("user"));

@@ -69,7 +69,8 @@ fn trust_shows_the_hooks_their_grants_and_what_is_pinned() {
 
 #[test]
 fn editing_or_deleting_the_config_or_the_hook_disarms_nothing() {
-    let changes: [(fn(&Fixture), &str); 5] = [
+    type Change = fn(&Fixture);
+    let changes: [(Change, &str); 5] = [
         (|fixture| tamper(fixture, "hookcage.toml", "'deny'", "'pass'"), "changed after it was trusted"),
         (|fixture| drop(fixture.write("hookcage.toml", "[[")), "changed after it was trusted"),
         (|fixture| fs::remove_file(fixture.project.join("hookcage.toml")).unwrap(), "was deleted"),
@@ -153,6 +154,23 @@ fn a_commands_script_is_pinned_even_while_it_is_absent() {
     trust(&fixture);
     try_call(&fixture).expect(0);
     assert!(fixture.project.join("ran").exists());
+}
+
+#[test]
+fn a_python_module_that_arrives_after_trust_is_not_run() {
+    for file in ["policy/server.py", "policy/server/__main__.py"] {
+        let fixture = Fixture::new();
+        fixture.write("hookcage.toml", "[[hook]]\nmcp = ['python3', '-m', 'policy.server']");
+        trust(&fixture);
+        fixture.write(file, "open('ran', 'w')");
+        assert_has(try_call(&fixture).expect(1).stdout, "changed after it was trusted");
+        assert!(!fixture.project.join("ran").exists());
+    }
+}
+
+#[test]
+fn trust_names_a_path_that_holds_no_config() {
+    assert_has(Fixture::new().run(&["trust", "typo"]).expect(2).stderr, "project/typo/hookcage.toml");
 }
 
 #[test]

@@ -50,6 +50,13 @@ fn base64_is_found_inside_a_longer_text_and_across_lines() {
 }
 
 #[test]
+fn near_misses_do_not_crowd_out_a_find() {
+    let broken = |text: &str| format!("{}\n{} ", &text[..4], &text[4..]);
+    let text = broken(SECRET).repeat(500) + &broken(&hex::encode(SECRET));
+    assert_eq!(finds(&knowing(), SOURCES, json!(text))[0]["form"], "hex");
+}
+
+#[test]
 fn a_wasm_hook_is_told_in_its_event_and_only_with_the_grant() {
     let fixture = knowing();
     for (event, key) in [(POST, "result"), ("job_end", "output")] {
