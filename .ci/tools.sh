@@ -15,4 +15,12 @@ if ! cmp -s "$ci/requirements.txt" "$tools/python/requirements.txt"; then
   "$tools/python/bin/pip" install -q -r "$ci/requirements.txt"
   cp "$ci/requirements.txt" "$tools/python/"
 fi
-export PATH=$tools/python/bin:$PATH
+
+if ! cmp -s "$ci/package.json" "$tools/node/installed.json"; then
+  mkdir -p "$tools/node"
+  cp "$ci/package.json" "$tools/node/"
+  npm install --prefix "$tools/node" --no-package-lock --no-audit --no-fund --loglevel error >&2 &&
+    cp "$ci/package.json" "$tools/node/installed.json"
+fi
+export NODE_TOOLS=$tools/node/node_modules
+export PATH=$tools/python/bin:$NODE_TOOLS/.bin:$PATH

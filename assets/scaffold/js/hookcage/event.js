@@ -1,0 +1,104 @@
+import { readAction } from "./action.js";
+import { count, list, object, text, typeOf } from "./fields.js";
+import { readSecrets } from "./secret.js";
+
+/** @import { Action } from "./action.js" */
+/** @import { Like } from "./fields.js" */
+/** @import { Secret } from "./secret.js" */
+
+/**
+ * A provider, such as `anthropic` or `openai`, and its name for a model.
+ * @typedef {{ provider: string, model: string }} Model
+ */
+
+/** What happened. A field that the event lacks, or that has another type, is empty. */
+export class Event {
+  #fields;
+  /** @type {Action[] | undefined} */
+  #actions;
+  /** @type {Secret[] | undefined} */
+  #secrets;
+
+  /** @param {unknown} json An event as the host sends it, parsed. */
+  constructor(json) {
+    const fields = (this.#fields = object(json));
+    /** Its name, such as `pre_tool_call`. */
+    this.event = text(fields.event);
+    /** The id of the prompt being worked on. */
+    this.job = text(fields.job);
+    /** The agent's name, such as `claude`. */
+    this.agent = text(fields.agent);
+    /** The conversation's id. */
+    this.session = text(fields.session);
+    /** The project's root. */
+    this.workspace = text(fields.workspace);
+    /** The folder that the agent works in. */
+    this.cwd = text(fields.cwd);
+    /** The user's home folder. */
+    this.home = text(fields.home);
+    /** The folder of hookcage's own stores. */
+    this.store = text(fields.store);
+    /** The hook's own settings, with the defaults of its schema. See `setting`. */
+    this.config = object(fields.config);
+    /** How long this call may take in all. */
+    this.timeoutMs = count(fields.timeout_ms);
+    /** On tool calls, `<source>.<tool>`. Prefer `actions`, which is the same under every agent. */
+    this.tool = text(fields.tool);
+    /** On tool calls, the arguments in the tool's own shape. */
+    this.arguments = fields.arguments ?? null;
+    /** On `post_tool_call`, what the tool answered. */
+    this.result = fields.result ?? null;
+    /** On `post_tool_call`, whether the tool reported an error. */
+    this.failed = fields.failed === true;
+    /** On `job_start`, the prompt. */
+    this.input = text(fields.input);
+    /** On `stop` and `job_end`, the model's answer. */
+    this.output = text(fields.output);
+    /** On `stop`, how often the model has been sent back so far. */
+    this.rejections = count(fields.rejections);
+    /** For escalate-only hooks, the first 4 KiB of the job's prompt. */
+    this.request = text(fields.request);
+    const known = fields.agent_model;
+    /**
+     * For escalate-only hooks, the agent's model, when it is known.
+     * @type {Model | null}
+     */
+    this.agentModel =
+      typeOf(known) === "object" ? { provider: text(known.provider), model: text(known.model) } : null;
+  }
+
+  /** On tool calls, what the call does. */
+  get actions() {
+    return (this.#actions ??= list(this.#fields.actions).map(readAction));
+  }
+
+  /** With the `secrets` grant, where known secrets stand in `result` or `output`. */
+  get secrets() {
+    const { secrets, result, output } = this.#fields;
+    return (this.#secrets ??= readSecrets(secrets, this.event === "post_tool_call" ? result : output));
+  }
+
+  /**
+   * One value of `config`, or `fallback` if it is missing or has another JSON type than that.
+   * @template T
+   * @param {string} name
+   * @param {T} fallback
+   * @returns {Like<T>}
+   */
+  setting(name, fallback) {
+    const value = Object.hasOwn(this.config, name) ? this.config[name] : undefined;
+    return typeOf(value) === typeOf(fallback) ? value : /** @type {any} */ (fallback);
+  }
+
+  /** The shell commands that the call runs. */
+  shellCommands() {
+    // Making `actions` first would burn more fuel.
+    const shells = list(this.#fields.actions).filter((action) => action?.kind === "shell");
+    return shells.map((action) => text(action.command));
+  }
+
+  /** The files that the call writes or edits. */
+  writtenPaths() {
+    return this.actions.flatMap((action) => ("content" in action ? [action.path] : []));
+  }
+}

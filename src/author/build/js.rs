@@ -1,0 +1,25 @@
+//! JavaScript: QuickJS with the hook's modules loaded, by `jco`. The bytes do not repeat.
+
+use std::path::Path;
+
+use super::{local_tool, require_sdk, snapshot};
+
+const INSTALL: &str = "npm install --global @bytecodealliance/jco@1.42.0";
+const ENTRY: &str = "hookcage/exports.js";
+
+pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
+    require_sdk(dir, ENTRY, "js")?;
+    let mut jco = local_tool(&dir.join("node_modules/.bin"), "jco");
+    // Imports reach only what lies below `--cwd`, which is otherwise the entry's own folder.
+    jco.current_dir(dir).args(["componentize", ENTRY, "--cwd", "."]);
+    jco.args(["--wit", "hookcage/wit", "--world-name", "guest"]);
+    jco.args(["--backend", "qjs", "--backend-qjs-disable-async"]);
+    snapshot(&mut jco, INSTALL, explain)
+}
+
+/// The engine's error without jco's wrapping, and with paths relative to the hook's folder.
+fn explain(messages: &str) -> String {
+    let Some((_, error)) = messages.rsplit_once("JavaScript module: ") else { return messages.to_owned() };
+    let error = error.rsplit_once("] {").map_or(error, |(error, _)| error);
+    error.replace(" at /", " at ").replace(" (/", " (")
+}

@@ -1,0 +1,53 @@
+//! Python: CPython with the hook's modules imported, by `componentize-py`. The bytes do not repeat.
+
+use std::{fs, path::Path};
+
+use anyhow::Context;
+
+use super::{local_tool, require_sdk, snapshot};
+
+const INSTALL: &str = "pip install componentize-py==0.25.1";
+
+/// Where the interpreter sees the hook's folder.
+const MOUNT: &str = "File \"/0/";
+
+pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
+    require_sdk(dir, "hookcage/_exports.py", "python")?;
+    // The interpreter writes `__pycache__` beside what it imports, and cannot be told not to.
+    let copy = tempfile::tempdir().context("cannot make a temporary folder")?;
+    copy_source(dir, copy.path())?;
+    let mut tool = local_tool(&dir.join(".venv/bin"), "componentize-py");
+    tool.current_dir(dir).args(["--quiet", "--wit-path", "hookcage/wit", "--world", "guest"]);
+    tool.args(["componentize", "hookcage._exports", "--python-path"]).arg(copy.path());
+    snapshot(&mut tool, INSTALL, explain)
+}
+
+/// Takes data files too, since a module may read them while it is imported.
+fn copy_source(dir: &Path, copy: &Path) -> anyhow::Result<()> {
+    let is_source = |entry: &ignore::DirEntry| {
+        let (name, path) = (entry.file_name(), entry.path());
+        name != "__pycache__"
+            && path.extension().is_none_or(|end| end != "wasm")
+            && !path.join("pyvenv.cfg").exists()
+    };
+    let mut walk = ignore::WalkBuilder::new(dir);
+    walk.standard_filters(false).hidden(true).follow_links(true).filter_entry(is_source);
+    // A broken link is an error only if it is imported, and Python says so then.
+    for entry in walk.build().flatten() {
+        let (from, to) = (entry.path(), copy.join(entry.path().strip_prefix(dir)?));
+        if from.is_dir() {
+            fs::create_dir_all(&to).with_context(|| format!("cannot make {}", to.display()))?;
+        } else if from.is_file() {
+            fs::copy(from, to).with_context(|| format!("cannot copy {}", from.display()))?;
+        }
+    }
+    Ok(())
+}
+
+/// The traceback from the hook's first frame on, with paths relative to the hook's folder.
+fn explain(messages: &str) -> String {
+    let Some((_, traceback)) = messages.split_once("AssertionError: ") else { return messages.to_owned() };
+    let traceback = traceback.split_once("\nCaused by:").map_or(traceback, |(traceback, _)| traceback);
+    let start = traceback.find(&format!("  {MOUNT}hook.py\"")).unwrap_or(0);
+    traceback[start..].replace(MOUNT, "File \"")
+}

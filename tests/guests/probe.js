@@ -1,0 +1,83 @@
+// Tries the JavaScript SDK. Each of a tool call's `steps` is a name and its arguments, as in probe.py.
+
+import * as sdk from "./hookcage/index.js";
+
+const { commands, http, model, notify, state, time, workspace } = sdk;
+
+function explode(message) {
+  throw new TypeError(message);
+}
+
+function descend(depth) {
+  return descend(depth + 1) + 1;
+}
+
+function ended({ status, success, stdout, stderr }) {
+  return [status, success, stdout, stderr];
+}
+
+function finished(name) {
+  while (commands.poll(name).kind === "running") time.sleep(20);
+  const progress = commands.poll(name);
+  return progress.kind === "finished" ? ended(progress.output) : progress.kind;
+}
+
+function slept(milliseconds) {
+  const before = time.elapsed();
+  time.sleep(milliseconds);
+  return time.elapsed() - before >= milliseconds - 1;
+}
+
+function fetched(method, url, options) {
+  const response = http.request(method, url, options);
+  return [response.status, response.success, response.header("X-Reply"), response.json()];
+}
+
+const STEPS = {
+  log: () => console.log("lone \ud800"),
+  lone: () => "a\ud800 \\ud800",
+  year: () => time.now() > 1.7e12,
+  sleep: slept,
+  get: (scope, key, fallback) => state[scope].get(key, fallback),
+  set: (scope, key, value) => state[scope].set(key, value),
+  delete: (scope, key) => state[scope].delete(key),
+  read: (path) => [...workspace.read(path)],
+  text: workspace.readText,
+  find: workspace.find,
+  revision: () => Boolean(workspace.revision()),
+  run: (name, paths) => ended(commands.run(name, paths)),
+  start: commands.start,
+  wait: finished,
+  notify: notify.send,
+  http: fetched,
+  identify: model.identify,
+  ask: model.ask,
+  explode,
+  descend: () => descend(0),
+  hoard: () => Array.from({ length: 64 }, () => new ArrayBuffer(1 << 24)),
+};
+
+function attempt([name, ...parameters]) {
+  try {
+    return STEPS[name](...parameters);
+  } catch (error) {
+    if (error instanceof sdk.HookError) return { error: error.kind };
+    throw error;
+  }
+}
+
+export default sdk.defineHook({
+  preToolCall: (event) => sdk.modify({ replies: event.arguments.steps.map(attempt) }, "tried"),
+
+  postToolCall(event) {
+    const { actions, input, result } = event;
+    const secrets = event.secrets.map(({ name, start, end }) => [name, result["a/b"][0].slice(start, end)]);
+    return sdk.modify({ secrets, actions, written: event.writtenPaths(), input }, "seen");
+  },
+
+  jobStart({ input }) {
+    return { advise: sdk.advise("lone \ud800"), escalate: sdk.escalate("Sure?", "other") }[input] ?? input;
+  },
+
+  postCompact: () => String(workspace.read("missing.txt")),
+});
