@@ -10,6 +10,9 @@ mod author;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod helper;
 mod mcp;
 mod pipeline;

@@ -17,8 +17,12 @@ pub fn note(line: impl AsRef<str>) {
 }
 
 pub fn say_json(value: &impl Serialize) -> anyhow::Result<()> {
-    let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string(value)?);
-    Ok(())
+    match writeln!(std::io::stdout(), "{}", serde_json::to_string(value)?) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            anyhow::bail!("cannot write the result: {error}")
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Refuses what only a person may do. An agent's shell has no terminal.

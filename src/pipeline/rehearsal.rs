@@ -13,6 +13,7 @@ use crate::config::layers::Layers;
 
 pub const WORKSPACE: &str = "/home/dev/project";
 pub const HOME: &str = "/home/dev";
+pub const STORE: &str = "/home/dev/.local/share/hookcage";
 
 /// The agent, the session and the job.
 pub const NAME: &str = "test";

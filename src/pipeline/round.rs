@@ -24,8 +24,9 @@ pub async fn run(work: &Arc<Work>, moment: Arc<Moment>) -> (Vec<(String, String)
     };
     let (mut said, mut calls) = (Vec::new(), Vec::new());
     for heard in heard.into_iter().flatten() {
-        if let (Ok(Answer::Text(text) | Answer::Advise(text)), false) = (heard.answer, heard.call.monitor) {
-            said.push((heard.call.hook.clone(), text));
+        if matches!(heard.answer, Ok(Answer::Text(_) | Answer::Advise(_))) && !heard.call.monitor {
+            // The call's copy has the known secrets taken out.
+            said.extend(heard.call.reason.clone().map(|text| (heard.call.hook.clone(), text)));
         }
         calls.push(heard.call);
     }

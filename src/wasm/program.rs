@@ -32,6 +32,7 @@ use crate::{
 pub const DEFAULT_FUEL: u64 = 500_000_000;
 pub const DEFAULT_MEMORY: u64 = 128 * 1024 * 1024;
 const FUEL_PER_BYTE: u64 = 200;
+const REPEATABLE_SLACK: u32 = 5;
 
 /// The most that the host copies out of a guest at once: the largest value, with room to spare.
 const COPY_LIMIT: usize = 2 * json::SIZE_LIMIT;
@@ -180,7 +181,9 @@ impl Program {
         let slot = self.pooled.as_ref().zip(self.runtime.pool_room.try_acquire().ok());
         let linked = slot.as_ref().map_or(&self.plain, |(pooled, _)| pooled);
         let budget = limits.fuel.saturating_add(FUEL_PER_BYTE * json.len() as u64);
-        let mut store = caged(linked, Guest::new(access, limits.memory, fixed_time), limits.time);
+        // A run that must repeat is held to its fuel and its own clock, and not to a busy machine's.
+        let real_time = if fixed_time.is_some() { limits.time * REPEATABLE_SLACK } else { limits.time };
+        let mut store = caged(linked, Guest::new(access, limits.memory, fixed_time), real_time);
         let mut edges = Vec::new();
         let work = async {
             store.set_fuel(budget)?;
@@ -231,7 +234,7 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
             (Failure::OutOfFuel, format!("it burned all of its {} fuel", text::grouped(budget)))
         }
         Some(Trap::Interrupt) => return Fault::deadline(time),
-        Some(_) => (Failure::Trap, last_words(log).map_or(cause, text::one_line)),
+        Some(_) => (Failure::Trap, last_words(log).map_or(cause, str::to_owned)),
         // Wasmtime has no types for these limits.
         None if cause.contains("hostcall") && backtrace.is_none() => return Fault::too_large(),
         None if error.is::<ResourceTableError>() && cause.contains("no free keys")
@@ -239,13 +242,17 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
         {
             (Failure::Memory, format!("it asked too much of the host: {cause}"))
         }
-        None => (Failure::Trap, last_words(log).map_or(cause, text::one_line)),
+        None => (Failure::Trap, last_words(log).map_or(cause, str::to_owned)),
     };
+    // An interpreter's own frames would only bury those of the author's language.
+    let (message, own_frames) = summary.split_at(summary.find("\n  at ").unwrap_or(summary.len()));
     let frames = backtrace.into_iter().flat_map(WasmBacktrace::frames).map(|frame| {
         let name = frame.func_name().map(|name| format!("{:#}", rustc_demangle::demangle(name)));
-        format!("\n  at {}", name.unwrap_or_else(|| format!("function {}", frame.func_index())))
+        let name = name.unwrap_or_else(|| format!("function {}", frame.func_index()));
+        format!("\n  at {} +{:#x}", text::one_line(&name), frame.func_offset().unwrap_or(0))
     });
-    Fault::new(kind, text::clip(&summary, 2000).into_owned() + &frames.collect::<String>())
+    let frames = if own_frames.is_empty() { frames.collect() } else { own_frames.to_owned() };
+    Fault::new(kind, text::one_line(&text::clip(message, 2000)) + &frames)
 }
 
 /// What a guest said just before it trapped: a panic's message, or an exception's.

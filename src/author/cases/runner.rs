@@ -171,7 +171,7 @@ impl Runner {
         let mut event = Event::new(kind, Value::Object(step.with.clone()));
         event.given.insert("config".to_owned(), config);
         event.fill("home", || rehearsal::HOME.into());
-        event.fill("store", || "".into());
+        event.fill("store", || rehearsal::STORE.into());
         if kind == EventKind::Stop {
             event.fill("rejections", || 0.into());
         }

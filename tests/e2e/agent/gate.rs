@@ -206,3 +206,13 @@ fn the_reply_guard_shares_the_stop_budget() {
     fixture.env("HOOKCAGE_STOP_MAX_REJECTIONS", 1);
     assert_eq!(reminded(fixture, Vec::new(), "No."), json!(["dev", "reply-guard"]));
 }
+
+#[test]
+fn a_known_secret_in_an_objection_does_not_reach_the_model() {
+    let mut fixture = Fixture::new();
+    fixture.env("TOKEN", "hunter2-hunter2").probe();
+    fixture.config(
+        "secrets.env = ['TOKEN']\n[[hook]]\nuse = 'probe.wasm'\nconfig.text = 'It is hunter2-hunter2.'",
+    );
+    assert_has(&fixture.call("stop", json!({}))["messages"][0], "It is [secret:TOKEN].");
+}

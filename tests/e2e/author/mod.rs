@@ -1,3 +1,6 @@
 //! `new`, `build`, `test` and `fuzz`.
 
+mod cases;
+mod fuzz;
 mod languages;
+mod scaffold;

@@ -1,0 +1,112 @@
+//! `fuzz`, on `guest-examples/faulty`, which has a planted fault for each event.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const FAULTY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/guests/faulty.wasm");
+
+/// Fuzzes the hook as if it took this event alone.
+fn fuzz(fixture: &Fixture, event: &str, runs: u32, flags: &[&str]) -> Run {
+    let mut bytes = fs::read(FAULTY).unwrap();
+    let start = bytes.windows(10).rposition(|window| window == br#""events":["#).unwrap() + 10;
+    let length = bytes[start..].iter().position(|byte| *byte == b']').unwrap();
+    bytes[start..start + length].copy_from_slice(format!("{:length$}", format!("{event:?}")).as_bytes());
+    fixture.write("hook.wasm", bytes);
+    fixture
+        .run(&[&["fuzz", "hook.wasm", "--json", "--seed", "1", "--runs", &runs.to_string()], flags].concat())
+}
+
+/// Each finding with the text of its case, which `test` has been seen to fail.
+fn findings(event: &str, runs: u32) -> Vec<(Value, String)> {
+    let fixture = Fixture::new();
+    let report = fuzz(&fixture, event, runs, &[]).expect(1).json();
+    assert_eq!(report["runs"], runs);
+    let found = report["findings"].as_array().unwrap();
+    assert_has(
+        fixture.run(&["test", "fuzz-findings"]).expect(1).stdout,
+        &format!("0 passed, {} failed", found.len()),
+    );
+    found.iter().map(|finding| (finding.clone(), fixture.read(finding["case"].as_str().unwrap()))).collect()
+}
+
+/// The one finding's case, which has been shrunk.
+#[track_caller]
+fn only(event: &str, runs: u32, failure: &str, detail: &str) -> String {
+    let [(finding, case)] = findings(event, runs).try_into().unwrap();
+    assert_eq!((&finding["failure"], &finding["event"]), (&failure.into(), &event.into()));
+    assert_has(&finding["detail"], detail);
+    case
+}
+
+#[test]
+fn a_slice_inside_a_character_is_found_once_and_shrunk() {
+    let case = only("stop", 400, "trap", "is not a char boundary");
+    assert!(case.len() < 700, "{case}");
+    assert_lacks(case, "given");
+}
+
+#[test]
+fn a_grant_s_error_that_is_unwrapped_is_found() {
+    assert_has(only("post_compact", 100, "trap", "the notes can be read"), "broken = [\"read\"]");
+}
+
+#[test]
+fn a_missing_field_and_a_trap_behind_keywords_are_told_apart() {
+    let found = findings("pre_tool_call", 30_000);
+    let [(missing, _), (_, keywords)] = found.try_into().unwrap();
+    assert_has(&missing["detail"], "Option::unwrap()");
+    assert_has(keywords, "command = \"terraform obliterate\"");
+}
+
+#[test]
+fn a_trap_on_a_large_input_is_saved_as_a_short_case() {
+    let case = only("post_tool_call", 300, "trap", "the result fits the buffer");
+    assert!(case.len() < 700 && case.contains("$repeat"), "{case}");
+}
+
+#[test]
+fn unbounded_recursion_is_found() {
+    assert_has(only("job_start", 200, "trap", "depth"), "\"$repeat\" = \"(\"");
+}
+
+#[test]
+fn quadratic_time_is_found_and_named() {
+    only("job_end", 200, "out_of_fuel", "its fuel grows faster than its input");
+}
+
+#[test]
+fn a_fault_that_needs_earlier_calls_is_found_as_a_sequence() {
+    assert_has(only("session_start", 8000, "trap", "there is no third start"), "[[step]]");
+}
+
+#[test]
+fn spent_memory_is_found() {
+    assert_has(only("session_end", 12_000, "memory", "128 MiB"), "rejections");
+}
+
+#[test]
+fn an_endless_loop_is_one_finding() {
+    let report = Fixture::new().run(&["fuzz", "builtin:runaway", "--runs", "60", "--json"]).expect(1).json();
+    assert_eq!(report["findings"].as_array().unwrap().len(), 1);
+    assert_eq!(report["findings"][0]["failure"], "out_of_fuel");
+}
+
+#[test]
+fn a_sound_hook_gives_no_finding_and_its_branches_are_counted() {
+    let fixture = Fixture::new();
+    let report = fuzz(&fixture, "subagent_start", 5000, &[]).expect(0).json();
+    assert_eq!(report["findings"], serde_json::json!([]));
+    assert!(report["edges"].as_u64().unwrap() > 100, "{report}");
+    assert!(!fixture.project.join("fuzz-findings").exists());
+}
+
+#[test]
+fn a_seed_and_a_number_of_runs_repeat_on_any_number_of_threads() {
+    let fixture = Fixture::new();
+    let report =
+        |jobs| fuzz(&fixture, "session_start", 8000, &["--jobs", jobs, "--out", "found"]).expect(1).stdout;
+    assert_eq!(report("1"), report("3"));
+}
