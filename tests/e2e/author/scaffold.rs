@@ -69,7 +69,9 @@ fn the_manual_s_commands_and_code_work_and_a_rust_build_repeats_in_another_folde
     let target = format!("{}/manual", env!("CARGO_TARGET_TMPDIR"));
     fixture.env("PATH", path).env("CARGO_HOME", cargo_home).env("CARGO_TARGET_DIR", target);
     for name in ["SSL_CERT_FILE", "SSL_CERT_DIR"] {
-        std::env::var(name).into_iter().for_each(|value| drop(fixture.env(name, value)));
+        if let Ok(value) = std::env::var(name) {
+            fixture.env(name, value);
+        }
     }
     let manual = include_str!("../../../docs/write-a-hook.md");
     let block = |language: &str| {

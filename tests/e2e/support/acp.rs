@@ -14,8 +14,6 @@ use super::{Fixture, PATIENCE, eventually};
 
 type Permit = dyn FnMut(&Value) -> Option<bool>;
 
-type Permit = Box<dyn FnMut(&Value) -> Option<bool>>;
-
 pub struct Client {
     pub child: Child,
     stdin: Option<ChildStdin>,
