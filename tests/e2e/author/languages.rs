@@ -2,7 +2,7 @@
 //!
 //! A Python hook is slow to build and to compile, so each test does all that it can with one.
 
-use std::{collections::BTreeSet, env, fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use serde_json::{Value, json};
 
@@ -15,9 +15,7 @@ fn new_hook(language: &str) -> Fixture {
     let mut fixture = Fixture::cold();
     fixture.env("HOOKCAGE_COMPILE_TIMEOUT_SECS", 400).env("BUILDERS_SECRET", BUILDERS_SECRET);
     if language == "rust" {
-        let variable = |name| env::var(name).unwrap_or_else(|_| panic!("no {name}; source .ci/tools.sh"));
-        fixture.env("PATH", format!("{}/bin:{}", variable("GUEST_RUST"), variable("PATH")));
-        fixture.env("CARGO_HOME", env::var("CARGO_HOME").unwrap_or_else(|_| variable("HOME") + "/.cargo"));
+        super::give_rust(&mut fixture);
     }
     fixture.run(&["new", "guard", "--lang", language]).expect(0);
     fixture

@@ -63,16 +63,7 @@ fn a_missing_toolchain_gets_the_command_that_installs_it() {
 #[ignore = "needs the guests' toolchains"]
 fn the_manual_s_commands_and_code_work_and_a_rust_build_repeats_in_another_folder() {
     let mut fixture = Fixture::new();
-    let path = format!("{}/bin:{}", std::env::var("GUEST_RUST").unwrap(), std::env::var("PATH").unwrap());
-    let cargo_home = std::env::var("CARGO_HOME").unwrap();
-    // Both builds share the compiled dependencies, and no more: the hook's own path differs.
-    let target = format!("{}/manual", env!("CARGO_TARGET_TMPDIR"));
-    fixture.env("PATH", path).env("CARGO_HOME", cargo_home).env("CARGO_TARGET_DIR", target);
-    for name in ["SSL_CERT_FILE", "SSL_CERT_DIR"] {
-        if let Ok(value) = std::env::var(name) {
-            fixture.env(name, value);
-        }
-    }
+    super::give_rust(&mut fixture);
     let manual = include_str!("../../../docs/write-a-hook.md");
     let block = |language: &str| {
         manual.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap()
