@@ -2,7 +2,7 @@
 
 mod markdown;
 
-use hookcage_sdk::{Action, Decision, Event, Hook, Result, state, workspace};
+use hookcage_sdk::{Action, Decision, ErrorKind, Event, Hook, Result, log, state, workspace};
 
 /// Longer tasks are cut, so that one of them cannot crowd out the rest.
 const TASK_CHARS: usize = 200;
@@ -15,7 +15,13 @@ impl Hook for TodoGate {
             if let Action::Todo { items, .. } = action {
                 let open = items.iter().filter(|item| !item.done).take(500);
                 let open: Vec<String> = open.map(|item| short(&item.text)).collect();
-                state::session().set("open", &open)?;
+                match state::session().set("open", &open) {
+                    // An error would withhold the tool's result.
+                    Err(error) if error.kind() == ErrorKind::NotGranted => {
+                        return Ok(Decision::advise(format!("todo-gate cannot keep this list: {error}")));
+                    }
+                    saved => saved?,
+                }
             }
         }
         Ok(Decision::Allow)
@@ -32,18 +38,17 @@ impl Hook for TodoGate {
 }
 
 fn open_tasks(event: &Event) -> Result<Option<String>> {
-    let own: Vec<String> = state::session().get("open")?.unwrap_or_default();
-    let mut lines: Vec<String> = own.iter().map(|task| format!("- {task}")).collect();
-    // `find` knows `todo.md` too, but leaves out a file that git ignores.
-    let mut files = workspace::find("TODO.md")?;
-    if files.is_empty() {
-        files.push("TODO.md".to_owned());
-    }
-    for file in &files {
-        let text = workspace::read_text(file)?.unwrap_or_default();
-        let tasks = markdown::open_tasks(&text);
-        lines.extend(tasks.iter().map(|task| format!("- {} ({file})", short(task))));
-    }
+    let mut lines = match (own_tasks(), file_tasks()) {
+        (Ok(own), Ok(filed)) => [own, filed].concat(),
+        // One list is enough to object with, and an operator may grant only one.
+        (Ok(lines), Err(error)) | (Err(error), Ok(lines))
+            if !lines.is_empty() || error.kind() == ErrorKind::NotGranted =>
+        {
+            log::warn(format!("one of the two lists was not read: {error}"));
+            lines
+        }
+        (Err(error), _) | (_, Err(error)) => return Err(error),
+    };
     let shown = event.config["max_items"].as_u64().map_or(20, |most| most.min(1000) as usize);
     if lines.len() > shown {
         let more = lines.len() - shown;
@@ -51,6 +56,25 @@ fn open_tasks(event: &Event) -> Result<Option<String>> {
         lines.push(format!("and {more} more"));
     }
     Ok((!lines.is_empty()).then(|| lines.join("\n")))
+}
+
+fn own_tasks() -> Result<Vec<String>> {
+    let tasks: Vec<String> = state::session().get("open")?.unwrap_or_default();
+    Ok(tasks.iter().map(|task| format!("- {task}")).collect())
+}
+
+fn file_tasks() -> Result<Vec<String>> {
+    // `find` knows `todo.md` too, but leaves out a file that git ignores.
+    let mut files = workspace::find("TODO.md")?;
+    if files.is_empty() {
+        files.push("TODO.md".to_owned());
+    }
+    let mut lines = Vec::new();
+    for file in &files {
+        let text = workspace::read_text(file)?.unwrap_or_default();
+        lines.extend(markdown::open_tasks(&text).iter().map(|task| format!("- {} ({file})", short(task))));
+    }
+    Ok(lines)
 }
 
 fn short(task: &str) -> String {

@@ -1,0 +1,96 @@
+//! Formats the files that a call changed, and passes on what a linter finds in them.
+//!
+//! The formatter works on the file as it is on disk, and ends with the call. The hook never writes
+//! back a copy of its own, which could be older than an edit.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use hookcage_sdk::{Decision, Error, ErrorKind, Event, Hook, Result, commands, log, state, time};
+
+struct FormatOnEdit;
+
+impl Hook for FormatOnEdit {
+    fn pre_tool_call(event: &Event) -> Result<Decision> {
+        if !files(event)?.is_empty() {
+            take_turn();
+        }
+        Ok(Decision::Allow)
+    }
+
+    fn post_tool_call(event: &Event) -> Result<Decision> {
+        let files = files(event)?;
+        if event.failed || files.is_empty() {
+            return Ok(Decision::Allow);
+        }
+        // `poll` runs nothing, and tells whether a command is granted.
+        let granted: Vec<_> =
+            ["format", "lint"].into_iter().filter(|name| commands::poll(name).is_ok()).collect();
+        if granted.is_empty() {
+            return Ok(Decision::advise(
+                "format-on-edit did nothing: `grant.commands` has no `format` or `lint`.",
+            ));
+        }
+        take_turn();
+        // Whatever goes wrong from here on is advice, since an error would withhold the tool's result.
+        let notes: Vec<String> = granted.into_iter().flat_map(|name| run(event, name, &files)).collect();
+        Ok(if notes.is_empty() { Decision::Allow } else { Decision::advise(notes.join("\n\n")) })
+    }
+}
+
+/// The changed files that the config wants, each once.
+fn files(event: &Event) -> Result<Vec<&str>> {
+    let listed = event.config["extensions"].as_array().into_iter().flatten().filter_map(|one| one.as_str());
+    let endings: Vec<String> =
+        listed.map(|one| format!(".{}", one.trim_start_matches(['*', '.']).to_ascii_lowercase())).collect();
+    if endings.iter().any(|ending| ending == "." || ending.contains(['*', '/', ',', ' '])) {
+        return Err(Error::new("`extensions` takes one ending in each string, like [\"py\", \"pyi\"]"));
+    }
+    let wanted = |path: &&str| {
+        let path = path.to_ascii_lowercase();
+        endings.is_empty() || endings.iter().any(|ending| path.ends_with(ending))
+    };
+    Ok(Vec::from_iter(event.written_paths().filter(wanted).collect::<BTreeSet<_>>()))
+}
+
+/// A call holds a store from its first use to its end, so this waits for a formatter at work.
+fn take_turn() {
+    if let Err(error) = state::workspace().get::<()>("turn") {
+        log::warn(format!("parallel edits do not wait for the formatter: {error}"));
+    }
+}
+
+/// What the model should know about a command's run on these files.
+fn run(event: &Event, name: &str, files: &[&str]) -> Vec<String> {
+    if time::elapsed() > Duration::from_millis(event.timeout_ms / 2) {
+        return vec![format!("`{name}` was not run: the hook's `timeout` leaves too little time.")];
+    }
+    match commands::run(name, files) {
+        Ok(output) => {
+            // Linters exit with 0 on warnings.
+            let is_news = !output.success() || name == "lint" && has_places(&output, files);
+            let ending =
+                output.status.map_or("was ended".to_owned(), |status| format!("exited with {status}"));
+            let said =
+                format!("`{name}` {ending}:\n{:.3000}\n{:.3000}", output.stdout.trim(), output.stderr.trim());
+            Vec::from_iter(is_news.then(|| said.trim_end().to_owned()))
+        }
+        // A file that is gone, outside the workspace or holds keys must not keep the others from their turn.
+        Err(error) if matches!(error.kind(), ErrorKind::NotGranted | ErrorKind::NotFound) => {
+            if files.len() > 1 {
+                let (first, second) = files.split_at(files.len() / 2);
+                return [run(event, name, first), run(event, name, second)].concat();
+            }
+            log::info(format!("`{name}` skips a file: {error}"));
+            Vec::new()
+        }
+        Err(error) => vec![format!("`{name}` could not run: {error}")],
+    }
+}
+
+/// Whether the output names one of the first files, as a finding does and "All checks passed" does not.
+fn has_places(output: &commands::Output, files: &[&str]) -> bool {
+    let mut names = files.iter().take(20).filter_map(|path| path.rsplit('/').next());
+    names.any(|name| output.stdout.contains(name) || output.stderr.contains(name))
+}
+
+hookcage_sdk::export!(FormatOnEdit);

@@ -1,0 +1,49 @@
+use super::*;
+
+/// A real repository with one commit, whose GitHub is `github`. Gives the commit's id too.
+fn repository(github: &Web) -> (Fixture, String) {
+    let Web { host, url, .. } = github;
+    let http = format!("{{ hosts = ['{host}'], tokens = {{ '{host}' = 'CI_TOKEN' }} }}");
+    let grant = format!("grant = {{ read = true, state = true, http = {http} }}");
+    let mut fixture =
+        machine("ci-gate", &format!("timeout = '1m'\nconfig = {{ api_url = '{url}' }}\n{grant}"));
+    fixture.env("CI_TOKEN", "fake-token-0123");
+    let script = "git init -q && git remote add origin git@git.example:acme/app.git && \
+        git -c user.name=Dev -c user.email=dev@example.com commit -q --allow-empty -m One && \
+        git pack-refs --all && git rev-parse HEAD";
+    let commit = Run::of(fixture.program("sh").args(["-c", script]), "").expect(0).stdout;
+    (fixture, commit.trim().to_owned())
+}
+
+fn page(name: &str, conclusion: &str) -> Response {
+    Response::json(
+        &json!({ "workflow_runs": [{ "name": name, "status": "completed", "conclusion": conclusion }] }),
+    )
+}
+
+#[test]
+fn a_red_run_on_a_later_page_sends_the_model_back_until_it_is_green() {
+    let conclusions = std::sync::Mutex::new(vec!["success", "failure"]);
+    let github = Web::start(move |request| match request.path.as_str() {
+        "/more" => page("Lint", conclusions.lock().unwrap().pop().unwrap()),
+        _ => page("Build", "success")
+            .header("link", &format!("<http://{}/more>; rel=\"next\"", request.headers["host"])),
+    });
+    let (mut fixture, commit) = repository(&github);
+    let objections = objections(&play(&mut fixture, Vec::new()).0);
+    assert_eq!(objections.len(), 1);
+    assert_has(&objections[0], "Lint: failure");
+    let first = &github.requests()[0];
+    assert_eq!(first.path, format!("/repos/acme/app/actions/runs?head_sha={commit}&per_page=100"));
+    assert_eq!(first.headers["authorization"], "Bearer fake-token-0123");
+    assert_has(&first.headers["user-agent"], "hookcage");
+}
+
+#[test]
+fn a_rate_limit_is_heeded_by_later_processes() {
+    let github = Web::start(|_| Response::new(429, "{}").header("retry-after", "3000"));
+    let (fixture, _) = repository(&github);
+    assert_has(fixture.call("stop", json!({})), "could not be checked");
+    assert_eq!(fixture.call("stop", json!({}))["calls"][0]["failure"], "error");
+    assert_eq!(github.requests().len(), 1);
+}

@@ -1,0 +1,78 @@
+use super::*;
+
+/// A project whose suite does `first`, and passes if `answer` holds 42. Its runs are counted outside.
+fn project(timeout: &str, first: &str) -> Fixture {
+    let grant = "grant = { state = true, commands = { test = ['sh', 'suite.sh'] } }";
+    let fixture = machine("test-gate", &format!("timeout = '{timeout}'\non_timeout = 'allow'\n{grant}"));
+    let verdict = "[ $found = 42 ] || { echo \"FAILED: the answer is $found\"; exit 1; }";
+    fixture.write("suite.sh", format!("found=$(cat answer); echo run >> ../runs; {first}; {verdict}"));
+    fixture.write("answer", "41");
+    fixture
+}
+
+fn runs(fixture: &Fixture) -> usize {
+    std::fs::read_to_string(fixture.root.join("runs")).unwrap_or_default().lines().count()
+}
+
+/// The first stop that gets a result, each in a process of its own.
+fn settled(fixture: &Fixture) -> Value {
+    eventually("the suite has a result", || {
+        let outcome = fixture.call("stop", json!({}));
+        let waiting =
+            outcome.to_string().contains("still running") || !outcome["calls"][0]["failure"].is_null();
+        (!waiting).then_some(outcome)
+    })
+}
+
+fn red_then_green_under_the_agent(first: &str) {
+    let mut fixture = project("80s", first);
+    let (model, _) = play(&mut fixture, vec![say("Done?"), say("Really."), write("answer", "42")]);
+    let objections = objections(&model);
+    assert_eq!((objections.len(), runs(&fixture)), (2, 2));
+    objections.iter().for_each(|text| assert_has(text, "FAILED: the answer is 41"));
+}
+
+#[test]
+fn a_red_suite_sends_the_model_back_and_runs_again_only_after_a_change() {
+    red_then_green_under_the_agent("true");
+}
+
+#[test]
+fn a_suite_that_writes_files_is_not_run_again_for_that() {
+    red_then_green_under_the_agent("echo more >> report");
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_agent_waits_for_a_suite_of_twenty_seconds() {
+    red_then_green_under_the_agent("sleep 20");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_suite_of_twenty_seconds_outlives_one_shot_processes() {
+    let fixture = project("2500ms", "sleep 20");
+    assert_has(settled(&fixture), "FAILED: the answer is 41");
+    let before = runs(&fixture);
+    assert_has(settled(&fixture), "FAILED: the answer is 41");
+    assert_eq!(runs(&fixture), before);
+}
+
+#[test]
+fn with_little_time_an_edit_starts_the_suite_and_an_unfinished_run_says_so() {
+    let fixture = project("6s", "until [ -e ../go ] || [ ! -e suite.sh ]; do sleep 0.1; done");
+    for (answer, count) in [("40", 1), ("42", 2)] {
+        fixture.write("answer", answer);
+        let edit = json!({ "tool": "dev.write_file", "arguments": { "path": "answer", "content": answer } });
+        assert_eq!(fixture.call("post_tool_call", edit)["outcome"], "allow");
+        eventually("the suite starts", || (runs(&fixture) == count).then_some(()));
+    }
+    let unfinished = eventually("the hook answers in time", || {
+        Some(fixture.call("stop", json!({}))).filter(|outcome| outcome["calls"][0]["failure"].is_null())
+    });
+    assert_has(unfinished, "still running");
+    fixture.write("../go", "");
+    assert_eq!(settled(&fixture)["outcome"], "allow");
+    assert_eq!(fixture.call("stop", json!({ "session": "another" }))["outcome"], "allow");
+    assert_eq!(runs(&fixture), 2);
+}
