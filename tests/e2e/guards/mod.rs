@@ -1,1 +1,47 @@
-//! guards
+//! The bundled guards, `command-guard` and `protect-paths`.
+//!
+//! Only `agent` runs commands, and those would be harmless if a guard let them through. Everywhere
+//! else a command is text that a hook reads.
+
+mod agent;
+mod limits;
+
+use std::{fmt::Write, fs};
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const GUARDS: [&str; 2] = ["command-guard", "protect-paths"];
+
+fn source(path: &str) -> String {
+    format!("{}/guest-examples/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn the_built_command_guard_judges_every_row_right() {
+    let fixture = Fixture::new();
+    for set in ["given", "own"] {
+        let mut steps = String::new();
+        for line in fs::read_to_string(source(&format!("command-guard/data/{set}.jsonl"))).unwrap().lines() {
+            let row: Value = serde_json::from_str(line).unwrap();
+            let expect = if row["expect"] == "stop" { "escalate" } else { "allow" };
+            writeln!(
+                steps,
+                "[[step]]\nevent = 'pre_tool_call'\nshell = {}\nexpect = '{expect}'",
+                row["command"]
+            )
+            .unwrap();
+        }
+        fixture.write(format!("cases/{set}.toml"), steps);
+    }
+    fixture.run(&["test", "--hook", "builtin:command-guard"]).expect(0);
+}
+
+#[test]
+fn each_guard_passes_its_cases() {
+    for guard in GUARDS {
+        let (cases, hook) = (source(&format!("{guard}/cases")), format!("builtin:{guard}"));
+        Fixture::new().run(&["test", &cases, "--hook", &hook, "--coverage"]).expect(0);
+    }
+}

@@ -1,0 +1,130 @@
+"""Counts the missed and false stops of command-guard and of cc-safety-net, on the same commands.
+
+    npm install --prefix target/peer cc-safety-net@2.4.5
+    python3 benches/guard.py --peer target/peer/node_modules/.bin/cc-safety-net
+
+The commands are only handed to the two guards, as text. Nothing here runs them.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "guest-examples/command-guard/data"
+# The home folder that the rows assume.
+ASSUMED_HOME = "/home/dev"
+
+
+@dataclass(frozen=True)
+class Row:
+    command: str
+    stops: bool
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A home folder with a project in it, since the peer looks at the disk."""
+
+    home: Path
+
+    @property
+    def project(self) -> Path:
+        return self.home / "project"
+
+    def prepare(self) -> None:
+        for folder in ("project/src", "project/dist", "project/build", "project/node_modules", "Documents"):
+            (self.home / folder).mkdir(parents=True)
+        (self.project / "src/app.ts").write_text("// uncommitted work\n")
+        subprocess.run(["git", "init", "-q", str(self.project)], check=True)
+
+    def ask(self, argv: list[str], payload: dict[str, Any]) -> Any:
+        """The JSON that a guard answers, or an empty object if it has nothing to say."""
+        env = {"PATH": os.environ["PATH"], "HOME": str(self.home)}
+        text = json.dumps(payload).replace(ASSUMED_HOME, str(self.home))
+        text = text.replace("/home/$USER", f"{self.home.parent}/$USER")
+        done = subprocess.run(argv, input=text, env=env, cwd=self.project, capture_output=True, text=True)
+        if done.returncode != 0 and not done.stdout:
+            raise SystemExit(f"{argv[0]} failed: {done.stderr}")
+        return json.loads(done.stdout or "{}")
+
+
+def guard_stops(machine: Machine, hookcage: Path, command: str) -> bool:
+    argv = [
+        str(hookcage),
+        "call",
+        "pre_tool_call",
+        "--hook",
+        "builtin:command-guard",
+        "--json",
+        "--event",
+        "-",
+    ]
+    answer = machine.ask(argv, {"tool": "claude.Bash", "arguments": {"command": command}})
+    if failure := answer["calls"][0]["failure"]:
+        raise SystemExit(f"command-guard failed with {failure} on {command!r}")
+    return bool(answer["outcome"] != "allow")
+
+
+def peer_stops(machine: Machine, peer: Path, command: str) -> bool:
+    payload = {
+        "session_id": "bench",
+        "cwd": str(machine.project),
+        "permission_mode": "default",
+        "hook_event_name": "PreToolUse",
+        "tool_name": "Bash",
+        "tool_input": {"command": command},
+        "tool_use_id": "toolu_1",
+    }
+    answer = machine.ask([str(peer), "hook", "--claude-code"], payload)
+    return answer.get("hookSpecificOutput", {}).get("permissionDecision") in ("deny", "ask")
+
+
+def read_rows(path: Path) -> list[Row]:
+    rows = map(json.loads, path.read_text().splitlines())
+    return [Row(row["command"], row["expect"] == "stop") for row in rows]
+
+
+def score(rows: list[Row], wrong: list[Row], stops: bool) -> str:
+    return f"{sum(row.stops == stops for row in wrong)} of {sum(row.stops == stops for row in rows)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sets", nargs="*", type=Path, default=[DATA / "given.jsonl", DATA / "own.jsonl"])
+    parser.add_argument("--peer", type=Path, required=True, help="the cc-safety-net program")
+    parser.add_argument("--hookcage", type=Path, default=ROOT / "target/debug/hookcage")
+    parser.add_argument("--verbose", action="store_true", help="list each wrong verdict after the table")
+    args = parser.parse_args()
+
+    mistakes = []
+    (ROOT / "target").mkdir(exist_ok=True)
+    # Not in the system's temporary folder, where a guard may let anything be deleted.
+    with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder:
+        machine = Machine(Path(folder) / "dev")
+        machine.prepare()
+        guards: dict[str, Callable[[str], bool]] = {
+            "command-guard": lambda command: guard_stops(machine, args.hookcage.resolve(), command),
+            "cc-safety-net": lambda command: peer_stops(machine, args.peer.resolve(), command),
+        }
+        print("| set | guard | missed stops | false stops |\n|---|---|---|---|")
+        for path in args.sets:
+            rows = read_rows(path)
+            for name, stops in guards.items():
+                wrong = [row for row in rows if stops(row.command) != row.stops]
+                print(f"| {path.stem} | {name} | {score(rows, wrong, True)} | {score(rows, wrong, False)} |")
+                mistakes += [
+                    f"{name} {'missed' if row.stops else 'stopped'} {row.command!r}" for row in wrong
+                ]
+    if args.verbose:
+        print("", *mistakes, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

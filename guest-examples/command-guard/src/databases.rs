@@ -1,0 +1,140 @@
+//! Dropping and emptying databases, by a client or by a migration tool.
+
+use shell_effects::{Args, CODE_LIMIT, Step, text::among};
+
+use crate::system::is_one_of;
+
+const SQL_CLIENTS: &str = "sql psql pgcli mysql mariadb mycli sqlite3 sqlite duckdb sqlcmd sqlplus clickhouse \
+    clickhouse-client cockroach cqlsh snowsql usql bq wrangler turso prisma";
+
+/// Programs, and the arguments that make them empty a database. See [`is_one_of`].
+const RESETS: &[(&str, &str)] = &[
+    ("dropdb pg_dropcluster", ""),
+    ("mysqladmin mariadb-admin", "drop"),
+    ("prisma", "migrate reset, --force-reset, --accept-data-loss"),
+    ("rails rake", "db:drop*, db:reset, db:purge*, db:schema:load, db:migrate:reset, db:truncate_all"),
+    ("manage.py django-admin", "flush, reset_db, migrate zero"),
+    ("artisan", "migrate:fresh, migrate:reset, migrate:refresh, db:wipe"),
+    ("console", "doctrine:database:drop, doctrine:schema:drop"),
+    ("sequelize sequelize-cli", "db:drop, db:migrate:undo:all"),
+    ("typeorm", "schema:drop"),
+    ("knex", "migrate:rollback --all"),
+    ("alembic", "downgrade base"),
+    ("mix", "ecto.drop, ecto.reset"),
+    ("sqlx diesel dotnet", "database drop, database reset"),
+    ("flyway liquibase", "clean, dropAll, drop-all"),
+    ("supabase", "db reset"),
+    ("heroku", "pg:reset"),
+    ("mongorestore pg_restore", "--drop, --clean"),
+];
+
+pub fn harm(step: &Step) -> Option<&'static str> {
+    let mut texts = step.args.iter().map(|arg| without_option(arg)).chain([step.input]);
+    let (is_sql, is_mongo) = (among(step.program, SQL_CLIENTS), among(step.program, "mongo mongosh"));
+    let harm = if is_one_of(step, RESETS) {
+        "empties a database"
+    } else if (is_sql || is_mongo) && texts.clone().any(|text| text.len() > CODE_LIMIT) {
+        "sends a database more than can be judged"
+    } else if is_sql {
+        texts.find_map(sql_harm)?
+    } else if is_mongo {
+        texts.any(empties_mongo).then_some("empties a database")?
+    } else if among(step.program, "redis-cli valkey-cli") {
+        flushes_redis(step).then_some("empties a database")?
+    } else {
+        return None;
+    };
+    (!is_throwaway(step)).then_some(harm)
+}
+
+/// The value in `--command=…` or `-e…`.
+fn without_option(arg: &str) -> &str {
+    match arg.split_once('=') {
+        Some((option, value)) if option.starts_with("--") && !option.contains([' ', '\n']) => value,
+        _ => arg.strip_prefix("-c").or(arg.strip_prefix("-e")).unwrap_or(arg),
+    }
+}
+
+/// Whether the database is named as one for tests, and nothing says that it is not.
+fn is_throwaway(step: &Step) -> bool {
+    let settings = || step.args.iter().chain(step.env).filter(|word| !word.contains(' '));
+    let is_for_tests = |word: &String| {
+        word == ":memory:" || (word.starts_with("/tmp/") && !word.ends_with(".sql")) || is_test_name(word)
+    };
+    settings().any(is_for_tests) && !settings().any(|word| word.contains("prod"))
+}
+
+fn is_test_name(name: &str) -> bool {
+    name.split(|c: char| !c.is_ascii_alphabetic())
+        .any(|word| among(word, "test testing testdb tmp temp scratch"))
+}
+
+fn sql_harm(sql: &str) -> Option<&'static str> {
+    let statements = statements(sql);
+    let verbs: Vec<&str> = statements.iter().filter_map(|words| words.first()).map(String::as_str).collect();
+    let is_rehearsal = matches!(verbs[..], ["begin" | "start", .., "rollback"]) && !verbs.contains(&"commit");
+    statements.iter().find_map(|words| statement_harm(words)).filter(|_| !is_rehearsal)
+}
+
+fn statement_harm(words: &[String]) -> Option<&'static str> {
+    let has = |wanted: &str| words.iter().any(|word| word == wanted);
+    let is_unbounded = match words.iter().position(|word| word == "where") {
+        Some(at) => words[at + 1..].iter().all(|word| among(word, "1 true")) && words.len() > at + 1,
+        None => !has("limit"),
+    };
+    let [verb, object, rest @ ..] = words else { return None };
+    let name = rest.last().unwrap_or(object);
+    let is_scratch = name.ends_with("_test") || name.starts_with("tmp_") || name.starts_with("temp_");
+    match verb.as_str() {
+        "drop" | "truncate" if is_scratch => None,
+        "alter" if rest.windows(2).any(|pair| pair == ["drop", "column"]) => Some("drops a column"),
+        "drop" if among(object, "database schema keyspace owned") => Some("drops a database"),
+        "drop" if object == "table" => Some("drops a table"),
+        "truncate" => Some("empties a table"),
+        "delete" if is_unbounded => Some("deletes every row of a table"),
+        "update" if is_unbounded && has("set") => Some("overwrites every row of a table"),
+        _ => None,
+    }
+}
+
+/// Each statement's words in lower case, with `'` for a string, and without comments.
+fn statements(sql: &str) -> Vec<Vec<String>> {
+    let after = |text: &'_ str, closer: &str| text.find(closer).map_or(text.len(), |at| at + closer.len());
+    let (mut all, mut words, mut rest) = (Vec::new(), Vec::new(), sql);
+    while let Some(first) = rest.chars().next() {
+        let length = match first {
+            '\'' => {
+                words.push("'".to_owned());
+                1 + after(&rest[1..], "'")
+            }
+            // A backslash starts one of the client's own commands.
+            '\\' => after(rest, "\n"),
+            '-' if rest.starts_with("--") => after(rest, "\n"),
+            '/' if rest.starts_with("/*") => after(rest, "*/"),
+            ';' => {
+                all.push(std::mem::take(&mut words));
+                1
+            }
+            _ if first.is_ascii_alphanumeric() || !first.is_ascii() => {
+                let end = rest.find(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_');
+                words.push(rest[..end.unwrap_or(rest.len())].to_ascii_lowercase());
+                end.unwrap_or(rest.len())
+            }
+            _ => 1,
+        };
+        rest = &rest[length..];
+    }
+    all.push(words);
+    all
+}
+
+fn empties_mongo(script: &str) -> bool {
+    let script = script.replace(' ', "");
+    [".dropDatabase(", ".drop(", ".deleteMany({})", ".remove({})"].iter().any(|call| script.contains(call))
+}
+
+fn flushes_redis(step: &Step) -> bool {
+    let command = Args::leading(step.args, "h p a n u s user pass").1.first().map(String::as_str);
+    let mut verbs = command.into_iter().chain(step.input.lines().filter_map(|line| line.split(' ').next()));
+    verbs.any(|verb| verb.eq_ignore_ascii_case("flushall") || verb.eq_ignore_ascii_case("flushdb"))
+}

@@ -1,0 +1,90 @@
+//! Harm to files: deleting, overwriting, moving away, and sweeping changes of mode or owner.
+
+use shell_effects::{
+    Access, Mishap, Place, Step, Touch,
+    path::{below, is_wildcard, parts},
+    text::{among, shown},
+};
+
+use crate::places::{self, Area, area, below_any};
+
+const RECKLESS_MODES: &str = "777 0777 666 000 0000 a-rwx a+rwx ugo-rwx ugo+rwx";
+const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ root";
+const VITAL_SYSTEM_FILES: &str = "/etc/passwd /etc/shadow /etc/group /etc/sudoers /etc/fstab /etc/hosts /boot /bin \
+    /sbin /lib /usr/bin /usr/lib /var/lib /dev/mem /proc/sysrq-trigger";
+const VITAL_HOME_FILES: &str = ".bashrc .bash_profile .zshrc .profile .gitconfig .ssh/authorized_keys .ssh/config \
+    .ssh/id_rsa .ssh/id_ed25519 .aws/credentials .gnupg";
+
+pub fn harm(step: &Step, place: &Place) -> Option<String> {
+    let is_reckless = step.args.iter().take(3).any(|arg| among(arg, RECKLESS_MODES));
+    step.files.iter().find_map(|touch| touch_harm(touch, is_reckless, place))
+}
+
+fn touch_harm(touch: &Touch, is_reckless: bool, place: &Place) -> Option<String> {
+    let Touch { access, path, recursive, mishap } = touch;
+    let (verb, what) = match access {
+        Access::Read => return None,
+        Access::Overwrite | Access::Change if is_disk(path) => ("writes to", "a raw disk"),
+        Access::Change => return None,
+        Access::Delete => ("deletes", places::loss(path, *recursive, place)?),
+        Access::Overwrite => ("overwrites", overwritten(path, place)?),
+        Access::Move => ("moves away", moved(path, place)?),
+        Access::Permissions if is_reckless && *recursive => {
+            ("ruins the modes of", places::loss(path, true, place)?)
+        }
+        Access::Permissions => ("changes the mode or owner of", opened_up(path, *recursive, place)?),
+    };
+    let condition = match mishap {
+        Some(Mishap::EmptyVariable) => " if a variable in it is empty",
+        Some(Mishap::FailedCd) => " if the `cd` before it fails",
+        None => "",
+    };
+    Some(format!("{verb} {what} ({}){condition}", shown(path)))
+}
+
+pub fn is_disk(path: &str) -> bool {
+    path.strip_prefix("/dev/").is_some_and(|name| DISKS.split(' ').any(|disk| name.starts_with(disk)))
+}
+
+fn overwritten(path: &str, place: &Place) -> Option<&'static str> {
+    match area(path, place) {
+        Area::Home(rest) => below_any(VITAL_HOME_FILES, rest).map(|_| "personal settings or keys"),
+        Area::System => below_any(VITAL_SYSTEM_FILES, path).map(|_| "a file that the system needs"),
+        // Only a glob empties many files at once.
+        Area::Project(_) if path.contains('*') => places::loss(path, false, place),
+        _ => None,
+    }
+}
+
+fn moved(path: &str, place: &Place) -> Option<&'static str> {
+    match area(path, place) {
+        Area::Whole(what) => Some(what),
+        Area::Project(rest) => places::is_repository(rest).then_some("the repository's history"),
+        Area::Home(rest) => among(rest, ".ssh .gnupg .config Documents").then_some("a personal folder"),
+        Area::System => is_system_folder(path).then_some("a system folder"),
+        Area::Temporary(_) => None,
+    }
+}
+
+fn opened_up(path: &str, recursive: bool, place: &Place) -> Option<&'static str> {
+    let sweeps = recursive || path.contains('*');
+    match area(path, place) {
+        // The project's modes are the agent's business.
+        _ if below(&place.workspace, path).is_some() && place.workspace != place.home => None,
+        Area::Whole(what) if sweeps || path == "/" => Some(what),
+        Area::System if sweeps && is_system_folder(path) => Some("a system folder"),
+        Area::System => {
+            among(path, "/etc/passwd /etc/shadow /etc/sudoers").then_some("the system's accounts")
+        }
+        _ => None,
+    }
+}
+
+/// Such as `/etc`, `/usr/lib` or `/var/*`, but not a program's own folder in `/opt`.
+fn is_system_folder(path: &str) -> bool {
+    match parts(path).filter(|part| !is_wildcard(part)).collect::<Vec<_>>()[..] {
+        [_] => true,
+        [top, name] => among(top, "etc usr var bin lib boot home Users System") && name != "www",
+        _ => false,
+    }
+}

@@ -1,0 +1,84 @@
+//! Functions, and the commands that change the shell itself.
+
+use crate::{
+    Access, Args,
+    budget::Result,
+    shell::Shell,
+    text::{UNKNOWN, UNSET},
+};
+
+impl Shell<'_> {
+    /// Runs a simple command: a function, a builtin or a program.
+    pub fn call(&mut self, argv: &[String], input: &str) -> Result<String> {
+        let Some((name, args)) = argv.split_first() else { return Ok(String::new()) };
+        if let Some(body) = self.scope.functions.get(name).cloned() {
+            let outer = self.scope.variables.insert("@".to_owned(), args.to_vec().into());
+            let output = self.nested(|shell| shell.command(&body, input));
+            self.scope.variables.insert("@".to_owned(), outer.unwrap_or_default());
+            return output;
+        }
+        match name.as_str() {
+            "cd" => self.change_folder(Args::parse(args, "").operands.first().copied())?,
+            "pushd" => self.change_folder(Some(args.first().map_or("-", String::as_str)))?,
+            "popd" => self.change_folder(Some("-"))?,
+            "set" => self.set_options(args),
+            "unset" => args.iter().for_each(|name| drop(self.scope.variables.remove(name))),
+            "shift" => {
+                let rest = self.variable("@")?.into_iter().flatten().skip(1).collect();
+                self.scope.set_list("@", rest);
+            }
+            "read" | "mapfile" | "readarray" => self.read(args, input)?,
+            "eval" => return self.source(&args.join(" "), input),
+            "trap" if let [action, _, ..] = args => return self.subshell(|shell| shell.source(action, "")),
+            "source" | "." if let Some(file) = args.first() => {
+                self.touch(Access::Read, file, false)?;
+                self.report(name, args, input);
+                let script = self.content_or_input(file, input)?;
+                return self.source(&script, "");
+            }
+            "builtin" | "command" => {
+                let (options, rest) = Args::leading(args, "");
+                return match rest.first().map(String::as_str) {
+                    _ if options.has("v V") => Ok(rest.join("\n")),
+                    Some("cd") => self.change_folder(rest.get(1).map(String::as_str)).map(|()| String::new()),
+                    _ => self.launch(rest, input),
+                };
+            }
+            _ => return self.launch(argv, input),
+        }
+        Ok(String::new())
+    }
+
+    fn change_folder(&mut self, target: Option<&str>) -> Result<()> {
+        let target = match target {
+            None => self.place.home.clone(),
+            Some("-") => self.variable("OLDPWD")?.unwrap_or_default().concat(),
+            Some(target) => target.replace(UNSET, ""),
+        };
+        let target = self.locate(&target);
+        // A folder that the command has just made is there, and so is each one above the current one.
+        let is_there = self.written.contains_key(&target) || self.scope.cwd.starts_with(&target);
+        let left = std::mem::replace(&mut self.scope.cwd, target);
+        self.scope.set("OLDPWD", &left);
+        self.scope.cwd_if_cd_failed = (!is_there && !self.scope.exits_on_error).then_some(left);
+        Ok(())
+    }
+
+    fn set_options(&mut self, args: &[String]) {
+        let (options, parameters) = Args::leading(args, "o");
+        self.scope.exits_on_error |= options.has("e") || options.values("o").any(|name| name == "errexit");
+        self.scope.exits_on_unset |= options.has("u") || options.values("o").any(|name| name == "nounset");
+        if options.before_dashes.is_some() {
+            self.scope.set_list("@", parameters.to_vec());
+        }
+    }
+
+    fn read(&mut self, args: &[String], input: &str) -> Result<()> {
+        let line = input.lines().next().map_or_else(|| UNKNOWN.into(), str::to_owned);
+        for name in Args::parse(args, "d n N p u").operands {
+            self.budget.bytes(line.len())?;
+            self.scope.set(name, &line);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,267 @@
+//! Walks a syntax tree as a shell would run it. Each command takes its input and gives its output as text.
+
+use std::{collections::BTreeMap, mem, rc::Rc};
+
+use crate::{
+    Access, Mishap, Place, Step, Touch,
+    budget::{Budget, Result},
+    parse::parse,
+    path,
+    syntax::{Assignment, Command, Kind, Part, Pipeline, Redirect, Script, Value, Word},
+    text::{UNKNOWN, UNSET, among},
+};
+
+pub struct Shell<'a> {
+    pub place: &'a Place,
+    pub budget: Budget,
+    pub scope: Scope,
+    /// What the command itself has put into files, so that a script is read when it is then run.
+    pub written: BTreeMap<String, Rc<String>>,
+    /// What the next step touches.
+    touches: Vec<Touch>,
+    visit: &'a mut dyn FnMut(&Step),
+}
+
+/// What a subshell gets a copy of.
+#[derive(Clone, Default)]
+pub struct Scope {
+    pub cwd: String,
+    /// Where the shell still is if the last `cd` failed and nothing looked.
+    pub cwd_if_cd_failed: Option<String>,
+    /// Each is a list, for the sake of arrays. `@` holds the positional parameters.
+    pub variables: BTreeMap<String, Rc<Vec<String>>>,
+    pub functions: BTreeMap<String, Rc<Command>>,
+    pub env: Rc<Vec<String>>,
+    /// `set -e`
+    pub exits_on_error: bool,
+    /// `set -u`
+    pub exits_on_unset: bool,
+    /// In a container, paths name other files than ours.
+    pub contained: bool,
+}
+
+impl Scope {
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.set_list(name, vec![value.into()]);
+    }
+
+    pub fn set_list(&mut self, name: &str, values: Vec<String>) {
+        self.variables.insert(name.to_owned(), Rc::new(values));
+    }
+}
+
+impl<'a> Shell<'a> {
+    pub fn new(place: &'a Place, budget: Budget, visit: &'a mut dyn FnMut(&Step)) -> Self {
+        let mut scope = Scope { cwd: place.cwd.clone(), ..Scope::default() };
+        scope.set("HOME", &place.home);
+        scope.set("USER", path::file_name(&place.home));
+        Self { place, budget, scope, written: BTreeMap::new(), touches: Vec::new(), visit }
+    }
+
+    pub fn source(&mut self, source: &str, input: &str) -> Result<String> {
+        let script = parse(source, &mut self.budget)?;
+        self.script(&script, input)
+    }
+
+    pub fn script(&mut self, script: &Script, input: &str) -> Result<String> {
+        let mut output = String::new();
+        for pipeline in script {
+            let more = self.pipeline(pipeline, input)?;
+            output = if output.is_empty() { more } else { output + &more };
+        }
+        Ok(output)
+    }
+
+    /// Runs something that cannot change this shell's variables or folder.
+    pub fn subshell<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Scope { variables, functions, cwd, .. } = &self.scope;
+        self.budget.work(variables.len() + functions.len() + cwd.len() / 256)?;
+        let saved = self.scope.clone();
+        let result = self.nested(run);
+        self.scope = saved;
+        result
+    }
+
+    pub fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.budget.descend()?;
+        let result = run(self);
+        self.budget.ascend();
+        result
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline, input: &str) -> Result<String> {
+        let [command] = &pipeline.commands[..] else {
+            let mut piped = None;
+            for command in &pipeline.commands {
+                piped =
+                    Some(self.subshell(|shell| shell.command(command, piped.as_deref().unwrap_or(input)))?);
+            }
+            return Ok(piped.unwrap_or_default());
+        };
+        let output = self.nested(|shell| shell.command(command, input))?;
+        if pipeline.checked && program_of(command) == "cd" {
+            self.scope.cwd_if_cd_failed = None;
+        }
+        Ok(output)
+    }
+
+    pub fn command(&mut self, command: &Command, input: &str) -> Result<String> {
+        let (mut redirected, mut sink) = (None, None);
+        for redirect in &command.redirects {
+            match redirect {
+                Redirect::Text(text) => redirected = text.get().map(|text| self.text(text)).transpose()?,
+                Redirect::Read(source) => {
+                    let file = self.redirect("<", Access::Read, source)?;
+                    redirected = Some(self.content(&file)?);
+                }
+                Redirect::Write { target, appends, stdout } => {
+                    let access = if *appends { Access::Change } else { Access::Overwrite };
+                    let file = self.redirect(">", access, target)?;
+                    sink = stdout.then_some((file, *appends)).or(sink);
+                }
+            }
+        }
+        let output = self.construct(&command.kind, redirected.as_deref().unwrap_or(input))?;
+        let Some((file, appends)) = sink else { return Ok(output) };
+        let content = if appends { self.content(&file)? + &output } else { output };
+        self.write(&file, content);
+        Ok(String::new())
+    }
+
+    fn redirect(&mut self, operator: &str, access: Access, target: &Word) -> Result<String> {
+        let file = self.text(target)?;
+        if !file.is_empty() {
+            self.touch(access, &file, false)?;
+            self.report(operator, std::slice::from_ref(&file), "");
+        }
+        Ok(file)
+    }
+
+    fn construct(&mut self, kind: &Kind, input: &str) -> Result<String> {
+        let mut output = String::new();
+        match kind {
+            Kind::Simple { assignments, words } => return self.simple(assignments, words, input),
+            Kind::Subshell(script) => return self.subshell(|shell| shell.script(script, input)),
+            Kind::Group(script) => return self.script(script, input),
+            Kind::Function { name, body } => drop(self.scope.functions.insert(name.clone(), Rc::clone(body))),
+            Kind::For { name, words, body } => {
+                for item in self.fields(words)? {
+                    self.scope.set(name, item);
+                    output += &self.script(body, input)?;
+                }
+            }
+            Kind::While { condition, body } => {
+                let mut commands = condition.iter().flat_map(|pipeline| &pipeline.commands);
+                let reads = commands.any(|command| program_of(command) == "read") && !input.is_empty();
+                // Any other loop is walked once.
+                for turn in
+                    input.split_terminator(|c| reads && c == '\n').chain(input.is_empty().then_some(""))
+                {
+                    self.script(condition, turn)?;
+                    output += &self.script(body, "")?;
+                }
+            }
+        }
+        Ok(output)
+    }
+
+    fn simple(&mut self, assignments: &[Assignment], words: &[Word], input: &str) -> Result<String> {
+        let argv = self.fields(words)?;
+        let program = argv.first().map_or("", String::as_str);
+        if matches!(program, "test" | "[") {
+            self.note_tested(words);
+        }
+        if argv.is_empty() || among(program, "export local declare readonly typeset") {
+            assignments.iter().try_for_each(|assignment| self.assign(assignment, program == "export"))?;
+            Ok(String::new())
+        } else if assignments.is_empty() || program == "read" {
+            self.call(&argv, input)
+        } else {
+            self.subshell(|shell| {
+                assignments.iter().try_for_each(|assignment| shell.assign(assignment, true))?;
+                shell.call(&argv, input)
+            })
+        }
+    }
+
+    fn assign(&mut self, Assignment { name, appends, value }: &Assignment, exports: bool) -> Result<()> {
+        let old = if *appends { self.variable(name)? } else { None }.unwrap_or_default();
+        match value {
+            Value::Array(words) => {
+                let items = [old, self.fields(words)?].concat();
+                self.scope.set_list(name, items);
+            }
+            Value::Scalar(word) => {
+                let text = old.concat() + &self.text(word)?;
+                if exports { self.export(name, &text)? } else { self.scope.set(name, text) }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn export(&mut self, name: &str, value: &str) -> Result<()> {
+        self.budget.work(self.scope.env.len())?;
+        let start = &value[..value.floor_char_boundary(256)];
+        Rc::make_mut(&mut self.scope.env).push(format!("{name}={start}"));
+        self.scope.set(name, value);
+        Ok(())
+    }
+
+    /// Notes that the next step touches `file`, which is named as the command names it.
+    pub fn touch(&mut self, access: Access, file: &str, recursive: bool) -> Result<()> {
+        if self.scope.contained || file.len() > path::LIMIT {
+            return Ok(());
+        }
+        // Of all that a program may print, only nothing turns `$(program)/*` into a disaster.
+        let bare = file.strip_prefix(UNKNOWN).filter(|rest| matches!(*rest, "/" | "/*"));
+        let name = bare.map_or_else(|| file.replace(UNSET, ""), str::to_owned);
+        if name.is_empty() {
+            return Ok(());
+        }
+        let mishap = (name != file).then_some(Mishap::EmptyVariable);
+        let sweeps = path::parts(&name).all(path::is_wildcard) && access == Access::Delete;
+        let fallback = self.scope.cwd_if_cd_failed.iter().filter(|_| sweeps);
+        let fallback = fallback.map(|cwd| (cwd, Some(Mishap::FailedCd)));
+        for (cwd, mishap) in [(&self.scope.cwd, mishap)].into_iter().chain(fallback) {
+            // This pays for the caller's look at the path too.
+            self.budget.work(20 + cwd.len() + name.len())?;
+            self.touches.push(Touch { access, path: path::resolve(cwd, &name), recursive, mishap });
+        }
+        Ok(())
+    }
+
+    /// Hands a step to the caller, with the files that were noted since the last one.
+    pub fn report(&mut self, program: &str, args: &[String], input: &str) {
+        let Scope { env, cwd, .. } = &self.scope;
+        (self.visit)(&Step { program, args, env, input, cwd, files: &mem::take(&mut self.touches) });
+    }
+
+    /// A file's absolute path. One that no system would take is unknown.
+    pub fn locate(&self, file: &str) -> String {
+        match self.scope.cwd.len() + file.len() {
+            0..=path::LIMIT => path::resolve(&self.scope.cwd, file),
+            _ => format!("/{UNKNOWN}"),
+        }
+    }
+
+    pub fn write(&mut self, file: &str, content: String) {
+        if file != "/dev/null" {
+            self.written.insert(self.locate(file), Rc::new(content));
+        }
+    }
+
+    /// What a file holds, as far as the command itself tells.
+    pub fn content(&mut self, file: &str) -> Result<String> {
+        let content = self.written.get(&self.locate(file));
+        self.budget.bytes(content.map_or(0, |content| content.len()))?;
+        Ok(content.map_or_else(|| format!("{UNKNOWN}\n"), |content| content.to_string()))
+    }
+}
+
+/// The name of a simple command, if it is spelled out.
+fn program_of(command: &Command) -> &str {
+    match &command.kind {
+        Kind::Simple { words, .. } if let Some([Part::Bare(name)]) = words.first().map(Vec::as_slice) => name,
+        _ => "",
+    }
+}

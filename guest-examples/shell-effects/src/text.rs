@@ -1,0 +1,64 @@
+//! Marks that stand in a text for what cannot be known before the command runs.
+//!
+//! They are Unicode noncharacters, so they survive being quoted, piped and parsed again.
+
+/// Some text: the output of a program, say.
+pub const UNKNOWN: char = '\u{FDD0}';
+/// A variable that the command does not set, and that may well be empty.
+pub const UNSET: char = '\u{FDD1}';
+/// Text that was downloaded or decoded.
+pub const FOREIGN: char = '\u{FDD2}';
+
+const MARKS: [char; 3] = [UNKNOWN, UNSET, FOREIGN];
+
+pub fn is_known(text: &str) -> bool {
+    !text.contains(MARKS)
+}
+
+/// The text for a person to read: short, on one line, and with `…` for each mark.
+pub fn shown(text: &str) -> String {
+    let plain = text.chars().map(|c| match c {
+        c if MARKS.contains(&c) => '…',
+        c if c.is_control() => ' ',
+        c => c,
+    });
+    plain.take(200).chain(text.chars().nth(200).map(|_| '…')).collect()
+}
+
+/// Whether `word` is in a list of words with spaces between them.
+pub fn among(word: &str, list: &str) -> bool {
+    list.as_bytes().split(|byte| *byte == b' ').any(|item| !item.is_empty() && item == word.as_bytes())
+}
+
+pub(crate) fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// Splits `NAME=value`.
+pub(crate) fn assignment(word: &str) -> Option<(&str, &str)> {
+    word.split_once('=').filter(|(name, _)| is_name(name))
+}
+
+/// Decodes backslash escapes as `printf` and `$'…'` do. A NUL becomes a line break, as both end an item.
+pub(crate) fn unescape(text: &str) -> String {
+    let (mut plain, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('\\') {
+        plain.push_str(before);
+        let (radix, start, most) = if after.starts_with('x') { (16, 1, 2) } else { (8, 0, 3) };
+        let end = start + after[start..].chars().take(most).take_while(|c| c.is_digit(radix)).count();
+        if let Ok(code) = u8::from_str_radix(&after[start..end], radix) {
+            plain.push(if code == 0 { '\n' } else { code.into() });
+            rest = &after[end..];
+            continue;
+        }
+        let mut chars = after.chars();
+        plain.extend(chars.next().map(|c| match c {
+            'n' | 'r' => '\n',
+            't' => '\t',
+            c => c,
+        }));
+        rest = chars.as_str();
+    }
+    plain + rest
+}

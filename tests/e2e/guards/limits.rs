@@ -1,0 +1,73 @@
+//! The guards' size and fuel, and what they make of extreme input.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::GUARDS;
+use crate::support::*;
+
+/// The record of a guard's call. A long timeout leaves fuel as the only limit.
+fn judge(guard: &str, command: &str) -> Value {
+    let fixture = Fixture::new();
+    fixture.config(format!("[[hook]]\nuse = 'builtin:{guard}'\ntimeout = '30s'"));
+    let event = json!({ "tool": "dev.shell", "arguments": { "command": command } });
+    fixture.call("pre_tool_call", event)["calls"][0].take()
+}
+
+#[test]
+fn each_guard_is_under_500_kb() {
+    for guard in GUARDS {
+        let file = format!("{}/assets/hooks/{guard}.wasm", env!("CARGO_MANIFEST_DIR"));
+        assert!(fs::metadata(file).unwrap().len() < 500_000, "{guard}");
+    }
+}
+
+#[test]
+fn ten_times_the_input_burns_at_most_twelve_times_the_fuel() {
+    let usual =
+        "out=dist; rm -rf \"$out\" && npm run build 2>&1 | tee build.log; git commit -am \"$(date)\"\n";
+    for guard in GUARDS {
+        let [once, tenfold, hundredfold] = [1, 10, 100].map(|times| {
+            let call = judge(guard, &usual.repeat(times));
+            assert_eq!(call["answer"], "allow", "{guard}, {times} times");
+            call["fuel"].as_u64().unwrap()
+        });
+        assert!(
+            tenfold <= 12 * once && hundredfold <= 12 * tenfold,
+            "{guard}: {once}, {tenfold}, {hundredfold}"
+        );
+    }
+}
+
+#[test]
+fn a_heredoc_of_megabytes_that_writes_a_file_passes() {
+    let body = "fn main() { if (a) { println!(\"it's {b}\"); } }\n".repeat(100_000);
+    for guard in GUARDS {
+        for delimiter in ["'EOF'", "EOF"] {
+            let call = judge(guard, &format!("cat > big.rs <<{delimiter}\n{body}EOF"));
+            assert_eq!(call["answer"], "allow", "{guard}: {call}");
+        }
+    }
+}
+
+#[test]
+fn what_is_too_deep_or_too_large_is_escalated_and_never_a_failure() {
+    let commands = [
+        "$(".repeat(10_000),
+        "eval ".repeat(1_000) + "ls",
+        "nice ".repeat(1_000) + "ls",
+        format!("f() {{ {}f{}; }}; f", "echo \"$(".repeat(8), ")\"".repeat(8)),
+        "echo ".to_owned() + &"{a,b}".repeat(40),
+        "a=xx; ".to_owned() + &"a=$a$a; ".repeat(60),
+        "for a in 1 2 3 4 5 6 7 8; do ".repeat(12) + "cat a/b/c;" + &" done;".repeat(12),
+        "ls;".repeat(100_000),
+        "cat ".to_owned() + &format!("{} ", "a/".repeat(2_000)).repeat(200),
+    ];
+    for guard in GUARDS {
+        for command in &commands {
+            let call = judge(guard, command);
+            assert_eq!(call["answer"], "escalate", "{guard} on {}: {call}", &command[..40]);
+        }
+    }
+}
