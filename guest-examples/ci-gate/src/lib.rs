@@ -9,8 +9,10 @@ use github::{Listing, Run};
 use hookcage_sdk::{Error, Event, Hook, Result, log, state, time};
 use serde::Deserialize;
 
-/// Keeps a short `poll_seconds` within the requests that one call may make.
-const LOOKS_LIMIT: usize = 40;
+/// How many runs one call reads before it stops looking, which keeps it within its fuel.
+/// A look counts as at least `LOOK_COST`, which keeps it within its requests.
+const READ_LIMIT: usize = 800;
+const LOOK_COST: usize = 20;
 const RUNS_SHOWN: usize = 20;
 
 #[derive(Deserialize)]
@@ -51,10 +53,15 @@ impl Hook for CiGate {
 /// Looks at the runs until they are settled, or the call's time is nearly up.
 fn watch(event: &Event, config: &Config, repository_url: &str, commit: &str) -> Result<Option<String>> {
     let short: String = commit.chars().take(7).collect();
-    let mut looks = 0;
+    let mut read = 0;
     loop {
         let began = time::elapsed();
-        let (objection, pause) = match github::runs(repository_url, commit)? {
+        let listing = github::runs(repository_url, commit)?;
+        read += match &listing {
+            Listing::Runs(runs) => runs.len().max(LOOK_COST),
+            Listing::Limited { .. } => LOOK_COST,
+        };
+        let (objection, pause) = match listing {
             Listing::Limited { seconds } => {
                 let until = time::now().as_secs().saturating_add(seconds);
                 if let Err(error) = state::workspace().set("limited until", &until) {
@@ -87,8 +94,7 @@ fn watch(event: &Event, config: &Config, repository_url: &str, commit: &str) -> 
         // A call that runs past its deadline objects to nothing, so leave room for a slower look.
         let (pause, now) = (Duration::from_secs(pause), time::elapsed());
         let next_ends = pause.saturating_add(now + (now - began) * 2 + Duration::from_secs(1));
-        looks += 1;
-        if looks == LOOKS_LIMIT || next_ends > Duration::from_millis(event.timeout_ms) {
+        if read >= READ_LIMIT || next_ends > Duration::from_millis(event.timeout_ms) {
             return Ok(Some(objection));
         }
         time::sleep(pause);

@@ -26,6 +26,21 @@ const TOKENS: [(&str, &[&str], usize, Class); 13] = [
     ("private-key", &["nsec1", "AGE-SECRET-KEY-1"], 58, ALNUM),
 ];
 
+/// For each first byte of a prefix, a bit for each second byte. Trying every prefix at every
+/// place would burn more fuel than a large result brings.
+static OPENINGS: [u64; 256] = {
+    let (mut openings, mut kind) = ([0; 256], 0);
+    while kind < TOKENS.len() {
+        let mut prefixes = TOKENS[kind].1;
+        while let [prefix, rest @ ..] = prefixes {
+            openings[prefix.as_bytes()[0] as usize] |= 1 << (prefix.as_bytes()[1] % 64);
+            prefixes = rest;
+        }
+        kind += 1;
+    }
+    openings
+};
+
 /// No token is shorter, so most words are passed over at once.
 const SHORTEST: usize = 20;
 
@@ -40,8 +55,15 @@ pub fn find(text: &str) -> Vec<Span<'static>> {
         if word.len() >= SHORTEST {
             // A full stop after a token belongs to the sentence.
             let end = start + word.iter().rposition(|byte| *byte != b'.').map_or(0, |last| last + 1);
-            let mut starts = (start..end).filter(|&at| may_begin(&bytes[..at], bytes[at]));
-            spans.extend(starts.find_map(|at| Some((at..end, token(&bytes[at..end])?))));
+            for (at, pair) in (start..end).zip(word.windows(2)) {
+                if OPENINGS[usize::from(pair[0])] & (1 << (pair[1] % 64)) != 0
+                    && is_boundary(&bytes[..at])
+                    && let Some(name) = token(&bytes[at..end])
+                {
+                    spans.push((at..end, name));
+                    break;
+                }
+            }
             spans.extend(jwt(&text[start..end]).map(|at| (start + at..end, "jwt")));
         }
         start += word.len() + 1;
@@ -51,13 +73,12 @@ pub fn find(text: &str) -> Vec<Span<'static>> {
 }
 
 /// A token does not begin inside a word, unless that is an escape: `\n`, `%3D` or a colour.
-fn may_begin(before: &[u8], first: u8) -> bool {
-    matches!(first, b'g' | b's' | b'r' | b'A' | b'x' | b'n' | b'h' | b'p')
-        && match before {
-            [] | [.., b'\\', _] | [.., b'%', _, _] | [.., b'[', _] => true,
-            [.., b'[' | b';', _, b'm'] | [.., b'[' | b';', _, _, b'm'] => true,
-            [.., last] => !last.is_ascii_alphanumeric(),
-        }
+fn is_boundary(before: &[u8]) -> bool {
+    match before {
+        [] | [.., b'\\', _] | [.., b'%', _, _] | [.., b'[', _] => true,
+        [.., b'[' | b';', _, b'm'] | [.., b'[' | b';', _, _, b'm'] => true,
+        [.., last] => !last.is_ascii_alphanumeric(),
+    }
 }
 
 fn token(word: &[u8]) -> Option<&'static str> {
@@ -77,6 +98,10 @@ fn token(word: &[u8]) -> Option<&'static str> {
 
 /// Where a signed JSON Web Token begins: its first two parts are JSON objects, in base64.
 fn jwt(word: &str) -> Option<usize> {
+    // Setting a search up costs more than this look.
+    if !word.contains('J') {
+        return None;
+    }
     let (header, rest) = word.split_once(".eyJ")?;
     header.find("eyJ").filter(|_| rest.contains('.'))
 }

@@ -42,7 +42,7 @@ fn a_reaction_in_the_chat_signs_off_one_job() {
 }
 
 #[test]
-fn under_another_agent_it_posts_once_waits_and_claims_no_hold() {
+fn under_another_agent_it_posts_once_and_claims_no_hold() {
     let fixture = chat("10s");
     let stop = || fixture.call("stop", json!({ "agent": "claude" }));
     let outcome = stop();

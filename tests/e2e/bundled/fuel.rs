@@ -98,3 +98,13 @@ fn intent_check() {
         json!({ "event": "pre_tool_call", "expect": "allow", "with": writing(scale), "config": config, "given": given })
     });
 }
+
+#[test]
+fn a_listing_of_ten_megabytes_is_redacted_within_the_default_fuel() {
+    let line = "node_modules/some-page-header/src/global.spec.helper.js\n";
+    let result = json!({ "$repeat": line, "times": 10_000_000 / line.len() });
+    let case = json!({ "event": "post_tool_call", "timeout": "30s", "expect": "allow", "with": { "result": result } });
+    let fixture = Fixture::new();
+    fixture.write("case.toml", toml::to_string(&case).unwrap());
+    fixture.run(&["test", "case.toml", "--hook", "builtin:redact-secrets"]).expect(0);
+}
