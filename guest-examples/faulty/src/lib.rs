@@ -64,9 +64,9 @@ impl Hook for Faulty {
         state::workspace().set("starts", &starts).map(|()| Decision::Allow)
     }
 
-    /// Memory in proportion to a number in the event.
-    fn session_end(event: &Event) -> Result<Decision> {
-        black_box(Vec::<u8>::with_capacity(event.rejections.min(1 << 30) as usize));
+    /// Far too much memory for a long file.
+    fn session_end(_: &Event) -> Result<Decision> {
+        black_box(Vec::<u8>::with_capacity(workspace::read("NOTES.md")?.len().min(1 << 16) * 10_000));
         Ok(Decision::Allow)
     }
 }

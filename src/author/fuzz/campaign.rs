@@ -13,6 +13,7 @@ use super::{
     feedback::{Novelty, Seen},
     finding::{Finding, Signature, first_fault},
     growth::{self, Family},
+    mutation::Parent,
     plan::{Plan, Task},
     shrink::shrink,
     slots,
@@ -38,7 +39,7 @@ pub struct Campaign<'a> {
     /// The hook with counters and less fuel, so that an endless loop costs little.
     pub scout: &'a Subject,
     pub runs: u64,
-    pub corpus: Vec<Case>,
+    pub corpus: Vec<Parent>,
     pub seen: Seen,
     pub findings: Vec<Finding>,
     /// Each with whether its input was large, which tells a slow hook from one that never ends.
@@ -47,7 +48,8 @@ pub struct Campaign<'a> {
 
 /// A run that needs a second look.
 enum Lead {
-    New(Case, Novelty),
+    /// With the case and the keyword that made it new, if a keyword did.
+    New(Parent, Novelty, Option<Box<(Case, String)>>),
     Failed(Case, Signature),
     Grows(Family),
 }
@@ -93,7 +95,10 @@ impl Campaign<'_> {
         for (_, lead) in leads {
             match lead {
                 _ if self.is_full() => {}
-                Lead::New(case, novelty) => self.keep(case, novelty),
+                Lead::New(parent, novelty, keyword) => {
+                    keyword.into_iter().for_each(|keyword| self.plan.follow(keyword.0, keyword.1, self.runs));
+                    self.keep(parent, novelty);
+                }
                 Lead::Failed(case, signature) => self.pursue(&runners[0], case, signature),
                 Lead::Grows(family) => self.measure(&runners[0], &family),
             }
@@ -101,8 +106,9 @@ impl Campaign<'_> {
     }
 
     fn explore(&self, runner: &Runner, run: u64) -> Option<Lead> {
-        let mut case = match self.plan.task(run, &self.corpus) {
-            Task::Play(case) => case,
+        let (mut case, word) = match self.plan.task(run, &self.corpus) {
+            Task::Play(case) => (case, None),
+            Task::Word(base, word) => (slots::filled(&base, &word), Some((base, word))),
             Task::Grow(family) => return self.probe(runner, family),
         };
         let large = is_large(&mut case);
@@ -114,7 +120,18 @@ impl Campaign<'_> {
             return (!self.is_known(&signature, large)).then_some(Lead::Failed(case, signature));
         }
         let novelty = self.seen.novelty(&played);
-        (!large && !novelty.is_empty()).then_some(Lead::New(case, novelty))
+        if large || novelty.is_empty() {
+            return None;
+        }
+        // A word is a keyword if other letters in its place do not get as far.
+        let is_keyword = |(base, word): &(Case, String)| {
+            let other = word.replace(|c: char| c.is_ascii_alphanumeric(), "q");
+            runner
+                .play(self.scout, &slots::filled(base, &other))
+                .is_ok_and(|other| novelty.has_edge_beyond(&self.seen, &other))
+        };
+        let keyword = word.filter(is_keyword).map(Box::new);
+        Some(Lead::New(Parent { case, fuel: fuel(&played) }, novelty, keyword))
     }
 
     fn has_found(&self, failure: Failure) -> bool {
@@ -146,9 +163,9 @@ impl Campaign<'_> {
         (growth::ratio(&fuels) > growth::SUSPICIOUS).then_some(Lead::Grows(family))
     }
 
-    fn keep(&mut self, case: Case, novelty: Novelty) {
+    fn keep(&mut self, parent: Parent, novelty: Novelty) {
         if self.seen.add(novelty) && self.corpus.len() < CORPUS_LIMIT {
-            self.corpus.push(case);
+            self.corpus.push(parent);
         }
     }
 

@@ -22,18 +22,27 @@ pub struct Novelty {
 }
 
 impl Novelty {
+    /// Whether it took a branch that no run had taken, and that these steps do not take either.
+    pub fn has_edge_beyond(&self, seen: &Seen, other: &[Played]) -> bool {
+        let is_zero = |counts: &[u8], edge: usize| counts.get(edge).is_none_or(|count| *count == 0);
+        self.edges.iter().any(|(edge, _)| {
+            is_zero(&seen.edges, *edge) && other.iter().all(|step| is_zero(&step.edges, *edge))
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.edges.is_empty() && self.behaviours.is_empty()
     }
 }
 
-fn range_bit(count: u8) -> u8 {
-    match count {
-        0..=2 => count,
-        3 => 4,
-        _ => 2 << count.ilog2().min(6),
-    }
-}
+/// For each count, the bit of its range: 1, 2, 3 to 7, and more. Finer ranges would reward inputs
+/// for being long, and the plan tries long ones anyway.
+const RANGE_BITS: [u8; 256] = {
+    let mut bits = [8; 256];
+    (bits[0], bits[1], bits[2]) = (0, 1, 2);
+    (bits[3], bits[4], bits[5], bits[6], bits[7]) = (4, 4, 4, 4, 4);
+    bits
+};
 
 /// The answer, the fuel and the effects: all there is to go by in a component without counters.
 fn behaviour(step: &Played) -> u64 {
@@ -51,11 +60,20 @@ impl Seen {
     pub fn novelty(&self, played: &[Played]) -> Novelty {
         let mut new = Novelty::default();
         for step in played.iter().filter(|step| step.heard.is_some()) {
-            // Most counters are zero, so they are passed over sixteen at a time.
-            let busy = step.edges.chunks(16).enumerate().filter(|(_, chunk)| **chunk != [0; 16]);
-            let counts =
-                busy.flat_map(|(number, chunk)| (number * 16..).zip(chunk.iter().copied().map(range_bit)));
-            new.edges.extend(counts.filter(|(edge, bit)| bit & !self.edges.get(*edge).unwrap_or(&0) != 0));
+            // Most counters are zero, so they are passed over eight at a time.
+            let (words, rest) = step.edges.as_chunks::<8>();
+            let busy = words.iter().enumerate().filter(|(_, word)| u64::from_ne_bytes(**word) != 0);
+            for (number, counts) in
+                busy.map(|(number, word)| (number, &word[..])).chain([(words.len(), rest)])
+            {
+                for (edge, bit) in
+                    (number * 8..).zip(counts.iter().map(|count| RANGE_BITS[usize::from(*count)]))
+                {
+                    if bit & !self.edges.get(edge).unwrap_or(&0) != 0 {
+                        new.edges.push((edge, bit));
+                    }
+                }
+            }
             new.behaviours
                 .extend(Some(behaviour(step)).filter(|behaviour| !self.behaviours.contains(behaviour)));
         }

@@ -27,6 +27,7 @@ use crate::{
 };
 use campaign::Campaign;
 use finding::Finding;
+use mutation::Parent;
 use plan::Plan;
 use seeds::Seeds;
 use words::Words;
@@ -94,7 +95,13 @@ impl Fuzzer {
             plan: Plan::new(limits.seed, &self.manifest, &self.words, &self.seeds),
             real: &self.real,
             scout: &self.scout,
-            corpus: self.seeds.broad.clone(),
+            // Their fuel is not known yet. Those that reach anything come in again with theirs.
+            corpus: self
+                .seeds
+                .broad
+                .iter()
+                .map(|case| Parent { case: case.clone(), fuel: u64::MAX })
+                .collect(),
             runs: 0,
             seen: Default::default(),
             findings: Vec::new(),

@@ -22,12 +22,19 @@ use crate::{
 };
 
 const STEPS_LIMIT: usize = 5;
+const RIVALS: usize = 6;
+
+/// A case that reached something new.
+pub struct Parent {
+    pub case: Case,
+    pub fuel: u64,
+}
 
 pub struct Mutator<'a> {
     pub rng: Rng,
     pub manifest: &'a Manifest,
     pub words: &'a [String],
-    pub corpus: &'a [Case],
+    pub corpus: &'a [Parent],
 }
 
 impl<'a> Mutator<'a> {
@@ -35,10 +42,12 @@ impl<'a> Mutator<'a> {
         items.get(self.rng.usize(..items.len().max(1)))
     }
 
-    /// Recent entries are the ones that reached something new last.
+    /// Prefers recent entries, which reached something new last, and cheap ones, which give more runs.
     pub fn parent(&mut self) -> Case {
         let from = if self.rng.bool() { self.corpus.len() * 3 / 4 } else { 0 };
-        self.pick(&self.corpus[from..]).cloned().unwrap_or_default()
+        let rivals = (0..if self.rng.u8(..16) == 0 { 1 } else { RIVALS })
+            .filter_map(|_| self.pick(&self.corpus[from..]));
+        rivals.min_by_key(|parent| parent.fuel).map(|parent| parent.case.clone()).unwrap_or_default()
     }
 
     pub fn mutant(&mut self) -> Case {

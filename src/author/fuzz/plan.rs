@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     growth::{Family, Shape},
-    mutation::Mutator,
+    mutation::{Mutator, Parent},
     oddities::{self, TEXTS, UNITS},
     seeds::{FILLED, Seeds},
     slots,
@@ -19,11 +19,14 @@ use crate::{
 
 pub enum Task {
     Play(Case),
+    /// This case, with one of the component's words for every text.
+    Word(Case, String),
     Grow(Family),
 }
 
 /// One random run in so many measures growth, which takes three calls on kilobytes.
-const GROWTH_EVERY: u32 = 400;
+const GROWTH_EVERY: u32 = 1000;
+const SWEEPS_LIMIT: usize = 8;
 
 type Opening<'a> = Box<dyn Fn() -> Task + Send + Sync + 'a>;
 
@@ -33,11 +36,13 @@ pub struct Plan<'a> {
     words: &'a Words,
     /// Made only when their turn comes, since some are megabytes.
     openings: Vec<Opening<'a>>,
+    /// Each keyword that the hook reacts to, with its case and the run from which every word is tried after it.
+    sweeps: Vec<(u64, Case, String)>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(seed: u64, manifest: &'a Manifest, words: &'a Words, seeds: &'a Seeds) -> Self {
-        let mut plan = Self { seed, manifest, words, openings: Vec::new() };
+        let mut plan = Self { seed, manifest, words, openings: Vec::new(), sweeps: Vec::new() };
         plan.each(&seeds.all, [()], |case, ()| case.clone());
         plan.each(&seeds.broad, [()], |case, ()| Case {
             without: FILLED.map(str::to_owned).to_vec(),
@@ -64,7 +69,11 @@ impl<'a> Plan<'a> {
         plan.each(&seeds.all, TEXTS, |case, text| slots::filled(case, text));
         plan.fields(&seeds.all, usize::MAX);
         plan.each(&seeds.broad, words.passages.iter().skip(4), |case, passage| slots::filled(case, passage));
-        plan.each(&seeds.broad, &words.words, |case, word| slots::filled(case, word));
+        for (word, case) in
+            words.words.iter().flat_map(|word| seeds.broad.iter().map(move |case| (word, case)))
+        {
+            plan.openings.push(Box::new(|| Task::Word(case.clone(), word.clone())));
+        }
         plan.each(&seeds.broad, [0, 1, 2], |case, slot| {
             Family { base: case.clone(), shape: Shape::Repeated { slot: Some(*slot), unit: "a".to_owned() } }
                 .at(4_300_000)
@@ -117,9 +126,25 @@ impl<'a> Plan<'a> {
         }
     }
 
-    pub fn task(&self, run: u64, corpus: &[Case]) -> Task {
+    /// Plans to try each word after this keyword, from run `next` on or as soon after as is free.
+    pub fn follow(&mut self, case: Case, keyword: String, next: u64) {
+        let free = self
+            .sweeps
+            .last()
+            .map_or(self.openings.len() as u64, |(start, ..)| start + self.words.words.len() as u64);
+        if self.sweeps.len() < SWEEPS_LIMIT && self.sweeps.iter().all(|(.., earlier)| *earlier != keyword) {
+            self.sweeps.push((free.max(next), case, keyword));
+        }
+    }
+
+    pub fn task(&self, run: u64, corpus: &[Parent]) -> Task {
         if let Some(opening) = usize::try_from(run).ok().and_then(|run| self.openings.get(run)) {
             return opening();
+        }
+        if let Some((start, case, keyword)) = self.sweeps.iter().rfind(|(start, ..)| *start <= run)
+            && let Some(word) = self.words.words.get((run - start) as usize)
+        {
+            return Task::Word(case.clone(), format!("{keyword} {word}"));
         }
         let rng = fastrand::Rng::with_seed(
             fastrand::Rng::with_seed(self.seed).u64(..) ^ run.wrapping_mul(0x9e37_79b9_7f4a_7c15),

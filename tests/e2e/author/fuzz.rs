@@ -55,7 +55,7 @@ fn a_grant_s_error_that_is_unwrapped_is_found() {
 
 #[test]
 fn a_missing_field_and_a_trap_behind_keywords_are_told_apart() {
-    let found = findings("pre_tool_call", 30_000);
+    let found = findings("pre_tool_call", 9000);
     let [(missing, _), (_, keywords)] = found.try_into().unwrap();
     assert_has(&missing["detail"], "Option::unwrap()");
     assert_has(keywords, "command = \"terraform obliterate\"");
@@ -79,12 +79,12 @@ fn quadratic_time_is_found_and_named() {
 
 #[test]
 fn a_fault_that_needs_earlier_calls_is_found_as_a_sequence() {
-    assert_has(only("session_start", 8000, "trap", "there is no third start"), "[[step]]");
+    assert_has(only("session_start", 4000, "trap", "there is no third start"), "[[step]]");
 }
 
 #[test]
 fn spent_memory_is_found() {
-    assert_has(only("session_end", 12_000, "memory", "128 MiB"), "rejections");
+    assert_has(only("session_end", 200, "memory", "128 MiB"), "given.files");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn an_endless_loop_is_one_finding() {
 #[test]
 fn a_sound_hook_gives_no_finding_and_its_branches_are_counted() {
     let fixture = Fixture::new();
-    let report = fuzz(&fixture, "subagent_start", 5000, &[]).expect(0).json();
+    let report = fuzz(&fixture, "subagent_start", 2500, &[]).expect(0).json();
     assert_eq!(report["findings"], serde_json::json!([]));
     assert!(report["edges"].as_u64().unwrap() > 100, "{report}");
     assert!(!fixture.project.join("fuzz-findings").exists());
@@ -107,6 +107,6 @@ fn a_sound_hook_gives_no_finding_and_its_branches_are_counted() {
 fn a_seed_and_a_number_of_runs_repeat_on_any_number_of_threads() {
     let fixture = Fixture::new();
     let report =
-        |jobs| fuzz(&fixture, "session_start", 8000, &["--jobs", jobs, "--out", "found"]).expect(1).stdout;
+        |jobs| fuzz(&fixture, "session_start", 4000, &["--jobs", jobs, "--out", "found"]).expect(1).stdout;
     assert_eq!(report("1"), report("3"));
 }
