@@ -5,6 +5,7 @@
 //! each conversation and a [`Job`] for each prompt, give the job each [`Event`], and act on the
 //! [`Outcome`].
 
+mod adapt;
 mod agent;
 mod author;
 #[doc(hidden)]
@@ -18,7 +19,9 @@ mod mcp;
 mod pipeline;
 mod platform;
 mod provider;
+mod serve;
 mod services;
+mod setup;
 mod store;
 mod types;
 mod wasm;

@@ -6,6 +6,7 @@ mod bare;
 mod bench;
 mod fuzzing;
 mod pipeline;
+mod serving;
 
 use std::process::ExitCode;
 
@@ -17,6 +18,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new()?;
     // On a worker thread, as under the agent.
     let mut rows: Vec<Row> = runtime.block_on(runtime.spawn(pipeline::rows(bench.clone())))??;
+    rows.push(serving::row(&bench)?);
     rows.extend(fuzzing::rows(&bench)?);
     println!("| what | measured | ratio | target | |\n|---|---|---|---|---|");
     rows.iter().for_each(|row| println!("{row}"));

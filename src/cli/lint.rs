@@ -1,9 +1,6 @@
 //! `hookcage lint`.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use serde_json::json;
 
@@ -20,6 +17,7 @@ use crate::{
         host::{Host, Options},
         roster::Roster,
     },
+    platform::process,
     services::secrets::Known,
     store::file,
     types::{
@@ -146,12 +144,8 @@ fn missing_programs(hook: &Hook) -> Vec<String> {
         Backend::Mcp(mcp) => vec![&mcp.server.launch.argv],
         Backend::Broken(_) => Vec::new(),
     };
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let exists = |program: &String| {
-        Path::new(program).is_absolute() && Path::new(program).is_file()
-            || std::env::split_paths(&path).any(|dir| dir.join(program).is_file())
-    };
-    let missing = argvs.into_iter().filter_map(|argv| argv.first()).filter(|program| !exists(program));
+    let missing =
+        argvs.into_iter().filter_map(|argv| argv.first()).filter(|program| !process::is_installed(program));
     missing.map(|program| format!("cannot find the program `{program}`; check its name and PATH")).collect()
 }
 

@@ -1,10 +1,12 @@
 //! The command line. Each command has a module with its arguments and its work.
 
+mod adapt;
 mod agent;
 mod approve;
 mod build;
 mod call;
 mod console;
+mod doctor;
 mod fuzz;
 mod hook_flags;
 mod inspect;
@@ -13,6 +15,8 @@ mod list;
 mod new;
 mod pause;
 mod powers;
+mod serve;
+mod setup;
 mod summary;
 mod test;
 mod trust;
@@ -38,7 +42,11 @@ enum Command {
     /// Watch hooks at work in a real agent turn, with no key, network or set-up
     #[command(after_help = "Example:\n  hookcage demo")]
     Demo,
+    Setup(setup::Args),
+    Doctor(doctor::Args),
     Agent(agent::Args),
+    Serve(serve::Args),
+    Adapt(adapt::Args),
     Call(call::Args),
     Inspect(inspect::Args),
     List(list::Args),
@@ -72,6 +80,10 @@ impl Command {
         match self {
             Self::Demo => crate::agent::demo::run().await.map(|()| Status::Go),
             Self::Agent(args) => args.run().await,
+            Self::Setup(args) => args.run().await,
+            Self::Doctor(args) => args.run().await,
+            Self::Serve(args) => args.run().await,
+            Self::Adapt(args) => args.run().await,
             Self::Call(args) => args.run().await,
             Self::Inspect(args) => args.run().await,
             Self::List(args) => args.run(),
@@ -88,19 +100,29 @@ impl Command {
 
     /// Whether it runs hooks side by side for long enough to be worth threads.
     fn wants_threads(&self) -> bool {
-        matches!(self, Self::Demo | Self::Agent(_) | Self::Call(_))
+        matches!(self, Self::Demo | Self::Agent(_) | Self::Serve(_) | Self::Call(_))
     }
 
     /// Whether it must tidy up after a signal. The others block, and would not notice one.
     fn handles_signals(&self) -> bool {
-        matches!(self, Self::Demo | Self::Agent(_))
+        matches!(self, Self::Demo | Self::Agent(_) | Self::Serve(_))
     }
 }
 
 /// The whole program.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
     start_tracing();
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        // Agents read any other status as "go on" or as "deny everything".
+        Err(error)
+            if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "adapt") =>
+        {
+            adapt::despite(&error);
+            return ExitCode::SUCCESS;
+        }
+        Err(error) => error.exit(),
+    };
     let status = run(command).unwrap_or_else(|error| {
         console::note(format!("error: {}", text::printable(&format!("{error:#}"))));
         Status::Unusable

@@ -69,6 +69,7 @@ impl Args {
                 }
             };
         }
+        crate::setup::wiring::refresh(&host.0).iter().for_each(console::say);
         Ok(Status::passing(all_done))
     }
 }

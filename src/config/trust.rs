@@ -43,6 +43,10 @@ impl Trusted {
         file::load(&record_path(home, config))
     }
 
+    pub fn all(home: &Home) -> Vec<Self> {
+        file::load_all(&home.data("trust"))
+    }
+
     pub fn save(&self, home: &Home) -> anyhow::Result<()> {
         file::save(&record_path(home, &self.path), self)
     }

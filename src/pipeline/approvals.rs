@@ -8,12 +8,17 @@ use std::{fs, path::PathBuf, time::Duration};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{job::Work, person::Question, wording};
+use super::{
+    job::Work,
+    outcome::{Outcome, Verdict},
+    person::Question,
+    wording,
+};
 use crate::{
     platform::desktop,
     services::secrets::Known,
     store::{file, home::Home},
-    types::{digest::Digest, quantity::Period, text, toml_source::Version},
+    types::{digest::Digest, event::Event, quantity::Period, text, toml_source::Version},
 };
 
 const POLL: Duration = Duration::from_millis(50);
@@ -114,6 +119,29 @@ pub async fn wait(work: &Work, question: &Question) -> Result<(), String> {
     tokio::time::timeout(limit, answer)
         .await
         .unwrap_or_else(|_| Err(format!("Nobody approved it within {}", Period(limit))))
+}
+
+/// For a front end that can neither ask nor wait. An escalation is denied, and becomes a pending
+/// approval; once that has a yes, the same call goes through.
+pub fn hold(work: &Work, event: &Event, mut outcome: Outcome) -> Outcome {
+    let Some(first) = outcome.questions.first().cloned() else { return outcome };
+    let (home, approval) =
+        (&work.session.host.home, Approval::new(work, &outcome.questions, &work.session.agent));
+    outcome.take_hold();
+    if approval.take(home, APPROVED) {
+        return Outcome { verdict: Verdict::Allow, questions: Vec::new(), ..outcome };
+    }
+    let next = match approval.take(home, REFUSED) {
+        true => "A person said no.".to_owned(),
+        false => match approval.post(work) {
+            Ok(()) => format!(
+                "A person can run `hookcage approve {}` at a terminal; exactly this then goes through, once.",
+                approval.id
+            ),
+            Err(error) => format!("Nobody could be asked: {error:#}"),
+        },
+    };
+    outcome.denied(wording::denial(event, &first.hook, &format!("{} {next}", first.reason)))
 }
 
 /// The approvals that wait for an answer, oldest first. Those that have expired are deleted.

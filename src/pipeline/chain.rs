@@ -89,18 +89,22 @@ impl Chain<'_> {
             value: value.as_ref().unwrap_or(event.value()).clone(),
         };
         let consent = match (session.escalations, self.work.roster.settings.via) {
-            // The later hooks still run, as if the answer were yes: one of them may deny.
-            (Escalations::Report, _) => {
-                self.outcome.questions.retain(|earlier| earlier.hook != question.hook);
-                self.outcome.questions.push(question);
-                return Step::Continue(value);
+            (Escalations::Report, _) | (_, Some(Via::Queue)) | (Escalations::Queue, None) => {
+                Consent::CannotAsk
             }
-            (_, Some(Via::Queue)) | (Escalations::Queue, None) => Consent::CannotAsk,
             _ => session.person.ask(&question).await,
         };
         let refusal = match consent {
             Consent::Yes => None,
             Consent::No => Some("A person said no".to_owned()),
+            // The later hooks still run, as if the answer were yes: one of them may deny.
+            Consent::CannotAsk
+                if matches!(session.escalations, Escalations::Report | Escalations::AskOrReport) =>
+            {
+                self.outcome.questions.retain(|earlier| earlier.hook != question.hook);
+                self.outcome.questions.push(question);
+                return Step::Continue(value);
+            }
             Consent::CannotAsk => approvals::wait(self.work, &question).await.err(),
         };
         match refusal {

@@ -1,10 +1,9 @@
 //! The work on one prompt: the way in for every event.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::Path,
     sync::{Arc, Mutex, MutexGuard},
-    time::Instant,
 };
 
 use futures::future::join_all;
@@ -26,6 +25,7 @@ use crate::{
     store::home,
     types::{
         action::{self, Base},
+        answer::AnswerKind,
         event::{Event, EventKind},
         text,
     },
@@ -44,8 +44,8 @@ pub struct Work {
     pub request: Mutex<String>,
     pub roster: Arc<Roster>,
     pub home: String,
-    /// When the front end's own caller stops waiting, if it does.
-    pub deadline: Mutex<Option<Instant>>,
+    /// Each hook's use of the model in earlier processes of this job.
+    pub spent_before: Mutex<BTreeMap<String, Spent>>,
     allowances: Mutex<HashMap<String, ModelUse>>,
     _earlier: Option<Arc<Roster>>,
 }
@@ -68,7 +68,7 @@ impl Job {
         Self(Arc::new(Work {
             request: Mutex::new(text::clip(request, REQUEST_LIMIT).into_owned()),
             home: home::user_dir().to_string_lossy().into_owned(),
-            deadline: Mutex::default(),
+            spent_before: Mutex::default(),
             allowances: Mutex::default(),
             _earlier: earlier,
             session,
@@ -114,11 +114,29 @@ impl Job {
                 }
                 outcome
             }
-            kind => {
-                let (said, calls) = round::run(work, Arc::new(Moment::new(event))).await;
-                let messages =
-                    said.iter().map(|(hook, text)| wording::report(kind, hook, text, None)).collect();
-                Outcome { messages, calls, ..Outcome::new(Verdict::Allow) }
+            _ => self.advise(event).await,
+        }
+    }
+
+    /// Hears the hooks of an advisory event. For a stop this keeps no budget: the caller does.
+    pub(crate) async fn advise(&self, event: Event) -> Outcome {
+        self.announce();
+        let kind = event.kind;
+        let (said, calls) = round::run(&self.0, Arc::new(Moment::new(self.0.complete(event)))).await;
+        let messages = said.iter().map(|(hook, text)| wording::report(kind, hook, text, None)).collect();
+        Outcome { messages, calls, ..Outcome::new(Verdict::Allow) }
+    }
+
+    /// `job_end`, where the answer has been given already and hooks can only watch.
+    pub(crate) async fn watch_end(&self, event: Event) {
+        for call in self.dispatch(event).await.calls.iter().filter(|call| !call.monitor) {
+            if let Some(answer @ (AnswerKind::Deny | AnswerKind::Modify | AnswerKind::Escalate)) = call.answer
+            {
+                let reason = wording::reason_given(call.reason.as_deref().unwrap_or_default());
+                self.0.session.tell(&format!(
+                    "Hook {} answered `{answer}` at job_end, which this agent cannot honour: {reason}",
+                    call.hook
+                ));
             }
         }
     }
@@ -199,7 +217,7 @@ impl Work {
             session: self.session.id.to_string(),
             job: self.id.clone(),
             journal: self.session.host.model_log.clone(),
-            spent: Mutex::new(Spent::default()),
+            spent: Mutex::new(locked(&self.spent_before).get(&*hook.name).copied().unwrap_or_default()),
         };
         Some(
             locked(&self.allowances)
@@ -208,6 +226,14 @@ impl Work {
                 .0
                 .clone(),
         )
+    }
+
+    /// What each hook that has the model has used of it so far.
+    pub fn spent(&self) -> Vec<(String, Spent)> {
+        locked(&self.allowances)
+            .iter()
+            .map(|(hook, (allowance, _))| (hook.clone(), *locked(&allowance.spent)))
+            .collect()
     }
 
     /// What an MCP hook needs to reach the model during this job.

@@ -103,8 +103,7 @@ impl Moment {
     /// Calls a hook, and logs the call. `None` if it turns out not to take the event.
     pub async fn consult(&self, work: &Work, hook: &Hook) -> Option<Heard> {
         let kind = self.event.kind;
-        let left =
-            || locked(&work.deadline).map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = || self.event.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let ready = hook.ready(&work.session.host);
         let ready = match left() {
             Some(left) => {

@@ -53,6 +53,8 @@ pub enum Escalations {
     Queue,
     /// Leave the questions in the outcome.
     Report,
+    /// Ask the person, and if that cannot be done leave the questions in the outcome.
+    AskOrReport,
 }
 
 pub struct Conversation {

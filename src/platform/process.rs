@@ -139,6 +139,12 @@ pub fn inherit_only(command: &mut Command, also: impl Fn(&str) -> bool) {
     command.env_clear().envs(kept);
 }
 
+/// Whether a program, by its name or its absolute path, is there to be run.
+pub fn is_installed(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|dir| dir.join(program).is_file())
+}
+
 /// Waits for Ctrl-C, a hang-up or a request to terminate.
 pub async fn interrupted() {
     let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];

@@ -76,6 +76,15 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     value.with_context(|| format!("{} is damaged or too new; delete it to start afresh", path.display()))
 }
 
+/// The stores of a folder that can be read, in order of their names.
+pub fn load_all<T: DeserializeOwned>(dir: &Path) -> Vec<T> {
+    let mut paths: Vec<PathBuf> =
+        fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
+    paths.sort();
+    paths.iter().filter_map(|path| load(path).ok()?).collect()
+}
+
 /// Writes a store so that it also survives a power cut.
 pub fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     write_durably(path, &serde_json::to_vec(value)?)

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{json, keyword::keywords, matcher::NamePattern};
+use super::{json, keyword::keywords, matcher::NamePattern, patch};
 
 keywords! {
     pub enum ActionKind {
@@ -81,10 +81,13 @@ pub fn normalize(path: &Path) -> PathBuf {
 /// A mapping adds to what the tool's name says and never replaces it, so that no config can
 /// hide a shell from a guard.
 pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mapping]) -> Vec<Value> {
-    let named_dir = ["workdir", "cwd", "dir_path"].iter().find_map(|key| arguments[key].as_str());
+    let named_dir =
+        ["workdir", "cwd", "dir_path", "working_directory"].iter().find_map(|key| arguments[key].as_str());
     let cwd = named_dir.map_or_else(|| base.cwd.to_owned(), |dir| base.resolve(dir));
     let call = Call { arguments, base: Base { cwd: &cwd, ..base }, moved: cwd != base.cwd };
-    let mut actions = call.by_name(&tool.rsplit('.').next().unwrap_or(tool).to_lowercase());
+    let lower = tool.to_lowercase();
+    let (source, name) = lower.rsplit_once('.').unwrap_or(("", &lower));
+    let mut actions = call.by_name(if AGENTS.contains(&source) { usual_name(name) } else { name });
     let mut is_known = !actions.is_empty();
     for mapping in mappings.iter().filter(|mapping| mapping.tool.matches(tool)) {
         let content = mapping.content.as_ref().map_or("", |key| json::text(&arguments[key]));
@@ -96,6 +99,23 @@ pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mappin
         actions.push(json!({ "kind": ActionKind::Unknown }));
     }
     actions
+}
+
+/// The sources whose own tools have short names, which would mean something else on an MCP server.
+const AGENTS: [&str; 5] = ["claude", "codex", "gemini", "copilot", "cursor"];
+
+fn usual_name(own: &str) -> &str {
+    match own {
+        "run_shell_command" | "powershell" | "local_shell" => "shell",
+        // A search prints what it finds.
+        "read" | "view" | "read_many_files" | "grep" | "grep_search" | "search_file_content" => "read_file",
+        "write" | "create" => "write_file",
+        "edit" | "multiedit" | "notebookedit" | "replace" | "strreplace" => "edit_file",
+        "delete" => "delete_file",
+        "webfetch" | "web_fetch" => "fetch",
+        "todowrite" | "write_todos" | "update_plan" => "todo",
+        other => other,
+    }
 }
 
 struct Call<'a> {
@@ -119,7 +139,7 @@ impl Call<'_> {
 
     fn by_name(&self, name: &str) -> Vec<Value> {
         use ActionKind::*;
-        const PATH: &[&str] = &["path", "file_path", "paths"];
+        const PATH: &[&str] = &["path", "file_path", "paths", "notebook_path"];
         match name {
             "shell" | "bash" | "execute" | "execute_command" | "run_command" => {
                 self.each(Shell, &["command"], "")
@@ -132,7 +152,9 @@ impl Call<'_> {
                 source if source.contains("://") => self.actions(Fetch, &source.into(), ""),
                 _ => self.each(Read, &["source", "path"], ""),
             },
-            "write_file" | "create_file" => self.each(Write, PATH, json::text(self.any(&["content"]))),
+            "write_file" | "create_file" => {
+                self.each(Write, PATH, json::text(self.any(&["content", "file_text", "contents"])))
+            }
             "str_replace" | "edit_file" => self.each(Edit, PATH, &self.new_text()),
             "delete_file" => self.each(Delete, PATH, ""),
             "move_file" => [
@@ -142,8 +164,20 @@ impl Call<'_> {
                 self.each(Write, &["destination"], ""),
             ]
             .concat(),
+            "apply_patch" => {
+                let text = self.arguments.as_str().or(self.any(&["command", "input", "patch"]).as_str());
+                patch::actions(text.unwrap_or_default(), self.base)
+            }
+            // Gemini names its addresses in a sentence.
+            "fetch" if self.arguments["url"].is_null() => {
+                let words = json::text(&self.arguments["prompt"]).split_whitespace();
+                let urls = words
+                    .filter(|word| word.contains("://"))
+                    .map(|word| word.trim_matches(|c| "\"'()<>,.".contains(c)));
+                self.actions(Fetch, &urls.collect(), "")
+            }
             "fetch" => self.each(Fetch, &["url"], ""),
-            "todo" => self.each(Todo, &["todos"], ""),
+            "todo" => self.each(Todo, &["todos", "plan"], ""),
             _ => Vec::new(),
         }
     }
@@ -152,7 +186,9 @@ impl Call<'_> {
     fn new_text(&self) -> String {
         let edits = std::iter::once(self.arguments).chain(json::items(&self.arguments["edits"]));
         let texts = edits.flat_map(|edit| {
-            ["new_str", "new_string", "newText"].into_iter().filter_map(|key| edit[key].as_str())
+            ["new_str", "new_string", "newText", "new_source"]
+                .into_iter()
+                .filter_map(|key| edit[key].as_str())
         });
         texts.collect::<Vec<_>>().join("\n")
     }

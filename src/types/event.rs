@@ -96,6 +96,8 @@ pub struct Event {
     pub(crate) fields: Map<String, Value>,
     /// Values that a person gave for the fields that differ from hook to hook.
     pub(crate) given: Map<String, Value>,
+    /// When the front end's own caller stops waiting, if it does.
+    pub(crate) deadline: Option<std::time::Instant>,
 }
 
 impl Event {
@@ -110,7 +112,7 @@ impl Event {
                 false => all.insert(key, value),
             };
         }
-        Self { kind, fields: all, given }
+        Self { kind, fields: all, given, deadline: None }
     }
 
     /// A call that is about to be made. `tool` is `<source>.<tool>`.

@@ -45,6 +45,10 @@ impl Match {
                 || named(&self.tools, "tool") && self.actions.as_ref().is_none_or(acts))
     }
 
+    pub fn accepts_agent(&self, agent: &str) -> bool {
+        self.agents.as_ref().is_none_or(|agents| agents.iter().any(|pattern| pattern.matches(agent)))
+    }
+
     pub fn has_empty_list(&self) -> bool {
         self.tools.as_ref().is_some_and(Vec::is_empty)
             || self.actions.as_ref().is_some_and(Vec::is_empty)

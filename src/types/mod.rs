@@ -10,6 +10,7 @@ pub mod json;
 pub mod keyword;
 pub mod manifest;
 pub mod matcher;
+pub mod patch;
 pub mod quantity;
 pub mod schema;
 pub mod text;

@@ -3,6 +3,7 @@
 //!
 //! Tests marked `#[ignore]` need what `.ci/tools.sh` installs.
 
+mod adapt;
 mod agent;
 mod author;
 mod bundled;
@@ -11,4 +12,6 @@ mod decisions;
 mod grants;
 mod guards;
 mod sandbox;
+mod serve;
+mod setup;
 mod support;

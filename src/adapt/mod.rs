@@ -1,0 +1,60 @@
+//! The command hook of other agents: one payload in, one JSON object out, in each agent's dialect.
+
+mod answer;
+pub mod dialect;
+mod input;
+mod payload;
+pub mod record;
+mod visit;
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+
+use crate::pipeline::host::Options;
+use answer::Reply;
+use dialect::{Agent, Cue};
+use payload::Payload;
+
+pub struct Invocation {
+    pub agent: Agent,
+    /// The agent's name for the event, for payloads that do not say.
+    pub event: Option<String>,
+    /// Which settings file fired. Two that fire for one event count once.
+    pub scope: String,
+    pub home: Option<PathBuf>,
+    pub deadline: Option<Duration>,
+    /// The error says which flag is wrong.
+    pub options: Result<Options, String>,
+}
+
+/// Never fails: whatever goes wrong becomes an answer, since an agent reads anything else as "go on".
+pub async fn answer(invocation: Invocation) -> Value {
+    let (began, agent) = (Instant::now(), invocation.agent);
+    let input = input::read().await;
+    let name = input.event_name().or(invocation.event.as_deref()).map(str::to_owned);
+    let cue = match name.as_deref() {
+        Some(name) => Cue::named(name),
+        // With no name, the fields still tell a tool call.
+        None => input.looks_like_tool_call().then_some(Cue::Before),
+    };
+    let Some(cue) = cue else { return json!({}) };
+    let payload = input.parsed.and_then(|json| Payload::new(agent, cue, json));
+    let speaker = payload.as_ref().map_or(agent, |payload| payload.speaker);
+    let abilities = agent.abilities_through(speaker);
+    let original = payload.as_ref().map(Payload::result_shape).unwrap_or_default();
+    let reply = match payload {
+        Ok(payload) => {
+            let deadline = began + invocation.deadline.unwrap_or(cue.deadline());
+            // A task of its own, so that even a panic comes back as a value.
+            let visit = tokio::spawn(visit::run(invocation, payload, abilities, deadline));
+            visit.await.unwrap_or_else(|error| Err(error.into())).map_err(|error| format!("{error:#}"))
+        }
+        Err(why) => Err(format!("the agent's payload cannot be read: {why}")),
+    };
+    let reply = reply.unwrap_or_else(|why| Reply::without_hooks(cue, &why));
+    answer::render(agent, cue, &reply.within(cue, abilities), original)
+}

@@ -1,0 +1,154 @@
+//! An agent's payload, in our words. The agents' field names differ and never clash, so one reader serves all.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::dialect::{Agent, Cue};
+use crate::{
+    provider::chat::content_text,
+    services::model::Identity,
+    types::{
+        event::{Event, EventKind},
+        json,
+    },
+};
+
+pub struct Payload {
+    /// The agent that sent it, which is not always the one whose settings named us.
+    pub speaker: Agent,
+    pub cue: Cue,
+    json: Value,
+}
+
+impl Payload {
+    pub fn new(agent: Agent, cue: Cue, json: Value) -> Result<Self, String> {
+        let speaker = match agent {
+            Agent::Claude if json.get("cursor_version").is_some() => Agent::Cursor,
+            Agent::Claude if json.get("timestamp").is_some() => Agent::Copilot,
+            agent => agent,
+        };
+        let payload = Self { speaker, cue, json };
+        let has_arguments =
+            matches!(payload.any(&["tool_input", "toolArgs"]), Value::Object(_) | Value::String(_));
+        match cue.kind().is_tool_call()
+            && (payload.tool_name().is_empty() || cue == Cue::Before && !has_arguments)
+        {
+            true => Err("it names no tool and arguments".to_owned()),
+            false => Ok(payload),
+        }
+    }
+
+    /// The first of these fields that is there.
+    fn any(&self, keys: &[&str]) -> &Value {
+        keys.iter().map(|key| &self.json[key]).find(|value| !value.is_null()).unwrap_or(&Value::Null)
+    }
+
+    fn text(&self, keys: &[&str]) -> &str {
+        json::text(self.any(keys))
+    }
+
+    pub fn session(&self) -> &str {
+        let id = self.text(&["conversation_id", "session_id", "sessionId"]);
+        &id[..id.floor_char_boundary(200)]
+    }
+
+    pub fn cwd(&self) -> PathBuf {
+        let named = [&self.json["cwd"], &self.json["workspace_roots"][0]].map(json::text);
+        let named = named.into_iter().find(|dir| dir.starts_with('/'));
+        named.map(PathBuf::from).or_else(|| std::env::current_dir().ok()).unwrap_or_else(|| "/".into())
+    }
+
+    pub fn model(&self) -> Option<Identity> {
+        Some(Identity {
+            provider: self.speaker.provider().to_owned(),
+            model: self.json["model"].as_str()?.to_owned(),
+        })
+    }
+
+    pub fn prompt(&self) -> &str {
+        self.text(&["prompt"])
+    }
+
+    /// A subagent's prompt and stop are not the person's job, and nor is a stop that the person caused.
+    pub fn is_aside(&self) -> bool {
+        let in_subagent = !self.text(&["agent_id", "agentId"]).is_empty();
+        let was_cut_off = self.cue == Cue::Stop && matches!(self.text(&["status"]), "aborted" | "error");
+        matches!(self.cue, Cue::Prompt | Cue::Stop) && in_subagent || was_cut_off
+    }
+
+    fn tool_name(&self) -> &str {
+        self.text(&["tool_name", "toolName"])
+    }
+
+    /// `<source>.<tool>`, where the source is the MCP server, or else the agent.
+    fn tool(&self) -> String {
+        let (name, context) = (self.tool_name(), &self.json["mcp_context"]);
+        let of_server = context["server_name"].as_str().zip(context["tool_name"].as_str());
+        let (source, tool) = of_server
+            .or_else(|| name.strip_prefix("mcp__")?.split_once("__"))
+            .or_else(|| name.strip_prefix("mcp_").filter(|_| self.speaker == Agent::Gemini)?.split_once('_'))
+            .or_else(|| name.strip_prefix("MCP:").map(|tool| ("mcp", tool)))
+            .or_else(|| name.rsplit_once('-').filter(|_| self.speaker == Agent::Copilot))
+            .unwrap_or((self.speaker.name(), name));
+        format!("{source}.{tool}")
+    }
+
+    fn arguments(&self) -> Value {
+        match self.any(&["tool_input", "toolArgs"]) {
+            Value::Null => json!({}),
+            // Some send the object as JSON text. A patch is a bare string.
+            Value::String(text) => {
+                json::parse(text).ok().filter(Value::is_object).unwrap_or_else(|| text.as_str().into())
+            }
+            arguments => arguments.clone(),
+        }
+    }
+
+    /// What the model would read. Only Claude takes a result back in its own shape; the others take text.
+    fn result(&self) -> Value {
+        let response = &self.json["tool_response"];
+        let texts =
+            [&self.json["toolResult"]["textResultForLlm"], &self.json["tool_result"]["text_result_for_llm"]];
+        match texts.into_iter().find(|text| text.is_string()) {
+            Some(text) => text.clone(),
+            None if self.speaker == Agent::Gemini => content_text(&response["llmContent"]).into(),
+            None => match self.any(&["tool_response", "tool_output", "error", "error_message"]) {
+                Value::Null => "".into(),
+                result => result.clone(),
+            },
+        }
+    }
+
+    /// The result as the agent sent it, for an answer that must have its shape.
+    pub fn result_shape(&self) -> Value {
+        self.json["tool_response"].clone()
+    }
+
+    fn failed(&self) -> bool {
+        let (response, kind) = (&self.json["tool_response"], &self.json["toolResult"]["resultType"]);
+        self.cue == Cue::AfterFailure
+            || self.speaker == Agent::Gemini && !response["error"].is_null()
+            || response["isError"] == true
+            || kind.as_str().is_some_and(|kind| kind != "success")
+    }
+
+    pub fn event(&self) -> Event {
+        match self.cue.kind() {
+            EventKind::PreToolCall => Event::pre_tool_call(&self.tool(), self.arguments()),
+            EventKind::PostToolCall => {
+                Event::post_tool_call(&self.tool(), self.arguments(), self.result(), self.failed())
+            }
+            // Text sent on the agents' own compaction events is dropped; this is the one that counts.
+            EventKind::SessionStart if self.json["source"] == "compact" => {
+                Event::new(EventKind::PostCompact, Value::Null)
+            }
+            kind @ EventKind::JobStart => Event::new(kind, json!({ "input": self.prompt() })),
+            kind @ EventKind::Stop => Event::new(
+                kind,
+                json!({ "output": self.text(&["last_assistant_message", "prompt_response"]) }),
+            ),
+            kind => Event::new(kind, Value::Null),
+        }
+    }
+}

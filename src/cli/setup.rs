@@ -1,0 +1,172 @@
+//! `hookcage setup`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{Status, console, list::roster_here};
+use crate::{
+    adapt::dialect::Agent,
+    config::layers::workspace_of,
+    pipeline::{
+        hook::Backend,
+        host::{Host, Options},
+    },
+    platform::process::is_installed,
+    setup::{
+        buzz, limits,
+        wiring::{Command, Target},
+    },
+    types::keyword,
+};
+
+/// Wire hookcage into an agent's settings, keeping all else in them
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  hookcage setup claude\n  hookcage setup codex --project\n  hookcage setup claude --undo"
+)]
+pub struct Args {
+    /// claude, codex, gemini, copilot, cursor or buzz
+    #[arg(value_name = "AGENT", value_parser = agent)]
+    agent: Choice,
+    #[command(flatten)]
+    scope: Scope,
+    /// Take our entries out again
+    #[arg(long)]
+    undo: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub struct Scope {
+    /// This project's settings
+    #[arg(long)]
+    pub project: bool,
+    /// Your own settings, which hold in every project [the default for setup]
+    #[arg(long)]
+    pub user: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Choice {
+    Agent(Agent),
+    Buzz,
+}
+
+fn agent(word: &str) -> Result<Choice, String> {
+    let known: Vec<&str> = Agent::ALL.iter().map(|agent| agent.name()).chain(["buzz"]).collect();
+    match word.parse() {
+        Ok(agent) => Ok(Choice::Agent(agent)),
+        Err(_) if keyword::same_word(word, "buzz") => Ok(Choice::Buzz),
+        Err(_) => Err(keyword::unknown("agent", word, &known)),
+    }
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    path: PathBuf,
+    changed: bool,
+    events: Vec<&'static str>,
+    /// What the agent cannot honour.
+    limits: Vec<String>,
+    /// What is left for the person to do.
+    steps: Vec<String>,
+}
+
+impl Args {
+    pub(super) async fn run(self) -> anyhow::Result<Status> {
+        let host = Host::new(Options { one_shot: true, ..Options::default() })?;
+        let home = &host.0.home;
+        let project = self
+            .scope
+            .project
+            .then(|| anyhow::Ok(workspace_of(home, &std::env::current_dir()?)))
+            .transpose()?;
+        let report = match self.agent {
+            Choice::Agent(agent) if self.undo => {
+                let target = Target::new(agent, project);
+                Report { changed: target.unwire(home)?, path: target.path, ..Report::default() }
+            }
+            Choice::Agent(agent) => wire(&host, Target::new(agent, project)).await?,
+            Choice::Buzz => launcher(buzz::launcher(home, project.as_deref()), self.undo)?,
+        };
+        if self.json {
+            return console::say_json(&report).map(|()| Status::Go);
+        }
+        let path = report.path.display();
+        console::say(match (self.undo, report.changed) {
+            (true, true) => format!("Took hookcage out of {path}."),
+            (true, false) => {
+                format!("hookcage is not in {path}; `--project` or `--user` picks the other place.")
+            }
+            (false, true) => format!("Wrote {path}."),
+            (false, false) => format!("{path} is up to date."),
+        });
+        report.events.first().inspect(|_| console::say(format!("Events: {}.", report.events.join(", "))));
+        report.limits.iter().for_each(|limit| console::say(format!("note: {limit}")));
+        report.steps.iter().for_each(|step| console::say(format!("to do: {step}")));
+        Ok(Status::Go)
+    }
+}
+
+/// What an agent needs before it runs a hook that its settings name.
+pub fn last_step(target: &Target) -> Option<&'static str> {
+    match (target.agent, &target.project) {
+        (Agent::Codex, _) => Some(
+            "Codex skips hooks that it has not been told to trust, and says nothing. Start it, trust the project, \
+             and trust each hookcage entry in /hooks.",
+        ),
+        (Agent::Gemini, _) | (Agent::Copilot | Agent::Cursor, Some(_)) => {
+            Some("Trust the project's folder when the agent asks.")
+        }
+        _ => None,
+    }
+}
+
+async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
+    let (agent, wanted) = (target.agent, target.wanted(&host.0));
+    let changed = target.wire(&host.0.home, &wanted, Command::current()?)?;
+    let roster = roster_here(host, |_| {})?;
+    let mut report = Report {
+        changed,
+        events: wanted.iter().filter_map(|cue| agent.event_name(*cue)).collect(),
+        ..Report::default()
+    };
+    report.steps.extend(roster.notices.iter().cloned().chain(roster.load_errors()));
+    for hook in &roster.hooks {
+        // Compiled now, so that the first event does not wait.
+        if let Backend::Wasm(wasm) = &hook.backend {
+            report.steps.extend(wasm.program(&host.0).await.err());
+        }
+        let limits = limits::of(hook, agent).into_iter();
+        report
+            .limits
+            .extend(limits.map(|limit| format!("hook {}, under {}: {limit}.", hook.name, agent.title())));
+    }
+    if roster.hooks.is_empty() {
+        let config = host.0.home.config_file();
+        report
+            .steps
+            .push(format!("No hook runs here yet. List some in {}, and run this again.", config.display()));
+    }
+    report.steps.extend(last_step(&target).map(str::to_owned));
+    report.steps.extend(changed.then(|| format!("Restart {} if it is running.", agent.title())));
+    Ok(Report { path: target.path, ..report })
+}
+
+fn launcher(path: PathBuf, undo: bool) -> anyhow::Result<Report> {
+    if undo {
+        return Ok(Report { changed: buzz::remove(&path)?, path, ..Report::default() });
+    }
+    let changed = buzz::write(&path, &Command::current()?)?;
+    let quoted = shell_words::quote(&path.to_string_lossy()).into_owned();
+    let mut steps =
+        vec![format!("Start buzz-acp with BUZZ_ACP_MCP_COMMAND={quoted} and MCP_HOOK_SERVERS='*'.")];
+    steps.extend(
+        (!is_installed(buzz::UPSTREAM)).then(|| format!("Put {} on the agent's PATH.", buzz::UPSTREAM)),
+    );
+    Ok(Report { path, changed, steps, ..Report::default() })
+}

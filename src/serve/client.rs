@@ -1,0 +1,107 @@
+//! The MCP client on standard output, which is also how the person is asked.
+
+use std::{
+    collections::HashMap,
+    io::Write,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+};
+
+use futures::future::BoxFuture;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::wire::{self, Answer};
+use crate::{
+    pipeline::{
+        job::locked,
+        person::{Consent, Person, Question},
+        session::fresh_id,
+        wording,
+    },
+    types::text,
+};
+
+enum Output {
+    Line(String),
+    Flushed(oneshot::Sender<()>),
+}
+
+pub struct Client {
+    output: mpsc::Sender<Output>,
+    can_ask: AtomicBool,
+    questions: Mutex<HashMap<String, oneshot::Sender<Answer>>>,
+}
+
+impl Client {
+    pub fn new() -> std::io::Result<Self> {
+        let (output, lines) = mpsc::channel();
+        // A thread of its own, so that a client which is slow to read stalls no hook.
+        std::thread::Builder::new().name("output".into()).spawn(move || {
+            for next in lines {
+                match next {
+                    Output::Line(line) => drop(std::io::stdout().write_all(line.as_bytes())),
+                    Output::Flushed(done) => drop(done.send(())),
+                }
+            }
+        })?;
+        Ok(Self { output, can_ask: AtomicBool::new(false), questions: Mutex::default() })
+    }
+
+    pub fn send(&self, message: &Value) {
+        let _ = self.output.send(Output::Line(format!("{message}\n")));
+    }
+
+    pub async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        let _ = self.output.send(Output::Flushed(done));
+        let _ = tokio::time::timeout(super::LAST_WORDS, flushed).await;
+    }
+
+    pub fn meet(&self, capabilities: &Value) {
+        // An empty object is the older way to say "forms".
+        let has_forms = |modes: &serde_json::Map<_, _>| modes.is_empty() || modes.contains_key("form");
+        self.can_ask.store(capabilities["elicitation"].as_object().is_some_and(has_forms), Ordering::Relaxed);
+    }
+
+    /// Whether a response is to a question of ours, and not to one of the upstream's.
+    pub fn takes_response(&self, response: &Value) -> bool {
+        let waiter = response["id"].as_str().and_then(|id| locked(&self.questions).remove(id));
+        waiter.map(|waiter| waiter.send(wire::answer_in(response.clone()))).is_some()
+    }
+}
+
+impl Person for Client {
+    fn tell(&self, notice: &str) {
+        tracing::warn!("{notice}");
+    }
+
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
+        Box::pin(async move {
+            if !self.can_ask.load(Ordering::Relaxed) {
+                return Consent::CannotAsk;
+            }
+            let (id, (waiter, answer)) = (fresh_id("hookcage"), oneshot::channel());
+            locked(&self.questions).insert(id.clone(), waiter);
+            let value =
+                text::one_line(&text::clip_middle(&question.value.to_string(), text::HOOK_TEXT_LIMIT));
+            let message = format!(
+                "{}\n\n{value}\n\nAccept to let it through.",
+                wording::asking(std::slice::from_ref(question))
+            );
+            let params =
+                json!({ "message": message, "requestedSchema": { "type": "object", "properties": {} } });
+            self.send(
+                &json!({ "jsonrpc": "2.0", "id": id, "method": "elicitation/create", "params": params }),
+            );
+            match answer.await {
+                Ok(Ok(result)) if result["action"] == "accept" => Consent::Yes,
+                Ok(Ok(_)) => Consent::No,
+                _ => Consent::CannotAsk,
+            }
+        })
+    }
+}

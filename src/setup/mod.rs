@@ -1,0 +1,6 @@
+//! Wiring hookcage into other agents, and checking that it is.
+
+pub mod buzz;
+pub mod limits;
+pub mod settings;
+pub mod wiring;

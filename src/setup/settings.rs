@@ -1,0 +1,163 @@
+//! Our entries in an agent's settings file. Every other key, comment and hook is kept.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::{Context, anyhow};
+use jsonc_parser::{
+    ParseOptions,
+    cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    adapt::dialect::{Agent, Cue},
+    types::json,
+};
+
+pub struct Settings {
+    agent: Agent,
+    root: CstRootNode,
+    has_bom: bool,
+}
+
+/// The entry with which an agent runs `command` on a cue.
+pub fn entry(agent: Agent, cue: Cue, command: &str) -> Value {
+    let seconds = cue.agent_timeout();
+    match agent {
+        Agent::Claude | Agent::Codex => {
+            json!({ "hooks": [{ "type": "command", "command": command, "timeout": seconds }] })
+        }
+        Agent::Gemini => {
+            json!({ "hooks": [{ "type": "command", "command": command, "timeout": seconds * 1000 }] })
+        }
+        Agent::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": seconds }),
+        // The budget is ours to keep, and may be more than Cursor's own five.
+        Agent::Cursor if cue == Cue::Stop => {
+            json!({ "command": command, "timeout": seconds, "loop_limit": 100 })
+        }
+        Agent::Cursor => json!({ "command": command, "timeout": seconds }),
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.iter().map(|(key, field)| (key.clone(), input(field))).collect())
+        }
+    }
+}
+
+impl Settings {
+    pub fn parse(agent: Agent, path: &Path, text: &str) -> anyhow::Result<Self> {
+        let options = ParseOptions {
+            allow_loose_object_property_names: false,
+            allow_missing_commas: false,
+            allow_single_quoted_strings: false,
+            ..ParseOptions::default()
+        };
+        let root = CstRootNode::parse(text.trim_start_matches('\u{feff}'), &options).map_err(|error| {
+            anyhow!(
+                "{}:{}: {}; mend that line. The file was left untouched",
+                path.display(),
+                error.line_display(),
+                error.kind()
+            )
+        })?;
+        Ok(Self { agent, root, has_bom: text.starts_with('\u{feff}') })
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}{}", if self.has_bom { "\u{feff}" } else { "" }, self.root)
+    }
+
+    /// The words of a hook's command, if `setup` wrote it. The program may have any name.
+    fn own_words(&self, hook: &Value) -> Option<Vec<String>> {
+        let words = shell_words::split(hook["command"].as_str().or(hook["bash"].as_str())?).ok()?;
+        (words.get(1..3)? == ["adapt", self.agent.name()] && words.iter().any(|word| word == "--scope"))
+            .then_some(words)
+    }
+
+    /// For each event that we are wired into, the program that it runs.
+    pub fn wired(&self) -> BTreeMap<Cue, String> {
+        let all = self.root.to_serde_value().unwrap_or_default();
+        let program = |cue| {
+            let entries = json::items(&all["hooks"][self.agent.event_name(cue)?]).iter();
+            let mut hooks = entries.flat_map(|entry| json::items(&entry["hooks"]).iter().chain([entry]));
+            hooks.find_map(|hook| self.own_words(hook)).map(|mut words| (cue, words.swap_remove(0)))
+        };
+        Cue::ALL.into_iter().filter_map(program).collect()
+    }
+
+    /// Whether a setting of the agent's own turns all of its hooks off.
+    pub fn disables_hooks(&self) -> bool {
+        let all = self.root.to_serde_value().unwrap_or_default();
+        all["disableAllHooks"] == true || all["hooksConfig"]["enabled"] == false
+    }
+
+    /// Makes our entries exactly these. One that is right already keeps its place and its bytes.
+    pub fn set(&self, wanted: &BTreeMap<Cue, Value>) -> anyhow::Result<()> {
+        if wanted.is_empty() && self.wired().is_empty() {
+            return Ok(());
+        }
+        let root = self.root.object_value_or_create().context("it is not a JSON object")?;
+        if matches!(self.agent, Agent::Copilot | Agent::Cursor) && root.get("version").is_none() {
+            root.append("version", input(&1.into()));
+        }
+        let hooks = root.object_value_or_create("hooks").context("its `hooks` is not an object")?;
+        for (cue, name) in Cue::ALL.into_iter().filter_map(|cue| Some((cue, self.agent.event_name(cue)?))) {
+            let list = hooks.array_value(name);
+            let (is_there, removed) =
+                list.as_ref().map_or((false, false), |list| self.clear(list, wanted.get(&cue)));
+            match wanted.get(&cue) {
+                Some(entry) if !is_there => {
+                    hooks
+                        .array_value_or_create(name)
+                        .with_context(|| format!("its `hooks.{name}` is not a list"))?
+                        .append(input(entry));
+                }
+                None if removed && list.is_some_and(|list| list.elements().is_empty()) => {
+                    remove(&hooks, name)
+                }
+                _ => {}
+            }
+        }
+        if hooks.properties().is_empty() {
+            remove(&root, "hooks");
+        }
+        Ok(())
+    }
+
+    /// Takes our hooks out of a list, but for one that equals `kept`. Says whether that one is
+    /// there, and whether any went.
+    fn clear(&self, list: &CstArray, kept: Option<&Value>) -> (bool, bool) {
+        let is_own =
+            |node: &CstNode| node.to_serde_value().is_some_and(|hook| self.own_words(&hook).is_some());
+        let (mut is_there, mut removed) = (false, false);
+        for entry in list.elements() {
+            if !is_there && kept.is_some() && entry.to_serde_value().as_ref() == kept {
+                is_there = true;
+                continue;
+            }
+            // Someone may have put a hook of their own into our group.
+            let group =
+                entry.as_object().and_then(|entry| entry.array_value("hooks")).map(|hooks| hooks.elements());
+            let (own, others): (Vec<_>, Vec<_>) = group.into_iter().flatten().partition(is_own);
+            removed |= is_own(&entry) || !own.is_empty();
+            if is_own(&entry) || !own.is_empty() && others.is_empty() {
+                entry.remove();
+            } else {
+                own.into_iter().for_each(CstNode::remove);
+            }
+        }
+        (is_there, removed)
+    }
+}
+
+fn remove(object: &CstObject, key: &str) {
+    object.get(key).into_iter().for_each(|property| property.remove());
+}

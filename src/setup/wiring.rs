@@ -1,0 +1,256 @@
+//! Which events each settings file sends us, and the record by which that is undone and kept current.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow};
+use serde::{Deserialize, Serialize};
+
+use super::settings::{self, Settings};
+use crate::{
+    adapt::dialect::{Agent, Cue},
+    config::{layers::Layers, trust::Trusted, variables},
+    pipeline::{
+        hook::Backend,
+        host::Shared,
+        job::Job,
+        roster::{Roster, Site},
+    },
+    store::{
+        file,
+        home::{self, Home},
+    },
+    types::{
+        digest::{self, Digest},
+        event::EventKind,
+        toml_source::Version,
+    },
+};
+
+const SETTINGS_LIMIT: usize = 16 * 1024 * 1024;
+
+/// One agent's settings, for the user or for one project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    pub agent: Agent,
+    pub project: Option<PathBuf>,
+    pub path: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: Version,
+    target: Target,
+    /// The words before and after the event's name in our command.
+    command: Command,
+    /// The file without our entries; `None` if there was no file.
+    original: Option<String>,
+    /// Of the file as we left it. While that holds, `original` can be put back byte for byte.
+    written: Digest,
+    /// The folders that were made for it, innermost first.
+    made: Vec<PathBuf>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Command {
+    pub program: PathBuf,
+    /// `HOOKCAGE_HOME`, which the agent's own environment may lack.
+    pub home: Option<PathBuf>,
+}
+
+impl Command {
+    pub fn current() -> anyhow::Result<Self> {
+        let home = variables::plain("HOOKCAGE_HOME").map(std::path::absolute).transpose()?;
+        Ok(Self {
+            program: std::env::current_exe().context("cannot tell where hookcage is installed")?,
+            home,
+        })
+    }
+
+    fn line(&self, target: &Target, event: &str) -> String {
+        let (program, home) =
+            (self.program.to_string_lossy(), self.home.as_ref().map(|home| home.to_string_lossy()));
+        let mut words = vec![&*program, "adapt", target.agent.name(), event, "--scope", target.scope()];
+        words.extend(home.iter().flat_map(|home| ["--home", home]));
+        shell_words::join(words)
+    }
+}
+
+impl Target {
+    pub fn new(agent: Agent, project: Option<PathBuf>) -> Self {
+        let (variable, folder, name) = match (agent, &project) {
+            (Agent::Claude, _) => ("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
+            (Agent::Codex, _) => ("CODEX_HOME", ".codex", "hooks.json"),
+            (Agent::Gemini, _) => ("", ".gemini", "settings.json"),
+            (Agent::Copilot, Some(_)) => ("", ".github", "hooks/hookcage.json"),
+            (Agent::Copilot, None) => ("COPILOT_HOME", ".copilot", "hooks/hookcage.json"),
+            (Agent::Cursor, _) => ("", ".cursor", "hooks.json"),
+        };
+        let folder = match &project {
+            Some(project) => project.join(folder),
+            None => variables::plain(variable).map_or_else(|| home::user_dir().join(folder), PathBuf::from),
+        };
+        Self { agent, project, path: folder.join(name) }
+    }
+
+    pub fn scope(&self) -> &'static str {
+        if self.project.is_some() { "project" } else { "user" }
+    }
+
+    fn record_path(&self, home: &Home) -> PathBuf {
+        home.data("setup").join(digest::key(&[self.path.as_os_str().as_encoded_bytes()]) + ".json")
+    }
+
+    fn text(&self) -> anyhow::Result<Option<String>> {
+        let bytes = file::optional(file::read(&self.path, SETTINGS_LIMIT))
+            .with_context(|| self.path.display().to_string())?;
+        let text = bytes.map(String::from_utf8).transpose();
+        text.map_err(|_| {
+            anyhow!("{} is not UTF-8; save it as that. It was left untouched", self.path.display())
+        })
+    }
+
+    pub fn settings(&self) -> anyhow::Result<Settings> {
+        Settings::parse(self.agent, &self.path, &self.text()?.unwrap_or_default())
+    }
+
+    fn rewritten(&self, text: &str, entries: &BTreeMap<Cue, serde_json::Value>) -> anyhow::Result<String> {
+        let settings = Settings::parse(self.agent, &self.path, text)?;
+        settings
+            .set(entries)
+            .with_context(|| format!("{} was left untouched; mend it", self.path.display()))?;
+        Ok(settings.text())
+    }
+
+    /// What is left of the file without us, and the folders that were made for it.
+    fn without_us(&self, home: &Home, text: Option<&str>) -> anyhow::Result<(Option<String>, Vec<PathBuf>)> {
+        let Some(text) = text else {
+            let missing = self.path.ancestors().skip(1).take_while(|folder| !folder.exists());
+            return Ok((None, missing.map(Path::to_owned).collect()));
+        };
+        match file::load::<Record>(&self.record_path(home)).ok().flatten() {
+            Some(record) if record.written == Digest::of(text) => Ok((record.original, record.made)),
+            _ => Ok((Some(self.rewritten(text, &BTreeMap::new())?), Vec::new())),
+        }
+    }
+
+    /// Registers these events, and no others. Says whether the file changed.
+    pub fn wire(&self, home: &Home, cues: &BTreeSet<Cue>, command: Command) -> anyhow::Result<bool> {
+        let entry = |cue: &Cue| {
+            Some((*cue, settings::entry(self.agent, *cue, &command.line(self, self.agent.event_name(*cue)?))))
+        };
+        let old = self.text()?;
+        let new =
+            self.rewritten(old.as_deref().unwrap_or_default(), &cues.iter().filter_map(entry).collect())?;
+        let (original, made) = self.without_us(home, old.as_deref())?;
+        let record = Record {
+            version: Version,
+            target: self.clone(),
+            command,
+            original,
+            written: Digest::of(&new),
+            made,
+        };
+        file::save(&self.record_path(home), &record)?;
+        let is_changed = old.as_ref() != Some(&new);
+        if is_changed {
+            file::write_shared(&self.path, new.as_bytes())?;
+        }
+        Ok(is_changed)
+    }
+
+    /// Says whether the file changed.
+    pub fn unwire(&self, home: &Home) -> anyhow::Result<bool> {
+        let old = self.text()?;
+        let (original, made) = self.without_us(home, old.as_deref())?;
+        match &original {
+            _ if original == old => {}
+            Some(text) => file::write_shared(&self.path, text.as_bytes())?,
+            None => {
+                fs::remove_file(self.path.canonicalize()?)?;
+                // Only an empty folder goes.
+                made.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+            }
+        }
+        file::optional(fs::remove_file(self.record_path(home)))?;
+        Ok(original != old)
+    }
+
+    /// The rosters that may apply where these settings do: the user's, and each trusted project's.
+    pub fn rosters(&self, host: &Shared) -> Vec<Roster> {
+        let trusted = Trusted::all(&host.home)
+            .into_iter()
+            .filter_map(|trusted| trusted.path.parent().map(Path::to_owned));
+        let within =
+            trusted.filter(|dir| self.project.as_ref().is_none_or(|project| dir.starts_with(project)));
+        let roster = |dirs: &[&Path]| {
+            let site = Site { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
+            Roster::of(host, Layers::find(&host.home, host.config.as_deref(), dirs), site, None)
+        };
+        within.chain(self.project.clone()).map(|dir| roster(&[&dir])).chain([roster(&[])]).collect()
+    }
+
+    pub fn wanted(&self, host: &Shared) -> BTreeSet<Cue> {
+        self.rosters(host).iter().flat_map(|roster| needed(roster, self.agent)).collect()
+    }
+}
+
+/// The prompt and the session's start, which begin our counts, and the events that some hook takes.
+pub fn needed(roster: &Roster, agent: Agent) -> BTreeSet<Cue> {
+    let hooks = || roster.hooks.iter().filter(|hook| hook.matcher.accepts_agent(agent.name()));
+    // Only a running server can say which tools it has.
+    let is_taken = |kind| {
+        hooks()
+            .any(|hook| hook.takes(kind) || hook.events.is_none() && matches!(hook.backend, Backend::Mcp(_)))
+    };
+    let is_needed = |cue: &Cue| match cue {
+        Cue::SessionStart | Cue::Prompt => true,
+        Cue::Stop => is_taken(EventKind::Stop) || is_taken(EventKind::JobEnd),
+        // `accept_repeat` has to see whether the model called a tool.
+        Cue::Before if roster.settings.stop.accept_repeat && is_taken(EventKind::Stop) => true,
+        Cue::Before if !roster.settings.denied_tools.is_empty() => true,
+        cue => is_taken(cue.kind()),
+    };
+    Cue::ALL.into_iter().filter(|cue| agent.event_name(*cue).is_some()).filter(is_needed).collect()
+}
+
+/// Brings every file that `setup` wired up to date with the hooks. Gives a line for each that changed or could not.
+pub fn refresh(host: &Shared) -> Vec<String> {
+    let records = file::load_all::<Record>(&host.home.data("setup"));
+    let update = |Record { target, command, .. }: Record| {
+        // Whoever took our entries out by hand meant it.
+        let changed = target.settings().and_then(|settings| match settings.wired().is_empty() {
+            true => Ok(false),
+            false => target.wire(&host.home, &target.wanted(host), command),
+        });
+        let again =
+            if target.agent == Agent::Codex { " Trust its new entries in Codex's /hooks." } else { "" };
+        match changed {
+            Ok(changed) => {
+                changed.then(|| format!("Updated the events in {}.{again}", target.path.display()))
+            }
+            Err(error) => Some(format!("Cannot update {}'s settings: {error:#}", target.agent.title())),
+        }
+    };
+    records.into_iter().filter_map(update).collect()
+}
+
+/// A notice if a hook of this job takes an event that the agent does not send, as after an edit by hand.
+pub fn missing(job: &Job, agent: Agent) -> Option<String> {
+    let targets = [None, Some(job.0.session.workspace.clone())].map(|project| Target::new(agent, project));
+    let wired = targets
+        .each_ref()
+        .map(|target| target.settings().map(|settings| settings.wired()).unwrap_or_default());
+    let (target, _) = targets.iter().zip(&wired).find(|(_, wired)| !wired.is_empty())?;
+    let lacking = needed(&job.0.roster, agent)
+        .into_iter()
+        .find(|cue| wired.iter().all(|wired| !wired.contains_key(cue)))?;
+    Some(format!(
+        "A hook takes {}, which is not being sent. Run `hookcage setup {agent} --{}`.",
+        lacking.kind(),
+        target.scope()
+    ))
+}
