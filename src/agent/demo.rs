@@ -8,6 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +22,7 @@ use crate::{
     pipeline::{
         host::{Host, Options},
         outcome::Call,
-        person::Person,
+        person::{Consent, Person, Question},
         session::{Escalations, fresh_id},
     },
     provider::{
@@ -34,7 +35,10 @@ use crate::{
 
 const CONFIG: &str = include_str!("../../assets/demo/hookcage.toml");
 const SCRIPT: &str = include_str!("../../assets/demo/script.json");
-const FILES: [(&str, &str); 1] = [("TODO.md", "- [x] Write the parser\n- [ ] Write the changelog\n")];
+const FILES: [(&str, &str); 2] = [
+    ("TODO.md", "- [x] Write the parser\n- [ ] Write the changelog\n"),
+    (".env", "DEPLOY_TOKEN=not-a-real-token-1234\n"),
+];
 const PROMPT: &str = "Finish the release.";
 
 pub async fn run() -> anyhow::Result<()> {
@@ -50,7 +54,7 @@ pub async fn run() -> anyhow::Result<()> {
     let setup =
         Setup { id: fresh_id("ses"), cwd: &project, servers: Vec::new(), escalations: Escalations::Ask };
     let mut chat = Chat::open(&host, settings, Arc::new(Stage), setup).await;
-    for name in ["read_file", "write_file"] {
+    for name in ["read_file", "write_file", "shell"] {
         let spec = ToolSpec {
             name: name.to_owned(),
             description: String::new(),
@@ -65,6 +69,12 @@ pub async fn run() -> anyhow::Result<()> {
     line("", "\nEach hook ran in a fresh sandbox, with only what it was granted.");
     line("", "Next: `hookcage inspect builtin:todo-gate` shows what a hook may do.");
     Ok(())
+}
+
+/// As much as fits on a line of a terminal.
+fn brief(text: &str) -> String {
+    let (line, most) = (text::one_line(text), 88);
+    line.char_indices().nth(most).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
 }
 
 fn line(who: &str, text: &str) {
@@ -98,11 +108,16 @@ impl Person for Stage {
         }
     }
 
+    fn ask<'a>(&'a self, _question: &'a Question) -> BoxFuture<'a, Consent> {
+        line("host", "A person would be asked now. The demo says no for you.");
+        Box::pin(async { Consent::No })
+    }
+
     fn watch(&self, event: EventKind, call: &Call) {
         line("hook", &format!("{event:<15}{}", call.row(15)));
         if let Some(reason) = &call.reason {
             let lines = reason.lines().take_while(|line| !line.starts_with("  at "));
-            line(" ", &format!("  {}", text::one_line(&lines.collect::<Vec<_>>().join(" "))));
+            line(" ", &format!("  {}", brief(&lines.collect::<Vec<_>>().join(" "))));
         }
     }
 }
@@ -117,7 +132,7 @@ impl View for Stage {
                 let subject = call.arguments.get("path").or(call.arguments.get("command"));
                 line("model", &format!("calls {}: {}", call.name, subject.map_or("", json::text)));
             }
-            Progress::Ended { result, .. } => line("tool", &text::one_line(result)),
+            Progress::Ended { result, .. } => line("tool", &brief(result)),
             Progress::SentBack => line("host", "The objection sends the model back to work."),
             Progress::Compacted => {
                 line("host", "The context was full, so it was compacted. Hooks restore their state.")

@@ -12,7 +12,11 @@ fn the_demo_shows_an_objection_a_runaway_and_a_restored_state_in_one_screen() {
     let shown = fixture.run(&["demo"]).expect(0).stdout;
     assert_has(&shown, "Only the model is scripted.");
     assert_has(&shown, "sends the model back to work");
+    assert_has(&shown, "The call to demo.shell was not made");
+    assert_lacks(&shown, "not-a-real-token");
     for row in [
+        ["pre_tool_call", "command-guard", "escalate"],
+        ["post_tool_call", "redact-secrets", "modify"],
         ["stop", "todo-gate", "text"],
         ["stop", "runaway", "out_of_fuel"],
         ["post_compact", "todo-gate", "text"],
