@@ -132,12 +132,12 @@ impl Runner {
         let (work, hook) = (&self.job.0, &subject.hook);
         let (world, began) = (Arc::new(StandIns::default()), Instant::now());
         if !case.steps.is_empty() {
-            world.scene().given.add(&case.given);
+            world.scene().enter(&case.given);
         }
         let mut played = Vec::new();
         for step in case.steps() {
             let kind = step.event.unwrap_or(EventKind::Stop);
-            world.scene().given.add(&step.given);
+            world.scene().enter(&step.given);
             if let Some(after) = step.after {
                 tokio::time::sleep(after.0).await;
             }

@@ -38,8 +38,8 @@ pub struct StandIns(Mutex<Scene>);
 pub struct Scene {
     pub given: Given,
     pub effects: Vec<String>,
-    /// Each command in the background, with when it ends.
-    started: BTreeMap<String, (Instant, Output)>,
+    /// Each command in the background, with when it ends, and the revision then once that has passed.
+    started: BTreeMap<String, (Instant, Output, Option<String>)>,
 }
 
 impl StandIns {
@@ -63,6 +63,17 @@ fn next<T: Clone>(list: &mut Vec<T>) -> Option<T> {
 }
 
 impl Scene {
+    /// Adds a step's stand-ins. A run that has ended by now did so before they changed any file.
+    pub fn enter(&mut self, given: &Given) {
+        if !self.started.is_empty() {
+            let (now, current) = (Instant::now(), self.revision());
+            for (_, _, revision) in self.started.values_mut().filter(|(end, ..)| *end <= now) {
+                revision.get_or_insert_with(|| current.clone());
+            }
+        }
+        self.given.add(given);
+    }
+
     fn note(&mut self, effect: &str) {
         if self.effects.len() < EFFECTS_LIMIT {
             self.effects.push(text::clip(effect.trim_end(), text::HOOK_TEXT_LIMIT).into_owned());
@@ -146,7 +157,7 @@ impl World for StandIns {
     async fn start(&self, name: &str, command: CommandGrant) -> Reply<()> {
         let mut scene = self.through(Door::Commands)?;
         let (takes, output) = scene.command("start", name, &command)?;
-        scene.started.insert(name.to_owned(), (Instant::now() + takes, output));
+        scene.started.insert(name.to_owned(), (Instant::now() + takes, output, None));
         Ok(())
     }
 
@@ -155,8 +166,11 @@ impl World for StandIns {
         scene.key_for(name)?;
         Ok(match scene.started.get(name) {
             None => Progress::NotStarted,
-            Some((end, _)) if Instant::now() < *end => Progress::Running,
-            Some((_, output)) => Progress::Finished { output: output.clone(), revision: scene.revision() },
+            Some((end, ..)) if Instant::now() < *end => Progress::Running,
+            Some((_, output, revision)) => Progress::Finished {
+                output: output.clone(),
+                revision: revision.clone().unwrap_or_else(|| scene.revision()),
+            },
         })
     }
 

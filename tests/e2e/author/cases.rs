@@ -171,3 +171,25 @@ fn mcp_hooks_are_tested_too_but_never_from_an_untrusted_config() {
     assert_has(fixture.run(&["test"]).expect(2).stderr, "is not trusted");
     assert_has(fixture.run(&["test", "--config", "hookcage.toml"]).expect(0).stdout, "1 passed");
 }
+
+#[test]
+fn a_file_that_changes_after_a_background_run_ended_outdates_that_run() {
+    let fixture = Fixture::new();
+    let case = r#"
+        given.commands.test = [{ takes = "1m" }, { takes = "1m" }]
+        [[step]]
+        event = "stop"
+        expect = "text"
+        [[step]]
+        after = "2m"
+        event = "stop"
+        expect = "allow"
+        [[step]]
+        given.files."a.rs" = "new"
+        event = "stop"
+        expect = "text"
+        did = ["start test"]
+    "#;
+    fixture.write("case.toml", case);
+    fixture.run(&["test", "case.toml", "--hook", "builtin:test-gate"]).expect(0);
+}
