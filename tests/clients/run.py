@@ -55,6 +55,9 @@ def play(hookcage, client, steps, *flags):
         home, project = Path(scratch, "home"), Path(scratch, "a project")
         (home / ".config/hookcage").mkdir(parents=True)
         project.mkdir()
+        # Shared, so that each hook is compiled once.
+        (INSTALL / "cache").mkdir(exist_ok=True)
+        (home / ".cache").symlink_to(INSTALL / "cache")
         (home / ".config/hookcage/hookcage.toml").write_text(CONFIG)
         script = Path(scratch, "script.json")
         script.write_text(json.dumps(steps))
