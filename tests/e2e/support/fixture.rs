@@ -103,8 +103,8 @@ impl Fixture {
         let kept = ["PATH", "PYENV_ROOT", "PYENV_VERSION"];
         command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
         command.env("HOME", &self.root).env("HOOKCAGE_HOME", &self.home).env("PYTHONDONTWRITEBYTECODE", "1");
-        // The default is for a machine that is not running a whole test suite.
-        command.env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", "90");
+        // The defaults are for a release build, on a machine that is not running a whole test suite.
+        command.env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", "90").env("HOOKCAGE_COMPILE_TIMEOUT_SECS", "400");
         command.envs(self.env.iter().cloned()).current_dir(&self.project);
         command
     }
