@@ -10,6 +10,16 @@ if [ ! -x "$GUEST_RUST/bin/cargo" ]; then
   micromamba create -y -q -p "$GUEST_RUST" -c conda-forge rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 fi
 
+if [ ! -x "$tools/oras/bin/oras" ]; then
+  micromamba create -y -q -p "$tools/oras" -c conda-forge oras=1.2.3
+fi
+
+if ! command -v docker-registry >/dev/null || ! command -v minisign >/dev/null; then
+  as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq docker-registry minisign >&2
+fi
+
 if ! cmp -s "$ci/requirements.txt" "$tools/python/requirements.txt"; then
   python3 -m venv "$tools/python"
   "$tools/python/bin/pip" install -q -r "$ci/requirements.txt"
@@ -23,4 +33,4 @@ if ! cmp -s "$ci/package.json" "$tools/node/installed.json"; then
     cp "$ci/package.json" "$tools/node/installed.json"
 fi
 export NODE_TOOLS=$tools/node/node_modules
-export PATH=$tools/python/bin:$NODE_TOOLS/.bin:$PATH
+export PATH=$tools/python/bin:$NODE_TOOLS/.bin:$tools/oras/bin:$PATH

@@ -15,6 +15,8 @@ mod config;
 #[doc(hidden)]
 pub mod fuzzing;
 mod helper;
+mod history;
+mod install;
 mod mcp;
 mod pipeline;
 mod platform;

@@ -4,7 +4,10 @@ use std::io::{IsTerminal, Write};
 
 use serde::Serialize;
 
-use crate::{pipeline::person::Person, types::text};
+use crate::{
+    pipeline::person::Person,
+    types::{json, text},
+};
 
 /// A line of a command's result, on standard output.
 pub fn say(line: impl AsRef<str>) {
@@ -17,7 +20,9 @@ pub fn note(line: impl AsRef<str>) {
 }
 
 pub fn say_json(value: &impl Serialize) -> anyhow::Result<()> {
-    match writeln!(std::io::stdout(), "{}", serde_json::to_string(value)?) {
+    let mut line = json::inert(serde_json::to_vec(value)?);
+    line.push(b'\n');
+    match std::io::stdout().write_all(&line) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             anyhow::bail!("cannot write the result: {error}")
         }

@@ -3,12 +3,11 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fs,
-    io::{BufRead, BufReader},
     path::Path,
     time::SystemTime,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
 use super::{
@@ -19,8 +18,8 @@ use super::{
 use crate::{
     adapt::{dialect::Agent, record},
     config::{layers::workspace_of, pause},
+    history::entry::{self, Entry},
     pipeline::{
-        audit,
         host::{Host, Options},
         roster::Roster,
     },
@@ -121,17 +120,9 @@ fn show(findings: &[Finding]) {
 }
 
 fn last_fired(home: &Home) -> HashMap<(String, String), String> {
-    #[derive(Deserialize)]
-    struct Line {
-        time: String,
-        agent: String,
-        hook: String,
-    }
-    let lines = fs::File::open(audit::path(home))
-        .into_iter()
-        .flat_map(|log| BufReader::new(log).split(b'\n').map_while(Result::ok));
-    let calls = lines.filter_map(|line| serde_json::from_slice::<Line>(&line).ok());
-    calls.map(|call| ((call.agent, call.hook), call.time)).collect()
+    let mut reader = entry::reader(home).ok();
+    let calls = std::iter::from_fn(|| reader.as_mut()?.next::<Entry>().ok()?);
+    calls.map(|(call, _)| ((call.agent, call.hook), call.time)).collect()
 }
 
 impl Checkup<'_> {

@@ -83,7 +83,7 @@ fn as_on_disk(host: &Host, errors: &mut Vec<String>) -> anyhow::Result<Roster> {
         found.layers.retain(|layer| !layer.is_project());
         for path in project_paths(&host.0.home, &[&cwd]).iter().filter(|_| host.0.config.is_none()) {
             match file::read_typed(path)
-                .and_then(|text| text.map(|text| Layer::parse(path, text)).transpose())
+                .and_then(|text| text.map(|text| Layer::with_lock_on_disk(path, text)).transpose())
             {
                 Ok(layer) => found.layers.extend(layer.map(Layer::under_review).map(Arc::new)),
                 Err(error) => errors.push(format!("{error:#}")),

@@ -1,6 +1,7 @@
 //! The command line. Each command has a module with its arguments and its work.
 
 mod adapt;
+mod add;
 mod agent;
 mod approve;
 mod build;
@@ -12,18 +13,24 @@ mod hook_flags;
 mod inspect;
 mod lint;
 mod list;
+mod log;
 mod new;
 mod pause;
 mod powers;
+mod progress;
+mod proposal;
+mod remove;
+mod replay;
 mod serve;
 mod setup;
 mod summary;
 mod test;
 mod trust;
+mod update;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{config::variables, platform::process, types::text};
 
@@ -42,6 +49,9 @@ enum Command {
     /// Watch hooks at work in a real agent turn, with no key, network or set-up
     #[command(after_help = "Example:\n  hookcage demo")]
     Demo,
+    Add(add::Args),
+    Update(update::Args),
+    Remove(remove::Args),
     Setup(setup::Args),
     Doctor(doctor::Args),
     Agent(agent::Args),
@@ -54,14 +64,23 @@ enum Command {
     Trust(trust::Args),
     Approve(approve::Args),
     Pause(pause::Args),
+    Log(log::Args),
+    Replay(replay::Args),
     New(new::Args),
     Build(build::Args),
     Test(test::Args),
     Fuzz(fuzz::Args),
+    /// Print the script that completes hookcage's commands in a shell
+    #[command(
+        after_help = "Example:\n  hookcage completions bash > ~/.local/share/bash-completion/completions/hookcage"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended that could do its work.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Go = 0,
     Held = 1,
@@ -79,6 +98,17 @@ impl Command {
     async fn run(self) -> anyhow::Result<Status> {
         match self {
             Self::Demo => crate::agent::demo::run().await.map(|()| Status::Go),
+            Self::Add(args) => args.run().await,
+            Self::Update(args) => args.run().await,
+            Self::Remove(args) => args.run().await,
+            Self::Log(args) => args.run(),
+            Self::Replay(args) => args.run().await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "hookcage", &mut script);
+                console::say(String::from_utf8(script)?);
+                Ok(Status::Go)
+            }
             Self::Agent(args) => args.run().await,
             Self::Setup(args) => args.run().await,
             Self::Doctor(args) => args.run().await,

@@ -17,6 +17,9 @@ pub const ALWAYS: &str = "Like any hook, it sees the events that it takes and ca
 
 pub const EVERY: &str = "Every hook sees the events that it takes and can speak to the model.";
 
+pub const LOADS_ARE_NOT_PINNED: &str =
+    "Only project files that the argv names are pinned. What those load is not pinned.";
+
 /// One thing that a hook asks for.
 #[derive(Serialize)]
 pub struct Power {

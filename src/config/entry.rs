@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::source::Source;
 use crate::types::{
+    address::Address,
     event::EventKind,
     grant::Offer,
     keyword::keywords,
@@ -52,7 +53,7 @@ keywords! {
 pub struct HookEntry {
     /// What messages and the log call it; the file's stem by default.
     pub name: Option<Name>,
-    /// A `.wasm` file, relative to this file, or `builtin:NAME`.
+    /// A `.wasm` file, relative to this file; `builtin:NAME`; or an https:// or oci:// address.
     #[serde(rename = "use")]
     pub source: Option<String>,
     /// The argv of an MCP server, which starts in this file's folder. It is not sandboxed.
@@ -164,6 +165,9 @@ impl HookEntry {
 impl Check for HookEntry {
     fn check(&self) -> Result<(), Flaw> {
         self.check_kind()?;
+        if let Some(address) = self.source.as_deref().filter(|source| Address::is_meant(source)) {
+            address.parse::<Address>().map_err(|why| Flaw::at("use", why))?;
+        }
         if self.events.as_ref().is_some_and(Vec::is_empty) {
             return Err(Flaw::at("events", "name at least one event, or leave `events` out for all"));
         }

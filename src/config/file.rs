@@ -27,6 +27,8 @@ pub struct ConfigFile {
     pub secrets: SecretsTable,
     pub model: Option<ModelTable>,
     pub approvals: Option<ApprovalsTable>,
+    #[serde(default)]
+    pub log: LogTable,
     /// What tools with unusual names do.
     #[serde(default, rename = "action")]
     pub actions: Vec<Mapping>,
@@ -37,11 +39,11 @@ pub struct ConfigFile {
 
 impl Check for ConfigFile {
     fn check(&self) -> Result<(), Flaw> {
+        let mut names = std::collections::BTreeSet::new();
         for (index, hook) in self.hooks.iter().enumerate() {
             let place = |flaw: Flaw| flaw.under(&index.to_string()).under("hook");
             hook.check().map_err(place)?;
-            let name = hook.name();
-            if self.hooks[..index].iter().any(|earlier| earlier.name() == name) {
+            if let Some(name) = names.replace(hook.name()) {
                 let message = format!("there is a hook `{name}` already; give this one another `name`");
                 return Err(place(Flaw::at("name", message)));
             }
@@ -149,6 +151,14 @@ pub struct ApprovalsTable {
     pub via: Option<Via>,
     /// How long a pending approval stands; 10 minutes by default.
     pub wait: Option<Period>,
+}
+
+/// What is kept of each hook call, beside its answer.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LogTable {
+    /// Also keep the event and the host's replies, for `replay`. They may hold anything.
+    pub events: Option<bool>,
 }
 
 /// The JSON Schema of `hookcage.toml`.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     file::ConfigFile,
+    lock::{self, LockFile},
     trust::{self, Trusted, TrustedHook},
 };
 use crate::{
@@ -30,6 +31,10 @@ pub struct Layer {
     pub path: PathBuf,
     pub text: String,
     pub file: ConfigFile,
+    /// The text of its lock; empty if it has none.
+    pub lock_text: String,
+    /// Empty for a trusted copy, whose standing has the digests.
+    pub lock: LockFile,
     pub standing: Standing,
 }
 
@@ -46,7 +51,17 @@ pub enum Standing {
 impl Layer {
     pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
         let file = TomlSource { path, text: &text }.parse()?;
-        Ok(Self { path: path.to_owned(), text, file, standing: Standing::Own })
+        let (lock_text, lock) = Default::default();
+        Ok(Self { path: path.to_owned(), text, file, lock_text, lock, standing: Standing::Own })
+    }
+
+    /// As [`Self::parse`], with the lock that lies beside it.
+    pub fn with_lock_on_disk(path: &Path, text: String) -> anyhow::Result<Self> {
+        Self::parse(path, text)?.with_lock(lock::read(path)?)
+    }
+
+    pub fn with_lock(self, lock_text: String) -> anyhow::Result<Self> {
+        Ok(Self { lock: LockFile::parse(&self.path, &lock_text)?, lock_text, ..self })
     }
 
     pub fn under_review(self) -> Self {
@@ -94,6 +109,8 @@ pub struct Broken {
 struct LastGood {
     version: Version,
     text: String,
+    #[serde(default)]
+    lock: String,
 }
 
 impl Layers {
@@ -116,20 +133,21 @@ impl Layers {
     fn add_own(&mut self, home: &Home, path: &Path, text: anyhow::Result<Option<String>>) {
         let key = digest::key(&[path.as_os_str().as_encoded_bytes()]);
         let copy = home.data("last-good").join(key + ".json");
-        let last_good = file::load::<LastGood>(&copy).ok().flatten().map(|good| good.text);
-        match text.and_then(|text| text.map(|text| Layer::parse(path, text)).transpose()) {
+        let last_good = file::load::<LastGood>(&copy).ok().flatten();
+        match text.and_then(|text| text.map(|text| Layer::with_lock_on_disk(path, text)).transpose()) {
             Ok(Some(layer)) => {
-                if last_good.as_ref() != Some(&layer.text) {
+                if last_good.is_none_or(|good| good.text != layer.text || good.lock != layer.lock_text) {
+                    let (text, lock) = (layer.text.clone(), layer.lock_text.clone());
                     // Without the copy a later slip escalates every call, which is safe.
-                    let _ =
-                        file::save_quickly(&copy, &LastGood { version: Version, text: layer.text.clone() });
+                    let _ = file::save_quickly(&copy, &LastGood { version: Version, text, lock });
                 }
                 self.layers.push(Arc::new(layer));
             }
             Ok(None) if last_good.is_some() => drop(std::fs::remove_file(copy)),
             Ok(None) => {}
             Err(error) => {
-                let stand_in = last_good.and_then(|text| Layer::parse(path, text).ok());
+                let stand_in =
+                    last_good.and_then(|good| Layer::parse(path, good.text).ok()?.with_lock(good.lock).ok());
                 self.broken.push(Broken { error: format!("{error:#}"), replaced: stand_in.is_some() });
                 self.layers.extend(stand_in.map(Arc::new));
             }
@@ -140,8 +158,11 @@ impl Layers {
         let shown = path.display();
         let record = Trusted::load(home, path).and_then(|record| {
             let layer = |record: Trusted| {
-                Layer::parse(path, record.text)
-                    .map(|layer| Layer { standing: Standing::Trusted(record.hooks), ..layer })
+                Layer::parse(path, record.text).map(|layer| Layer {
+                    standing: Standing::Trusted(record.hooks),
+                    lock_text: record.lock,
+                    ..layer
+                })
             };
             record.map(layer).transpose()
         });
@@ -161,17 +182,25 @@ impl Layers {
             }
         };
         match file::read_typed(path) {
-            Ok(Some(text)) if trust::same_text(&text, &layer.text) => {}
+            Ok(Some(text)) if trust::same_text(&text, &layer.text) => {
+                if !lock::read(path).is_ok_and(|lock| trust::same_text(&lock, &layer.lock_text)) {
+                    self.notices.push(changed_after_trust(&lock::path(path)));
+                }
+            }
             Ok(None) => self.notices.push(format!(
                 "{shown} was deleted; its trusted copy still runs. Run `hookcage trust --revoke` to drop it."
             )),
-            _ => self.notices.push(format!(
-                "{shown} changed after it was trusted; the trusted copy still runs. \
-                 Run `hookcage trust` to review the change."
-            )),
+            _ => self.notices.push(changed_after_trust(path)),
         }
         self.layers.push(Arc::new(layer));
     }
+}
+
+fn changed_after_trust(path: &Path) -> String {
+    format!(
+        "{} changed after it was trusted; the trusted copy still runs. Run `hookcage trust` to review the change.",
+        path.display()
+    )
 }
 
 /// Where a project's config could be, for these folders, from the root down.

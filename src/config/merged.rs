@@ -29,6 +29,8 @@ pub struct Settings {
     pub via: Option<Via>,
     pub approval_wait: Duration,
     pub mappings: Vec<Mapping>,
+    /// Whether events are recorded. The first config that says decides.
+    pub records_events: bool,
     /// What a project asked for and did not get.
     pub overruled: Vec<String>,
 }
@@ -93,6 +95,7 @@ impl Settings {
             via: None,
             approval_wait: Duration::from_secs(600),
             mappings: Vec::new(),
+            records_events: layers.iter().find_map(|layer| layer.file.log.events).unwrap_or(false),
             overruled: Vec::new(),
         };
         let mut stop_is_taken = false;

@@ -3,6 +3,7 @@
 pub mod entry;
 pub mod file;
 pub mod layers;
+pub mod lock;
 pub mod merged;
 pub mod pause;
 pub mod pin;

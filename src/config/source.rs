@@ -5,19 +5,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::types::{action::Base, manifest::Name};
+use crate::types::{action::Base, address::Address, manifest::Name};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Builtin(String),
     File(PathBuf),
+    /// An [`Address`], as it was written.
+    Remote(String),
 }
 
 impl Source {
-    /// Reads `builtin:NAME`, or a path that is relative to `base`.
+    /// Reads `builtin:NAME`, an address, or a path that is relative to `base`.
     pub fn parse(text: &str, base: &Path) -> Self {
         match text.strip_prefix("builtin:") {
             Some(name) => Self::Builtin(name.to_lowercase()),
+            None if Address::is_meant(text) => Self::Remote(text.to_owned()),
             None => Self::File(Base { cwd: base, home: &crate::store::home::user_dir() }.resolve(text)),
         }
     }
@@ -32,6 +35,10 @@ impl Source {
         match self {
             Self::Builtin(name) => Name::lossy(name),
             Self::File(path) => Name::lossy(&path.file_stem().unwrap_or_default().to_string_lossy()),
+            Self::Remote(text) => {
+                let file = text.parse().map(|address: Address| address.file_name().to_owned());
+                Self::File(file.unwrap_or_default().into()).stem()
+            }
         }
     }
 }
@@ -41,6 +48,7 @@ impl fmt::Display for Source {
         match self {
             Self::Builtin(name) => write!(f, "builtin:{name}"),
             Self::File(path) => path.display().fmt(f),
+            Self::Remote(text) => f.write_str(text),
         }
     }
 }

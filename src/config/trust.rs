@@ -24,6 +24,9 @@ pub struct Trusted {
     pub path: PathBuf,
     /// The config as it was shown.
     pub text: String,
+    /// The text of its lock, as it was then.
+    #[serde(default)]
+    pub lock: String,
     pub hooks: BTreeMap<Name, TrustedHook>,
 }
 
@@ -34,7 +37,7 @@ pub struct TrustedHook {
     pub pins: Vec<Pin>,
 }
 
-fn record_path(home: &Home, config: &Path) -> PathBuf {
+pub fn record_path(home: &Home, config: &Path) -> PathBuf {
     home.data("trust").join(digest::key(&[config.as_os_str().as_encoded_bytes()]) + ".json")
 }
 
@@ -47,10 +50,6 @@ impl Trusted {
         file::load_all(&home.data("trust"))
     }
 
-    pub fn save(&self, home: &Home) -> anyhow::Result<()> {
-        file::save(&record_path(home, &self.path), self)
-    }
-
     /// Whether trusting `other` would change nothing.
     pub fn is_like(&self, other: &Self) -> bool {
         let alike = |(a, b): (&TrustedHook, &TrustedHook)| {
@@ -58,7 +57,9 @@ impl Trusted {
                 && a.pins.len() == b.pins.len()
                 && a.pins.iter().zip(&b.pins).all(|(a, b)| a.is_like(b))
         };
-        same_text(&self.text, &other.text) && self.hooks.values().zip(other.hooks.values()).all(alike)
+        same_text(&self.text, &other.text)
+            && same_text(&self.lock, &other.lock)
+            && self.hooks.values().zip(other.hooks.values()).all(alike)
     }
 
     /// Whether there was anything to revoke.
@@ -70,11 +71,6 @@ impl Trusted {
 /// Where the copy of a hook with this digest lies.
 pub fn blob_path(home: &Home, digest: Digest) -> PathBuf {
     home.data("hooks").join(digest.hex() + ".wasm")
-}
-
-pub fn keep_blob(home: &Home, bytes: &[u8]) -> anyhow::Result<Digest> {
-    let digest = Digest::of(bytes);
-    file::write_durably(&blob_path(home, digest), bytes).map(|()| digest)
 }
 
 /// Whether two texts are one config, whatever their line ends.

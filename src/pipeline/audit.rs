@@ -1,19 +1,20 @@
 //! The audit log: one JSON line for each hook call.
 
 use std::{
+    borrow::Cow,
     path::PathBuf,
     time::{Duration, Instant, SystemTime},
 };
 
 use serde::Serialize;
 
-use super::{hook::Hook, job::Work, outcome::Call};
+use super::{hook::Hook, job::Work, moment::Moment, outcome::Call};
 use crate::{
     store::home::Home,
     types::{
         answer::{AnswerKind, Failure},
         digest::Digest,
-        event::{Event, EventKind},
+        event::EventKind,
         text,
         toml_source::Version,
     },
@@ -21,6 +22,7 @@ use crate::{
 
 /// Of a hook's reason, so that a line stays a line.
 const REASON_LIMIT: usize = 2048;
+const ID_LIMIT: usize = 256;
 
 pub fn path(home: &Home) -> PathBuf {
     home.data("audit.jsonl")
@@ -30,12 +32,12 @@ pub fn path(home: &Home) -> PathBuf {
 struct Record<'a> {
     version: Version,
     time: String,
-    session: &'a str,
-    job: &'a str,
-    agent: &'a str,
+    session: Cow<'a, str>,
+    job: Cow<'a, str>,
+    agent: Cow<'a, str>,
     event: EventKind,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<&'a str>,
+    tool: Option<String>,
     hook: &'a str,
     digest: Option<Digest>,
     answer: Option<AnswerKind>,
@@ -46,20 +48,22 @@ struct Record<'a> {
     reason: Option<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     monitor: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    record: Option<&'a str>,
 }
 
 /// A call in progress. One that is dropped unfinished was cancelled, and is logged as that.
 pub struct Pending<'a> {
     work: &'a Work,
     hook: &'a Hook,
-    event: &'a Event,
+    moment: &'a Moment,
     began: Instant,
     logged: bool,
 }
 
 impl<'a> Pending<'a> {
-    pub fn begin(work: &'a Work, hook: &'a Hook, event: &'a Event) -> Self {
-        Self { work, hook, event, began: Instant::now(), logged: false }
+    pub fn begin(work: &'a Work, hook: &'a Hook, moment: &'a Moment) -> Self {
+        Self { work, hook, moment, began: Instant::now(), logged: false }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -71,26 +75,36 @@ impl<'a> Pending<'a> {
         self.logged = true;
     }
 
-    pub fn finish(mut self, call: &Call) {
+    /// `record` is the id of the call's record, if it has one.
+    pub fn finish(mut self, call: &Call, record: Option<&str>) {
         self.logged = true;
         let reason = call.reason.as_deref().map(|reason| text::clip(reason, REASON_LIMIT));
         let Call { answer, failure, fuel, micros, .. } = *call;
-        self.write(&Record { answer, failure, fuel, micros, reason: reason.as_deref(), ..self.blank() });
+        self.write(&Record {
+            answer,
+            failure,
+            fuel,
+            micros,
+            reason: reason.as_deref(),
+            record,
+            ..self.blank()
+        });
         for line in &call.log {
             tracing::info!("hook {} [{}]: {}", call.hook, line.channel, text::one_line(&line.text));
         }
     }
 
     fn blank(&self) -> Record<'a> {
-        let tool = self.event.text("tool");
+        let event = &self.moment.event;
+        let tool = || self.moment.known(self.work).redact(&text::clip(event.text("tool"), 200));
         Record {
             version: Version,
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
-            session: &self.work.session.id,
-            job: &self.work.id,
-            agent: &self.work.session.agent,
-            event: self.event.kind,
-            tool: self.event.kind.is_tool_call().then(|| &tool[..tool.floor_char_boundary(200)]),
+            session: text::clip(&self.work.session.id, ID_LIMIT),
+            job: text::clip(&self.work.id, ID_LIMIT),
+            agent: text::clip(&self.work.session.agent, ID_LIMIT),
+            event: event.kind,
+            tool: event.kind.is_tool_call().then(tool),
             hook: &self.hook.name,
             digest: self.hook.digest(),
             answer: None,
@@ -99,6 +113,7 @@ impl<'a> Pending<'a> {
             micros: self.elapsed().as_micros() as u64,
             reason: Some("the call was cancelled"),
             monitor: self.hook.monitor,
+            record: None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::host::Shared;
+use super::{host::Shared, recording::Rules};
 use crate::{
     config::{
         entry::{DECISION_TIMEOUT_LIMIT, HookEntry, Mode, OnFailure},
@@ -42,6 +42,8 @@ pub struct Hook {
     pub escalate_only: bool,
     pub monitor: bool,
     pub config: Value,
+    /// What its entry said, for its records.
+    pub stated: Rules,
     /// Whether it is told where secrets stand.
     pub scans: bool,
     /// Why it asks a model, if it may.
@@ -112,6 +114,14 @@ impl Hook {
             escalate_only,
             monitor: entry.mode == Some(Mode::Monitor),
             config: Value::Object(entry.config.clone().unwrap_or_default()),
+            stated: Rules {
+                config: entry.config.clone().unwrap_or_default(),
+                matcher: entry.matcher.clone().unwrap_or_default(),
+                escalate_only,
+                timeout: entry.timeout,
+                fuel: entry.fuel,
+                memory: entry.memory.map(|size| size.0),
+            },
             scans: entry.scan.as_ref().is_some_and(|scan| !scan.is_empty()),
             purpose: entry.uses_model.as_ref().map(|uses| uses.purpose.clone()),
             model: ModelTable::default(),

@@ -194,7 +194,7 @@ impl Work {
         event.fill("workspace", || session.workspace.to_string_lossy().into());
         event.fill("cwd", || session.cwd.to_string_lossy().into());
         event.fill("home", || self.home.as_str().into());
-        event.fill("store", || session.host.home.data("").components().as_path().to_string_lossy().into());
+        event.fill("store", || session.host.home.data_dir().to_string_lossy().into());
         if event.kind.is_tool_call() && !event.fields.contains_key("actions") {
             event.fields.insert("actions".to_owned(), self.actions(&event));
         }

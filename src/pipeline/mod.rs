@@ -5,6 +5,7 @@
 //! goes to a `round`.
 
 pub mod approvals;
+mod assembly;
 pub mod audit;
 pub mod chain;
 pub mod gate;
@@ -14,6 +15,7 @@ pub mod job;
 pub mod moment;
 pub mod outcome;
 pub mod person;
+pub mod recording;
 pub mod rehearsal;
 pub mod roster;
 mod round;

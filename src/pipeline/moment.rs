@@ -1,6 +1,7 @@
 //! One event on its way to the hooks, and one hook's call with it.
 
 use std::{
+    path::PathBuf,
     sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
@@ -12,11 +13,12 @@ use super::{
     hook::{Backend, Hook, WasmHook},
     job::{Work, locked},
     outcome::{Call, Heard},
+    recording::Recording,
 };
 use crate::{
     mcp::hook::McpHook,
     platform::desktop,
-    services::{Access, World, live::Live, secrets::Known},
+    services::{Access, World, live::Live, recorder::Recorder, secrets::Known},
     types::{
         answer::{Answer, Failure, Fault},
         event::Event,
@@ -64,6 +66,10 @@ impl Moment {
             if text.len() > json::SIZE_LIMIT { Err(too("larger than 16 MiB")) } else { Ok(text) }
         };
         self.json.get_or_init(make).as_deref().map_err(Fault::clone)
+    }
+
+    pub fn is_within_limits(&self) -> bool {
+        self.shared_json().is_ok()
     }
 
     /// Read afresh for each event, since the call before may have written a secret's file.
@@ -117,9 +123,10 @@ impl Moment {
         let time = hook
             .time_limit(kind, work.roster.settings.lifecycle_timeout)
             .min(left().unwrap_or(Duration::MAX));
-        let record = Pending::begin(work, hook, &self.event);
+        let record = Pending::begin(work, hook, self);
+        let recording = work.roster.settings.records_events.then(Recording::begin);
         let said = match ready {
-            Ok(()) => self.ask(work, hook, time, None).await,
+            Ok(()) => self.ask(work, hook, time, Setting::Live(recording.as_ref())).await,
             Err(why) => Err(Fault::unavailable(why)).into(),
         };
         // A server that has only now managed to start has only now said which events it takes.
@@ -128,7 +135,10 @@ impl Moment {
             return None;
         }
         let heard = self.heard(work, hook, said, record.elapsed());
-        record.finish(&heard.call);
+        let id = recording.and_then(|recording| {
+            recording.finish(work, self, hook, self.personal(work, hook, time), &heard)
+        });
+        record.finish(&heard.call, id.as_deref());
         work.session.person.watch(kind, &heard.call);
         if let (Some(failure), Some(detail)) = (heard.call.failure, &heard.call.reason) {
             let summary = crate::types::text::one_line(detail.lines().next().unwrap_or_default());
@@ -138,8 +148,8 @@ impl Moment {
         Some(heard)
     }
 
-    /// The hook's own answer. With `stand_in`, it meets that in place of the real world.
-    pub async fn ask(&self, work: &Work, hook: &Hook, time: Duration, stand_in: Option<StandIn>) -> Said {
+    /// The hook's own answer.
+    pub async fn ask(&self, work: &Work, hook: &Hook, time: Duration, setting: Setting<'_>) -> Said {
         let attempt = async {
             let shared = self.shared_json()?;
             let personal = self.personal(work, hook, time);
@@ -151,7 +161,7 @@ impl Moment {
                     // Splicing spares writing a large event out again for each hook.
                     let json = [&shared[..shared.len() - 1], ",", &Value::Object(personal).to_string()[1..]]
                         .concat();
-                    self.ask_wasm(work, (hook, wasm), &json, time, stand_in).await
+                    self.ask_wasm(work, (hook, wasm), &json, time, setting).await
                 }
                 Backend::Mcp(mcp) => self
                     .ask_mcp(work, (hook, mcp), personal, finds, time)
@@ -169,12 +179,20 @@ impl Moment {
         (hook, wasm): (&Hook, &WasmHook),
         json: &str,
         time: Duration,
-        stand_in: Option<StandIn>,
+        setting: Setting<'_>,
     ) -> Result<Said, Fault> {
         let program = wasm.program(&work.session.host).await.map_err(Fault::unavailable)?;
-        let fixed_time = stand_in.as_ref().map(|stand_in| stand_in.time);
-        let world = stand_in.map_or_else(|| live(work, hook, wasm), |stand_in| stand_in.world);
-        let access = Access::new(wasm.grants.clone(), world, work.session.workspace.clone());
+        let (world, workspace, fixed_time) = match setting {
+            Setting::StandIn { world, workspace, time } => (world, workspace, Some(time)),
+            Setting::Live(recording) => {
+                let mut world = live(work, hook, wasm);
+                if let Some(recording) = recording {
+                    world = Arc::new(Recorder { world, replies: recording.replies.clone() });
+                }
+                (world, work.session.workspace.clone(), None)
+            }
+        };
+        let access = Access::new(wasm.grants.clone(), world, workspace);
         let (limits, may_modify) = (wasm.limits(time), wasm.grants.modify);
         let run = program
             .call(Invocation { event: &self.event, json, limits, access, may_modify, fixed_time })
@@ -232,10 +250,15 @@ impl Moment {
     }
 }
 
-/// A made-up world, and the time on its clock.
-pub struct StandIn {
-    pub world: Arc<dyn World>,
-    pub time: Duration,
+/// The world that a Wasm hook meets.
+pub enum Setting<'a> {
+    Live(Option<&'a Recording>),
+    /// A made-up one, with the time on its clock.
+    StandIn {
+        world: Arc<dyn World>,
+        workspace: PathBuf,
+        time: Duration,
+    },
 }
 
 fn live(work: &Work, hook: &Hook, wasm: &WasmHook) -> Arc<dyn World> {

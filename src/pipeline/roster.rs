@@ -1,28 +1,21 @@
 //! The hooks and settings that apply to one job, read from the configs at its start.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
-
-use anyhow::{Context, anyhow, ensure};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
-    hook::{Backend, Hook, WasmHook},
+    assembly::Assembly,
+    hook::{Backend, Hook},
     host::Shared,
 };
 use crate::{
     config::{
         entry::{HookEntry, OnFailure},
         file::ModelTable,
-        layers::{Layer, Layers, real_path},
+        layers::{Layer, Layers, workspace_of},
         merged::Settings,
         pause,
-        source::Source,
-        trust::{self, TrustedHook},
     },
-    mcp::{connection::Launch, hook::McpHook, server::Server},
-    types::{digest, event::EventKind, grant, keyword, manifest::Name, quantity::Period, toml_source::Flaw},
+    types::{event::EventKind, keyword, manifest::Name, quantity::Period},
     wasm::file::HookFile,
 };
 
@@ -58,24 +51,40 @@ impl Roster {
     }
 
     pub fn of(host: &Shared, found: Layers, site: Site<'_>, earlier: Option<&Self>) -> Self {
+        Self::build(host, found, site, earlier, &BTreeMap::new())
+    }
+
+    /// What one config would run, to be shown.
+    pub fn for_review(host: &Shared, layer: Arc<Layer>, in_hand: &BTreeMap<Name, HookFile>) -> Self {
+        let site = Site { workspace: &workspace_of(&host.home, layer.dir()), dirs: &[] };
+        Self::build(host, Layers { layers: vec![layer], ..Layers::default() }, site, None, in_hand)
+    }
+
+    fn build(
+        host: &Shared,
+        found: Layers,
+        site: Site<'_>,
+        earlier: Option<&Self>,
+        in_hand: &BTreeMap<Name, HookFile>,
+    ) -> Self {
         let Layers { layers, notices, broken } = found;
         let settings = Settings::of(&layers, host.overrides);
-        let mut builder = Builder { host, site, earlier, hooks: Vec::new(), notices };
+        let mut assembly = Assembly { host, site, earlier, in_hand, hooks: Vec::new(), notices };
         for _ in broken.iter().filter(|broken| !broken.replaced).take(1) {
-            builder.hooks.push(Arc::new(unreadable_config()));
+            assembly.hooks.push(Arc::new(unreadable_config()));
         }
         // A project cannot choose the model that judges for the user's hooks.
         let mut model: Option<&ModelTable> = None;
         for layer in &layers {
             model = model.or(layer.file.model.as_ref());
             for (index, entry) in layer.file.hooks.iter().enumerate() {
-                builder.add(entry, Some((layer, index)), model);
+                assembly.add(entry, Some((layer, index)), model);
             }
         }
         for entry in &host.extra {
-            builder.add(entry, None, model);
+            assembly.add(entry, None, model);
         }
-        let Builder { hooks, mut notices, .. } = builder;
+        let Assembly { hooks, mut notices, .. } = assembly;
         notices.extend(unclaimed_commands(&host.extra, &hooks[hooks.len() - host.extra.len()..]));
         notices.extend(settings.overruled.iter().cloned());
         let errors = broken.into_iter().map(|broken| (broken.error, broken.replaced)).collect();
@@ -103,10 +112,6 @@ fn unreadable_config() -> Hook {
     Hook::new(Name::lossy("config"), &entry, Backend::Broken(why.to_owned()))
 }
 
-fn explain(layer: &Layer, index: usize, flaw: Flaw) -> anyhow::Error {
-    layer.source().explain(&flaw.under(&index.to_string()).under("hook"))
-}
-
 /// A notice for each command of `--grant` that none of the hooks given with it names.
 fn unclaimed_commands(entries: &[HookEntry], hooks: &[Arc<Hook>]) -> Vec<String> {
     let asks = hooks.iter().filter_map(|hook| match &hook.backend {
@@ -118,136 +123,4 @@ fn unclaimed_commands(entries: &[HookEntry], hooks: &[Arc<Hook>]) -> Vec<String>
         entries.iter().take(1).flat_map(|entry| &entry.grant).flat_map(|offer| offer.commands.keys());
     let unclaimed = offered.filter(|name| !asked.contains(&&***name));
     unclaimed.map(|name| format!("--grant: {}", keyword::unknown("command", name, &asked))).collect()
-}
-
-struct Builder<'a> {
-    host: &'a Shared,
-    site: Site<'a>,
-    earlier: Option<&'a Roster>,
-    hooks: Vec<Arc<Hook>>,
-    notices: Vec<String>,
-}
-
-/// A config, and the place of an entry in it. `None` for a hook that was given beside the config.
-type Place<'a> = Option<(&'a Layer, usize)>;
-
-impl Builder<'_> {
-    fn add(&mut self, entry: &HookEntry, place: Place<'_>, model: Option<&ModelTable>) {
-        let layer = place.map(|(layer, _)| layer);
-        let base =
-            layer.map_or_else(|| std::env::current_dir().unwrap_or_default(), |layer| layer.dir().to_owned());
-        let origin = layer.map_or("--hook".to_owned(), |layer| layer.path.display().to_string());
-        let trusted = layer.and_then(|layer| layer.trusted()?.get(&entry.name()));
-        let mut hook = match &entry.source {
-            Some(source) => {
-                let source = Source::parse(source, &base);
-                self.wasm(entry, place, &source, &base, trusted)
-                    .unwrap_or_else(|error| self.broken(entry, place, &source, &error))
-            }
-            None => self.mcp(entry, base, &origin, trusted),
-        };
-        // Names tell hooks apart in messages and in the log, so a later one never takes an earlier one's.
-        let wanted = hook.name.clone();
-        for number in 2.. {
-            if self.hooks.iter().all(|other| other.name != hook.name) {
-                break;
-            }
-            hook.name = Name::lossy(&format!("{}-{number}", wanted.chars().take(56).collect::<String>()));
-        }
-        hook.pins = trusted.map(|trusted| trusted.pins.clone()).unwrap_or_default();
-        self.hooks.push(Arc::new(Hook { origin, model: model.cloned().unwrap_or_default(), ..hook }));
-    }
-
-    fn wasm(
-        &mut self,
-        entry: &HookEntry,
-        place: Place<'_>,
-        source: &Source,
-        base: &Path,
-        trusted: Option<&TrustedHook>,
-    ) -> anyhow::Result<Hook> {
-        let in_project = place.is_some_and(|(layer, _)| layer.is_project());
-        let file = match source {
-            Source::File(_) if place.is_some_and(|(layer, _)| layer.trusted().is_some()) => {
-                self.trusted_copy(source, trusted)?
-            }
-            _ => HookFile::open(&self.host.home, source).map_err(|error| match place {
-                Some((layer, index)) => explain(layer, index, Flaw::at("use", format!("{error:#}"))),
-                None => error,
-            })?,
-        };
-        let mut entry = entry.clone();
-        if place.is_none() {
-            let (mut offer, asks) = (entry.grant.take().unwrap_or_default(), &file.manifest.grants);
-            // One `--grant` goes to every `--hook`, and each takes the commands that it names.
-            offer.commands.retain(|name, _| asks.commands.contains_key(name));
-            entry.grant = Some(if self.host.accept_grants { offer.accepting(asks) } else { offer });
-            entry.name = Some(file.manifest.name.clone());
-        }
-        let name = entry.name();
-        // A project that names the user's hook must not get at its state or its runs.
-        let project = if in_project { base.as_os_str().as_encoded_bytes() } else { &[] };
-        let identity = digest::key(&[name.as_bytes(), source.to_string().as_bytes(), project]);
-        // A package of a larger checkout runs its commands in its own folder.
-        let dir = Some(base).filter(|base| in_project && base.starts_with(self.site.workspace));
-        Hook::wasm(name, &entry, WasmHook::new(&entry, file, identity, base, dir)).map_err(|flaw| match place
-        {
-            Some((layer, index)) => explain(layer, index, flaw),
-            None => anyhow!(
-                "{source}: `{}`: {}; a [[hook]] in a config can set that",
-                flaw.keys.join("."),
-                flaw.message
-            ),
-        })
-    }
-
-    fn trusted_copy(&mut self, source: &Source, trusted: Option<&TrustedHook>) -> anyhow::Result<HookFile> {
-        let home = &self.host.home;
-        let again = || format!("the trusted copy of {source} is gone or damaged; run `hookcage trust` again");
-        let digest = trusted.and_then(|trusted| trusted.digest).with_context(again)?;
-        let copy =
-            HookFile::open_at(home, source, &trust::blob_path(home, digest)).ok().with_context(again)?;
-        ensure!(copy.digest == digest, again());
-        if !HookFile::open(home, source).is_ok_and(|current| current.digest == digest) {
-            self.notices.push(format!(
-                "{source} changed or vanished after it was trusted; the trusted copy still runs. \
-                 Run `hookcage trust` to review the change."
-            ));
-        }
-        Ok(copy)
-    }
-
-    /// A hook that cannot load still fails for the events that it is known, or likely, to take.
-    fn broken(&self, entry: &HookEntry, place: Place<'_>, source: &Source, error: &anyhow::Error) -> Hook {
-        let home = &self.host.home;
-        let mut hook = Hook::new(entry.name(), entry, Backend::Broken(format!("{error:#}")));
-        let manifest = HookFile::open(home, source).ok().map(|file| file.manifest);
-        match manifest.or_else(|| HookFile::last_known(home, source)) {
-            Some(manifest) => hook.adopt(&manifest),
-            // It has never loaded, and whoever named it on the command line has been told.
-            None if place.is_none() => hook.events = Some(vec![EventKind::Stop, EventKind::PostCompact]),
-            None => {}
-        }
-        hook
-    }
-
-    fn mcp(&self, entry: &HookEntry, dir: PathBuf, origin: &str, trusted: Option<&TrustedHook>) -> Hook {
-        let launch = Launch {
-            argv: grant::anchored(entry.mcp.as_deref().unwrap_or_default(), &dir),
-            dir: real_path(&dir),
-            inherited: entry.env.clone().unwrap_or_default(),
-            set: Vec::new(),
-        };
-        let name = entry.name();
-        let pins = trusted.map_or(&[][..], |trusted| &trusted.pins);
-        let mut earlier = self.earlier.iter().flat_map(|roster| &roster.hooks);
-        let running = earlier.find_map(|hook| match &hook.backend {
-            Backend::Mcp(mcp) if hook.name == name && hook.origin == origin && hook.pins == pins => {
-                Some(mcp.server.clone()).filter(|server| server.launch == launch)
-            }
-            _ => None,
-        });
-        let server = running.unwrap_or_else(|| Server::new(launch));
-        Hook::new(name, entry, Backend::Mcp(McpHook { server, function: entry.call.clone(), restarts: true }))
-    }
 }

@@ -38,6 +38,14 @@ pub fn is_private(metadata: &Metadata) -> bool {
     metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
 
+/// Takes away any rights that others have to a file, as a copy from a backup may give them.
+pub fn keep_private(file: &File, metadata: &Metadata) -> io::Result<()> {
+    match metadata.is_file() && metadata.mode() & 0o077 != 0 {
+        true => file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600)),
+        false => Ok(()),
+    }
+}
+
 /// Opens for reading. A plain open of a FIFO would wait for a writer for ever.
 pub fn open_without_waiting(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)

@@ -7,7 +7,7 @@ use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use crate::types::{json, text};
+use crate::types::{address::is_loopback, json, text};
 
 const ATTEMPTS: u32 = 4;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
@@ -27,15 +27,6 @@ pub fn builder(url: &Url) -> ClientBuilder {
     // Loading the system's certificates takes milliseconds, and fails where there are none.
     let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
     if is_loopback(url) { builder.no_proxy() } else { builder }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(url::Host::Domain(name)) => name == "localhost",
-        Some(url::Host::Ipv4(address)) => address.is_loopback(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 /// A shared client, so that connections are used again.

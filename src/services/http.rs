@@ -11,7 +11,11 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use url::Url;
 
 use super::{Access, Refusal, Reply, World};
-use crate::{config::variables, provider::transport, types::grant::HttpGrant};
+use crate::{
+    config::variables,
+    provider::transport,
+    types::{address::is_loopback, grant::HttpGrant},
+};
 
 pub const BODY_LIMIT: usize = 8 * 1024 * 1024;
 const CALL_BYTES_LIMIT: usize = 32 * 1024 * 1024;
@@ -185,7 +189,7 @@ pub fn is_public(address: IpAddr) -> bool {
 fn token_for(url: &Url, grant: &HttpGrant) -> Reply<Option<String>> {
     let variable = grant.tokens.iter().find(|(host, _)| host.matches(url)).map(|(_, variable)| variable);
     match variable {
-        Some(_) if url.scheme() != "https" && !transport::is_loopback(url) => {
+        Some(_) if url.scheme() != "https" && !is_loopback(url) => {
             Err(Refusal::not_granted("plain http to a host that has a token"))
         }
         variable => Ok(variable.and_then(|name| variables::plain(name)).map(|token| token.trim().to_owned())),

@@ -52,7 +52,7 @@ impl Live {
     }
 
     fn tree(&self) -> Tree {
-        Tree { root: self.workspace.clone(), skipped: real_path(&self.home.data("")) }
+        Tree { root: self.workspace.clone(), skipped: real_path(self.home.data_dir()) }
     }
 
     fn run_record(&self, name: &str) -> PathBuf {

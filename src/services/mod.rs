@@ -3,10 +3,12 @@
 pub mod background;
 pub mod commands;
 pub mod gateway;
+pub mod given;
 pub mod http;
 pub mod live;
 pub mod model;
 pub mod notify;
+pub mod recorder;
 pub mod secrets;
 pub mod state;
 pub mod tree;

@@ -109,13 +109,19 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
 
 /// Writes a file that is the person's and not ours: a link stays a link, and the mode stays as it was.
 pub fn write_shared(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let mode = fs::metadata(&path).map_or_else(|_| files::ordinary_mode(), |metadata| metadata.permissions());
+    let (path, mode) = shared_place(path);
     replace(&path, |file| {
         file.write_all(bytes)?;
         file.set_permissions(mode)?;
         file.sync_data()
     })
+}
+
+/// Where a file of the person's really lies, and the mode that it is to have.
+pub fn shared_place(path: &Path) -> (PathBuf, fs::Permissions) {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mode = fs::metadata(&path).map_or_else(|_| files::ordinary_mode(), |metadata| metadata.permissions());
+    (path, mode)
 }
 
 /// Writes what can be made again, without waiting for the disk.

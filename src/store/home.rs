@@ -46,6 +46,11 @@ impl Home {
         self.config.join(CONFIG_NAME)
     }
 
+    /// The folder of the stores.
+    pub fn data_dir(&self) -> &Path {
+        &self.data
+    }
+
     /// A store: what is lost if it is deleted.
     pub fn data(&self, name: &str) -> PathBuf {
         self.data.join(name)

@@ -11,13 +11,13 @@ use anyhow::Context;
 use serde::Serialize;
 
 use super::file;
-use crate::platform::files;
+use crate::{platform::files, types::json};
 
 /// A file that has reached this size becomes `NAME.1.jsonl`.
 const ROTATE_AT: u64 = 32 * 1024 * 1024;
 
 /// How many rotated files are kept.
-const KEPT: u32 = 3;
+pub const KEPT: u32 = 3;
 
 pub struct Journal {
     path: PathBuf,
@@ -39,6 +39,7 @@ impl Journal {
         let mut line = Vec::with_capacity(512);
         line.push(b'\n');
         serde_json::to_writer(&mut line, record)?;
+        let mut line = json::inert(line);
         line.push(b'\n');
         let mut open = self.open.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let written = self.write(open.take(), &line);
@@ -55,13 +56,15 @@ impl Journal {
             };
             file.lock()?;
             let metadata = file.metadata()?;
+            let is_current = || fs::metadata(&self.path).is_ok_and(|now| files::is_same(&now, &metadata));
             if metadata.len() >= ROTATE_AT || files::is_unlinked(&metadata) {
                 // Whoever holds the lock first rotates; the others find another file at the path.
-                if fs::metadata(&self.path).is_ok_and(|now| files::is_same(&now, &metadata)) {
+                if is_current() {
                     self.rotate()?;
                 }
                 continue;
             }
+            files::keep_private(&file, &metadata)?;
             let whole = metadata.len() == length
                 || metadata.len() == 0
                 || files::byte_at(&file, metadata.len() - 1)? == b'\n';
@@ -84,7 +87,8 @@ impl Journal {
     }
 }
 
-fn aged(path: &Path, age: u32) -> PathBuf {
+/// The journal's file, or one of those that it was before.
+pub fn aged(path: &Path, age: u32) -> PathBuf {
     match age {
         0 => path.to_owned(),
         _ => path.with_extension(format!("{age}.jsonl")),

@@ -58,6 +58,21 @@ impl Nesting {
     }
 }
 
+/// Escapes, in JSON text, what JSON lets stand and a terminal or a reader of lines would obey.
+pub fn inert(text: Vec<u8>) -> Vec<u8> {
+    if text.iter().fold(0, |most, byte| most.max(*byte)) < 0x7f {
+        return text;
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in String::from_utf8_lossy(&text).chars() {
+        match c >= '\x7f' && super::text::steers(c) {
+            true => safe += &format!("\\u{:04x}", u32::from(c)),
+            false => safe.push(c),
+        }
+    }
+    safe.into_bytes()
+}
+
 /// How many arrays and objects lie inside each other, at the most.
 pub fn depth(value: &Value) -> usize {
     match value {

@@ -1,12 +1,14 @@
 //! Plain data that every layer shares. Nothing here touches a file, a socket or a process.
 
 pub mod action;
+pub mod address;
 pub mod answer;
 pub mod digest;
 pub mod event;
 pub mod grant;
 pub mod host_pattern;
 pub mod json;
+pub mod key;
 pub mod keyword;
 pub mod manifest;
 pub mod matcher;

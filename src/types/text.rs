@@ -5,7 +5,7 @@ use std::borrow::Cow;
 /// The most text that one answer of a hook may carry.
 pub const HOOK_TEXT_LIMIT: usize = 16 * 1024;
 
-const CUT_MARK: &str = "… [truncated]";
+pub const CUT_MARK: &str = "… [truncated]";
 
 /// Cuts at a character so that the text and its mark fit in `limit` bytes.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
@@ -31,6 +31,11 @@ pub fn gap(bytes: usize) -> String {
     format!("\n[… {bytes} bytes left out …]\n")
 }
 
+/// Whether a character could move a terminal's cursor, end a line, or reorder text.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Writes out what could move a terminal's cursor or reorder its text. Keeps newlines and tabs.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
@@ -38,10 +43,7 @@ pub fn printable(text: &str) -> String {
         match c {
             '\n' | '\t' => shown.push(c),
             '\r' => {}
-            '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                shown.extend(c.escape_unicode());
-            }
-            c if c.is_control() => shown.extend(c.escape_unicode()),
+            c if steers(c) => shown.extend(c.escape_unicode()),
             c => shown.push(c),
         }
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{builtin, outline::Outline};
 use crate::{
-    config::source::Source,
+    config::{source::Source, trust::blob_path},
     platform::files::Stamp,
     store::{file, home::Home},
     types::{
@@ -57,19 +57,17 @@ fn refusal(source: &Source, why: impl AsRef<str>) -> anyhow::Error {
     anyhow!("{source}: {}", text::one_line(why.as_ref()))
 }
 
-fn unreadable(source: &Source, error: &io::Error) -> anyhow::Error {
-    refusal(
-        source,
-        match error.kind() {
-            io::ErrorKind::NotFound => {
-                "no such file; check the path, or build the hook with `hookcage build`".to_owned()
-            }
-            io::ErrorKind::FileTooLarge => {
-                format!("{error}; build it in release mode, without debug information")
-            }
-            _ => format!("{error}; give a .wasm file that you can read"),
-        },
-    )
+/// Why a hook's file cannot be read, and the fix.
+pub fn unreadable(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => {
+            "no such file; check the path, or build the hook with `hookcage build`".to_owned()
+        }
+        io::ErrorKind::FileTooLarge => {
+            format!("{error}; build it in release mode, without debug information")
+        }
+        _ => format!("{error}; give a .wasm file that you can read"),
+    }
 }
 
 impl HookFile {
@@ -82,17 +80,21 @@ impl HookFile {
                 Ok(Self::new(source, builtin.digest, size, outline, Content::Embedded(builtin.bytes)))
             }
             Source::File(path) => Self::open_at(home, source, path),
+            Source::Remote(_) => {
+                Err(refusal(source, "nothing is downloaded here; `hookcage add` installs it"))
+            }
         }
     }
 
     /// Opens the file at `path`, which stands for `source`.
     pub fn open_at(home: &Home, source: &Source, path: &Path) -> anyhow::Result<Self> {
-        let metadata = fs::metadata(path).map_err(|error| unreadable(source, &error))?;
+        let metadata = fs::metadata(path).map_err(|error| refusal(source, unreadable(&error)))?;
         let memo = match file::load::<Memo>(&memo_path(home, path)) {
             Ok(Some(memo)) if memo.stamp == Some(Stamp::of(&metadata)) => memo,
             _ => {
                 let stamp = Stamp::settled(&metadata);
-                let bytes = file::read(path, SIZE_LIMIT).map_err(|error| unreadable(source, &error))?;
+                let bytes =
+                    file::read(path, SIZE_LIMIT).map_err(|error| refusal(source, unreadable(&error)))?;
                 let outline = Outline::read(&bytes).map_err(|why| refusal(source, why))?;
                 let memo = Memo { stamp, digest: Digest::of(&bytes), outline };
                 // Without the memo the next call is only slower.
@@ -101,6 +103,11 @@ impl HookFile {
             }
         };
         Ok(Self::new(source, memo.digest, metadata.len(), memo.outline, Content::OnDisk(path.to_owned())))
+    }
+
+    /// The store's copy of the bytes with this digest, if it is whole.
+    pub fn stored(home: &Home, source: &Source, digest: Digest) -> Option<Self> {
+        Self::open_at(home, source, &blob_path(home, digest)).ok().filter(|copy| copy.digest == digest)
     }
 
     pub fn from_bytes(source: &Source, bytes: Vec<u8>) -> anyhow::Result<Self> {
@@ -113,16 +120,11 @@ impl HookFile {
         Self { label: source.to_string(), digest, size, outline, manifest, content }
     }
 
-    /// The manifest of the file that was at this place when it last loaded.
-    pub fn last_known(home: &Home, source: &Source) -> Option<Manifest> {
+    /// The file that was at this place when it last loaded.
+    pub fn last_known(home: &Home, source: &Source) -> Option<(Digest, Manifest)> {
         let Source::File(path) = source else { return None };
         let memo: Memo = file::load(&memo_path(home, path)).ok()??;
-        Some(memo.outline.manifest_or_implied(|| source.stem()))
-    }
-
-    /// As [`Self::bytes`], for a hook that is not part of this program.
-    pub fn bytes_on_disk(&self) -> anyhow::Result<Option<Cow<'_, [u8]>>> {
-        (!matches!(self.content, Content::Embedded(_))).then(|| self.bytes()).transpose()
+        Some((memo.digest, memo.outline.manifest_or_implied(|| source.stem())))
     }
 
     /// The bytes that have this digest, and no others.

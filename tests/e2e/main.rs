@@ -11,6 +11,8 @@ mod config;
 mod decisions;
 mod grants;
 mod guards;
+mod history;
+mod install;
 mod sandbox;
 mod serve;
 mod setup;

@@ -7,8 +7,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 use serde_untagged::UntaggedEnumVisitor;
 
-use super::{given::Given, repeat};
+use super::repeat;
 use crate::{
+    services::given::Given,
     store::file,
     types::{
         answer::{AnswerKind, Failure},
@@ -30,6 +31,8 @@ pub struct Case {
     pub hook: Option<Name>,
     pub timeout: Option<Period>,
     pub after: Option<Period>,
+    /// Where the clock starts, in milliseconds since 1970.
+    pub clock: Option<u64>,
     pub event: Option<EventKind>,
     pub shell: Option<String>,
     pub json: Option<String>,
@@ -159,9 +162,10 @@ impl Check for Case {
         if self.steps.is_empty() {
             return self.check_step();
         }
-        let Self { version, source, hook, timeout, config, given, steps, .. } = self.clone();
-        if *self != (Self { version, source, hook, timeout, config, given, steps, ..Self::default() }) {
-            let message = "beside [[step]] stand only `use`, `hook`, `config`, `timeout` and `given`; move the rest into a step";
+        let Self { version, source, hook, timeout, clock, config, given, steps, .. } = self.clone();
+        if *self != (Self { version, source, hook, timeout, clock, config, given, steps, ..Self::default() })
+        {
+            let message = "beside [[step]] stand only `use`, `hook`, `config`, `timeout`, `clock` and `given`; move the rest into a step";
             return Err(Flaw::at("step", message));
         }
         self.given.check().map_err(|flaw| flaw.under("given"))?;

@@ -1,9 +1,8 @@
-//! Cases: the one format, and the one runner, behind `test` and `fuzz`.
+//! Cases: the one format, and the one runner, behind `test`, `fuzz` and `replay`.
 
 pub mod case;
 pub mod coverage;
 pub mod expectation;
-pub mod given;
 pub mod repeat;
 pub mod runner;
 mod stand_in;

@@ -16,7 +16,7 @@ use crate::{
         hook::{Backend, Hook, WasmHook},
         host::Host,
         job::Job,
-        moment::{Moment, Said, StandIn},
+        moment::{Moment, Said, Setting},
         outcome::Heard,
         rehearsal,
     },
@@ -42,12 +42,12 @@ pub struct Subject {
 
 impl Subject {
     /// A Wasm hook with every grant that it asks for. Where the operator is to name the hosts,
-    /// it gets those that the cases answer for.
+    /// it gets those that the cases answer for. `rules` has its limits.
     pub async fn wasm(
         host: &Host,
         mut file: HookFile,
         cases: &[&Case],
-        fuel: Option<u64>,
+        rules: HookEntry,
     ) -> anyhow::Result<Self> {
         // Each case has a config of its own, and is held to the schema by itself.
         let schema = file.manifest.config.take();
@@ -58,7 +58,7 @@ impl Subject {
         let commands =
             asks.commands.keys().map(|name| (name.clone(), CommandOffer::Argv(vec![name.to_string()])));
         let offer = Offer { commands: commands.collect(), http: HttpOffer::Only(hosts), ..Offer::default() };
-        let entry = HookEntry { grant: Some(offer.accepting(asks)), fuel, ..HookEntry::default() };
+        let entry = HookEntry { grant: Some(offer.accepting(asks)), ..rules };
         let name = file.manifest.name.clone();
         let wasm = WasmHook::new(&entry, file, String::new(), Path::new("/"), None);
         let hook = Hook::wasm(name, &entry, wasm).map_err(|flaw| anyhow!(flaw.message))?;
@@ -90,6 +90,8 @@ pub struct Played {
     /// `None` if the hook does not take the event, or its `match` leaves it out.
     pub heard: Option<Heard>,
     pub effects: Vec<String>,
+    /// What it asked for that the case does not give.
+    pub missed: Vec<String>,
     pub edges: Vec<u8>,
 }
 
@@ -119,6 +121,10 @@ impl Runner {
         Ok(Self { job: host.rehearsal(), real, paused: Some(paused) })
     }
 
+    pub fn wait_for<T>(&self, work: impl Future<Output = T>) -> T {
+        self.real.block_on(work)
+    }
+
     /// The error says how the case's config breaks the hook's schema.
     pub fn play(&self, subject: &Subject, case: &Case) -> Result<Vec<Played>, String> {
         let steps = self.steps(subject, case);
@@ -143,7 +149,13 @@ impl Runner {
             }
             let mut event = self.event(kind, step, subject.config(case, step)?);
             if !hook.may_take(&event) || !hook.takes(kind) {
-                played.push(Played { kind, heard: None, effects: Vec::new(), edges: Vec::new() });
+                played.push(Played {
+                    kind,
+                    heard: None,
+                    effects: Vec::new(),
+                    missed: Vec::new(),
+                    edges: Vec::new(),
+                });
                 continue;
             }
             // A guest may count on `event` alone.
@@ -155,14 +167,23 @@ impl Runner {
                 None => hook.time_limit(kind, work.roster.settings.lifecycle_timeout),
             };
             let (moment, start) = (Moment::new(event), std::time::Instant::now());
-            let stand_in = StandIn { world: world.clone(), time: CLOCK_START + began.elapsed() };
+            let clock = step.clock.or(case.clock).map_or(CLOCK_START, Duration::from_millis);
+            let workspace =
+                step.with.get("workspace").and_then(Value::as_str).filter(|dir| dir.starts_with('/'));
+            let setting = Setting::StandIn {
+                world: world.clone(),
+                workspace: workspace.unwrap_or(rehearsal::WORKSPACE).into(),
+                time: clock + began.elapsed(),
+            };
             let mut said = match scanned {
-                Ok(()) => moment.ask(work, hook, time, Some(stand_in)).await,
+                Ok(()) => moment.ask(work, hook, time, setting).await,
                 Err(why) => Said::from(Err(Fault::new(Failure::Error, why))),
             };
             let edges = std::mem::take(&mut said.edges);
             let heard = Some(moment.heard(work, hook, said, start.elapsed()));
-            played.push(Played { kind, heard, edges, effects: std::mem::take(&mut world.scene().effects) });
+            let scene = &mut *world.scene();
+            let [effects, missed] = [&mut scene.effects, &mut scene.missed].map(std::mem::take);
+            played.push(Played { kind, heard, edges, effects, missed });
         }
         Ok(played)
     }

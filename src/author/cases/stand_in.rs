@@ -10,12 +10,12 @@ use std::{
 use async_trait::async_trait;
 use tokio::time::Instant;
 
-use super::given::{CommandResult, Door, Given, OTHERS};
 use crate::{
     pipeline::{job::locked, rehearsal::WORKSPACE},
     services::{
         Refusal, Reply, World,
         commands::{Output, Progress},
+        given::{Background, CommandResult, Door, File, Given, OTHERS},
         http,
         model::Identity,
         state::{Entries, Scope},
@@ -38,6 +38,8 @@ pub struct StandIns(Mutex<Scene>);
 pub struct Scene {
     pub given: Given,
     pub effects: Vec<String>,
+    /// What the hook asked for and the case does not give.
+    pub missed: Vec<String>,
     /// Each command in the background, with when it ends, and the revision then once that has passed.
     started: BTreeMap<String, (Instant, Output, Option<String>)>,
 }
@@ -80,10 +82,18 @@ impl Scene {
         }
     }
 
-    fn key_for(&self, name: &str) -> Reply<String> {
+    fn miss(&mut self, what: String) {
+        if self.missed.len() < EFFECTS_LIMIT && !self.missed.contains(&what) {
+            self.missed.push(what);
+        }
+    }
+
+    fn key_for(&mut self, name: &str) -> Reply<String> {
         let key = [name, OTHERS].into_iter().find(|key| self.given.commands.contains_key(*key));
-        key.map(str::to_owned)
-            .ok_or_else(|| Refusal::not_granted(format!("the command `{name}`; the case does not give it")))
+        key.map(str::to_owned).ok_or_else(|| {
+            self.miss(format!("the command `{name}`"));
+            Refusal::not_granted(format!("the command `{name}`; the case does not give it"))
+        })
     }
 
     /// How the next run ends, and how long it takes.
@@ -103,14 +113,18 @@ impl Scene {
         })
     }
 
-    fn file(&self, path: &Path) -> Reply<Vec<u8>> {
+    fn file(&mut self, path: &Path) -> Reply<Vec<u8>> {
         let file = self.given.files.get(&*path.to_string_lossy()).or(self.given.files.get(OTHERS));
-        file.and_then(|file| file.bytes())
-            .ok_or_else(|| Refusal::NotFound(format!("{}: no such file", path.display())))
+        let bytes = file.and_then(|file| file.bytes());
+        if matches!(file, None | Some(File::There(true))) {
+            self.miss(format!("the file {}", path.display()));
+        }
+        bytes.ok_or_else(|| Refusal::NotFound(format!("{}: no such file", path.display())))
     }
 
     fn revision(&self) -> String {
-        digest::key(&[&serde_json::to_vec(&self.given.files).unwrap_or_default()])
+        let of_files = || digest::key(&[&serde_json::to_vec(&self.given.files).unwrap_or_default()]);
+        self.given.revision.clone().unwrap_or_else(of_files)
     }
 }
 
@@ -126,7 +140,7 @@ impl World for StandIns {
     }
 
     async fn locate(&self, path: &Path) -> Reply<PathBuf> {
-        Ok(path.to_owned())
+        Ok(self.scene().given.links.get(&*path.to_string_lossy()).map_or(path.to_owned(), PathBuf::from))
     }
 
     async fn read(&self, path: &Path) -> Reply<Vec<u8>> {
@@ -162,7 +176,10 @@ impl World for StandIns {
     }
 
     async fn poll(&self, name: &str) -> Reply<Progress> {
-        let scene = self.through(Door::Commands)?;
+        let mut scene = self.through(Door::Commands)?;
+        if let Some(progress) = scene.given.polls.get_mut(name).and_then(next) {
+            return Ok(Background::into_progress(progress));
+        }
         scene.key_for(name)?;
         Ok(match scene.started.get(name) {
             None => Progress::NotStarted,
@@ -186,8 +203,10 @@ impl World for StandIns {
             exchange.method.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(method.as_str()))
                 && wildmatch::WildMatch::new(&exchange.url).matches(url.as_str())
         });
-        let index =
-            found.ok_or_else(|| Refusal::Failed(format!("the case gives no reply for {method} {url}")))?;
+        let Some(index) = found else {
+            scene.miss(format!("a reply to {method} {url}"));
+            return Err(Refusal::Failed(format!("the case gives no reply for {method} {url}")));
+        };
         let exchange = if scene.given.http[index].once {
             scene.given.http.remove(index)
         } else {
@@ -214,7 +233,10 @@ impl World for StandIns {
 
     async fn ask(&self, _instructions: &str, question: &str) -> Reply<String> {
         let mut scene = self.through(Door::Model)?;
-        let model = scene.given.model.as_mut().ok_or_else(no_model)?;
+        let Some(model) = scene.given.model.as_mut() else {
+            scene.miss("a model's answer".to_owned());
+            return Err(no_model());
+        };
         let reply = model.error.clone().map_or_else(|| Ok(next(&mut model.replies).unwrap_or_default()), Err);
         scene.note(&format!("ask {question}"));
         reply.map_err(Refusal::Failed)

@@ -95,7 +95,7 @@ impl Casting<'_> {
             return Ok(subject.clone());
         }
         let file = HookFile::open(&self.host.0.home, &source)?;
-        let subject = Arc::new(Subject::wasm(self.host, file, &self.cases, None).await?);
+        let subject = Arc::new(Subject::wasm(self.host, file, &self.cases, Default::default()).await?);
         self.files.insert(source, subject.clone());
         Ok(subject)
     }

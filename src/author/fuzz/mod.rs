@@ -20,7 +20,7 @@ use crate::{
         case::Case,
         runner::{Runner, Subject},
     },
-    config::source::Source,
+    config::{entry::HookEntry, source::Source},
     pipeline::host::Host,
     types::manifest::Manifest,
     wasm::file::HookFile,
@@ -67,17 +67,18 @@ impl Fuzzer {
         let mut seeds = Seeds::of(&manifest);
         seeds.all.extend(cases.into_iter().map(without_expectations));
         let all: Vec<&Case> = seeds.all.iter().collect();
-        let real = Subject::wasm(&host, file.clone(), &all, None).await?;
+        let real = Subject::wasm(&host, file.clone(), &all, HookEntry::default()).await?;
+        let scouting = || HookEntry { fuel: Some(SCOUT_FUEL), ..HookEntry::default() };
         let counted = async {
             let file = HookFile::from_bytes(
                 &Source::File(manifest.name.to_string().into()),
                 instrument::instrument(&bytes)?,
             )?;
-            Subject::wasm(&host, file, &all, Some(SCOUT_FUEL)).await
+            Subject::wasm(&host, file, &all, scouting()).await
         };
         let (scout, uncounted) = match counted.await {
             Ok(scout) => (scout, None),
-            Err(why) => (Subject::wasm(&host, file, &all, Some(SCOUT_FUEL)).await?, Some(format!("{why:#}"))),
+            Err(why) => (Subject::wasm(&host, file, &all, scouting()).await?, Some(format!("{why:#}"))),
         };
         Ok(Self { words: Words::of(&bytes, source), host, manifest, real, scout, seeds, uncounted })
     }

@@ -9,10 +9,8 @@ use super::{
     slots,
 };
 use crate::{
-    author::cases::{
-        case::Case,
-        given::{Door, File, Model},
-    },
+    author::cases::case::Case,
+    services::given::{Door, File, Model},
     services::state::Scope,
     types::{
         action::ActionKind,

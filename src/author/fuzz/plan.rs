@@ -13,7 +13,8 @@ use super::{
     words::Words,
 };
 use crate::{
-    author::cases::{case::Case, given::Door},
+    author::cases::case::Case,
+    services::given::Door,
     types::{json, manifest::Manifest},
 };
 

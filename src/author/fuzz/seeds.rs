@@ -3,10 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use crate::{
-    author::cases::{
-        case::Case,
-        given::{CommandResult, Exchange, File, Given, Model, OTHERS, Runs},
-    },
+    author::cases::case::Case,
+    services::given::{CommandResult, Exchange, File, Given, Model, OTHERS, Runs},
     types::{
         event::EventKind,
         json::fields,

@@ -3,16 +3,26 @@
 mod forms;
 mod sources;
 
-use std::ops::Range;
+use std::{ops::Range, sync::OnceLock};
 
 use aho_corasick::AhoCorasick;
+use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::config::merged::SecretSources;
+use crate::{config::merged::SecretSources, types::text::CUT_MARK};
 use forms::Form;
 
 const FINDS_LIMIT: usize = 100;
+
+/// Of all forms together, in bytes. It keeps the finder far below the size at which building it fails.
+const TEXTS_LIMIT: usize = 64 << 20;
+
+/// In a text up to this long, looking for each form in turn is quicker than building the finder.
+const SHORT_TEXT: usize = 512;
+
+/// The shortest beginning of a secret that is taken out before a cut.
+const SHORTEST_STUMP: usize = 4;
 
 /// Where one secret stands. `start` and `end` count characters.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -27,8 +37,10 @@ pub struct Find {
 /// The known secrets, in all their forms.
 #[derive(Default)]
 pub struct Known {
-    finder: Option<AhoCorasick>,
-    /// For each of the finder's patterns, the index of its name, and its form.
+    texts: IndexSet<String>,
+    /// Built at first need, since that takes longer than a hook call.
+    finder: OnceLock<Option<AhoCorasick>>,
+    /// For each of the texts, the index of its name, and its form.
     patterns: Vec<(usize, Form)>,
     names: Vec<String>,
     /// Sources that could not be read. With any, a scan cannot be trusted.
@@ -54,22 +66,26 @@ impl Known {
     /// From pairs of a name and a value.
     pub fn of(secrets: Vec<(String, String)>) -> Self {
         let mut known = Self::default();
-        let mut texts = indexmap::IndexSet::new();
         for (name, value) in secrets {
             for (text, form) in forms::all(&value) {
-                if texts.insert(text) {
+                if known.texts.insert(text) {
                     known.patterns.push((known.names.len(), form));
                 }
             }
             known.names.push(name);
         }
-        if !texts.is_empty() {
-            match AhoCorasick::new(&texts) {
-                Ok(finder) => known.finder = Some(finder),
-                Err(error) => known.unreadable.push(format!("there are too many secrets: {error}")),
-            }
+        if known.texts.iter().map(String::len).sum::<usize>() > TEXTS_LIMIT {
+            return Self {
+                unreadable: vec!["there are too many secrets; list fewer".to_owned()],
+                ..Self::default()
+            };
         }
         known
+    }
+
+    /// Each name, with what stands in its secret's place after redaction.
+    pub fn marks(&self) -> impl Iterator<Item = (&str, String)> {
+        self.names.iter().map(|name| (name.as_str(), mark(name)))
     }
 
     /// Scans every string, number and key. An error means that a hook cannot be told the truth.
@@ -78,7 +94,9 @@ impl Known {
             return Err(problem.clone());
         }
         let mut finds = Vec::new();
-        if self.finder.is_some() {
+        if !self.texts.is_empty() {
+            // A value may hold any number of short strings.
+            self.finder();
             self.scan_into(value, &mut String::new(), &mut finds)?;
         }
         Ok(finds)
@@ -126,9 +144,17 @@ impl Known {
         }
     }
 
+    fn finder(&self) -> Option<&AhoCorasick> {
+        self.finder.get_or_init(|| AhoCorasick::new(&self.texts).ok()).as_ref()
+    }
+
     /// In order of their start. Stops early only once there are at least `enough`.
     fn spans(&self, text: &str, enough: usize) -> Vec<Span> {
-        let Some(finder) = &self.finder else { return Vec::new() };
+        let is_short = text.len() <= SHORT_TEXT && self.finder.get().is_none() && !text.contains('\n');
+        if self.texts.is_empty() || is_short && !self.texts.iter().any(|form| text.contains(form)) {
+            return Vec::new();
+        }
+        let Some(finder) = self.finder() else { return Vec::new() };
         let found_in = |text: &str, wanted: fn(Form) -> bool| {
             let mut spans: Vec<Span> = Vec::new();
             // Matches come in order of their end, so one that holds others comes after them.
@@ -160,27 +186,57 @@ impl Known {
         let (mut clean, mut done) = (String::new(), 0);
         for span in self.spans(text, usize::MAX) {
             clean.push_str(text.get(done..span.bytes.start).unwrap_or_default());
-            clean.extend(["[secret:", &self.names[span.name], "]"]);
+            clean += &mark(&self.names[span.name]);
             done = span.bytes.end;
         }
-        clean + &text[done..]
+        let rest = &text[done..];
+        match rest.strip_suffix(CUT_MARK).and_then(|kept| Some((kept, self.stump(kept)?))) {
+            Some((kept, (length, name))) => clean + &kept[..kept.len() - length] + &mark(name) + CUT_MARK,
+            None => clean + rest,
+        }
+    }
+
+    /// The longest beginning of a secret with which a text that was cut ends, and the secret's name.
+    fn stump(&self, text: &str) -> Option<(usize, &str)> {
+        let stumps = self.texts.iter().zip(&self.patterns).filter_map(|(form, (name, _))| {
+            let fits = |length: &usize| form.get(..*length).is_some_and(|stump| text.ends_with(stump));
+            Some(((SHORTEST_STUMP..form.len().min(text.len() + 1)).rfind(fits)?, &*self.names[*name]))
+        });
+        stumps.max()
+    }
+
+    /// As [`Self::redact`], for every string, key and number of a value.
+    pub fn redact_value(&self, value: &mut Value) {
+        let mut left = Vec::from_iter((!self.texts.is_empty()).then_some(value));
+        while let Some(next) = left.pop() {
+            match next {
+                Value::String(text) => *text = self.redact(text),
+                Value::Number(number) if !self.spans(&number.to_string(), 1).is_empty() => {
+                    *next = self.redact(&number.to_string()).into();
+                }
+                Value::Array(items) => left.extend(items),
+                Value::Object(fields) => {
+                    *fields = std::mem::take(fields)
+                        .into_iter()
+                        .map(|(key, field)| (self.redact(&key), field))
+                        .collect();
+                    left.extend(fields.values_mut());
+                }
+                _ => {}
+            }
+        }
     }
 
     /// As [`Self::redact`], for a value written as JSON, whose escapes would hide a wrapped secret.
     pub fn redact_json(&self, value: &Value) -> String {
         let mut value = value.clone();
-        let mut left = vec![&mut value];
-        while let Some(next) = left.pop() {
-            match next {
-                Value::String(text) => *text = self.redact(text),
-                Value::Array(items) => left.extend(items),
-                Value::Object(fields) => left.extend(fields.values_mut()),
-                _ => {}
-            }
-        }
-        // Keys and numbers are left.
-        self.redact(&value.to_string())
+        self.redact_value(&mut value);
+        value.to_string()
     }
+}
+
+fn mark(name: &str) -> String {
+    format!("[secret:{name}]")
 }
 
 /// Adds a span that ends no earlier than the others, unless it lies in one; drops those that lie in it.

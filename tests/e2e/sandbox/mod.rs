@@ -1,7 +1,7 @@
 //! The sandbox, against hostile guests and bad files.
 
 mod cache;
-mod guest;
+pub mod guest;
 mod limits;
 mod loading;
 mod world;

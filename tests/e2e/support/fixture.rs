@@ -1,6 +1,7 @@
 //! A user's machine in a temporary folder: a home, a project, and the binary.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::Write,
     os::unix::fs::{DirBuilderExt, symlink},
@@ -17,6 +18,15 @@ use super::PATIENCE;
 /// The path of a script in `tests/peers`.
 pub fn peer(name: &str) -> String {
     format!("{}/tests/peers/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn files_below(dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
+    let below = |entry: fs::DirEntry| match entry.file_type().unwrap().is_dir() {
+        true => files_below(&entry.path()),
+        false => vec![entry.path()],
+    };
+    entries.flat_map(below).collect()
 }
 
 pub struct Fixture {
@@ -113,6 +123,29 @@ impl Fixture {
         let mut command = self.program(env!("CARGO_BIN_EXE_hookcage"));
         command.args(args);
         command
+    }
+
+    /// The binary, after a shell's command such as `ulimit`.
+    pub fn after(&self, prelude: &str, args: &[&str]) -> Command {
+        let mut command = self.program("sh");
+        command
+            .args(["-c", &format!("{prelude}; exec \"$@\""), "sh", env!("CARGO_BIN_EXE_hookcage")])
+            .args(args);
+        command
+    }
+
+    /// The binary, which fails to write any file past `blocks` times 512 bytes.
+    pub fn on_full_disk(&self, blocks: u32, args: &[&str]) -> Command {
+        self.after(&format!("trap '' XFSZ; ulimit -f {blocks}"), args)
+    }
+
+    /// Every file of the project and the stores, but for the cache and the locks.
+    pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let all =
+            files_below(&self.root).into_iter().filter(|path| !path.starts_with(self.home.join("cache")));
+        let read = all.map(|path| (path.clone(), fs::read(path).unwrap()));
+        read.filter(|(path, bytes)| !bytes.is_empty() || path.extension().is_none_or(|end| end != "lock"))
+            .collect()
     }
 
     pub fn run(&self, args: &[&str]) -> Run {

@@ -1,4 +1,4 @@
-//! What a case says lies behind each grant.
+//! What lies behind each grant, as a case gives it or a record holds it.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +6,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_untagged::UntaggedEnumVisitor;
 
-use crate::{
-    services::state::{Entries, Scope},
-    types::{
-        keyword::keywords,
-        quantity::Period,
-        toml_source::{Check, Flaw},
-    },
+use super::{
+    commands::{Output, Progress},
+    state::{Entries, Scope},
+};
+use crate::types::{
+    keyword::keywords,
+    quantity::Period,
+    toml_source::{Check, Flaw},
 };
 
 /// The name that stands for every other file or command.
@@ -38,8 +39,16 @@ pub struct Given {
     pub ungranted: Vec<Door>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, File>,
+    /// Symlinks, each with the file that it leads to.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub links: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub commands: BTreeMap<String, Runs>,
+    /// What each poll of a command finds, in the place of what was started. The last repeats.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub polls: BTreeMap<String, Vec<Background>>,
+    /// The workspace's revision, in the place of one that follows from `files`.
+    pub revision: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub http: Vec<Exchange>,
     pub model: Option<Model>,
@@ -59,7 +68,10 @@ impl Given {
         self.broken.extend(&later.broken);
         self.ungranted.extend(&later.ungranted);
         self.files.extend(later.files.clone());
+        self.links.extend(later.links.clone());
         self.commands.extend(later.commands.clone());
+        self.polls.extend(later.polls.clone());
+        self.revision = later.revision.clone().or(self.revision.take());
         self.http.splice(..0, later.http.iter().cloned());
         self.model = later.model.clone().or(self.model.take());
         for (scope, entries) in &later.state {
@@ -148,6 +160,45 @@ pub struct CommandResult {
     pub stderr: String,
     pub takes: Option<Period>,
     pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, tag = "is", rename_all = "snake_case")]
+pub enum Background {
+    NotStarted,
+    Running,
+    Finished {
+        revision: String,
+        #[serde(default)]
+        status: i32,
+        #[serde(default)]
+        stdout: String,
+        #[serde(default)]
+        stderr: String,
+    },
+}
+
+impl Background {
+    pub fn of(progress: Progress) -> Self {
+        match progress {
+            Progress::NotStarted => Self::NotStarted,
+            Progress::Running => Self::Running,
+            Progress::Finished { output: Output { status, stdout, stderr }, revision } => {
+                Self::Finished { revision, status: status.unwrap_or(-1), stdout, stderr }
+            }
+        }
+    }
+
+    pub fn into_progress(self) -> Progress {
+        match self {
+            Self::NotStarted => Progress::NotStarted,
+            Self::Running => Progress::Running,
+            Self::Finished { revision, status, stdout, stderr } => {
+                let status = Some(status).filter(|status| *status >= 0);
+                Progress::Finished { output: Output { status, stdout, stderr }, revision }
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,198 @@
+//! `hookcage log`.
+
+use std::{
+    collections::VecDeque,
+    io::{self, BufWriter, Write},
+    time::Duration,
+};
+
+use serde_json::json;
+
+use super::{Status, console};
+use crate::{
+    history::{
+        entry::{self, Entry, Filter, Outcome, SHORT_ID},
+        stats::{Row, Stats},
+    },
+    platform::process,
+    store::{home::Home, journal_reader::Reader},
+    types::{event::EventKind, json, text},
+};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Show what hooks were asked and what they answered, oldest first
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hookcage log --outcome held --last 20\n  hookcage log --stats")]
+pub struct Args {
+    /// Only this session: its id, or the beginning that the table shows
+    #[arg(long, value_name = "ID")]
+    session: Vec<String>,
+    /// Only this job
+    #[arg(long, value_name = "ID")]
+    job: Vec<String>,
+    /// Only this hook
+    #[arg(long, value_name = "NAME")]
+    hook: Vec<String>,
+    /// Only this event
+    #[arg(long)]
+    event: Vec<EventKind>,
+    /// Only this answer (allow, deny…) or failure (deadline, trap…), or: held, failed, object
+    #[arg(long)]
+    outcome: Vec<Outcome>,
+    /// Only the last N of them
+    #[arg(long, short = 'n', value_name = "N", conflicts_with = "stats")]
+    last: Option<usize>,
+    /// Go on to show each new call
+    #[arg(long, short, conflicts_with = "stats")]
+    follow: bool,
+    /// Sum up each hook: calls, holds, failures, and the median and worst time and fuel
+    #[arg(long)]
+    stats: bool,
+    /// Print each call as one line of JSON; with --stats, one object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let Self { session, job, hook, event, outcome, last, follow, stats, json } = self;
+        let filter = Filter { sessions: session, jobs: job, hooks: hook, events: event, outcomes: outcome };
+        let mut calls = Calls { reader: entry::reader(&Home::from_env())?, filter };
+        let shown = if stats { sum_up(&mut calls, json) } else { list(&mut calls, last, follow, json) };
+        match shown {
+            Err(error)
+                if error
+                    .downcast_ref()
+                    .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) => {}
+            shown => shown.map(|()| note_skipped(&calls.reader))?,
+        }
+        Ok(Status::Go)
+    }
+}
+
+pub fn note_skipped(reader: &Reader) {
+    if let skipped @ 1.. = reader.skipped_in_all() {
+        let lines = text::count(skipped as usize, "line");
+        console::note(format!("Left out {lines} of the log: torn, or written by a later hookcage."));
+    }
+}
+
+struct Calls {
+    reader: Reader,
+    filter: Filter,
+}
+
+impl Calls {
+    fn next(&mut self) -> anyhow::Result<Option<(Entry, Vec<u8>)>> {
+        while let Some((entry, line)) = self.reader.next()? {
+            if self.filter.accepts(&entry) {
+                return Ok(Some((entry, line)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn list(calls: &mut Calls, last: Option<usize>, follow: bool, json: bool) -> anyhow::Result<()> {
+    let (mut out, mut count) = (BufWriter::new(io::stdout().lock()), 0);
+    let mut write = |out: &mut dyn Write, (entry, line): (Entry, Vec<u8>)| {
+        count += 1;
+        if json {
+            return out.write_all(&json::inert(line.trim_ascii().to_vec())).and_then(|()| writeln!(out));
+        }
+        if count == 1 {
+            writeln!(
+                out,
+                "{}",
+                columns([
+                    "TIME (UTC)",
+                    "SESSION",
+                    "JOB",
+                    "EVENT",
+                    "HOOK",
+                    "OUTCOME",
+                    "TOOK",
+                    "TOOL AND REASON"
+                ])
+            )?;
+        }
+        writeln!(out, "{}", row(&entry))
+    };
+    if let Some(last) = last {
+        let mut kept = VecDeque::new();
+        while let Some(call) = calls.next()? {
+            kept.push_back(call);
+            kept.drain(..kept.len().saturating_sub(last));
+        }
+        kept.into_iter().try_for_each(|call| write(&mut out, call))?;
+    }
+    loop {
+        while let Some(call) = calls.next()? {
+            write(&mut out, call)?;
+        }
+        out.flush()?;
+        if !follow || process::output_closes_within(POLL) {
+            break;
+        }
+        calls.reader.catch_up()?;
+    }
+    if count == 0 && !json {
+        console::say("No such hook call is in the log.");
+    }
+    Ok(())
+}
+
+fn columns([time, session, job, event, hook, outcome, took, rest]: [&str; 8]) -> String {
+    let line = format!(
+        "{time:<19}  {session:<12}  {job:<12}  {event:<14}  {hook:<16}  {outcome:<11}  {took:>9}  {rest}"
+    );
+    text::one_line(&line)
+}
+
+pub fn took(micros: u64) -> String {
+    format!("{:.2} ms", micros as f64 / 1000.0)
+}
+
+fn row(entry: &Entry) -> String {
+    let first = |text: &str, count| text.chars().take(count).collect::<String>();
+    let reason = entry.reason.as_deref().map(|reason| text::clip(reason, 160));
+    let monitor = entry.monitor.then_some("(monitor)");
+    let rest: Vec<&str> = [monitor, entry.tool.as_deref(), reason.as_deref()].into_iter().flatten().collect();
+    columns([
+        &first(&entry.time, 19).replace('T', " "),
+        &first(&entry.session, SHORT_ID),
+        &first(&entry.job, SHORT_ID),
+        &entry.event,
+        &entry.hook,
+        entry.outcome(),
+        &took(entry.micros),
+        &rest.join("  "),
+    ])
+}
+
+fn sum_up(calls: &mut Calls, json: bool) -> anyhow::Result<()> {
+    let mut stats = Stats::default();
+    while let Some((entry, _)) = calls.next()? {
+        stats.add(entry);
+    }
+    let rows = stats.rows();
+    if json {
+        return console::say_json(&json!({ "hooks": rows }));
+    }
+    let width = rows.iter().map(|row| row.hook.chars().count()).max().unwrap_or(0).clamp(4, 64);
+    let say = |hook: &str, cells: [String; 7]| {
+        let cells =
+            cells.iter().zip([9, 9, 10, 13, 13, 15, 15]).map(|(cell, width)| format!("{cell:>width$}"));
+        console::say(format!("{:<width$}{}", text::one_line(hook), cells.collect::<String>()));
+    };
+    let titles = ["CALLS", "HOLDS", "FAILURES", "MEDIAN TIME", "WORST TIME", "MEDIAN FUEL", "WORST FUEL"];
+    say("HOOK", titles.map(str::to_owned));
+    for Row { hook, calls, holds, failures, median_micros, worst_micros, median_fuel, worst_fuel } in rows {
+        let [calls, holds, failures] = [calls, holds, failures].map(text::grouped);
+        let [median, worst] = [median_micros, worst_micros].map(|micros| micros.map_or("-".to_owned(), took));
+        let [usual, most] = [median_fuel, worst_fuel].map(|fuel| fuel.map_or("-".to_owned(), text::grouped));
+        say(&hook, [calls, holds, failures, median, worst, usual, most]);
+    }
+    Ok(())
+}

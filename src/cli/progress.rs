@@ -1,0 +1,50 @@
+//! Showing that a long step is under way.
+
+use std::{io::IsTerminal, time::Duration};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::console;
+use crate::{
+    config::source::Source,
+    types::{quantity::Size, text},
+};
+
+/// A spinner at a terminal, which goes when this is dropped; elsewhere one line.
+pub struct Step(ProgressBar);
+
+impl Step {
+    pub fn begin(doing: &str) -> Self {
+        let doing = text::one_line(doing);
+        if !std::io::stderr().is_terminal() {
+            console::note(format!("{doing}…"));
+            return Self(ProgressBar::hidden());
+        }
+        let style = ProgressStyle::with_template("{spinner} {prefix} {msg} {elapsed}");
+        let bar = ProgressBar::new_spinner().with_prefix(doing);
+        style.into_iter().for_each(|style| bar.set_style(style));
+        bar.enable_steady_tick(Duration::from_millis(100));
+        Self(bar)
+    }
+
+    /// As [`Self::begin`], and silent for a source that needs no download.
+    pub fn getting(source: &Source) -> Self {
+        match source {
+            Source::Remote(address) => Self::begin(&format!("Getting {address}")),
+            _ => Self(ProgressBar::hidden()),
+        }
+    }
+
+    pub fn bytes(&self) -> impl Fn(u64, Option<u64>) + Sync {
+        move |done, all| {
+            let of = all.map(|all| format!(" of {}", Size(all))).unwrap_or_default();
+            self.0.set_message(format!("{}{of}", Size(done)));
+        }
+    }
+}
+
+impl Drop for Step {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}

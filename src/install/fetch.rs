@@ -1,0 +1,130 @@
+//! A hook's bytes, from wherever they are, checked before anything parses them.
+
+use anyhow::{Context, anyhow, ensure};
+use http::HeaderMap;
+
+use super::{Progress, download, registry::Registry};
+use crate::{
+    config::{lock::Locked, source::Source},
+    store::{file, home::Home},
+    types::{address::Address, digest::Digest, key::Key, manifest::Name, text},
+    wasm::file::{self as hook_file, HookFile},
+};
+
+const SIGNATURE_LIMIT: usize = 16 * 1024;
+
+/// What the bytes must be.
+#[derive(Clone, Default)]
+pub struct Checks {
+    pub digest: Option<Digest>,
+    pub key: Option<Key>,
+}
+
+/// A hook that has passed its checks.
+pub struct Fetched {
+    pub file: HookFile,
+    /// The key, and its signature of the file.
+    pub signed: Option<(Key, String)>,
+}
+
+impl Fetched {
+    pub fn pin(&self, name: &Name, source: &str) -> Locked {
+        let (key, signature) = self.signed.clone().unzip();
+        Locked { name: name.clone(), source: source.to_owned(), digest: self.file.digest, key, signature }
+    }
+}
+
+/// What the source holds now.
+pub async fn latest(source: &Source, checks: &Checks, progress: Progress<'_>) -> anyhow::Result<Fetched> {
+    let checked = async {
+        let (bytes, signature) = read(source, None, checks.key.is_some(), progress).await?;
+        let found = Digest::of(&bytes);
+        if let Some(wanted) = checks.digest {
+            ensure!(found == wanted, "its digest is {found}, not {wanted}; ask its publisher which is right");
+        }
+        let signed = checks.key.clone().map(|key| {
+            let signature =
+                signature.with_context(|| format!("it must be signed by {key}, and has no signature"))?;
+            ensure!(signature.len() <= SIGNATURE_LIMIT, "its signature is too large to be one");
+            let signature = text::decode(&signature).unwrap_or_default();
+            verify(&key, &bytes, &signature).map(|()| (key, signature))
+        });
+        anyhow::Ok((bytes, signed.transpose()?))
+    };
+    let (bytes, signed) = download::in_time(checked).await.with_context(|| source.to_string())?;
+    Ok(Fetched { file: HookFile::from_bytes(source, bytes)?, signed })
+}
+
+/// Exactly the pinned bytes: from the store if it has them.
+pub async fn pinned(
+    home: &Home,
+    source: &Source,
+    pin: &Locked,
+    progress: Progress<'_>,
+) -> anyhow::Result<HookFile> {
+    let checked = async {
+        let bytes = match HookFile::stored(home, source, pin.digest) {
+            Some(copy) => copy.bytes()?.into_owned(),
+            None => read(source, Some(pin.digest), false, progress).await?.0,
+        };
+        let (found, Locked { name, digest, .. }) = (Digest::of(&bytes), pin);
+        ensure!(
+            found == *digest,
+            "its digest is {found}, and the lock pins {digest}. Get the pinned file back, or review the new \
+             one with `hookcage update {name}`"
+        );
+        if let Some((key, signature)) = pin.key.as_ref().zip(pin.signature.as_ref()) {
+            verify(key, &bytes, signature)?;
+        }
+        Ok(bytes)
+    };
+    HookFile::from_bytes(source, download::in_time(checked).await.with_context(|| source.to_string())?)
+}
+
+fn verify(key: &Key, bytes: &[u8], signature: &str) -> anyhow::Result<()> {
+    key.verify(bytes, signature).map_err(|why| anyhow!("{why}; do not use it, and tell its publisher"))
+}
+
+/// The bytes, and their signature if that is wanted. A registry is asked for `digest` and not for
+/// the tag, which may have moved on.
+async fn read(
+    source: &Source,
+    digest: Option<Digest>,
+    signed: bool,
+    progress: Progress<'_>,
+) -> anyhow::Result<(Vec<u8>, anyhow::Result<Vec<u8>>)> {
+    let unwanted = || Ok(Vec::new());
+    Ok(match source {
+        Source::Builtin(name) => {
+            let builtin = crate::wasm::builtin::find(name).map_err(|why| anyhow!(why))?;
+            (builtin.bytes.to_vec(), Err(anyhow!("a bundled hook is part of hookcage; leave --key out")))
+        }
+        Source::File(path) => {
+            let bytes = file::read(path, hook_file::SIZE_LIMIT)
+                .map_err(|error| anyhow!(hook_file::unreadable(&error)))?;
+            let beside = path.with_added_extension("minisig");
+            (bytes, file::read(&beside, SIGNATURE_LIMIT).with_context(|| beside.display().to_string()))
+        }
+        Source::Remote(text) => match text.parse().map_err(|why: String| anyhow!(why))? {
+            Address::Web(mut url) => {
+                let response = download::get(&url, HeaderMap::new()).await?;
+                let bytes = download::body(response, hook_file::SIZE_LIMIT, progress).await?;
+                url.set_path(&format!("{}.minisig", url.path()));
+                let signature = async {
+                    download::body(download::get(&url, HeaderMap::new()).await?, SIGNATURE_LIMIT, &|_, _| {})
+                        .await
+                };
+                (bytes, if signed { signature.await.with_context(|| url.to_string()) } else { unwanted() })
+            }
+            Address::Oci(reference) => {
+                let mut registry = Registry::open(&reference).await?;
+                if let Some(digest) = digest {
+                    return Ok((registry.blob(digest, progress).await?, unwanted()));
+                }
+                let artifact = registry.artifact().await?;
+                let bytes = registry.blob(artifact.wasm()?, progress).await?;
+                (bytes, if signed { registry.signature(&artifact).await } else { unwanted() })
+            }
+        },
+    })
+}

@@ -1,0 +1,173 @@
+//! The record of a call, kept only with `[log] events = true`: all that `replay` needs.
+//!
+//! Records have a file of their own, so that large events never rotate the audit log away.
+
+use std::{path::PathBuf, sync::Mutex, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{
+    hook::{Backend, Hook},
+    job::{Work, locked},
+    moment::Moment,
+    outcome::Heard,
+};
+use crate::{
+    services::{
+        given::{Door, File, Given},
+        recorder::Replies,
+        secrets::Known,
+    },
+    store::home::Home,
+    types::{
+        answer::{Answer, AnswerKind, Failure},
+        event::EventKind,
+        matcher::Match,
+        quantity::Period,
+        toml_source::Version,
+    },
+};
+
+pub fn path(home: &Home) -> PathBuf {
+    home.data("events.jsonl")
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    version: Version,
+    /// The audit log's line names it as `record`.
+    pub id: String,
+    /// When the call began, in milliseconds since 1970.
+    pub clock: u64,
+    pub session: String,
+    pub job: String,
+    pub hook: String,
+    /// The name in its manifest, which the config may have changed.
+    pub own_name: Option<String>,
+    pub kind: EventKind,
+    pub event: Map<String, Value>,
+    pub rules: Rules,
+    pub replies: Given,
+    /// Whether the event or some replies were too large to keep.
+    pub partial: bool,
+    pub answer: Option<AnswerKind>,
+    pub failure: Option<Failure>,
+    pub reason: Option<String>,
+    pub value: Option<Value>,
+}
+
+/// What the operator said. What the manifest said is left to the version that is replayed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Rules {
+    pub config: Map<String, Value>,
+    #[serde(rename = "match")]
+    pub matcher: Match,
+    pub escalate_only: bool,
+    pub timeout: Option<Period>,
+    pub fuel: Option<u64>,
+    pub memory: Option<u64>,
+}
+
+/// A call that is being recorded.
+pub struct Recording {
+    pub replies: std::sync::Arc<Mutex<Replies>>,
+    began: Duration,
+}
+
+impl Recording {
+    pub fn begin() -> Self {
+        Self {
+            replies: Default::default(),
+            began: std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+        }
+    }
+
+    /// Writes the record, and gives its id. `personal` has the fields that this hook alone got.
+    pub fn finish(
+        self,
+        work: &Work,
+        moment: &Moment,
+        hook: &Hook,
+        mut personal: Map<String, Value>,
+        heard: &Heard,
+    ) -> Option<String> {
+        let known = moment.known(work);
+        let mut rules = hook.stated.clone();
+        rules
+            .config
+            .extend(moment.event.given.get("config").and_then(Value::as_object).cloned().unwrap_or_default());
+        rules.timeout = personal
+            .remove("timeout_ms")
+            .and_then(|millis| millis.as_u64())
+            .map(|millis| Period(Duration::from_millis(millis)));
+        personal.remove("config");
+        let replies = std::mem::take(&mut *locked(&self.replies));
+        let fits = moment.is_within_limits();
+        let mut record = Record {
+            version: Version,
+            id: super::session::fresh_id("rec"),
+            clock: self.began.as_millis() as u64,
+            session: work.session.id.to_string(),
+            job: work.id.clone(),
+            hook: hook.name.to_string(),
+            own_name: None,
+            kind: moment.event.kind,
+            event: if fits {
+                moment.event.fields.clone().into_iter().chain(personal).collect()
+            } else {
+                Map::new()
+            },
+            rules,
+            partial: replies.are_partial() || !fits,
+            replies: replies.given,
+            answer: heard.call.answer,
+            failure: heard.call.failure,
+            reason: heard.call.reason.clone(),
+            value: heard.answer.as_ref().ok().and_then(Answer::value).cloned(),
+        };
+        if let Backend::Wasm(wasm) = &hook.backend {
+            let (asks, has) = (&wasm.file.manifest.grants, &wasm.grants);
+            let withheld = [
+                (Door::State, asks.state.is_some() && !has.state),
+                (Door::Read, asks.read.is_some() && has.read.is_none()),
+                (Door::Notify, asks.notify.is_some() && !has.notify),
+                (Door::Http, asks.http.is_some() && has.http.is_none()),
+                (Door::Model, asks.model.is_some() && has.model.is_none()),
+            ];
+            record.replies.ungranted.extend(withheld.into_iter().filter_map(|(door, is)| is.then_some(door)));
+            record.own_name = Some(wasm.file.manifest.name.to_string());
+        }
+        let id = record.id.clone();
+        let written =
+            without_secrets(record, known).and_then(|line| work.session.host.event_log.append(&line));
+        if let Err(error) = &written {
+            work.session.tell_once("", &format!("Events are not being recorded: {error:#}"));
+        }
+        written.ok().map(|()| id)
+    }
+}
+
+/// Each secret's mark stands in for it, and counts as that secret when the call is replayed.
+fn without_secrets(mut record: Record, known: &Known) -> anyhow::Result<Value> {
+    anyhow::ensure!(
+        known.unreadable.is_empty(),
+        "secrets could not be taken out: {}",
+        known.unreadable.join("; ")
+    );
+    for file in record.replies.files.values_mut() {
+        if let File::Bytes { hex } = file {
+            let text = String::from_utf8_lossy(&hex::decode(&*hex)?).into_owned();
+            let clean = known.redact(&text);
+            if clean != text {
+                *file = File::Text(clean);
+            }
+        }
+    }
+    let mut line = serde_json::to_value(&record)?;
+    for part in ["session", "job", "event", "value", "replies", "rules"] {
+        known.redact_value(&mut line[part]);
+    }
+    line["replies"]["secrets"] = known.marks().collect();
+    Ok(line)
+}

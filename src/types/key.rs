@@ -1,0 +1,53 @@
+//! A publisher's minisign key.
+
+use std::{fmt, str::FromStr};
+
+use minisign_verify::{Error, PublicKey, Signature};
+use serde::{Deserialize, Serialize};
+
+/// The public key's one line of base64.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Key(String);
+
+impl Key {
+    /// `signature` is the text of a `.minisig` file.
+    pub fn verify(&self, bytes: &[u8], signature: &str) -> Result<(), String> {
+        // An editor, or a checkout on Windows, may have had the file.
+        let lines = signature.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
+        let signature = Signature::decode(&lines.collect::<Vec<_>>().join("\n"))
+            .map_err(|_| "its signature is not one of minisign's".to_owned())?;
+        match PublicKey::from_base64(&self.0).and_then(|key| key.verify(bytes, &signature, true)) {
+            Ok(()) => Ok(()),
+            Err(Error::UnexpectedKeyId) => Err(format!("its signature is by another key than {self}")),
+            Err(_) => Err(format!("its signature by {self} does not fit these bytes")),
+        }
+    }
+}
+
+impl FromStr for Key {
+    type Err = String;
+
+    /// Takes the key's line, or the text of its `.pub` file.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let line = text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
+        match PublicKey::from_base64(line) {
+            Ok(_) => Ok(Self(line.to_owned())),
+            Err(_) => {
+                Err("this is not a minisign public key, which is 56 characters that begin with RW".into())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        super::keyword::from_text(deserializer)
+    }
+}

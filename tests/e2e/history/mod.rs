@@ -1,0 +1,4 @@
+//! Seeing afterwards what a hook did.
+
+mod log;
+mod replay;
