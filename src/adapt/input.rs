@@ -1,11 +1,13 @@
 //! Reading one JSON object from a standard input that may never be closed.
 
-use std::{borrow::Cow, io::Read, time::Duration};
+use std::{borrow::Cow, time::Duration};
 
 use serde_json::Value;
-use tokio::sync::mpsc;
 
-use crate::types::json::{self, Nesting};
+use crate::{
+    platform::stdio,
+    types::json::{self, Nesting},
+};
 
 /// Well past the largest event, so that one which is too large fails the hooks that match it, and no others.
 const SIZE_LIMIT: usize = 8 * json::SIZE_LIMIT;
@@ -19,26 +21,20 @@ pub struct Input {
     head: String,
 }
 
-pub async fn read() -> Input {
-    let (sender, mut chunks) = mpsc::channel(16);
-    let reader = std::thread::Builder::new().spawn(move || {
-        let mut buffer = vec![0; 64 * 1024];
-        while let Ok(length @ 1..) = std::io::stdin().read(&mut buffer) {
-            if sender.blocking_send(buffer[..length].to_vec()).is_err() {
-                break;
-            }
-        }
-    });
-    drop(reader);
+/// Blocks: there is nothing else to do until the payload has come.
+pub fn read() -> Input {
     let (mut bytes, mut nesting) = (Vec::new(), Nesting::default());
-    while let Ok(Some(chunk)) = tokio::time::timeout(PATIENCE, chunks.recv()).await {
-        let end = chunk.iter().position(|byte| {
+    while bytes.len() <= SIZE_LIMIT {
+        let start = bytes.len();
+        bytes.resize(start + start.clamp(2048, 256 * 1024), 0);
+        let length = stdio::read_within(PATIENCE, &mut bytes[start..]);
+        let end = bytes[start..start + length].iter().position(|byte| {
             let was_inside = nesting.depth > 0;
             nesting.feed(*byte);
             was_inside && nesting.depth == 0
         });
-        bytes.extend(&chunk[..end.map_or(chunk.len(), |end| end + 1)]);
-        if end.is_some() || bytes.len() > SIZE_LIMIT {
+        bytes.truncate(start + end.map_or(length, |end| end + 1));
+        if end.is_some() || length == 0 {
             break;
         }
     }

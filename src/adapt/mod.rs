@@ -34,7 +34,7 @@ pub struct Invocation {
 /// Never fails: whatever goes wrong becomes an answer, since an agent reads anything else as "go on".
 pub async fn answer(invocation: Invocation) -> Value {
     let (began, agent) = (Instant::now(), invocation.agent);
-    let input = input::read().await;
+    let input = input::read();
     let name = input.event_name().or(invocation.event.as_deref()).map(str::to_owned);
     let cue = match name.as_deref() {
         Some(name) => Cue::named(name),

@@ -6,16 +6,15 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::{answer::Hold, dialect::Agent};
 use crate::{
     pipeline::gate::Tally,
+    platform::files,
     services::model::{Identity, Spent},
-    store::{
-        file::{self, Lock},
-        home::Home,
-    },
+    store::{file, home::Home},
     types::{digest, toml_source::Version},
 };
 
@@ -24,6 +23,11 @@ const LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// How long after an event was answered its twin may still come, in seconds.
 const TWIN_WINDOW: u64 = 10;
 const FIRINGS_KEPT: usize = 32;
+
+const SIZE_LIMIT: usize = 64 << 20;
+
+/// How many blanks may stay at the end of a record that has shrunk.
+const SLACK: usize = 4096;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -108,13 +112,28 @@ pub fn path(home: &Home, agent: Agent, session: &str) -> PathBuf {
 }
 
 /// Changes the record, under its lock. One that is damaged starts afresh.
+///
+/// It is written over in place: replacing a file costs more than all of a hook's call.
 pub async fn update<T>(path: &Path, change: impl FnOnce(&mut Record) -> T) -> anyhow::Result<T> {
-    let _lock = tokio::time::timeout(Duration::from_secs(5), Lock::acquire(path)).await??;
-    let stored = file::load(path).ok().flatten();
-    if let Some(folder) = path.parent().filter(|_| stored.is_none()) {
-        file::prune(folder, LIFE);
-    }
-    let mut record = stored.unwrap_or_default();
-    let result = change(&mut record);
-    file::save_quickly(path, &record).map(|()| result)
+    let attempt = async {
+        let file = file::in_folder(path, |_| files::private().read(true).write(true).open(path))?;
+        tokio::time::timeout(Duration::from_secs(5), file::wait_for_lock(&file)).await??;
+        let old = file::read_open(&file, SIZE_LIMIT)?;
+        if let Some(folder) = path.parent().filter(|_| old.is_empty()) {
+            file::prune(folder, LIFE);
+        }
+        let mut record = serde_json::from_slice(&old).unwrap_or_default();
+        let result = change(&mut record);
+        let mut new = serde_json::to_vec(&record)?;
+        // The file grows by blanks first, so that a full disk leaves the old record whole.
+        files::write_at(&file, &vec![b' '; new.len().saturating_sub(old.len())], old.len() as u64)?;
+        let length = new.len();
+        new.resize(length.max(old.len()), b' ');
+        files::write_at(&file, &new, 0)?;
+        if new.len() > length + SLACK {
+            file.set_len(length as u64)?;
+        }
+        anyhow::Ok(result)
+    };
+    attempt.await.with_context(|| format!("cannot write {}", path.display()))
 }

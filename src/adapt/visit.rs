@@ -33,7 +33,7 @@ use crate::{
     setup::wiring,
     store::home::{self, Home},
     types::{
-        digest,
+        digest::{self, Digest},
         event::{Event, EventKind},
     },
 };
@@ -65,7 +65,8 @@ pub async fn run(
     let mut event = payload.event();
     event.deadline = Some(deadline);
     let path = record::path(&host.0.home, payload.speaker, payload.session());
-    let (key, source) = (key_of(&event), format!("{} {}", invocation.agent, invocation.scope));
+    let parts = parts_of(&event);
+    let (key, source) = (key_of(&parts), format!("{} {}", invocation.agent, invocation.scope));
     let (before, is_kept) = match arrive(&path, &key, &source, &payload, deadline).await {
         Ok(Ok(record)) => (record, true),
         Ok(Err(hold)) => return Ok(Reply { hold, ..Reply::default() }),
@@ -78,20 +79,20 @@ pub async fn run(
     let is_echo = payload.cue == Cue::Prompt
         && before.objection.as_ref().is_some_and(|said| payload.prompt().contains(said));
     let is_new_job = payload.cue == Cue::Prompt && !is_echo;
-    let job = job(&host, &payload, &before, is_new_job, notices.clone());
+    let job = job(&host, &payload, &event, &before, is_new_job, notices.clone());
     ignored.iter().for_each(|notice| job.0.session.tell_once("", notice));
     if is_new_job {
         wiring::missing(&job, payload.speaker).iter().for_each(|notice| job.0.session.tell_once("", notice));
     }
-    let mut changed = event.clone();
-    let mut reply = match event.kind {
+    let kind = event.kind;
+    let mut reply = match kind {
         _ if is_echo => Reply::default(),
         EventKind::Stop => stop(&job, event, is_kept).await,
         _ => decide(&job, event, able.asks && payload.cue == Cue::Before).await,
     };
-    let changed = reply.value.clone().zip(changed.kind.value_key()).map(|(value, field)| {
-        changed.fields.insert(field.to_owned(), value);
-        key_of(&changed)
+    let changed = reply.value.as_ref().map(|value| {
+        let is_new = |field| kind.value_key() == Some(field);
+        key_of(&parts.map(|(field, old)| (field, if is_new(field) { Digest::of_json(value) } else { old })))
     });
     if is_kept {
         let left = record::update(&path, |record| {
@@ -122,15 +123,16 @@ fn outside_workspace(variable: &str, cwd: &Path, notices: &mut Vec<String>) -> O
     Some(path)
 }
 
+/// The digests of the fields by which an event is known.
+type Parts = [(&'static str, Digest); 4];
+
 /// The same for an event in whichever dialect it comes, so tools' names are left out.
-fn key_of(event: &Event) -> String {
-    let about = [
-        event.kind.name().to_owned(),
-        event.get("arguments").to_string(),
-        event.get("input").to_string(),
-        event.get("result").to_string(),
-    ];
-    digest::key(&about.each_ref().map(|part| part.as_bytes()))
+fn parts_of(event: &Event) -> Parts {
+    ["event", "arguments", "input", "result"].map(|field| (field, Digest::of_json(event.get(field))))
+}
+
+fn key_of(parts: &Parts) -> String {
+    digest::key(&parts.each_ref().map(|(_, digest)| &digest.0[..]))
 }
 
 /// The record as it stands, or the answer that the event's twin got.
@@ -160,7 +162,14 @@ async fn arrive(
     }
 }
 
-fn job(host: &Host, payload: &Payload, record: &Record, is_new: bool, person: Arc<Notices>) -> Job {
+fn job(
+    host: &Host,
+    payload: &Payload,
+    event: &Event,
+    record: &Record,
+    is_new: bool,
+    person: Arc<Notices>,
+) -> Job {
     let opening = Opening {
         id: payload.session().to_owned(),
         began_in: record.began_in.clone(),
@@ -176,7 +185,8 @@ fn job(host: &Host, payload: &Payload, record: &Record, is_new: bool, person: Ar
     if is_new {
         return session.job(payload.prompt());
     }
-    let job = session.resume(record.job.clone().unwrap_or_else(|| fresh_id("job")), &record.request);
+    let id = record.job.clone().unwrap_or_else(|| fresh_id("job"));
+    let job = session.resume(id, &record.request, Some(event).filter(|event| event.kind.is_tool_call()));
     locked(&job.0.spent_before).clone_from(&record.spent);
     job
 }
@@ -203,9 +213,9 @@ fn leave(record: &mut Record, job: &Job, payload: &Payload, reply: &Reply, is_ne
 }
 
 async fn decide(job: &Job, event: Event, can_ask: bool) -> Reply {
-    let mut outcome = job.dispatch(event.clone()).await;
+    let mut outcome = job.dispatch(event).await;
     if !can_ask || job.settings().via == Some(Via::Queue) {
-        outcome = approvals::hold(&job.0, &event, outcome);
+        outcome = approvals::hold(&job.0, outcome);
     }
     let hold = match (outcome.take_hold(), outcome.verdict) {
         (Some(question), Verdict::Escalate) => Hold::Ask(question),

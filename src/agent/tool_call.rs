@@ -37,12 +37,7 @@ impl Chat {
         if !call.arguments.is_object() {
             return Err("The call was not made: its arguments are not a JSON object.".to_owned());
         }
-        let mut judge = async |event| {
-            let mut outcome = job.dispatch(event).await;
-            let held = outcome.take_hold();
-            advice.extend(outcome.messages);
-            held.map_or(Ok(outcome.value), Err)
-        };
+        let mut judge = async |event| job.dispatch(event).await.into_passage(advice);
         let before = Event::pre_tool_call(&tool.qualified, call.arguments.clone());
         let refusal = wording::held(&before, "the person did not permit it.");
         if let Some(arguments) = judge(before).await? {

@@ -79,7 +79,8 @@ impl Args {
             ..Opening::new(named("agent"), &cwd)
         };
         let host = Host::new(Options { one_shot: true, ..self.hooks.options()? })?;
-        let job = host.open(opening, Arc::new(Console)).resume(named("job").to_owned(), event.text("input"));
+        let job =
+            host.open(opening, Arc::new(Console)).resume(named("job").to_owned(), event.text("input"), None);
         let errors = job.load_errors(&event).await;
         if !errors.is_empty() {
             bail!(errors.join("\n"));

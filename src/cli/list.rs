@@ -35,7 +35,7 @@ pub fn roster_here(host: &Host, change: impl FnOnce(&mut Layers)) -> anyhow::Res
     let site = Site { workspace: &workspace_of(&host.0.home, &cwd), dirs: &[&cwd] };
     let mut layers = Layers::find(&host.0.home, host.0.config.as_deref(), site.dirs);
     change(&mut layers);
-    Ok(Roster::of(&host.0, layers, site, None))
+    Ok(Roster::of(&host.0, layers, site))
 }
 
 impl Args {

@@ -14,7 +14,7 @@ use crate::{
         entry::{self, Entry, Filter, Outcome, SHORT_ID},
         stats::{Row, Stats},
     },
-    platform::process,
+    platform::stdio,
     store::{home::Home, journal_reader::Reader},
     types::{event::EventKind, json, text},
 };
@@ -132,7 +132,7 @@ fn list(calls: &mut Calls, last: Option<usize>, follow: bool, json: bool) -> any
             write(&mut out, call)?;
         }
         out.flush()?;
-        if !follow || process::output_closes_within(POLL) {
+        if !follow || stdio::output_closes_within(POLL) {
             break;
         }
         calls.reader.catch_up()?;

@@ -216,7 +216,7 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     let mut found = Layers::find(home, None, site.dirs);
     (found.notices, found.broken) = Default::default();
     found.layers.retain(|found| found.path == layer.path);
-    Roster::of(&host.0, found, site, None).notices.iter().for_each(console::say);
+    Roster::of(&host.0, found, site).notices.iter().for_each(console::say);
     Ok(true)
 }
 

@@ -2,4 +2,5 @@
 
 pub mod connection;
 pub mod hook;
+pub mod lines;
 pub mod server;

@@ -18,7 +18,7 @@ use crate::{
     platform::desktop,
     services::secrets::Known,
     store::{file, home::Home},
-    types::{digest::Digest, event::Event, quantity::Period, text, toml_source::Version},
+    types::{digest::Digest, quantity::Period, text, toml_source::Version},
 };
 
 const POLL: Duration = Duration::from_millis(50);
@@ -123,7 +123,7 @@ pub async fn wait(work: &Work, question: &Question) -> Result<(), String> {
 
 /// For a front end that can neither ask nor wait. An escalation is denied, and becomes a pending
 /// approval; once that has a yes, the same call goes through.
-pub fn hold(work: &Work, event: &Event, mut outcome: Outcome) -> Outcome {
+pub fn hold(work: &Work, mut outcome: Outcome) -> Outcome {
     let Some(first) = outcome.questions.first().cloned() else { return outcome };
     let (home, approval) =
         (&work.session.host.home, Approval::new(work, &outcome.questions, &work.session.agent));
@@ -141,7 +141,7 @@ pub fn hold(work: &Work, event: &Event, mut outcome: Outcome) -> Outcome {
             Err(error) => format!("Nobody could be asked: {error:#}"),
         },
     };
-    outcome.denied(wording::denial(event, &first.hook, &format!("{} {next}", first.reason)))
+    outcome.denied(wording::refusal(&first, &next))
 }
 
 /// The approvals that wait for an answer, oldest first. Those that have expired are deleted.

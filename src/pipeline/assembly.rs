@@ -1,7 +1,7 @@
 //! Making a hook of each entry: finding the bytes that it may run, and naming it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -38,7 +38,8 @@ pub struct Assembly<'a> {
     pub site: Site<'a>,
     pub earlier: Option<&'a Roster>,
     /// Files that are being reviewed, and are not stored yet.
-    pub in_hand: &'a BTreeMap<Name, HookFile>,
+    pub in_hand: Option<&'a BTreeMap<Name, HookFile>>,
+    pub names: BTreeSet<Name>,
     pub hooks: Vec<Arc<Hook>>,
     pub notices: Vec<String>,
 }
@@ -47,7 +48,7 @@ pub struct Assembly<'a> {
 pub type Place<'a> = Option<(&'a Layer, usize)>;
 
 /// What `trust` or the lock holds an entry to. A bundled hook is the one in this binary.
-fn accepted_digest(entry: &HookEntry, place: Place<'_>, source: &Source) -> Option<Digest> {
+pub fn accepted_digest(entry: &HookEntry, place: Place<'_>, source: &Source) -> Option<Digest> {
     let (layer, _) = place.filter(|_| !matches!(source, Source::Builtin(_)))?;
     match layer.trusted() {
         // A record with no digest must match no file.
@@ -56,8 +57,29 @@ fn accepted_digest(entry: &HookEntry, place: Place<'_>, source: &Source) -> Opti
     }
 }
 
-impl Assembly<'_> {
-    pub fn add(&mut self, entry: &HookEntry, place: Place<'_>, model: Option<&ModelTable>) {
+impl<'a> Assembly<'a> {
+    pub fn new(host: &'a Shared, site: Site<'a>) -> Self {
+        let (names, hooks, notices) = Default::default();
+        Self { host, site, earlier: None, in_hand: None, names, hooks, notices }
+    }
+
+    /// Names tell hooks apart in messages and in the log, so a later one never takes an earlier one's.
+    pub fn claim(&mut self, wanted: Name) -> Name {
+        let (mut name, mut number) = (wanted.clone(), 1);
+        while !self.names.insert(name.clone()) {
+            number += 1;
+            name = Name::lossy(&format!("{}-{number}", wanted.chars().take(56).collect::<String>()));
+        }
+        name
+    }
+
+    pub fn push(&mut self, hook: Hook) -> Arc<Hook> {
+        let hook = Arc::new(Hook { name: self.claim(hook.name), ..hook });
+        self.hooks.push(hook.clone());
+        hook
+    }
+
+    pub fn add(&mut self, entry: &HookEntry, place: Place<'_>, model: Option<&ModelTable>) -> Arc<Hook> {
         let layer = place.map(|(layer, _)| layer);
         let base =
             layer.map_or_else(|| std::env::current_dir().unwrap_or_default(), |layer| layer.dir().to_owned());
@@ -71,16 +93,8 @@ impl Assembly<'_> {
             }
             None => self.mcp(entry, base, &origin, trusted),
         };
-        // Names tell hooks apart in messages and in the log, so a later one never takes an earlier one's.
-        let wanted = hook.name.clone();
-        for number in 2.. {
-            if self.hooks.iter().all(|other| other.name != hook.name) {
-                break;
-            }
-            hook.name = Name::lossy(&format!("{}-{number}", wanted.chars().take(56).collect::<String>()));
-        }
         hook.pins = trusted.map(|trusted| trusted.pins.clone()).unwrap_or_default();
-        self.hooks.push(Arc::new(Hook { origin, model: model.cloned().unwrap_or_default(), ..hook }));
+        self.push(Hook { origin, model: model.cloned().unwrap_or_default(), ..hook })
     }
 
     fn wasm(
@@ -120,7 +134,7 @@ impl Assembly<'_> {
     /// The bytes that an entry stands for. Where a digest was accepted, no others will do.
     fn file(&mut self, entry: &HookEntry, place: Place<'_>, source: &Source) -> anyhow::Result<HookFile> {
         let (home, name) = (&self.host.home, entry.name());
-        if let Some(file) = self.in_hand.get(&name) {
+        if let Some(file) = self.in_hand.and_then(|files| files.get(&name)) {
             return Ok(file.clone());
         }
         let at_use = |error: anyhow::Error| match place {

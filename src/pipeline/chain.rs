@@ -62,17 +62,18 @@ impl Chain<'_> {
             return Step::Continue(None);
         }
         let Some(heard) = self.moment.consult(self.work, hook).await else { return Step::Continue(None) };
+        // The call's copy of a text has the known secrets taken out, and so has a fault.
+        let said = heard.call.reason.clone().filter(|_| heard.answer.is_ok());
         self.outcome.calls.push(heard.call);
-        let redact = |text: &str| self.moment.known(self.work).redact(text);
-        match heard.answer.unwrap_or_else(|fault| after_failure(hook, &fault)) {
+        let answer = heard.answer.unwrap_or_else(|fault| after_failure(hook, &fault));
+        let text = said.unwrap_or_else(|| answer.text().to_owned());
+        match answer {
             _ if hook.monitor => Step::Continue(None),
-            Answer::Deny(reason) => Step::Break(wording::denial(event, &hook.name, &redact(&reason))),
-            Answer::Escalate { reason, value } => {
-                self.escalate(hook, &reason, value.filter(|_| first_look)).await
-            }
+            Answer::Deny(_) => Step::Break(wording::denial(event, &hook.name, &text)),
+            Answer::Escalate { value, .. } => self.escalate(hook, &text, value.filter(|_| first_look)).await,
             Answer::Modify { value, .. } if first_look => Step::Continue(Some(value)),
-            Answer::Advise(text) if first_look => {
-                self.outcome.messages.push(wording::report(event.kind, &hook.name, &redact(&text), None));
+            Answer::Advise(_) if first_look => {
+                self.outcome.messages.push(wording::report(event.kind, &hook.name, &text, None));
                 Step::Continue(None)
             }
             _ => Step::Continue(None),
@@ -83,7 +84,7 @@ impl Chain<'_> {
         let (event, session) = (&self.moment.event, &self.work.session);
         let question = Question {
             hook: hook.name.to_string(),
-            reason: wording::reason_given(&self.moment.known(self.work).redact(reason)),
+            reason: wording::reason_given(reason),
             event: event.kind,
             tool: event.kind.is_tool_call().then(|| event.text("tool").to_owned()),
             value: value.as_ref().unwrap_or(event.value()).clone(),
@@ -109,9 +110,7 @@ impl Chain<'_> {
         };
         match refusal {
             None => Step::Continue(value),
-            Some(why) => {
-                Step::Break(wording::denial(event, &hook.name, &format!("{} {why}", question.reason)))
-            }
+            Some(why) => Step::Break(wording::refusal(&question, &why)),
         }
     }
 

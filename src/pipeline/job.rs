@@ -12,7 +12,6 @@ use serde_json::Value;
 use super::{
     chain,
     hook::{Backend, Hook},
-    moment::Moment,
     outcome::{Outcome, Verdict},
     roster::Roster,
     round,
@@ -114,17 +113,14 @@ impl Job {
                 }
                 outcome
             }
-            _ => self.advise(event).await,
+            _ => round::advice(work, event).await,
         }
     }
 
     /// Hears the hooks of an advisory event. For a stop this keeps no budget: the caller does.
     pub(crate) async fn advise(&self, event: Event) -> Outcome {
         self.announce();
-        let kind = event.kind;
-        let (said, calls) = round::run(&self.0, Arc::new(Moment::new(self.0.complete(event)))).await;
-        let messages = said.iter().map(|(hook, text)| wording::report(kind, hook, text, None)).collect();
-        Outcome { messages, calls, ..Outcome::new(Verdict::Allow) }
+        round::advice(&self.0, self.0.complete(event)).await
     }
 
     /// `job_end`, where the answer has been given already and hooks can only watch.

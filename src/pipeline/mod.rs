@@ -20,4 +20,5 @@ pub mod rehearsal;
 pub mod roster;
 mod round;
 pub mod session;
+mod sieve;
 pub mod wording;

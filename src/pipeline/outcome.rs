@@ -59,6 +59,14 @@ impl Outcome {
     pub(crate) fn take_hold(&mut self) -> Option<String> {
         self.messages.pop_if(|_| matches!(self.verdict, Verdict::Deny | Verdict::Escalate))
     }
+
+    /// The changed value if the event goes on, or the sentence that says why not. The other
+    /// messages go into `advice` either way.
+    pub(crate) fn into_passage(mut self, advice: &mut Vec<String>) -> Result<Option<Value>, String> {
+        let held = self.take_hold();
+        advice.extend(self.messages);
+        held.map_or(Ok(self.value), Err)
+    }
 }
 
 /// One call of one hook.

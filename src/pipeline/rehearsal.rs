@@ -37,7 +37,7 @@ impl Host {
         if let Some(session) = Arc::get_mut(&mut session) {
             (session.cwd, session.workspace) = (workspace.to_owned(), workspace.to_owned());
         }
-        let roster = Roster::of(&self.0, Layers::default(), Site { workspace, dirs: &[] }, None);
+        let roster = Roster::of(&self.0, Layers::default(), Site { workspace, dirs: &[] });
         Job::new(session, NAME.to_owned(), "", Arc::new(roster), None)
     }
 }

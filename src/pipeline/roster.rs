@@ -6,6 +6,7 @@ use super::{
     assembly::Assembly,
     hook::{Backend, Hook},
     host::Shared,
+    sieve::{OneCall, Sieve},
 };
 use crate::{
     config::{
@@ -38,9 +39,14 @@ pub struct Site<'a> {
 
 impl Roster {
     /// MCP servers of `earlier` whose entries have not changed keep running.
-    pub fn read(host: &Shared, site: Site<'_>, earlier: Option<&Self>) -> Self {
-        let mut roster =
-            Self::of(host, Layers::find(&host.home, host.config.as_deref(), site.dirs), site, earlier);
+    pub(super) fn read(
+        host: &Shared,
+        site: Site<'_>,
+        earlier: Option<&Self>,
+        only: Option<OneCall<'_>>,
+    ) -> Self {
+        let found = Layers::find(&host.home, host.config.as_deref(), site.dirs);
+        let mut roster = Self::build(Assembly { earlier, ..Assembly::new(host, site) }, found, only);
         if let Some(left) = pause::remaining(&host.home) {
             roster.hooks.clear();
             roster.errors.clear();
@@ -50,37 +56,39 @@ impl Roster {
         roster
     }
 
-    pub fn of(host: &Shared, found: Layers, site: Site<'_>, earlier: Option<&Self>) -> Self {
-        Self::build(host, found, site, earlier, &BTreeMap::new())
+    pub fn of(host: &Shared, found: Layers, site: Site<'_>) -> Self {
+        Self::build(Assembly::new(host, site), found, None)
     }
 
     /// What one config would run, to be shown.
     pub fn for_review(host: &Shared, layer: Arc<Layer>, in_hand: &BTreeMap<Name, HookFile>) -> Self {
         let site = Site { workspace: &workspace_of(&host.home, layer.dir()), dirs: &[] };
-        Self::build(host, Layers { layers: vec![layer], ..Layers::default() }, site, None, in_hand)
+        let found = Layers { layers: vec![layer], ..Layers::default() };
+        Self::build(Assembly { in_hand: Some(in_hand), ..Assembly::new(host, site) }, found, None)
     }
 
-    fn build(
-        host: &Shared,
-        found: Layers,
-        site: Site<'_>,
-        earlier: Option<&Self>,
-        in_hand: &BTreeMap<Name, HookFile>,
-    ) -> Self {
-        let Layers { layers, notices, broken } = found;
+    fn build(mut assembly: Assembly<'_>, found: Layers, only: Option<OneCall<'_>>) -> Self {
+        let (host, Layers { layers, notices, broken }) = (assembly.host, found);
         let settings = Settings::of(&layers, host.overrides);
-        let mut assembly = Assembly { host, site, earlier, in_hand, hooks: Vec::new(), notices };
+        let mut sieve = only.map(|call| Sieve::new(host, call, &layers, &settings));
+        assembly.notices = notices;
         for _ in broken.iter().filter(|broken| !broken.replaced).take(1) {
-            assembly.hooks.push(Arc::new(unreadable_config()));
+            assembly.push(unreadable_config());
         }
         // A project cannot choose the model that judges for the user's hooks.
         let mut model: Option<&ModelTable> = None;
-        for layer in &layers {
+        for (depth, layer) in layers.iter().enumerate() {
             model = model.or(layer.file.model.as_ref());
             for (index, entry) in layer.file.hooks.iter().enumerate() {
-                assembly.add(entry, Some((layer, index)), model);
+                if sieve.as_ref().is_some_and(|sieve| !sieve.lets_through(depth, index)) {
+                    assembly.claim(entry.name());
+                    continue;
+                }
+                let hook = assembly.add(entry, Some((layer, index)), model);
+                sieve.iter_mut().for_each(|sieve| sieve.learn(depth, index, &hook));
             }
         }
+        sieve.into_iter().for_each(Sieve::remember);
         for entry in &host.extra {
             assembly.add(entry, None, model);
         }

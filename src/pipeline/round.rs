@@ -5,8 +5,21 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{job::Work, moment::Moment, outcome::Call};
-use crate::types::answer::Answer;
+use super::{
+    job::Work,
+    moment::Moment,
+    outcome::{Call, Outcome, Verdict},
+    wording,
+};
+use crate::types::{answer::Answer, event::Event};
+
+/// What the hooks say, as messages for the model.
+pub async fn advice(work: &Arc<Work>, event: Event) -> Outcome {
+    let kind = event.kind;
+    let (said, calls) = run(work, Arc::new(Moment::new(event))).await;
+    let messages = said.iter().map(|(hook, text)| wording::report(kind, hook, text, None)).collect();
+    Outcome { messages, calls, ..Outcome::new(Verdict::Allow) }
+}
 
 /// Gives each hook's name with its text, for those that said something, and every call.
 pub async fn run(work: &Arc<Work>, moment: Arc<Moment>) -> (Vec<(String, String)>, Vec<Call>) {

@@ -13,6 +13,7 @@ use super::{
     job::Job,
     person::Person,
     roster::{Roster, Site},
+    sieve::OneCall,
 };
 use crate::{
     config::{
@@ -22,7 +23,11 @@ use crate::{
     },
     mcp::{hook::McpHook, server::Server},
     services::model::Identity,
-    types::{event::EventKind, manifest::Name, text},
+    types::{
+        event::{Event, EventKind},
+        manifest::Name,
+        text,
+    },
 };
 
 /// One conversation. It keeps the stop budget, and the MCP hooks' processes.
@@ -143,7 +148,7 @@ fn advisory_hook(name: &str, server: Arc<Server>) -> Hook {
 impl Session {
     /// Begins the work on one prompt, with the hooks that the configs name now.
     pub fn job(&self, request: &str) -> Job {
-        let job = self.resume(fresh_id("job"), request);
+        let job = self.resume(fresh_id("job"), request, None);
         let mut memory = self.0.memory();
         memory.tally.sent_back = false;
         if job.settings().stop.budget == Budget::Prompt {
@@ -152,8 +157,9 @@ impl Session {
         job
     }
 
-    /// As [`Self::job`], for a prompt whose stop budget is already running.
-    pub(crate) fn resume(&self, id: String, request: &str) -> Job {
+    /// As [`Self::job`], for a prompt whose stop budget is already running. A job that will get
+    /// `only` one tool call opens no hook that cannot take it.
+    pub(crate) fn resume(&self, id: String, request: &str, only: Option<&Event>) -> Job {
         let session = &self.0;
         let dirs: Vec<&Path> = session.began_in.iter().chain([&session.cwd]).map(PathBuf::as_path).collect();
         let earlier = session.memory().roster.clone();
@@ -161,8 +167,9 @@ impl Session {
             &session.host,
             Site { workspace: &session.workspace, dirs: &dirs },
             earlier.as_deref(),
+            only.map(|event| OneCall { event, agent: &session.agent, cwd: &session.cwd }),
         );
-        if crate::config::pause::remaining(&session.host.home).is_none() {
+        if !session.own_hooks.is_empty() && crate::config::pause::remaining(&session.host.home).is_none() {
             roster.hooks.extend(session.own_hooks.iter().cloned());
         }
         let roster = Arc::new(roster);

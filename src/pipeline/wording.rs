@@ -32,16 +32,30 @@ fn subject(kind: EventKind, tool: &str) -> String {
 
 /// `cause` is a whole sentence.
 pub fn held(event: &Event, cause: &str) -> String {
-    let fate = match event.kind {
+    held_back(event.kind, event.text("tool"), cause)
+}
+
+fn held_back(kind: EventKind, tool: &str, cause: &str) -> String {
+    let fate = match kind {
         EventKind::PreToolCall => "was not made",
         EventKind::JobStart => "was not taken",
         _ => "was withheld",
     };
-    format!("{} {fate}: {cause}", subject(event.kind, event.text("tool")))
+    format!("{} {fate}: {cause}", subject(kind, tool))
 }
 
 pub fn denial(event: &Event, hook: &str, reason: &str) -> String {
-    held(event, &format!("hook {hook} denied it: {}", reason_given(reason)))
+    held(event, &denied_by(hook, reason))
+}
+
+/// The denial of an escalation that got no yes, and `why` it got none.
+pub fn refusal(question: &Question, why: &str) -> String {
+    let cause = denied_by(&question.hook, &format!("{} {why}", question.reason));
+    held_back(question.event, question.tool.as_deref().unwrap_or_default(), &cause)
+}
+
+fn denied_by(hook: &str, reason: &str) -> String {
+    format!("hook {hook} denied it: {}", reason_given(reason))
 }
 
 pub fn reason_given(reason: &str) -> String {

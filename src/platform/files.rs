@@ -72,9 +72,13 @@ pub fn byte_at(file: &File, offset: u64) -> io::Result<u8> {
     file.read_exact_at(&mut byte, offset).map(|()| byte[0])
 }
 
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.write_all_at(bytes, offset)
+}
+
 /// Tells a file from its earlier self without reading it. Unlike the modification time, the
 /// change time in it cannot be set back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     inode: u64,
     length: u64,

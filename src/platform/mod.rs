@@ -7,6 +7,7 @@ pub mod desktop;
 pub mod files;
 pub mod helper;
 pub mod process;
+pub mod stdio;
 
 /// A path below which nothing can be found or made.
 pub const NOWHERE: &str = "/dev/null/no-home";

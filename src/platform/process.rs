@@ -158,12 +158,3 @@ pub async fn interrupted() {
     });
     futures::future::select_all(waits).await;
 }
-
-/// Waits, and says whether the reader of standard output went away meanwhile.
-pub fn output_closes_within(time: Duration) -> bool {
-    use rustix::event::{PollFd, PollFlags, poll};
-    let output = io::stdout();
-    let mut watched = [PollFd::new(&output, PollFlags::empty())];
-    let _ = poll(&mut watched, time.try_into().ok().as_ref());
-    watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
-}

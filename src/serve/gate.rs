@@ -19,12 +19,8 @@ impl Server {
         };
         let tool = format!("{}.{name}", self.settings.name.clone().unwrap_or_else(|| upstream.name()));
         let (job, mut advice) = (self.job(), Vec::new());
-        let mut judge = async |event: Event| {
-            let mut outcome = approvals::hold(&job.0, &event, job.dispatch(event.clone()).await);
-            let held = outcome.take_hold();
-            advice.extend(outcome.messages);
-            held.map_or(Ok(outcome.value), Err)
-        };
+        let mut judge =
+            async |event| approvals::hold(&job.0, job.dispatch(event).await).into_passage(&mut advice);
         let made = async {
             let mut arguments = Some(request["params"]["arguments"].clone())
                 .filter(|given| !given.is_null())

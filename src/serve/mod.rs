@@ -82,7 +82,7 @@ pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
     // Hooks load meanwhile, so that `initialize` never waits for one.
     let first = server.job();
     tokio::spawn(async move { first.prepare().await });
-    let mut lines = wire::Lines::new(tokio::io::stdin());
+    let mut lines = wire::Messages::new(tokio::io::stdin());
     while let Some(message) = lines.next().await {
         match message {
             // One version of the protocol had batches. Each call in one must still meet the hooks.

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     client::Client,
-    wire::{self, Answer, Lines},
+    wire::{self, Answer, Messages},
 };
 use crate::{
     pipeline::job::locked,
@@ -77,7 +77,7 @@ impl Upstream {
             {}
         });
         let reading = async {
-            let mut output = Lines::new(stdout);
+            let mut output = Messages::new(stdout);
             while let Some(message) = output.next().await {
                 match message {
                     Ok(message) if message["method"].is_string() => client.send(&message),

@@ -1,9 +1,15 @@
 //! JSON-RPC messages, one to a line.
 
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::io::AsyncRead;
 
-use crate::{mcp::connection::LINE_LIMIT, types::json};
+use crate::{
+    mcp::{
+        connection::LINE_LIMIT,
+        lines::{Line, Lines},
+    },
+    types::json,
+};
 
 /// A response's `result`, which is an object, or its `error`.
 pub type Answer = Result<Value, Value>;
@@ -29,31 +35,19 @@ pub fn text_result(text: &str, failed: bool) -> Value {
     json!({ "content": [{ "type": "text", "text": text }], "isError": failed })
 }
 
-pub struct Lines<R>(BufReader<R>);
+pub struct Messages<R>(Lines<R>);
 
-impl<R: AsyncRead + Unpin> Lines<R> {
+impl<R: AsyncRead + Unpin> Messages<R> {
     pub fn new(stream: R) -> Self {
-        Self(BufReader::with_capacity(64 * 1024, stream))
+        Self(Lines::new(stream, LINE_LIMIT))
     }
 
     /// `None` at the end. An error is one line's alone.
     pub async fn next(&mut self) -> Option<Result<Value, String>> {
-        let mut is_too_long = false;
-        loop {
-            let mut line = Vec::new();
-            let length = (&mut self.0).take(LINE_LIMIT as u64).read_until(b'\n', &mut line).await.ok()?;
-            let text = String::from_utf8_lossy(&line);
-            match text.trim_start_matches('\u{feff}').trim() {
-                _ if length == LINE_LIMIT && !line.ends_with(b"\n") => is_too_long = true,
-                _ if is_too_long => return Some(Err("the message is larger than 64 MiB".to_owned())),
-                "" if length == 0 => return None,
-                "" => {}
-                text => {
-                    return Some(
-                        json::parse(text).map_err(|error| format!("the message is not JSON: {error}")),
-                    );
-                }
-            }
-        }
+        Some(match self.0.next().await.ok()?? {
+            Line::Whole(line) => json::parse(String::from_utf8_lossy(&line).trim())
+                .map_err(|error| format!("the message is not JSON: {error}")),
+            Line::TooLong => Err("the message is larger than 64 MiB".to_owned()),
+        })
     }
 }

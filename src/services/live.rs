@@ -13,7 +13,7 @@ use super::{
     http,
     model::{Allowance, Identity},
     notify,
-    state::{self, Entries, Scope},
+    state::{self, Changed, Entries, Scope},
     tree::Tree,
     workspace,
 };
@@ -70,8 +70,8 @@ impl World for Live {
         self.state().open(scope).await
     }
 
-    async fn save_state(&self, scope: Scope, entries: Entries) -> Reply<()> {
-        self.state().save(scope, entries).await
+    async fn save_state(&self, changed: Changed) -> Reply<()> {
+        self.state().save(changed).await
     }
 
     async fn locate(&self, path: &Path) -> Reply<PathBuf> {

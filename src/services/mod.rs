@@ -61,7 +61,7 @@ impl From<anyhow::Error> for Refusal {
 pub trait World: Send + Sync {
     /// Takes hold of a scope until the world is dropped.
     async fn open_state(&self, scope: state::Scope) -> Reply<state::Entries>;
-    async fn save_state(&self, scope: state::Scope, entries: state::Entries) -> Reply<()>;
+    async fn save_state(&self, changed: state::Changed) -> Reply<()>;
     /// Where a path below the workspace really leads, relative to the workspace.
     async fn locate(&self, path: &Path) -> Reply<PathBuf>;
     async fn read(&self, path: &Path) -> Reply<Vec<u8>>;

@@ -13,7 +13,7 @@ use super::{
     given::{Background, CommandResult, Door, Exchange, File, Given, Model, Runs},
     http,
     model::Identity,
-    state::{Entries, Scope},
+    state::{Changed, Entries, Scope},
 };
 use crate::types::{
     grant::{CommandGrant, HttpGrant},
@@ -100,8 +100,8 @@ impl World for Recorder {
         Ok(entries)
     }
 
-    async fn save_state(&self, scope: Scope, entries: Entries) -> Reply<()> {
-        self.world.save_state(scope, entries).await
+    async fn save_state(&self, changed: Changed) -> Reply<()> {
+        self.world.save_state(changed).await
     }
 
     async fn locate(&self, path: &Path) -> Reply<PathBuf> {

@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Access, Refusal, Reply};
 use crate::{
-    store::file::{self, Lock},
+    store::{
+        batch::Batch,
+        file::{self, Lock},
+    },
     types::{keyword::keywords, toml_source::Version},
 };
 
@@ -30,6 +33,9 @@ keywords! {
 }
 
 pub type Entries = BTreeMap<String, String>;
+
+/// The scopes that a call wrote to, as it leaves them.
+pub type Changed = BTreeMap<Scope, Entries>;
 
 /// The scopes that a call has opened, with the writes that are not committed yet.
 #[derive(Default)]
@@ -85,10 +91,9 @@ impl Access {
 
     /// Keeps the call's writes. Without this they are lost.
     pub async fn commit(self) -> Reply<()> {
-        for (scope, opened) in self.state.0.into_iter().filter(|(_, opened)| opened.changed) {
-            self.world.save_state(scope, opened.entries).await?;
-        }
-        Ok(())
+        let changed = self.state.0.into_iter().filter(|(_, opened)| opened.changed);
+        let changed: Changed = changed.map(|(scope, opened)| (scope, opened.entries)).collect();
+        if changed.is_empty() { Ok(()) } else { self.world.save_state(changed).await }
     }
 }
 
@@ -130,15 +135,22 @@ impl Files {
         Ok(file::load::<Stored>(self.path(scope))?.map(|stored| stored.entries).unwrap_or_default())
     }
 
-    pub async fn save(&self, scope: Scope, entries: Entries) -> Reply<()> {
-        let (path, held) = (self.path(scope).to_owned(), self.held.clone());
+    /// Both scopes are written out before either takes its place, so a full disk changes neither.
+    pub async fn save(&self, changed: Changed) -> Reply<()> {
+        let (session, workspace, held) = (self.session.clone(), self.workspace.clone(), self.held.clone());
         super::blocking(move || {
             // The locks must last as long as the write, even if the call is cancelled.
             let _held = held;
-            if let Some(dir) = path.parent().filter(|_| scope == Scope::Session && !path.exists()) {
-                file::prune(dir, SESSION_LIFE);
+            let mut batch = Batch::under_own_locks();
+            for (scope, entries) in changed {
+                let path = if scope == Scope::Session { &session } else { &workspace };
+                if let Some(dir) = path.parent().filter(|_| scope == Scope::Session && !path.exists()) {
+                    file::prune(dir, SESSION_LIFE);
+                }
+                let stored = serde_json::to_vec(&Stored { version: Version, entries });
+                batch.private(path, &stored.map_err(anyhow::Error::from)?)?;
             }
-            Ok(file::save_locked(&path, &Stored { version: Version, entries })?)
+            Ok(batch.commit()?)
         })
         .await
     }

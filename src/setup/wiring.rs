@@ -188,7 +188,7 @@ impl Target {
             trusted.filter(|dir| self.project.as_ref().is_none_or(|project| dir.starts_with(project)));
         let roster = |dirs: &[&Path]| {
             let site = Site { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
-            Roster::of(host, Layers::find(&host.home, host.config.as_deref(), dirs), site, None)
+            Roster::of(host, Layers::find(&host.home, host.config.as_deref(), dirs), site)
         };
         within.chain(self.project.clone()).map(|dir| roster(&[&dir])).chain([roster(&[])]).collect()
     }

@@ -15,7 +15,7 @@ use crate::platform::files;
 pub struct Batch {
     drafts: Vec<Draft>,
     /// Drafts have fixed names, so that the next batch clears away what a crash left.
-    _lock: Lock,
+    _lock: Option<Lock>,
 }
 
 struct Draft {
@@ -26,7 +26,12 @@ struct Draft {
 impl Batch {
     /// Waits for any other batch of this user's. What is read after this does not change under it.
     pub async fn begin(home: &super::home::Home) -> anyhow::Result<Self> {
-        Ok(Self { drafts: Vec::new(), _lock: Lock::acquire(&home.data("install")).await? })
+        Ok(Self { drafts: Vec::new(), _lock: Some(Lock::acquire(&home.data("install")).await?) })
+    }
+
+    /// For stores whose [`Lock`]s the caller holds.
+    pub fn under_own_locks() -> Self {
+        Self { drafts: Vec::new(), _lock: None }
     }
 
     /// A file of ours.

@@ -90,19 +90,6 @@ pub fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     write_durably(path, &serde_json::to_vec(value)?)
 }
 
-/// As [`save`], for a store whose [`Lock`] is held. Its draft has a fixed name, so that the next
-/// write clears away what a crash left.
-pub fn save_locked(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
-    let (bytes, draft) = (serde_json::to_vec(value)?, path.with_added_extension("draft"));
-    let attempt = || {
-        let mut file = files::private().write(true).truncate(true).open(&draft)?;
-        file.write_all(&bytes)?;
-        file.sync_data()?;
-        fs::rename(&draft, path)
-    };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
-}
-
 pub fn write_durably(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     replace(path, |file| file.write_all(bytes).and_then(|()| file.sync_data()))
 }
@@ -173,30 +160,37 @@ pub struct Lock(#[expect(dead_code, reason = "closing it lets go")] File);
 impl Lock {
     /// Waits without blocking a thread, so that a deadline or a cancel ends the wait.
     pub async fn acquire(store: &Path) -> anyhow::Result<Self> {
-        loop {
-            if let Some(lock) = Self::attempt(store)? {
-                return Ok(lock);
-            }
-            tokio::time::sleep(Duration::from_millis(fastrand::u64(1..8))).await;
-        }
+        let file = Self::open(store)?;
+        wait_for_lock(&file).await.with_context(|| format!("cannot lock {}", store.display()))?;
+        Ok(Self(file))
     }
 
     /// `None` if another holds it.
     pub fn attempt(store: &Path) -> anyhow::Result<Option<Self>> {
-        let path = Self::path(store);
-        let attempt = || {
-            // Truncating renews the file's time, so that pruning spares a lock that is in use.
-            let file = in_folder(&path, |_| files::private().write(true).truncate(true).open(&path))?;
-            match file.try_lock() {
-                Ok(()) => Ok(Some(Self(file))),
-                Err(TryLockError::WouldBlock) => Ok(None),
-                Err(TryLockError::Error(error)) => Err(error),
-            }
-        };
-        attempt().with_context(|| format!("cannot lock {}", store.display()))
+        let file = Self::open(store)?;
+        let is_ours = try_lock(&file).with_context(|| format!("cannot lock {}", store.display()))?;
+        Ok(is_ours.then_some(Self(file)))
     }
 
-    fn path(store: &Path) -> PathBuf {
-        store.with_added_extension("lock")
+    fn open(store: &Path) -> anyhow::Result<File> {
+        let path = store.with_added_extension("lock");
+        // Truncating renews the file's time, so that pruning spares a lock that is in use.
+        in_folder(&path, |_| files::private().write(true).truncate(true).open(&path))
+            .with_context(|| format!("cannot lock {}", store.display()))
     }
+}
+
+fn try_lock(file: &File) -> io::Result<bool> {
+    match file.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+pub async fn wait_for_lock(file: &File) -> io::Result<()> {
+    while !try_lock(file)? {
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(1..8))).await;
+    }
+    Ok(())
 }

@@ -14,6 +14,14 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Of a value's JSON text, which is never held whole.
+    pub fn of_json(value: &serde_json::Value) -> Self {
+        let mut hasher = Sha256::new();
+        // A hasher takes all that is written to it.
+        let _ = serde_json::to_writer(&mut hasher, value);
+        Self(hasher.finalize().into())
+    }
+
     pub fn hex(&self) -> String {
         hex::encode(self.0)
     }

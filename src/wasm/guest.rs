@@ -19,7 +19,10 @@ const RANDOM_LIMIT: u64 = 1024 * 1024;
 const HEADERS_LIMIT: usize = 32 * 1024;
 
 pub struct Guest {
-    wasi: WasiCtx,
+    /// Made at first use, since most hooks never call WASI.
+    wasi: Option<Box<WasiCtx>>,
+    clock: Clock,
+    repeats: bool,
     http: WasiHttpCtx,
     table: ResourceTable,
     pub limiter: Limiter,
@@ -29,36 +32,47 @@ pub struct Guest {
 impl Guest {
     /// With `fixed_time`, the wall clock starts there and random bytes repeat.
     pub fn new(access: Access, memory: u64, fixed_time: Option<Duration>) -> Self {
-        let sink = Sink::default();
-        let start = Instant::now();
         let epoch = fixed_time.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-        let mut wasi = WasiCtx::builder();
-        wasi.stdout(sink.stream(Channel::Stdout))
-            .stderr(sink.stream(Channel::Stderr))
-            .allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .max_random_size(RANDOM_LIMIT)
-            // Hash maps take this seed, and their order would otherwise change the fuel.
-            .insecure_random_seed(0)
-            .monotonic_clock(Clock { start, epoch })
-            .wall_clock(Clock { start, epoch });
-        if fixed_time.is_some() {
-            let cycle =
-                || Deterministic::new((0..8).flat_map(|block| Digest::of([block]).0).skip(5).collect());
-            wasi.secure_random(cycle()).insecure_random(cycle());
-        }
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(HEADERS_LIMIT);
         let mut table = ResourceTable::new();
         table.set_max_capacity(HANDLES_LIMIT);
-        Self { wasi: wasi.build(), http, table, limiter: Limiter::new(memory), doors: Doors { access, sink } }
+        Self {
+            wasi: None,
+            clock: Clock { start: Instant::now(), epoch },
+            repeats: fixed_time.is_some(),
+            limiter: Limiter::new(memory),
+            doors: Doors { access, sink: Sink::default() },
+            http,
+            table,
+        }
     }
+}
+
+fn empty_wasi(sink: &Sink, clock: Clock, repeats: bool) -> WasiCtx {
+    let mut wasi = WasiCtx::builder();
+    wasi.stdout(sink.stream(Channel::Stdout))
+        .stderr(sink.stream(Channel::Stderr))
+        .allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false)
+        .max_random_size(RANDOM_LIMIT)
+        // Hash maps take this seed, and their order would otherwise change the fuel.
+        .insecure_random_seed(0)
+        .monotonic_clock(clock)
+        .wall_clock(clock);
+    if repeats {
+        let cycle = || Deterministic::new((0..8).flat_map(|block| Digest::of([block]).0).skip(5).collect());
+        wasi.secure_random(cycle()).insecure_random(cycle());
+    }
+    wasi.build()
 }
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        let ctx =
+            self.wasi.get_or_insert_with(|| empty_wasi(&self.doors.sink, self.clock, self.repeats).into());
+        WasiCtxView { ctx, table: &mut self.table }
     }
 }
 
@@ -69,6 +83,7 @@ impl WasiHttpView for Guest {
 }
 
 /// Reads tokio's clock, so that where that is paused a guest's time passes only as it sleeps.
+#[derive(Clone, Copy)]
 struct Clock {
     start: Instant,
     epoch: Duration,

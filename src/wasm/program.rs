@@ -8,14 +8,14 @@ use std::{
 use wasmtime::{
     Store, Trap, UpdateDeadline, WasmBacktrace,
     component::{
-        Component, ComponentExportIndex, Instance, InstancePre, Lift, Linker, ResourceTableError,
+        Component, ComponentExportIndex, Instance, InstancePre, Lift, ResourceTableError,
         types::ComponentItem,
     },
 };
 
 use super::{
     guest::{Guest, HANDLES_LIMIT},
-    imports::Decision,
+    imports::{Decision, linkers::Linkers},
     outline::Outline,
     runtime::Runtime,
     sink::{Channel, Line},
@@ -80,8 +80,8 @@ pub(super) struct Linked {
 }
 
 impl Linked {
-    pub fn new(linker: &Linker<Guest>, component: &Component, outline: &Outline) -> Result<Self, String> {
-        let pre = linker.instantiate_pre(component).map_err(|error| {
+    pub fn new(linkers: &Linkers, component: &Component, outline: &Outline) -> Result<Self, String> {
+        let pre = linkers.link(component).map_err(|error| {
             format!("{error:#}. A hook may import only WASI 0.2 and hookcage:hook 1; build it again, or upgrade hookcage")
         })?;
         Ok(Self {

@@ -7,14 +7,12 @@ use std::{
 
 use anyhow::{Context, anyhow};
 use tokio::sync::Semaphore;
-use wasmtime::{Engine, component::Linker};
 
 use super::{
     cache::Entry,
     engine,
     file::HookFile,
-    guest::Guest,
-    imports,
+    imports::linkers::Linkers,
     program::{Linked, Program},
     ticker::Ticker,
 };
@@ -25,8 +23,8 @@ use crate::{
 
 pub struct Runtime {
     home: Arc<Home>,
-    plain: Linker<Guest>,
-    pooled: Option<Linker<Guest>>,
+    plain: Linkers,
+    pooled: Option<Linkers>,
     pub(super) pool_room: Semaphore,
     pub(super) ticker: Ticker,
     /// Sessions that run the same bytes share one program.
@@ -36,11 +34,9 @@ pub struct Runtime {
 impl Runtime {
     /// A pool makes each call faster and the start slower, so it is for processes that last.
     pub fn new(home: Arc<Home>, pool: bool) -> anyhow::Result<Arc<Self>> {
-        let plain = imports::linker(&engine::plain()?)?;
-        let pooled =
-            pool.then(engine::pooled).flatten().map(|engine| imports::linker(&engine)).transpose()?;
-        let engines: Vec<Engine> =
-            pooled.iter().chain([&plain]).map(|linker| linker.engine().clone()).collect();
+        let plain = Linkers::new(engine::plain()?);
+        let pooled = pool.then(engine::pooled).flatten().map(Linkers::new);
+        let engines = pooled.iter().chain([&plain]).map(|linkers| linkers.engine.clone()).collect();
         let ticker = Ticker::start(engines).context("cannot start a thread")?;
         let pool_room = Semaphore::new(engine::POOL_CALLS as usize);
         Ok(Arc::new(Self { home, plain, pooled, pool_room, ticker, loaded: Mutex::default() }))
@@ -55,7 +51,7 @@ impl Runtime {
         if let Some(program) = self.loaded().get(&hook.digest).and_then(Weak::upgrade) {
             return Ok(program);
         }
-        let engine = self.plain.engine();
+        let engine = &self.plain.engine;
         let entry = Entry::new(&self.home, engine, hook);
         let (component, code) = match entry.look_up()?.and_then(|code| Some((code.load(engine).ok()?, code)))
         {
@@ -71,7 +67,7 @@ impl Runtime {
         let pooled = self
             .pooled
             .as_ref()
-            .and_then(|linker| Linked::new(linker, &code.load(linker.engine()).ok()?, &hook.outline).ok());
+            .and_then(|linkers| Linked::new(linkers, &code.load(&linkers.engine).ok()?, &hook.outline).ok());
         let program = Arc::new(Program { runtime: self.clone(), plain, pooled });
         let mut loaded = self.loaded();
         loaded.retain(|_, program| program.strong_count() > 0);

@@ -6,12 +6,11 @@ use agent_client_protocol::Lines;
 use futures::{Sink, Stream};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdin},
-    sync::watch,
-};
+use tokio::{io::AsyncWriteExt, sync::watch};
 
-const FRAME_LIMIT: u64 = 32 * 1024 * 1024;
+use crate::mcp::lines::{self, Line};
+
+const FRAME_LIMIT: usize = 32 * 1024 * 1024;
 
 /// Stands for a frame that cannot be passed on, so that the client gets a parse error for it.
 const UNREADABLE: &str = "a frame that is not UTF-8, or is larger than 32 MiB";
@@ -45,30 +44,19 @@ pub fn stdio()
         stdout.write_all((line + "\n").as_bytes()).await?;
         stdout.flush().await.map(|()| (stdout, handshake))
     });
-    let input = (BufReader::new(tokio::io::stdin()), handshake);
+    let input = (lines::Lines::new(tokio::io::stdin(), FRAME_LIMIT), handshake);
     let input = futures::stream::try_unfold(input, |(mut stdin, handshake)| async move {
         let _ = tokio::time::timeout(HANDSHAKE_LIMIT, handshake.subscribe().wait_for(Option::is_none)).await;
-        let Some(frame) = frame(&mut stdin).await? else { return Ok(None) };
+        let Some(frame) = stdin.next().await?.map(frame_of) else { return Ok(None) };
         handshake.send_replace(id_of(&frame, Some("initialize")));
         Ok(Some((frame, (stdin, handshake))))
     });
     Lines::new(output, input)
 }
 
-async fn frame(stdin: &mut BufReader<Stdin>) -> io::Result<Option<String>> {
-    let mut too_large = false;
-    loop {
-        let mut bytes = Vec::new();
-        let length = (&mut *stdin).take(FRAME_LIMIT).read_until(b'\n', &mut bytes).await?;
-        if length as u64 == FRAME_LIMIT && !bytes.ends_with(b"\n") {
-            too_large = true;
-            continue;
-        }
-        let text = String::from_utf8(bytes).ok().filter(|_| !too_large);
-        match text.as_deref().unwrap_or(UNREADABLE).trim_start_matches('\u{feff}').trim() {
-            "" if length == 0 => return Ok(None),
-            "" => {}
-            line => return Ok(Some(line.to_owned())),
-        }
+fn frame_of(line: Line) -> String {
+    match &line {
+        Line::Whole(bytes) => str::from_utf8(bytes).unwrap_or(UNREADABLE).trim().to_owned(),
+        Line::TooLong => UNREADABLE.to_owned(),
     }
 }

@@ -18,7 +18,7 @@ use crate::{
         given::{Background, CommandResult, Door, File, Given, OTHERS},
         http,
         model::Identity,
-        state::{Entries, Scope},
+        state::{Changed, Entries, Scope},
     },
     types::{
         digest,
@@ -134,8 +134,8 @@ impl World for StandIns {
         Ok(self.through(Door::State)?.given.state.get(&scope).cloned().unwrap_or_default())
     }
 
-    async fn save_state(&self, scope: Scope, entries: Entries) -> Reply<()> {
-        self.scene().given.state.insert(scope, entries);
+    async fn save_state(&self, changed: Changed) -> Reply<()> {
+        self.scene().given.state.extend(changed);
         Ok(())
     }
 

@@ -104,8 +104,7 @@ impl Casting<'_> {
         if self.configured.is_none() {
             let host = &self.host.0;
             let site = Site { workspace: &workspace_of(&host.home, self.dir), dirs: &[self.dir] };
-            let roster =
-                Roster::of(host, Layers::find(&host.home, host.config.as_deref(), site.dirs), site, None);
+            let roster = Roster::of(host, Layers::find(&host.home, host.config.as_deref(), site.dirs), site);
             if let Some(error) = roster.load_errors().first() {
                 bail!("{error}");
             }

@@ -1,16 +1,9 @@
 //! The host's side of `wit/`: each import, put into the words of the service behind it.
 
 mod http;
+pub mod linkers;
 
-use wasmtime::{
-    Engine,
-    component::{HasSelf, Linker},
-};
-
-use super::{
-    guest::Guest,
-    sink::{Channel, Sink},
-};
+use super::sink::{Channel, Sink};
 use crate::services::{self, Access, Refusal};
 pub use bindings::exports::hookcage::hook::policy::Decision;
 use bindings::hookcage::hook::{commands, log, model, notify, state, types, workspace};
@@ -27,15 +20,6 @@ mod bindings {
 pub struct Doors {
     pub access: Access,
     pub sink: Sink,
-}
-
-/// Everything that a hook may import, granted or not. Anything else is refused at load.
-pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
-    let mut linker = Linker::new(engine);
-    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-    bindings::Linked::add_to_linker::<_, HasSelf<Doors>>(&mut linker, |guest: &mut Guest| &mut guest.doors)?;
-    Ok(linker)
 }
 
 type Reply<T> = Result<T, types::Error>;

@@ -1,0 +1,41 @@
+//! A stream as lines of bounded length, of which none can end the connection.
+
+use std::io;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+
+pub struct Lines<R> {
+    stream: BufReader<R>,
+    limit: usize,
+}
+
+pub enum Line {
+    /// Never blank, and without byte order marks.
+    Whole(Vec<u8>),
+    TooLong,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    pub fn new(stream: R, limit: usize) -> Self {
+        Self { stream: BufReader::with_capacity(64 * 1024, stream), limit }
+    }
+
+    /// `None` at the end.
+    pub async fn next(&mut self) -> io::Result<Option<Line>> {
+        let mut is_too_long = false;
+        loop {
+            let mut line = Vec::new();
+            let length = (&mut self.stream).take(self.limit as u64).read_until(b'\n', &mut line).await?;
+            let is_cut = length == self.limit && !line.ends_with(b"\n");
+            let marks = line.chunks(3).take_while(|chunk| *chunk == "\u{feff}".as_bytes()).count();
+            line.drain(..3 * marks);
+            match line.trim_ascii() {
+                _ if is_cut => is_too_long = true,
+                _ if is_too_long => return Ok(Some(Line::TooLong)),
+                [] if length == 0 => return Ok(None),
+                [] => {}
+                _ => return Ok(Some(Line::Whole(line))),
+            }
+        }
+    }
+}
