@@ -14,10 +14,10 @@ if [ ! -x "$tools/oras/bin/oras" ]; then
   micromamba create -y -q -p "$tools/oras" -c conda-forge oras=1.2.3
 fi
 
-if ! command -v docker-registry >/dev/null || ! command -v minisign >/dev/null; then
+if ! type -P docker-registry minisign time >/dev/null; then
   as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
   as_root apt-get update -qq >&2
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq docker-registry minisign >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq docker-registry minisign time >&2
 fi
 
 if ! cmp -s "$ci/requirements.txt" "$tools/python/requirements.txt"; then

@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
-# Fuzzes one of the host's parsers: fuzz/run.sh TARGET SECONDS. Needs `cargo install cargo-fuzz`.
+# Fuzzes our parsers, each for so long: fuzz/run.sh SECONDS [TARGET…]. Needs `cargo install cargo-fuzz`.
 # Put each input that it finds in tests/parsers/TARGET, where `cargo test` replays it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 [ -e fuzz/Cargo.lock ] || cp Cargo.lock fuzz/
-mkdir -p "fuzz/corpus/$1"
-# The parsers are safe Rust, so no sanitizer is needed, and so no nightly compiler.
-cargo fuzz run --sanitizer none "$1" "fuzz/corpus/$1" "tests/parsers/$1" -- \
-  -max_total_time="$2" -max_len=4096 -timeout=10 -print_final_stats=1
+seconds=$1
+shift
+for target in ${@:-$(cargo fuzz list)}; do
+  mkdir -p "fuzz/corpus/$target"
+  # The parsers are safe Rust, so no sanitizer is needed, and so no nightly compiler.
+  cargo fuzz run --sanitizer none --codegen-units 16 "$target" "fuzz/corpus/$target" "tests/parsers/$target" -- \
+    -max_total_time="$seconds" -max_len=4096 -timeout=10 -print_final_stats=1
+done

@@ -13,10 +13,16 @@ use wasmtime::{
 
 use crate::bench::median;
 
-const EVENT: &str = r#"{"event":"stop","output":"Done.","job":"test","agent":"test","session":"test","workspace":"/home/dev/project","cwd":"/home/dev/project","home":"/home/dev","rejections":0,"config":{},"timeout_ms":2500}"#;
+const EVENT: &str = r#"{"event":"stop","output":"Done.","job":"test","agent":"test","session":"test","workspace":"/home/dev/project","cwd":"/home/dev/project","home":"/home/dev","rejections":0,"config":{"text":"Not yet."},"store":"/home/dev/.local/share/hookcage","timeout_ms":2500}"#;
 
-/// The time of one warm `stop`. `pooled` is wasmtime at its fastest, and not its default.
+/// The median time of a warm `stop`.
 pub fn call_time(hook: &Path, pooled: bool) -> anyhow::Result<Duration> {
+    let call = timer(hook, pooled)?;
+    Ok(median((0..20_000).map(|_| call()).collect::<anyhow::Result<_>>()?))
+}
+
+/// Times one warm `stop`. `pooled` is wasmtime at its fastest, and not its default.
+pub fn timer(hook: &Path, pooled: bool) -> anyhow::Result<impl Fn() -> anyhow::Result<Duration> + use<>> {
     let mut config = Config::new();
     if pooled {
         let mut pool = PoolingAllocationConfig::new();
@@ -34,7 +40,7 @@ pub fn call_time(hook: &Path, pooled: bool) -> anyhow::Result<Duration> {
     let pre = linker.instantiate_pre(&component)?;
     let lifecycle = component.get_export_index(None, "hookcage:hook/lifecycle@1.0.0");
     let stop = component.get_export_index(lifecycle.as_ref(), "stop").context("it has no `stop`")?;
-    let call = |_| {
+    Ok(move || {
         let start = Instant::now();
         let mut store = Store::new(&engine, ());
         store.set_fuel(500_000_000)?;
@@ -43,6 +49,5 @@ pub fn call_time(hook: &Path, pooled: bool) -> anyhow::Result<Duration> {
         ensure!(function.call(&mut store, (EVENT,))?.0.is_ok(), "the hook failed");
         drop(store);
         Ok(start.elapsed())
-    };
-    Ok(median((0..20_000).map(call).collect::<anyhow::Result<_>>()?))
+    })
 }

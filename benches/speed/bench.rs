@@ -59,6 +59,12 @@ impl Row {
         }
     }
 
+    /// Of two sizes in bytes.
+    pub fn of_sizes(what: &'static str, first: f64, second: f64, most: f64) -> Self {
+        let measured = format!("{:.1} MB, {:.1} MB", first / 1e6, second / 1e6);
+        Self { what, measured, ratio: first / second, target: Target::AtMost(most) }
+    }
+
     pub fn is_met(&self) -> bool {
         match self.target {
             Target::AtLeast(least) => self.ratio >= least,

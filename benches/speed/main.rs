@@ -2,24 +2,42 @@
 //!
 //!     source .ci/tools.sh && cargo bench
 
+mod adapting;
 mod bare;
 mod bench;
 mod fuzzing;
+mod machine;
 mod pipeline;
 mod serving;
+mod sessions;
 
 use std::process::ExitCode;
 
 use bench::{Bench, Row};
 
+type Part<'a> = &'a dyn Fn() -> anyhow::Result<Vec<Row>>;
+
 fn main() -> anyhow::Result<ExitCode> {
     hookcage::run_helper();
     let bench = Bench::new()?;
     let runtime = tokio::runtime::Runtime::new()?;
-    // On a worker thread, as under the agent.
-    let mut rows: Vec<Row> = runtime.block_on(runtime.spawn(pipeline::rows(bench.clone())))??;
-    rows.push(serving::row(&bench)?);
-    rows.extend(fuzzing::rows(&bench)?);
+    let parts: [(&str, Part<'_>); 5] = [
+        ("adapt", &|| adapting::rows(&bench)),
+        ("sessions", &|| sessions::rows(&bench).map(Vec::from)),
+        // On a worker thread, as under the agent.
+        ("pipeline", &|| runtime.block_on(runtime.spawn(pipeline::rows(bench.clone())))?),
+        ("serve", &|| Ok(vec![serving::row(&bench)?])),
+        ("fuzz", &|| fuzzing::rows(&bench)),
+    ];
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let mut rows = Vec::new();
+    for (name, part) in
+        parts.iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|one| one == name))
+    {
+        eprintln!("Measuring {name}…");
+        rows.extend(part()?);
+    }
+    anyhow::ensure!(!rows.is_empty(), "the parts are: {}", parts.map(|(name, _)| name).join(", "));
     println!("| what | measured | ratio | target | |\n|---|---|---|---|---|");
     rows.iter().for_each(|row| println!("{row}"));
     Ok(if rows.iter().all(Row::is_met) { ExitCode::SUCCESS } else { ExitCode::FAILURE })

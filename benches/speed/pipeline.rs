@@ -9,7 +9,10 @@ use anyhow::{Context, ensure};
 use hookcage::{Event, EventKind, Failure, Host, Job, Options, Outcome, Person, Verdict};
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, Row, Target, median, source};
+use crate::{
+    bare,
+    bench::{Bench, Row, Target, median, source},
+};
 
 /// A budget that no run spends, so that every call is an objection.
 const ENDLESS: &str = "[stop]\nmax_rejections = 1_000_000_000\n";
@@ -72,14 +75,31 @@ pub async fn rows(bench: Bench) -> anyhow::Result<Vec<Row>> {
     let memory = memory(&wasm).await?;
     let python = job(&bench, &format!("{ENDLESS}{}", python("events = ['stop']"))).await?;
     // In turns, so that both meet the same machine.
-    let (mut slow, mut fast) = (Vec::new(), Vec::new());
+    let [mut slow, mut fast, mut plain, mut pooled] = [const { Vec::new() }; 4];
+    let hook = source("tests/guests/probe.wasm");
+    let timers = [bare::timer(&hook, false)?, bare::timer(&hook, true)?];
     for _ in 0..10 {
         slow.extend(objections(&python, 200).await?);
         fast.extend(objections(&wasm, 2000).await?);
+        for (timer, times) in timers.iter().zip([&mut plain, &mut pooled]) {
+            (0..2000).try_for_each(|_| timer().map(|time| times.push(time)))?;
+        }
     }
+    let [slow, fast, plain, pooled] = [slow, fast, plain, pooled].map(median);
     let what = "a warm `_Stop` on the Python MCP SDK, over the same hook in Wasm";
-    let speed = Row::of_times(what, median(slow), median(fast), Target::AtLeast(20.0));
-    Ok(vec![speed, memory, hostile_round(&bench).await?, secret_scan(&bench).await?])
+    Ok(vec![
+        Row::of_times(
+            "a warm call through the pipeline, over bare wasmtime",
+            fast,
+            plain,
+            Target::AtMost(2.0),
+        ),
+        Row::of_times("the same, with wasmtime on its pooling allocator", fast, pooled, Target::AtMost(2.0)),
+        Row::of_times(what, slow, fast, Target::AtLeast(20.0)),
+        memory,
+        hostile_round(&bench).await?,
+        secret_scan(&bench).await?,
+    ])
 }
 
 async fn memory(job: &Job) -> anyhow::Result<Row> {

@@ -2,8 +2,8 @@
 
 mod answer;
 pub mod dialect;
-mod input;
-mod payload;
+pub mod input;
+pub mod payload;
 pub mod record;
 mod visit;
 

@@ -25,7 +25,7 @@ use crate::{
     pipeline::{
         approvals,
         host::{Host, Options},
-        job::{Job, locked},
+        job::Job,
         outcome::Verdict,
         person::Person,
         session::{Escalations, Opening, fresh_id},
@@ -35,6 +35,7 @@ use crate::{
     types::{
         digest::{self, Digest},
         event::{Event, EventKind},
+        mutex::locked,
     },
 };
 

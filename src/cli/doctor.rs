@@ -160,11 +160,7 @@ impl Checkup<'_> {
             }
         }
         if self.roster.hooks.is_empty() {
-            add(
-                Level::Note,
-                "No hook runs here.".to_owned(),
-                &format!("list some in {}", self.host.0.home.config_file().display()),
-            );
+            add(Level::Note, "No hook runs here.".to_owned(), "hookcage add builtin:command-guard --user");
         }
     }
 

@@ -14,7 +14,6 @@ use crate::{
         host::Host,
         roster::{Roster, Site},
     },
-    types::quantity::Period,
     wasm::builtin,
 };
 
@@ -45,10 +44,8 @@ impl Args {
         if let Some((error, _)) = roster.errors.first() {
             anyhow::bail!("{error}");
         }
-        let paused = pause::remaining(&host.0.home).map(Period);
-        roster.notices.extend(
-            paused.map(|left| format!("All hooks are paused for {left}. `hookcage pause off` ends that.")),
-        );
+        let paused = pause::remaining(&host.0.home);
+        roster.notices.extend(paused.map(pause::notice));
         let hooks: Vec<Summary> = roster.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
         let refused: Vec<&str> = roster.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();
         if self.json {
@@ -61,7 +58,7 @@ impl Args {
         if hooks.is_empty() {
             let bundled: Vec<&str> = builtin::ALL.iter().map(|builtin| builtin.name).collect();
             console::say(format!(
-                "No hook runs here. Your own config is {}.",
+                "No hook runs here; `hookcage add` installs one. Your own config is {}.",
                 host.0.home.config_file().display()
             ));
             console::say(format!("Bundled, as builtin:NAME: {}.", bundled.join(", ")));

@@ -9,7 +9,7 @@ mod call;
 mod console;
 mod doctor;
 mod fuzz;
-mod hook_flags;
+pub(crate) mod hook_flags;
 mod inspect;
 mod lint;
 mod list;

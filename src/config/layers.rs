@@ -117,6 +117,11 @@ impl Layers {
     /// `given` replaces all other files. Otherwise those of `dirs` and of their parents apply.
     pub fn find(home: &Home, given: Option<&Path>, dirs: &[&Path]) -> Self {
         let mut found = Self::default();
+        if home.is_nowhere() {
+            let notice = "There is no home folder, so your own hooks and trusted ones cannot be found, and nothing \
+                          is stored. Set HOME or HOOKCAGE_HOME.";
+            found.notices.push(notice.to_owned());
+        }
         if let Some(path) = given {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
             found.add_own(home, &path, file::require_typed(&path).map(Some));

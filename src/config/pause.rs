@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     store::{file, home::Home},
-    types::toml_source::Version,
+    types::{quantity::Period, toml_source::Version},
 };
 
 /// A pause that is forgotten must end by itself.
@@ -31,6 +31,10 @@ pub fn start(home: &Home, duration: Duration) -> anyhow::Result<()> {
 pub fn end(home: &Home) -> anyhow::Result<()> {
     file::optional(std::fs::remove_file(path(home)))?;
     Ok(())
+}
+
+pub fn notice(left: Duration) -> String {
+    format!("All hooks are paused for {}. `hookcage pause off` ends that.", Period(left))
 }
 
 /// How long hooks stay off. A file that cannot be read pauses nothing.

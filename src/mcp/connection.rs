@@ -27,7 +27,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use crate::{
     config::variables,
     platform::process::{self, Group},
-    types::{json, quantity::Period, text},
+    types::{json, mutex::locked, quantity::Period, text},
 };
 
 /// A value of 16 MiB may come twice in one line, as text and as structured content, and escaped.
@@ -79,7 +79,7 @@ struct Life {
 
 impl Life {
     fn kill(&self) {
-        self.group.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).take();
+        locked(&self.group).take();
         self.ended.cancel();
     }
 
@@ -87,7 +87,7 @@ impl Life {
     async fn last_words(&self) -> String {
         // The pipe may close a moment before its last bytes are read.
         tokio::time::sleep(Duration::from_millis(20)).await;
-        let bytes = self.stderr.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let bytes = locked(&self.stderr);
         let said = String::from_utf8_lossy(&bytes);
         let last = said.lines().rfind(|line| !line.trim().is_empty());
         last.map(|line| format!("; it last said: {}", text::one_line(line))).unwrap_or_default()
@@ -147,7 +147,7 @@ impl Connection {
         // A grandchild may hold the pipes open, so the process itself is what is watched.
         tokio::spawn(async move {
             let _ = child.wait().await;
-            group.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).take();
+            locked(&group).take();
             // An answer that was written just before the end is still to be read.
             tokio::time::sleep(Duration::from_millis(50)).await;
             ended.cancel();
@@ -229,7 +229,7 @@ async fn keep_tail(stream: Option<ChildStderr>, tail: Arc<Mutex<Vec<u8>>>) {
     let Some(mut stream) = stream else { return };
     let mut buffer = vec![0; 8192];
     while let Ok(length @ 1..) = stream.read(&mut buffer).await {
-        let mut tail = tail.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut tail = locked(&tail);
         tail.extend(&buffer[..length]);
         let excess = tail.len().saturating_sub(STDERR_KEPT);
         tail.drain(..excess);

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     path::Path,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex},
 };
 
 use futures::future::join_all;
@@ -26,6 +26,7 @@ use crate::{
         action::{self, Base},
         answer::AnswerKind,
         event::{Event, EventKind},
+        mutex::locked,
         text,
     },
 };
@@ -51,10 +52,6 @@ pub struct Work {
 
 /// A hook's share of the model, with its pass to the gateway once it has one.
 type ModelUse = (Arc<Allowance>, Option<Value>);
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-}
 
 impl Job {
     pub(super) fn new(

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::{
     audit::Pending,
     hook::{Backend, Hook, WasmHook},
-    job::{Work, locked},
+    job::Work,
     outcome::{Call, Heard},
     recording::Recording,
 };
@@ -23,6 +23,7 @@ use crate::{
         answer::{Answer, Failure, Fault},
         event::Event,
         json,
+        mutex::locked,
     },
     wasm::{program::Invocation, sink::Line},
 };

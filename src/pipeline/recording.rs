@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{
     hook::{Backend, Hook},
-    job::{Work, locked},
+    job::Work,
     moment::Moment,
     outcome::Heard,
 };
@@ -24,6 +24,7 @@ use crate::{
         answer::{Answer, AnswerKind, Failure},
         event::EventKind,
         matcher::Match,
+        mutex::locked,
         quantity::Period,
         toml_source::Version,
     },
@@ -49,7 +50,7 @@ pub struct Record {
     pub event: Map<String, Value>,
     pub rules: Rules,
     pub replies: Given,
-    /// Whether the event or some replies were too large to keep.
+    /// Whether the event or some replies could not be kept.
     pub partial: bool,
     pub answer: Option<AnswerKind>,
     pub failure: Option<Failure>,

@@ -16,7 +16,7 @@ use crate::{
         merged::Settings,
         pause,
     },
-    types::{event::EventKind, keyword, manifest::Name, quantity::Period},
+    types::{event::EventKind, keyword, manifest::Name},
     wasm::file::HookFile,
 };
 
@@ -50,8 +50,7 @@ impl Roster {
         if let Some(left) = pause::remaining(&host.home) {
             roster.hooks.clear();
             roster.errors.clear();
-            roster.notices =
-                vec![format!("All hooks are paused for {}. `hookcage pause off` ends that.", Period(left))];
+            roster.notices = vec![pause::notice(left)];
         }
         roster
     }

@@ -26,6 +26,7 @@ use crate::{
     types::{
         event::{Event, EventKind},
         manifest::Name,
+        mutex::locked,
         text,
     },
 };
@@ -181,7 +182,7 @@ impl Session {
 
 impl Conversation {
     pub fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        locked(&self.memory)
     }
 
     pub fn tell(&self, notice: &str) {

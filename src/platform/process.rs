@@ -16,6 +16,7 @@ use tokio::{
 };
 
 use super::helper::Helper;
+use crate::types::mutex::locked;
 
 static CHILDREN: Mutex<Children> = Mutex::new(Children { groups: BTreeSet::new(), reaper: None });
 
@@ -27,7 +28,7 @@ struct Children {
 }
 
 fn children() -> MutexGuard<'static, Children> {
-    CHILDREN.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    locked(&CHILDREN)
 }
 
 impl Children {

@@ -1,9 +1,9 @@
 //! Clients for models: the agent's own, and the one that hooks ask.
 
-mod anthropic;
+pub mod anthropic;
 pub mod chat;
 pub mod conversation;
-mod responses;
+pub mod responses;
 pub mod script;
 pub mod transport;
 

@@ -17,12 +17,11 @@ use tokio::sync::oneshot;
 use super::wire::{self, Answer};
 use crate::{
     pipeline::{
-        job::locked,
         person::{Consent, Person, Question},
         session::fresh_id,
         wording,
     },
-    types::text,
+    types::{mutex::locked, text},
 };
 
 enum Output {

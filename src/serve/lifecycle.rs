@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::{Server, wire};
 use crate::{
-    pipeline::{job::locked, wording},
+    pipeline::wording,
     provider::chat::content_text,
     types::{
         event::{Event, EventKind},
+        mutex::locked,
         text,
     },
 };

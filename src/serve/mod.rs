@@ -22,10 +22,10 @@ use tokio_util::task::TaskTracker;
 use crate::{
     pipeline::{
         host::Host,
-        job::{Job, locked},
+        job::Job,
         session::{Escalations, Opening, Session},
     },
-    types::json::text,
+    types::{json::text, mutex::locked},
 };
 use client::Client;
 use upstream::Upstream;

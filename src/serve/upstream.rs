@@ -20,9 +20,8 @@ use super::{
     wire::{self, Answer, Messages},
 };
 use crate::{
-    pipeline::job::locked,
     platform::process::Group,
-    types::{json, manifest::Name},
+    types::{json, manifest::Name, mutex::locked},
 };
 
 pub struct Upstream {

@@ -31,6 +31,7 @@ use crate::{
     types::{
         digest::Digest,
         json::{self, items},
+        mutex::locked,
     },
 };
 
@@ -61,7 +62,7 @@ impl Gateway {
         let mut secret = [0; 24];
         getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("no randomness: {error}"))?;
         let token = format!("hookcage-{}", hex::encode(secret));
-        let mut tokens = self.tokens.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut tokens = locked(&self.tokens);
         tokens.retain(|_, allowance| allowance.strong_count() > 0);
         tokens.insert(Digest::of(&token), Arc::downgrade(allowance));
         Ok(json!({
@@ -97,7 +98,7 @@ async fn accept(listener: TcpListener, tokens: Arc<Tokens>) {
 }
 
 fn allowance(headers: &HeaderMap, tokens: &Tokens) -> Option<Arc<Allowance>> {
-    let tokens = tokens.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let tokens = locked(tokens);
     ["x-api-key", "authorization"].iter().find_map(|name| {
         let token = headers.get(*name)?.to_str().ok()?.rsplit(' ').next()?;
         tokens.get(&Digest::of(token))?.upgrade()
@@ -173,7 +174,7 @@ async fn relay(
 }
 
 /// The text of a request in any of the three dialects.
-fn conversation_in(body: &Value) -> (String, Vec<Turn>) {
+pub fn conversation_in(body: &Value) -> (String, Vec<Turn>) {
     let mut system = content_text(&body["system"]) + json::text(&body["instructions"]);
     let mut turns: Vec<Turn> =
         body["input"].as_str().map(|said| Turn::User(said.to_owned())).into_iter().collect();

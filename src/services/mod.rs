@@ -42,6 +42,11 @@ impl Refusal {
         Self::NotGranted(format!("not granted: {what}"))
     }
 
+    /// In the same words from the disk and from a stand-in, so that a replay gets what the call got.
+    pub fn no_file(path: &Path) -> Self {
+        Self::NotFound(format!("{}: no such file", path.display()))
+    }
+
     pub fn message(&self) -> &str {
         let (Self::NotGranted(text) | Self::NotFound(text) | Self::OverLimit(text) | Self::Failed(text)) =
             self;

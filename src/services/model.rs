@@ -16,7 +16,7 @@ use crate::{
         conversation::{self, Request, Turn},
     },
     store::journal::Journal,
-    types::{text, toml_source::Version},
+    types::{mutex::locked, text, toml_source::Version},
 };
 
 const DEFAULT_CALLS: u64 = 100;
@@ -95,7 +95,7 @@ impl Allowance {
     }
 
     fn spent(&self) -> std::sync::MutexGuard<'_, Spent> {
-        self.spent.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        locked(&self.spent)
     }
 
     /// Counts a question before it is sent, so that many at once cannot pass the budget.

@@ -19,6 +19,7 @@ use crate::types::{
     grant::{CommandGrant, HttpGrant},
     json,
     matcher::PathPattern,
+    mutex::locked,
 };
 
 /// Of the replies to one call. A hook that loops must not fill the memory or the disk.
@@ -34,7 +35,7 @@ pub struct Replies {
 }
 
 impl Replies {
-    /// Whether some were too large to keep.
+    /// Whether some could not be kept.
     pub fn are_partial(&self) -> bool {
         self.size > SIZE_LIMIT
     }
@@ -47,7 +48,7 @@ pub struct Recorder {
 
 impl Recorder {
     fn note(&self, size: usize, keep: impl FnOnce(&mut Given)) {
-        let mut replies = self.replies.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut replies = locked(&self.replies);
         replies.size = replies.size.saturating_add(REPLY_COST + size);
         if !replies.are_partial() {
             keep(&mut replies.given);
@@ -61,6 +62,18 @@ impl Recorder {
     fn note_file(&self, path: &Path, size: usize, file: impl FnOnce() -> File) {
         let path = path.to_string_lossy();
         self.note(path.len() + size, |given| drop(given.files.insert(path.into_owned(), file())));
+    }
+
+    /// For a reply that no stand-in can give again.
+    fn note_gap(&self) {
+        self.note(SIZE_LIMIT, |_| {});
+    }
+
+    fn note_unread(&self, path: &Path, refusal: &Refusal) {
+        match refusal {
+            Refusal::NotFound(_) => self.note_file(path, 0, || File::There(false)),
+            _ => self.note_gap(),
+        }
     }
 
     fn note_run(&self, name: &str, reply: Result<&Output, &Refusal>) {
@@ -111,14 +124,13 @@ impl World for Recorder {
                 given.links.insert(path.to_string_lossy().into(), real.to_string_lossy().into());
             }),
             Ok(_) => {}
-            Err(_) => self.note_file(path, 0, || File::There(false)),
+            Err(refusal) => self.note_unread(path, refusal),
         }
         real
     }
 
     async fn read(&self, path: &Path) -> Reply<Vec<u8>> {
-        let bytes =
-            self.world.read(path).await.inspect_err(|_| self.note_file(path, 0, || File::There(false)))?;
+        let bytes = self.world.read(path).await.inspect_err(|refusal| self.note_unread(path, refusal))?;
         self.note_file(path, bytes.len(), || match str::from_utf8(&bytes) {
             Ok(text) => File::Text(text.to_owned()),
             Err(_) => File::Bytes { hex: hex::encode(&bytes) },
@@ -176,6 +188,7 @@ impl World for Recorder {
         let (url, method) = (request.url.to_string(), Some(request.method.to_string()));
         let mut exchange = Exchange { url, method, once: true, ..Exchange::default() };
         match &response {
+            Ok(response) if str::from_utf8(&response.body).is_err() => self.note_gap(),
             Ok(http::Response { status, headers, body }) => {
                 let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
                 exchange.headers =

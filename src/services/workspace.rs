@@ -116,7 +116,7 @@ fn refusal(path: &Path, error: &std::io::Error) -> Refusal {
     use std::io::ErrorKind::{FileTooLarge, NotADirectory, NotFound};
     let message = format!("{}: {error}", path.display());
     match error.kind() {
-        NotFound | NotADirectory => Refusal::NotFound(message),
+        NotFound | NotADirectory => Refusal::no_file(path),
         FileTooLarge => Refusal::OverLimit(message),
         _ => Refusal::Failed(message),
     }

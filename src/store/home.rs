@@ -32,14 +32,18 @@ impl Home {
 
     pub fn conventional() -> Self {
         match etcetera::choose_base_strategy() {
-            Ok(base) => Self {
+            Ok(base) if base.home_dir().is_absolute() => Self {
                 config: base.config_dir().join("hookcage"),
                 data: base.data_dir().join("hookcage"),
                 cache: base.cache_dir().join("hookcage"),
             },
             // With no home there is no safe place: anyone can write to the temporary folder.
-            Err(_) => Self::at(Path::new(platform::NOWHERE)),
+            _ => Self::at(Path::new(platform::NOWHERE)),
         }
+    }
+
+    pub fn is_nowhere(&self) -> bool {
+        self.data == Path::new(platform::NOWHERE)
     }
 
     pub fn config_file(&self) -> PathBuf {

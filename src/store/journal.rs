@@ -11,7 +11,10 @@ use anyhow::Context;
 use serde::Serialize;
 
 use super::file;
-use crate::{platform::files, types::json};
+use crate::{
+    platform::files,
+    types::{json, mutex::locked},
+};
 
 /// A file that has reached this size becomes `NAME.1.jsonl`.
 const ROTATE_AT: u64 = 32 * 1024 * 1024;
@@ -41,7 +44,7 @@ impl Journal {
         serde_json::to_writer(&mut line, record)?;
         let mut line = json::inert(line);
         line.push(b'\n');
-        let mut open = self.open.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut open = locked(&self.open);
         let written = self.write(open.take(), &line);
         *open = Some(written.with_context(|| format!("cannot write {}", self.path.display()))?);
         Ok(())

@@ -12,6 +12,7 @@ pub mod key;
 pub mod keyword;
 pub mod manifest;
 pub mod matcher;
+pub mod mutex;
 pub mod patch;
 pub mod quantity;
 pub mod schema;

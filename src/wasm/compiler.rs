@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
-use tokio::{io::AsyncWriteExt, process::Command};
+use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
 
 use super::engine;
 use crate::{
@@ -20,6 +20,9 @@ use crate::{
 };
 
 const MEMORY_LIMIT: u64 = 4 << 30;
+
+/// More at once would only slow each other, until sound hooks were refused as too slow.
+static COMPILERS: Semaphore = Semaphore::const_new(4);
 
 /// How the child says that the component is at fault.
 const INVALID: i32 = 3;
@@ -35,6 +38,7 @@ pub enum Compiled {
 }
 
 pub async fn compile(component: &[u8], limit: Duration) -> anyhow::Result<Compiled> {
+    let _turn = COMPILERS.acquire().await;
     let mut command = Command::from(Helper::Compile.command());
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures::future::OptionFuture;
+use tokio::sync::Semaphore;
 use wasmtime::{
     Store, Trap, UpdateDeadline, WasmBacktrace,
     component::{
@@ -69,6 +71,9 @@ pub struct Program {
     pub(super) runtime: Arc<Runtime>,
     pub(super) plain: Linked,
     pub(super) pooled: Option<Linked>,
+    /// A call that has used up a slice of time queues here for its next. So a hook that spins in a
+    /// hundred sessions takes no more from the other hooks than it does in one.
+    pub(super) turns: Arc<Semaphore>,
 }
 
 pub(super) struct Linked {
@@ -183,7 +188,9 @@ impl Program {
         let budget = limits.fuel.saturating_add(FUEL_PER_BYTE * json.len() as u64);
         // A run that must repeat is held to its fuel and its own clock, and not to a busy machine's.
         let real_time = if fixed_time.is_some() { limits.time * REPEATABLE_SLACK } else { limits.time };
-        let mut store = caged(linked, Guest::new(access, limits.memory, fixed_time), real_time);
+        // On a clock that is paused, a wait for another thread would skip to the deadline.
+        let turns = fixed_time.is_none().then(|| self.turns.clone());
+        let mut store = caged(linked, Guest::new(access, limits.memory, fixed_time), real_time, turns);
         let mut edges = Vec::new();
         let work = async {
             store.set_fuel(budget)?;
@@ -209,7 +216,7 @@ impl Program {
     }
 }
 
-fn caged(linked: &Linked, guest: Guest, time: Duration) -> Store<Guest> {
+fn caged(linked: &Linked, guest: Guest, time: Duration, turns: Option<Arc<Semaphore>>) -> Store<Guest> {
     let mut store = Store::new(linked.pre.engine(), guest);
     store.limiter(|guest| &mut guest.limiter);
     store.set_hostcall_fuel(COPY_LIMIT);
@@ -218,12 +225,17 @@ fn caged(linked: &Linked, guest: Guest, time: Duration) -> Store<Guest> {
     let deadline = Instant::now() + time;
     store.epoch_deadline_callback(move |_| {
         Ok(match Instant::now() < deadline {
-            // Tokio's own yield lets timers and sockets run too, and so other hooks and a cancel.
-            true => UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())),
+            true => UpdateDeadline::YieldCustom(1, Box::pin(give_way(turns.clone()))),
             false => UpdateDeadline::Interrupt,
         })
     });
     store
+}
+
+async fn give_way(turns: Option<Arc<Semaphore>>) {
+    let _turn = OptionFuture::from(turns.map(Semaphore::acquire_owned)).await;
+    // Tokio's own yield lets timers and sockets run too, and so other hooks and a cancel.
+    tokio::task::yield_now().await;
 }
 
 fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) -> Fault {

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     store::home::Home,
-    types::{digest::Digest, text},
+    types::{digest::Digest, mutex::locked, text},
 };
 
 pub struct Runtime {
@@ -43,7 +43,7 @@ impl Runtime {
     }
 
     fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<Digest, Weak<Program>>> {
-        self.loaded.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        locked(&self.loaded)
     }
 
     /// Compiles the hook if the cache does not hold it, and links it.
@@ -68,8 +68,13 @@ impl Runtime {
             .pooled
             .as_ref()
             .and_then(|linkers| Linked::new(linkers, &code.load(&linkers.engine).ok()?, &hook.outline).ok());
-        let program = Arc::new(Program { runtime: self.clone(), plain, pooled });
+        let turns = Arc::new(Semaphore::new(tokio::runtime::Handle::current().metrics().num_workers()));
+        let program = Arc::new(Program { runtime: self.clone(), plain, pooled, turns });
         let mut loaded = self.loaded();
+        // Another session may have loaded it meanwhile.
+        if let Some(first) = loaded.get(&hook.digest).and_then(Weak::upgrade) {
+            return Ok(first);
+        }
         loaded.retain(|_, program| program.strong_count() > 0);
         loaded.insert(hook.digest, Arc::downgrade(&program));
         Ok(program)

@@ -14,7 +14,7 @@ use wasmtime_wasi::{
     p2::{OutputStream, Pollable, StreamResult},
 };
 
-use crate::types::{keyword::keywords, text};
+use crate::types::{keyword::keywords, mutex::locked, text};
 
 /// The end is what is kept, since that is where a crash explains itself.
 const KEPT: usize = text::HOOK_TEXT_LIMIT;
@@ -50,7 +50,7 @@ pub struct Sink(Arc<Mutex<Buffer>>);
 
 impl Sink {
     fn buffer(&self) -> std::sync::MutexGuard<'_, Buffer> {
-        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        locked(&self.0)
     }
 
     pub fn write(&self, channel: Channel, bytes: &[u8]) {

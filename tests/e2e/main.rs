@@ -3,12 +3,15 @@
 //!
 //! Tests marked `#[ignore]` need what `.ci/tools.sh` installs.
 
+mod abuse;
 mod adapt;
 mod agent;
 mod author;
 mod bundled;
+mod command_line;
 mod config;
 mod decisions;
+mod formats;
 mod grants;
 mod guards;
 mod history;

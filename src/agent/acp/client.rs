@@ -12,12 +12,12 @@ use futures::future::BoxFuture;
 use crate::{
     agent::view::{Progress, View},
     pipeline::{
-        job::locked,
         person::{Consent, Person, Question},
         session::fresh_id,
         wording,
     },
     provider::conversation::ToolCall,
+    types::mutex::locked,
 };
 
 const YES: &str = "allow_once";

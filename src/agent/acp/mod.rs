@@ -24,10 +24,12 @@ use super::{
     toolbox,
     turn::{Ending, JobError},
 };
-use crate::pipeline::{
-    host::Host,
-    job::locked,
-    session::{Escalations, fresh_id},
+use crate::{
+    pipeline::{
+        host::Host,
+        session::{Escalations, fresh_id},
+    },
+    types::mutex::locked,
 };
 use client::ClientView;
 

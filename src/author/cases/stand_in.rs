@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 
 use crate::{
-    pipeline::{job::locked, rehearsal::WORKSPACE},
+    pipeline::rehearsal::WORKSPACE,
     services::{
         Refusal, Reply, World,
         commands::{Output, Progress},
@@ -24,6 +24,7 @@ use crate::{
         digest,
         grant::{CommandGrant, HttpGrant},
         matcher::PathPattern,
+        mutex::locked,
         text,
     },
 };
@@ -119,7 +120,7 @@ impl Scene {
         if matches!(file, None | Some(File::There(true))) {
             self.miss(format!("the file {}", path.display()));
         }
-        bytes.ok_or_else(|| Refusal::NotFound(format!("{}: no such file", path.display())))
+        bytes.ok_or_else(|| Refusal::no_file(path))
     }
 
     fn revision(&self) -> String {

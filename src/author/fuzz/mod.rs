@@ -4,14 +4,14 @@ mod campaign;
 mod feedback;
 pub mod finding;
 mod growth;
-mod instrument;
+pub mod instrument;
 mod mutation;
 mod oddities;
 mod plan;
 mod seeds;
 mod shrink;
 mod slots;
-mod words;
+pub mod words;
 
 use std::time::{Duration, Instant};
 

@@ -1,7 +1,7 @@
 //! The `secrets` grant: where the values of `[secrets]` stand in a result or an answer.
 
 mod forms;
-mod sources;
+pub mod sources;
 
 use std::{ops::Range, sync::OnceLock};
 

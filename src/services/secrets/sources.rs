@@ -43,7 +43,7 @@ pub fn read(sources: &SecretSources) -> Read {
     read
 }
 
-fn in_file(path: &Path, text: &str) -> Vec<(String, String)> {
+pub fn in_file(path: &Path, text: &str) -> Vec<(String, String)> {
     let assignments = assignments(&text.replace("\r\n", "\n"));
     if !assignments.is_empty() && !text.trim_start().starts_with(PEM_FENCE) {
         return assignments;

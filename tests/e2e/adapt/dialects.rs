@@ -141,8 +141,7 @@ fn an_escalation_is_asked_where_the_agent_can_and_else_passes_once_after_approve
     let held = fire(&fixture, SHELLS[2]);
     let id = &held["reason"].as_str().unwrap().split("hookcage approve ").nth(1).unwrap()[..8];
     let mut approve = fixture.program("python3");
-    Run::of(approve.args([&peer("terminal.py"), "", env!("CARGO_BIN_EXE_hookcage"), "approve", id]), "")
-        .expect(0);
+    Run::of(approve.args([&peer("terminal.py"), "", binary(), "approve", id]), "").expect(0);
     let mut other = payload(&fixture, SHELLS[2]);
     other["tool_input"]["command"] = "echo other".into();
     assert_eq!(send(&fixture, &["gemini"], other)["decision"], "deny");

@@ -3,6 +3,7 @@
 mod dialects;
 mod input;
 mod sessions;
+mod sieve;
 
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::support::*;
 const PAYLOADS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/payloads");
 
 /// A captured payload, such as `claude/Stop-first`, moved into the fixture's project.
-fn payload(fixture: &Fixture, name: &str) -> Value {
+pub fn payload(fixture: &Fixture, name: &str) -> Value {
     let text = std::fs::read_to_string(format!("{PAYLOADS}/{name}.json")).unwrap();
     serde_json::from_str(&text.replace("/home/dev/project", fixture.project.to_str().unwrap())).unwrap()
 }

@@ -23,7 +23,7 @@ fn a_server_on_the_official_mcp_sdk_supplies_a_hook_and_a_tool() {
 fn a_client_on_the_official_acp_sdk_runs_a_turn() {
     let mut fixture = patient();
     let model = Model::playing(&mut fixture, vec![call("dev__echo", json!({ "a": 1 }))]);
-    let args = [&peer("sdk_client.py"), env!("CARGO_BIN_EXE_hookcage"), &peer("tools.py")];
+    let args = [&peer("sdk_client.py"), binary(), &peer("tools.py")];
     let seen = Run::of(fixture.program("python3").args(args), "").expect(0).json();
     let updates = ["tool_call", "tool_call_update", "tool_call_update", "agent_message_chunk"];
     assert_eq!(seen, json!({ "stop": "end_turn", "asked": ["dev__echo"], "updates": updates }));

@@ -57,7 +57,7 @@ pub fn recorded(fixture: &Fixture) -> Vec<Value> {
 /// Runs the binary at a terminal, where each letter of `answers` answers one question.
 pub fn at_terminal(fixture: &Fixture, answers: &str, args: &[&str]) -> Run {
     let mut command = fixture.program("python3");
-    Run::of(command.args([&peer("terminal.py"), answers, env!("CARGO_BIN_EXE_hookcage")]).args(args), "")
+    Run::of(command.args([&peer("terminal.py"), answers, binary()]).args(args), "")
 }
 
 /// The model's call that makes a file, by which a test sees that it was made.

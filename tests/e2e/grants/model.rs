@@ -49,6 +49,7 @@ fn a_wasm_hook_asks_the_configs_model_and_the_question_is_logged_without_its_tex
         let line: Value = serde_json::from_str(&fixture.read(fixture.home.join("model.jsonl"))).unwrap();
         let logged = ["hook", "purpose", "model", "tokens"].map(|key| line[key].clone());
         assert_eq!(json!(logged), json!(["h", "to test", "judge", 600]));
+        crate::formats::assert_keeps_fields("model.jsonl", &line);
         assert_lacks(line, "Is it safe?");
     }
 }

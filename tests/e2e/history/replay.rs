@@ -23,7 +23,12 @@ fn without_the_setting_only_the_tool_and_the_reason_are_kept() {
 fn a_past_job_is_shown_without_calling_any_hook() {
     let fixture = machine();
     fixture.config(Kind::Mcp.hook("h", "pre_tool_call", "answer = 'deny'") + RECORD);
-    ["first", "second"].iter().for_each(|command| drop(fixture.call("pre_tool_call", shell_event(command))));
+    for job in ["first", "second"] {
+        fixture.call(
+            "pre_tool_call",
+            json!({ "job": job, "tool": "dev.shell", "arguments": { "command": job } }),
+        );
+    }
     let (before, job) = (fixture.files(), fixture.audit()[0]["job"].take());
     assert_has(fixture.run(&["replay"]).expect(0).stdout, "second");
     let shown = fixture.run(&["replay", job.as_str().unwrap(), "--json"]).expect(0).json();

@@ -203,7 +203,7 @@ fn a_host_under_an_address_space_limit_still_runs_hooks() {
     fixture.env("TOKIO_WORKER_THREADS", 2).env("MALLOC_ARENA_MAX", 2);
     let limited = |args: &str| {
         let script = format!("ulimit -v 3000000; exec \"$0\" {args}");
-        Run::of(fixture.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_hookcage")]), "")
+        Run::of(fixture.program("sh").args(["-c", &script, binary()]), "")
     };
     // Code that was compiled with no limit relies on reservations, and must not be used under one.
     assert_eq!(fixture.call("stop", json!({}))["outcome"], "object");

@@ -209,8 +209,7 @@ fn the_official_client_sees_a_third_party_server_as_it_is_but_for_stopped_calls(
         "events = ['pre_tool_call']\nconfig = { answer = 'deny', when = 'forbidden', text = 'no' }",
     ]);
     let mut client = fixture.program("python3");
-    let seen =
-        Run::of(client.args([&peer("proxy_client.py"), env!("CARGO_BIN_EXE_hookcage")]), "").expect(0).json();
+    let seen = Run::of(client.args([&peer("proxy_client.py"), binary()]), "").expect(0).json();
     let (direct, mut proxied) = (&seen["direct"], seen["proxied"].clone());
     assert!(
         direct["tools"].as_array().unwrap().len() > 5 && direct["progress"].as_array().unwrap().len() == 2,

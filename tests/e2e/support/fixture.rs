@@ -7,13 +7,19 @@ use std::{
     os::unix::fs::{DirBuilderExt, symlink},
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::mpsc,
+    sync::{LazyLock, mpsc},
 };
 
 use serde_json::{Value, json};
 use wasm_encoder::{ComponentSection, CustomSection};
 
 use super::PATIENCE;
+
+/// The program under test. `HOOKCAGE_TEST_BINARY` names another build, such as an installed one.
+pub fn binary() -> &'static str {
+    static GIVEN: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("HOOKCAGE_TEST_BINARY").ok());
+    GIVEN.as_deref().unwrap_or(env!("CARGO_BIN_EXE_hookcage"))
+}
 
 /// The path of a script in `tests/peers`.
 pub fn peer(name: &str) -> String {
@@ -120,7 +126,7 @@ impl Fixture {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_hookcage"));
+        let mut command = self.program(binary());
         command.args(args);
         command
     }
@@ -128,9 +134,7 @@ impl Fixture {
     /// The binary, after a shell's command such as `ulimit`.
     pub fn after(&self, prelude: &str, args: &[&str]) -> Command {
         let mut command = self.program("sh");
-        command
-            .args(["-c", &format!("{prelude}; exec \"$@\""), "sh", env!("CARGO_BIN_EXE_hookcage")])
-            .args(args);
+        command.args(["-c", &format!("{prelude}; exec \"$@\""), "sh", binary()]).args(args);
         command
     }
 

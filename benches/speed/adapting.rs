@@ -1,0 +1,127 @@
+//! Whole processes, as an agent starts one for each tool call.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use serde_json::{Value, json};
+
+use crate::{
+    bench::{Bench, Row, Target, median, source},
+    machine::{HOOKCAGE, Machine},
+};
+
+const ADAPT: &[&str] = &[HOOKCAGE, "adapt", "claude", "PreToolUse", "--scope", "user"];
+
+/// What is timed, and what each hook must stop. Nothing runs them.
+const HARMLESS: &str = "git status --short && cargo test --workspace 2>&1 | tail -n 20";
+const HARMFUL: &str = "sudo git reset --hard";
+
+fn payload(machine: &Machine, tool: &str, input: Value) -> anyhow::Result<String> {
+    let captured = std::fs::read(source("tests/clients/payloads/claude/PreToolUse-shell.json"))?;
+    let mut payload: Value = serde_json::from_slice(&captured)?;
+    (payload["cwd"], payload["tool_name"], payload["tool_input"]) =
+        (json!(machine.project), tool.into(), input);
+    Ok(payload.to_string())
+}
+
+/// A command, and the payload that it gets.
+struct Contender<'a>(&'a Machine, &'a [&'a str], String);
+
+impl<'a> Contender<'a> {
+    /// A hook, which is first shown to be at work.
+    fn hook(machine: &'a Machine, argv: &'a [&'a str]) -> anyhow::Result<Self> {
+        let (_, answer) = machine.run(argv, &payload(machine, "Bash", json!({ "command": HARMFUL }))?)?;
+        ensure!(answer.contains("permissionDecisionReason"), "{argv:?} does not guard: {answer}");
+        Ok(Self(machine, argv, payload(machine, "Bash", json!({ "command": HARMLESS }))?))
+    }
+
+    fn time(&self) -> anyhow::Result<Duration> {
+        let (took, answer) = self.0.run(self.1, &self.2)?;
+        ensure!(["", "{}"].contains(&answer.trim()), "{:?} has an opinion: {answer}", self.1);
+        Ok(took)
+    }
+
+    fn peak_memory(&self) -> anyhow::Result<f64> {
+        Contender(self.0, &[&Machine::MEASURED, self.1].concat(), self.2.clone()).time()?;
+        self.0.peak_memory()
+    }
+}
+
+/// The median time of each, over runs that take turns so that all meet the same machine.
+fn race<const N: usize>(contenders: [&Contender<'_>; N], runs: usize) -> anyhow::Result<[Duration; N]> {
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..10 {
+        for (contender, times) in contenders.iter().zip(&mut times) {
+            contender.time()?;
+            (0..runs / 10).try_for_each(|_| contender.time().map(|time| times.push(time)))?;
+        }
+    }
+    Ok(times.map(median))
+}
+
+fn guarded(bench: &Bench, name: &str) -> anyhow::Result<Machine> {
+    let machine = Machine::new(bench, name)?;
+    machine.add("builtin:command-guard", "command-guard").map(|()| machine)
+}
+
+pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
+    let (one, five, fifty) = (guarded(bench, "one")?, guarded(bench, "five")?, guarded(bench, "fifty")?);
+    five.add("builtin:protect-paths", "protect-paths")?;
+    for (bundled, name) in [("command-guard", "a"), ("protect-paths", "b"), ("command-guard", "c")] {
+        five.add_copy(bundled, name)?;
+    }
+    for number in 1..50 {
+        let bundled = ["todo-gate", "redact-secrets", "notify"][number % 3];
+        fifty.add_copy(bundled, &format!("hook-{number}"))?;
+    }
+    let guest = Machine::new(bench, "python")?;
+    for args in [&["new", "py", "--lang", "python"][..], &["build", "py"], &["add", "py/py.wasm", "--yes"]] {
+        guest.run(&[&[HOOKCAGE], args].concat(), "")?;
+    }
+    // The interpreter itself, with no launcher or virtual environment to slow it.
+    let (_, python) =
+        one.run(&["python3", "-c", "import os, sys; print(os.path.realpath(sys.executable))"], "")?;
+    let script = source("benches/hook.py");
+    let script = [python.trim(), script.to_str().unwrap_or_default()];
+
+    let [alone, five, fifty, guest] =
+        [&one, &five, &fifty, &guest].map(|machine| Contender::hook(machine, ADAPT));
+    let (alone, script) = (alone?, Contender::hook(&one, &script)?);
+    let peer = Contender::hook(&one, &["cc-safety-net", "hook", "--claude-code"])?;
+    let nothing = Contender(&one, &["/bin/true"], alone.2.clone());
+    let [floor, ours, five, fifty] = race([&nothing, &alone, &five?, &fifty?], 1000)?;
+    let [again, script, peer, guest] = race([&alone, &script, &peer, &guest?], 100)?;
+    let mut rows = vec![
+        Row::of_times(
+            "`adapt claude` with `command-guard`, over `/bin/true`",
+            ours,
+            floor,
+            Target::AtMost(4.0),
+        ),
+        Row::of_times("a minimal `python3` hook, over that `adapt`", script, again, Target::AtLeast(5.0)),
+        Row::of_times("`cc-safety-net`, over that `adapt`", peer, again, Target::AtLeast(20.0)),
+        Row::of_times("five hooks that match, over `/bin/true`", five, floor, Target::AtMost(7.0)),
+        Row::of_times("50 hooks of which one matches, over that one alone", fifty, ours, Target::AtMost(1.3)),
+        Row::of_times("a Python guest, over the same logic as a script", guest, script, Target::AtMost(1.0)),
+        Row::of_sizes("peak memory of `adapt` with one hook, over 20 MB", alone.peak_memory()?, 20e6, 1.0),
+    ];
+    rows.extend(large_events(bench)?);
+    Ok(rows)
+}
+
+fn large_events(bench: &Bench) -> anyhow::Result<[Row; 2]> {
+    let machine = Machine::new(bench, "large")?;
+    machine.add("builtin:protect-paths", "protect-paths")?;
+    // An event holds a write's text twice: in its arguments, and in its actions.
+    let write = |bytes: usize| {
+        let input =
+            json!({ "file_path": "notes.txt", "content": "A line of the file.\n".repeat(bytes / 42) });
+        payload(&machine, "Write", input).map(|payload| Contender(&machine, ADAPT, payload))
+    };
+    let (large, small) = (write(10_000_000)?, write(1_000_000)?);
+    let [slow, fast] = race([&large, &small], 20)?;
+    Ok([
+        Row::of_times("an event of 10 MB, over one of 1 MB", slow, fast, Target::AtMost(12.0)),
+        Row::of_sizes("the same in peak memory", large.peak_memory()?, small.peak_memory()?, 12.0),
+    ])
+}

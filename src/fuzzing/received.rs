@@ -1,0 +1,77 @@
+//! What other programs send.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::{
+    adapt::{
+        dialect::{Agent, Cue},
+        input::Input,
+        payload::Payload,
+    },
+    author::fuzz::{instrument::instrument, words::Words},
+    history::{entry::Entry, replay},
+    install::registry::Artifact,
+    mcp::hook::answer_of,
+    provider::{anthropic, chat, responses, script::Script},
+    services::gateway,
+    types::{
+        action::{self, Base},
+        event::{Event, EventKind},
+        json,
+    },
+};
+
+/// A registry's manifest.
+pub fn artifact(bytes: &[u8]) -> bool {
+    Artifact::parse(bytes).and_then(|artifact| artifact.wasm()).is_ok()
+}
+
+/// A component, as `hookcage fuzz` reads and rewrites it.
+pub fn component(bytes: &[u8]) -> bool {
+    Words::of(bytes, &String::from_utf8_lossy(bytes));
+    instrument(bytes).is_ok()
+}
+
+/// A line of the audit log, or a record.
+pub fn log(bytes: &[u8]) -> bool {
+    let case = replay::parse(bytes).map(|record| replay::case_text(&record));
+    case.is_some() || serde_json::from_slice::<Entry>(bytes).is_ok()
+}
+
+/// The result of an MCP hook's tool, or its text.
+pub fn mcp_answer(bytes: &[u8]) -> bool {
+    let as_text = || {
+        rmcp::model::CallToolResult::success(vec![rmcp::model::ContentBlock::text(String::from_utf8_lossy(
+            bytes,
+        ))])
+    };
+    let result = serde_json::from_slice(bytes).unwrap_or_else(|_| as_text());
+    let vetted = |kind: &&EventKind| {
+        let answer = answer_of(result.clone(), **kind, true);
+        answer.and_then(|answer| answer.vetted(&Event::new(**kind, json!({})), true)).is_ok()
+    };
+    EventKind::ALL.iter().filter(vetted).count() > 0
+}
+
+/// A model's reply, a script of replies, or a hook's request to the gateway.
+pub fn model(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let Ok(body) = json::parse(&text) else { return false };
+    let replies = [anthropic::reply, chat::reply, responses::reply].iter().filter_map(|reply| reply(&body));
+    replies.count() + gateway::conversation_in(&body).1.len() > 0 || Script::parse(&text).is_ok()
+}
+
+/// An agent's payload, down to its actions and the files of a patch.
+pub fn payload(bytes: &[u8]) -> bool {
+    let input = Input::of(bytes);
+    let cue = input.event_name().and_then(Cue::named).or(input.looks_like_tool_call().then_some(Cue::Before));
+    let actions = |agent: &Agent| {
+        let payload = Payload::new(*agent, cue?, input.parsed.clone().ok()?).ok()?;
+        let (event, cwd, _) = (payload.event(), payload.cwd(), (payload.session(), payload.model()));
+        let base = Base { cwd: &cwd, home: Path::new("/home/dev") };
+        Some(action::of_call(event.text("tool"), event.get("arguments"), base, &[]))
+    };
+    Agent::ALL.iter().filter_map(actions).count() > 0
+}

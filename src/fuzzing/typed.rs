@@ -1,0 +1,136 @@
+//! What people write.
+
+use std::{collections::BTreeMap, path::Path};
+
+use serde_json::json;
+
+use crate::{
+    adapt::dialect::{Agent, Cue},
+    author::cases::case::Case,
+    cli::hook_flags,
+    config::{
+        layers::Layer,
+        lock::LockFile,
+        merged::{Overrides, Settings},
+    },
+    install::edit,
+    services::secrets::{Known, sources},
+    setup,
+    types::{
+        address::Address,
+        digest::Digest,
+        event::Event,
+        grant::{Grants, Offer},
+        host_pattern::HostPattern,
+        key::Key,
+        manifest::Manifest,
+        matcher::{NamePattern, PathPattern},
+        quantity::{Period, Size},
+        text,
+        toml_source::TomlSource,
+    },
+    wasm::outline::Outline,
+};
+
+const CONFIG: &str = "/hookcage.toml";
+
+/// A component's top level, its manifest section, or a `hook.toml`.
+pub fn manifest(bytes: &[u8]) -> bool {
+    let from_toml =
+        || TomlSource { path: Path::new("hook.toml"), text: &text::decode(bytes).ok()? }.parse().ok();
+    let from_component = Outline::read(bytes).ok().and_then(|outline| outline.manifest);
+    let Some(manifest) = from_component.or_else(|| Manifest::from_section(bytes).ok()).or_else(from_toml)
+    else {
+        return false;
+    };
+    let section = serde_json::to_vec(&manifest).expect("a manifest can be written");
+    assert!(Manifest::from_section(&section).is_ok(), "a manifest that was accepted cannot be read back");
+    Grants::agreed(&manifest.grants, &Offer::default().accepting(&manifest.grants), Path::new("/"), None);
+    manifest.matcher.accepts(&Event::pre_tool_call("dev.shell", json!({})));
+    manifest.config.iter().for_each(|schema| drop(schema.apply(&mut json!({ "a": [1, "b"] }))));
+    true
+}
+
+/// A `hookcage.toml`, which `add` and `remove` must then be able to edit.
+pub fn config(bytes: &[u8]) -> bool {
+    let parse = |text| Layer::parse(Path::new(CONFIG), text);
+    let Some(layer) = text::decode(bytes).ok().and_then(|text| parse(text).ok()) else { return false };
+    let hooks = &layer.file.hooks;
+    if let Ok(Ok(less)) = edit::remove(&layer.text, 0).map(parse) {
+        assert!(less.file.hooks == hooks[1..], "taking one entry out changed another");
+    }
+    let entry = toml::Table::from_iter([("use".to_owned(), "added.wasm".into())]);
+    if let Ok(Ok(more)) = edit::put(&layer.text, None, &entry).map(parse) {
+        assert!(
+            more.file.hooks.split_last().is_some_and(|(_, old)| old == hooks),
+            "adding an entry changed another"
+        );
+    }
+    Settings::of(&[layer.into()], Overrides::default());
+    true
+}
+
+/// A `hookcage.lock`.
+pub fn lock(bytes: &[u8]) -> bool {
+    let parse = |text: &str| LockFile::parse(Path::new(CONFIG), text).ok();
+    let Some(lock) = text::decode(bytes).ok().and_then(|text| parse(&text)) else { return false };
+    assert_eq!(lock.to_toml().ok().and_then(|text| parse(&text)).as_ref(), Some(&lock));
+    for (key, signature) in lock.hooks.iter().filter_map(|pin| pin.key.as_ref().zip(pin.signature.as_ref())) {
+        assert!(key.verify(b"other bytes", signature).is_err());
+    }
+    true
+}
+
+/// A case.
+pub fn case(bytes: &[u8]) -> bool {
+    let case = text::decode(bytes).ok().and_then(|text| Case::parse(Path::new("case.toml"), &text).ok());
+    case.map(|case| case.to_toml()).is_some()
+}
+
+/// A file of secrets, in which all of them must then be found.
+pub fn secrets(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let mut found = sources::in_file(Path::new(".env"), &text);
+    found.retain(|(_, value)| value.len() >= 8);
+    let known = Known::of(found.clone());
+    known.redact(&(text.to_string() + text::CUT_MARK));
+    drop(known.scan(&json!([text])));
+    assert!(
+        found.iter().all(|(_, value)| known.scan(&json!(value)) != Ok(Vec::new())),
+        "a secret was not found"
+    );
+    !found.is_empty()
+}
+
+/// An agent's settings, which must still parse with our entry in them.
+pub fn settings(bytes: &[u8]) -> bool {
+    let wire = |agent: &Agent| {
+        let parse =
+            |text: &str| setup::settings::Settings::parse(*agent, Path::new("settings.json"), text).ok();
+        let settings = parse(str::from_utf8(bytes).ok()?)?;
+        let entry =
+            setup::settings::entry(*agent, Cue::Stop, &format!("hookcage adapt {agent} --scope user"));
+        settings.set(&BTreeMap::from([(Cue::Stop, entry)])).ok()?;
+        assert!(parse(&settings.text()).is_some(), "the settings were broken");
+        Some(())
+    };
+    Agent::ALL.iter().filter_map(wire).count() > 0
+}
+
+/// A flag's value: an address, a key, a digest, a host, a glob, a time, a size or a grant.
+pub fn word(bytes: &[u8]) -> bool {
+    let word = &*String::from_utf8_lossy(bytes);
+    let address = word.parse().ok().or(Address::bare(word));
+    address.iter().for_each(|address| assert_eq!(address.to_string().parse().as_ref(), Ok(address)));
+    drop((word.parse().map(|glob: NamePattern| glob.matches(word)), word.parse::<PathPattern>()));
+    let accepted = [
+        address.is_some(),
+        word.parse::<Key>().is_ok(),
+        word.parse::<Digest>().is_ok(),
+        word.parse::<HostPattern>().is_ok(),
+        word.parse::<Period>().map(|period| period.to_string()).is_ok(),
+        word.parse::<Size>().map(|size| size.to_string()).is_ok(),
+        hook_flags::grant_lines(&[word.to_owned()]).and_then(|lines| hook_flags::offer(&lines)).is_ok(),
+    ];
+    accepted.contains(&true)
+}
