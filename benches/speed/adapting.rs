@@ -1,16 +1,18 @@
 //! Whole processes, as an agent starts one for each tool call.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use anyhow::ensure;
 use serde_json::{Value, json};
 
 use crate::{
     bench::{Bench, Row, Target, median, source},
-    machine::{HOOKCAGE, Machine},
+    machine::{Machine, hookcage},
 };
 
-const ADAPT: &[&str] = &[HOOKCAGE, "adapt", "claude", "PreToolUse", "--scope", "user"];
+/// As `setup` writes it.
+static ADAPT: LazyLock<[&str; 6]> =
+    LazyLock::new(|| [hookcage(), "adapt", "claude", "PreToolUse", "--scope", "user"]);
 
 /// What is timed, and what each hook must stop. Nothing runs them.
 const HARMLESS: &str = "git status --short && cargo test --workspace 2>&1 | tail -n 20";
@@ -71,12 +73,12 @@ pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
         five.add_copy(bundled, name)?;
     }
     for number in 1..50 {
-        let bundled = ["todo-gate", "redact-secrets", "notify"][number % 3];
+        let bundled = ["todo-gate", "format-on-edit", "notify"][number % 3];
         fifty.add_copy(bundled, &format!("hook-{number}"))?;
     }
     let guest = Machine::new(bench, "python")?;
     for args in [&["new", "py", "--lang", "python"][..], &["build", "py"], &["add", "py/py.wasm", "--yes"]] {
-        guest.run(&[&[HOOKCAGE], args].concat(), "")?;
+        guest.run(&[&[hookcage()], args].concat(), "")?;
     }
     // The interpreter itself, with no launcher or virtual environment to slow it.
     let (_, python) =
@@ -85,7 +87,7 @@ pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
     let script = [python.trim(), script.to_str().unwrap_or_default()];
 
     let [alone, five, fifty, guest] =
-        [&one, &five, &fifty, &guest].map(|machine| Contender::hook(machine, ADAPT));
+        [&one, &five, &fifty, &guest].map(|machine| Contender::hook(machine, &*ADAPT));
     let (alone, script) = (alone?, Contender::hook(&one, &script)?);
     let peer = Contender::hook(&one, &["cc-safety-net", "hook", "--claude-code"])?;
     let nothing = Contender(&one, &["/bin/true"], alone.2.clone());
@@ -116,7 +118,7 @@ fn large_events(bench: &Bench) -> anyhow::Result<[Row; 2]> {
     let write = |bytes: usize| {
         let input =
             json!({ "file_path": "notes.txt", "content": "A line of the file.\n".repeat(bytes / 42) });
-        payload(&machine, "Write", input).map(|payload| Contender(&machine, ADAPT, payload))
+        payload(&machine, "Write", input).map(|payload| Contender(&machine, &*ADAPT, payload))
     };
     let (large, small) = (write(10_000_000)?, write(1_000_000)?);
     let [slow, fast] = race([&large, &small], 20)?;

@@ -19,7 +19,7 @@ const MEASURED: u32 = 100_000;
 pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
     let hook = source("tests/guests/probe.wasm");
     let fuzz = |runs: u32| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hookcage"));
+        let mut command = Command::new(crate::machine::hookcage());
         command.arg("fuzz").arg(&hook).args(["--jobs", "1", "--seed", "1", "--runs", &runs.to_string()]);
         command.env("HOOKCAGE_HOME", bench.path("home")).current_dir(bench.path(""));
         let (start, output) = (Instant::now(), command.output()?);

@@ -5,6 +5,7 @@ use std::{
     io::Write,
     path::PathBuf,
     process::{Command, Stdio},
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
@@ -12,7 +13,11 @@ use anyhow::{Context, ensure};
 
 use crate::bench::Bench;
 
-pub const HOOKCAGE: &str = env!("CARGO_BIN_EXE_hookcage");
+/// `HOOKCAGE_TEST_BINARY` names another build, such as an installed one.
+pub fn hookcage() -> &'static str {
+    static GIVEN: LazyLock<Option<String>> = LazyLock::new(|| std::env::var("HOOKCAGE_TEST_BINARY").ok());
+    GIVEN.as_deref().unwrap_or(env!("CARGO_BIN_EXE_hookcage"))
+}
 
 pub struct Machine {
     home: PathBuf,
@@ -48,7 +53,7 @@ impl Machine {
     }
 
     pub fn add(&self, source: &str, name: &str) -> anyhow::Result<()> {
-        self.run(&[HOOKCAGE, "add", source, "--name", name, "--yes"], "").map(drop)
+        self.run(&[hookcage(), "add", source, "--name", name, "--yes"], "").map(drop)
     }
 
     /// Adds a bundled hook as a file with a digest of its own, so that nothing is shared with the original.

@@ -59,7 +59,7 @@ impl Drop for Server {
 
 pub fn row(bench: &Bench) -> anyhow::Result<Row> {
     let hook = format!("[[hook]]\nuse = {:?}\nconfig.text = 'Not yet.'", source("tests/guests/probe.wasm"));
-    let mut serve = Command::new(env!("CARGO_BIN_EXE_hookcage"));
+    let mut serve = Command::new(crate::machine::hookcage());
     serve
         .arg("serve")
         .arg("--config")

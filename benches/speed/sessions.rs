@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use crate::{
     bench::{Bench, Row, Target, median},
-    machine::{HOOKCAGE, Machine},
+    machine::{Machine, hookcage},
 };
 
 const PROMPTS: usize = 10;
 
 /// The time and the peak memory of an agent in which each session gets its prompts, all at once.
 fn run(machine: &Machine, sessions: usize) -> anyhow::Result<(Duration, f64)> {
-    let argv = [&Machine::MEASURED[..], &[HOOKCAGE, "agent", "--script", "script.json"]].concat();
+    let argv = [&Machine::MEASURED[..], &[hookcage(), "agent", "--script", "script.json"]].concat();
     let (start, mut agent) = (Instant::now(), machine.command(&argv).spawn()?);
     let mut input = agent.stdin.take().context("no input")?;
     let mut lines = BufReader::new(agent.stdout.take().context("no output")?).lines();

@@ -8,11 +8,15 @@ pub mod record;
 mod visit;
 
 use std::{
+    io,
+    panic::{AssertUnwindSafe, catch_unwind},
     path::PathBuf,
     time::{Duration, Instant},
 };
 
+use anyhow::anyhow;
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 use crate::pipeline::host::Options;
 use answer::Reply;
@@ -32,7 +36,7 @@ pub struct Invocation {
 }
 
 /// Never fails: whatever goes wrong becomes an answer, since an agent reads anything else as "go on".
-pub async fn answer(invocation: Invocation) -> Value {
+pub fn answer(invocation: Invocation, runtime: Result<&Runtime, &io::Error>) -> Value {
     let (began, agent) = (Instant::now(), invocation.agent);
     let input = input::read();
     let name = input.event_name().or(invocation.event.as_deref()).map(str::to_owned);
@@ -46,14 +50,15 @@ pub async fn answer(invocation: Invocation) -> Value {
     let speaker = payload.as_ref().map_or(agent, |payload| payload.speaker);
     let abilities = agent.abilities_through(speaker);
     let original = payload.as_ref().map(Payload::result_shape).unwrap_or_default();
-    let reply = match payload {
-        Ok(payload) => {
+    let reply = match (payload, runtime) {
+        (Ok(payload), Ok(runtime)) => {
             let deadline = began + invocation.deadline.unwrap_or(cue.deadline());
-            // A task of its own, so that even a panic comes back as a value.
-            let visit = tokio::spawn(visit::run(invocation, payload, abilities, deadline));
-            visit.await.unwrap_or_else(|error| Err(error.into())).map_err(|error| format!("{error:#}"))
+            let visit = Box::pin(visit::run(invocation, payload, abilities, deadline));
+            let ended = catch_unwind(AssertUnwindSafe(|| runtime.block_on(visit)));
+            ended.unwrap_or_else(|_| Err(anyhow!("hookcage crashed"))).map_err(|error| format!("{error:#}"))
         }
-        Err(why) => Err(format!("the agent's payload cannot be read: {why}")),
+        (_, Err(error)) => Err(format!("hookcage cannot start: {error}")),
+        (Err(why), _) => Err(format!("the agent's payload cannot be read: {why}")),
     };
     let reply = reply.unwrap_or_else(|why| Reply::without_hooks(cue, &why));
     answer::render(agent, cue, &reply.within(cue, abilities), original)

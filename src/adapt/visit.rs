@@ -106,6 +106,8 @@ pub async fn run(
         }
     }
     reply.notices = std::mem::take(&mut locked(&notices.0));
+    // The process ends next, and frees all of it at once.
+    std::mem::forget(job);
     Ok(reply)
 }
 

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Status, console, hook_flags::HookFlags};
+use super::{console, hook_flags::HookFlags};
 use crate::{
     adapt::{self, Invocation, dialect::Agent},
+    platform::process,
     types::quantity::Period,
 };
 
 /// Be another agent's command hook: its payload on standard input, and its answer on standard output
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug)]
 #[command(
     after_help = "`hookcage setup AGENT` puts this command into the agent's settings. It always exits with 0.\n\n\
     Example:\n  hookcage adapt claude < payload.json"
@@ -35,38 +36,97 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    /// Reads the command line as `setup` writes it, and leaves any other to clap. Setting clap up
+    /// takes as long as the hook's call.
+    pub fn usual(words: &[&str]) -> Option<Self> {
+        let is_value = |word: &&str| !word.is_empty() && !word.starts_with('-');
+        let ["adapt", agent, rest @ ..] = words else { return None };
+        let event = rest.first().copied().filter(is_value);
+        let (mut scope, mut home, mut config) = (None, None, None);
+        for pair in rest[usize::from(event.is_some())..].chunks(2) {
+            let slot = match pair[0] {
+                "--scope" => &mut scope,
+                "--home" => &mut home,
+                "--config" => &mut config,
+                _ => return None,
+            };
+            if slot.replace(pair.get(1).copied().filter(is_value)?).is_some() {
+                return None;
+            }
+        }
+        Some(Self {
+            agent: agent.parse().ok()?,
+            event: event.map(str::to_owned),
+            scope: scope.unwrap_or_default().to_owned(),
+            home: home.map(PathBuf::from),
+            deadline: None,
+            hooks: HookFlags::of_config(config.map(PathBuf::from)),
+        })
+    }
+
+    pub fn run(self) -> ! {
         let Self { agent, event, scope, home, deadline, hooks } = self;
         let (options, deadline) =
             (hooks.options().map_err(|error| format!("{error:#}")), deadline.map(|deadline| deadline.0));
-        // If the answer cannot be written, there is nobody to tell.
-        let _ = console::say_json(
-            &adapt::answer(Invocation { agent, event, scope, home, deadline, options }).await,
-        );
-        Ok(Status::Go)
+        finish(Invocation { agent, event, scope, home, deadline, options })
     }
 }
 
+/// Answers, and ends the process without the time that tidying up would take.
+fn finish(invocation: Invocation) -> ! {
+    let runtime = super::runtime(false);
+    let answer = adapt::answer(invocation, runtime.as_ref());
+    // If the answer cannot be written, there is nobody to tell.
+    let _ = console::say_json(&answer);
+    process::end_all();
+    std::process::exit(0)
+}
+
 /// Answers for a command line that makes no sense: a tool call is held, in the agent's dialect if that is known.
-pub fn despite(error: &clap::Error) {
+pub fn despite(error: &clap::Error) -> ! {
     let why = format!("its command line is wrong: {}", error.to_string().lines().next().unwrap_or_default());
     let mut words = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned());
     let (agent, event) =
         (words.next().and_then(|word| word.parse().ok()), words.next().filter(|word| !word.starts_with('-')));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok();
-    let answer = agent.zip(runtime).map(|(agent, runtime)| {
-        let (scope, options) = (String::new(), Err(why.clone()));
-        runtime.block_on(adapt::answer(Invocation {
+    console::note(error.to_string());
+    if let Some(agent) = agent {
+        finish(Invocation {
             agent,
             event,
-            scope,
+            scope: String::new(),
             home: None,
             deadline: None,
-            options,
-        }))
-    });
-    console::note(error.to_string());
-    let _ = console::say_json(
-        &answer.unwrap_or_else(|| json!({ "systemMessage": format!("hookcage: no hook was run: {why}") })),
-    );
+            options: Err(why),
+        })
+    }
+    let _ = console::say_json(&json!({ "systemMessage": format!("hookcage: no hook was run: {why}") }));
+    std::process::exit(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::{
+        super::{Cli, Command},
+        *,
+    };
+
+    #[test]
+    fn the_short_way_reads_a_command_line_as_clap_does_or_not_at_all() {
+        let words = ["claude", "Stop", "--scope", "--home", "--config", "--hook", "--", "a b", ""];
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..3000 {
+            let rest: Vec<&str> =
+                (0..random.usize(..6)).map(|_| words[random.usize(..words.len())]).collect();
+            let line = [&["hookcage", "adapt", "claude"], &rest[..]].concat();
+            let Some(short) = Args::usual(&line[1..]) else { continue };
+            let Command::Adapt(long) = Cli::try_parse_from(&line).unwrap().command else {
+                panic!("{line:?}")
+            };
+            assert_eq!(format!("{short:?}"), format!("{long:?}"));
+            read += usize::from(rest.len() > 1);
+        }
+        assert!(read > 50);
+    }
 }

@@ -9,7 +9,7 @@ use crate::{
     types::{grant::Offer, toml_source::TomlSource},
 };
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Debug, Default)]
 #[command(next_help_heading = "Hooks")]
 #[group(skip)]
 pub struct HookFlags {
@@ -28,12 +28,17 @@ pub struct HookFlags {
 }
 
 impl HookFlags {
+    pub fn of_config(config: Option<PathBuf>) -> Self {
+        Self { config, ..Self::default() }
+    }
+
     pub fn options(self) -> anyhow::Result<Options> {
         ensure!(
             self.grants.is_empty() || !self.hooks.is_empty(),
             "--grant goes with --hook; a config's hooks have `grant`"
         );
-        let offer = offer(&grant_lines(&self.grants)?)?;
+        let offer =
+            if self.grants.is_empty() { Offer::default() } else { offer(&grant_lines(&self.grants)?)? };
         Ok(Options {
             config: self.config,
             hooks: self.hooks,

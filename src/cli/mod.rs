@@ -25,6 +25,7 @@ mod serve;
 mod setup;
 mod summary;
 mod test;
+mod trace;
 mod trust;
 mod update;
 
@@ -32,7 +33,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{config::variables, platform::process, types::text};
+use crate::{platform::process, types::text};
 
 /// Runs coding-agent hooks as sandboxed WebAssembly, beside MCP hooks, in one pipeline.
 #[derive(Parser)]
@@ -113,7 +114,7 @@ impl Command {
             Self::Setup(args) => args.run().await,
             Self::Doctor(args) => args.run().await,
             Self::Serve(args) => args.run().await,
-            Self::Adapt(args) => args.run().await,
+            Self::Adapt(args) => args.run(),
             Self::Call(args) => args.run().await,
             Self::Inspect(args) => args.run().await,
             Self::List(args) => args.run(),
@@ -141,15 +142,27 @@ impl Command {
 
 /// The whole program.
 pub fn main() -> ExitCode {
-    start_tracing();
+    trace::start();
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    let words: Option<Vec<&str>> = words.iter().map(|word| word.to_str()).collect();
+    match words.as_deref().and_then(adapt::Args::usual) {
+        Some(args) => args.run(),
+        None => parse_and_run(),
+    }
+}
+
+// Its frame holds the future of every command, and each page of that costs `adapt` a fault.
+#[inline(never)]
+fn parse_and_run() -> ExitCode {
     let command = match Cli::try_parse() {
+        // It has a runtime of its own.
+        Ok(Cli { command: Command::Adapt(args) }) => args.run(),
         Ok(cli) => cli.command,
         // Agents read any other status as "go on" or as "deny everything".
         Err(error)
             if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "adapt") =>
         {
-            adapt::despite(&error);
-            return ExitCode::SUCCESS;
+            adapt::despite(&error)
         }
         Err(error) => error.exit(),
     };
@@ -161,13 +174,17 @@ pub fn main() -> ExitCode {
     ExitCode::from(status as u8)
 }
 
-fn run(command: Command) -> anyhow::Result<Status> {
-    let mut builder = match command.wants_threads() {
+fn runtime(threads: bool) -> std::io::Result<tokio::runtime::Runtime> {
+    let mut builder = match threads {
         true => tokio::runtime::Builder::new_multi_thread(),
         false => tokio::runtime::Builder::new_current_thread(),
     };
     // Guests yield all the time, and a timer or a socket must not wait for sixty of their turns.
-    let runtime = builder.enable_all().event_interval(2).build()?;
+    builder.enable_all().event_interval(2).build()
+}
+
+fn run(command: Command) -> anyhow::Result<Status> {
+    let runtime = runtime(command.wants_threads())?;
     let status = runtime.block_on(async {
         let interrupted = process::interrupted();
         tokio::select! {
@@ -178,15 +195,4 @@ fn run(command: Command) -> anyhow::Result<Status> {
     // Dropping the runtime would wait for any blocking work that a hook left behind.
     runtime.shutdown_background();
     status
-}
-
-/// Tracing goes to standard error. Other crates' events may quote a hook's data, so they are left out.
-fn start_tracing() {
-    use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
-    let level =
-        variables::plain("HOOKCAGE_LOG").and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::WARN);
-    let format =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).without_time();
-    let targets = Targets::new().with_target("hookcage", level);
-    tracing_subscriber::registry().with(format.log_internal_errors(false)).with(targets).init();
 }

@@ -13,7 +13,7 @@ use crate::types::{
 };
 
 /// The hooks that run, and the rules that they run under.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "hookcage.toml")]
 pub struct ConfigFile {
@@ -71,7 +71,7 @@ keywords! {
 }
 
 /// How often stop hooks may send the model back.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StopTable {
     /// 3 by default; 0 turns stop hooks off.
@@ -83,7 +83,7 @@ pub struct StopTable {
 }
 
 /// The agent's own rules for tools.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ToolsTable {
     /// Globs over `<source>.<tool>`. These calls are refused before any hook sees them.
@@ -91,7 +91,7 @@ pub struct ToolsTable {
 }
 
 /// Where the known secrets come from.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct SecretsTable {
     /// Names of environment variables.
@@ -144,7 +144,7 @@ keywords! {
 }
 
 /// How escalations reach a person. Only the user's own config may say.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ApprovalsTable {
     /// `client` asks in the agent; `queue` waits for `hookcage approve`.
@@ -154,7 +154,7 @@ pub struct ApprovalsTable {
 }
 
 /// What is kept of each hook call, beside its answer.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LogTable {
     /// Also keep the event and the host's replies, for `replay`. They may hold anything.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     file::ConfigFile,
     lock::{self, LockFile},
+    parsed,
     trust::{self, Trusted, TrustedHook},
 };
 use crate::{
@@ -50,9 +51,17 @@ pub enum Standing {
 
 impl Layer {
     pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
-        let file = TomlSource { path, text: &text }.parse()?;
+        Ok(Self::of(path, TomlSource { path, text: &text }.parse()?, text))
+    }
+
+    /// As [`Self::parse`], on the way of a hook call.
+    fn remembered(home: &Home, path: &Path, text: String) -> anyhow::Result<Self> {
+        Ok(Self::of(path, parsed::parse(home, TomlSource { path, text: &text })?, text))
+    }
+
+    fn of(path: &Path, file: ConfigFile, text: String) -> Self {
         let (lock_text, lock) = Default::default();
-        Ok(Self { path: path.to_owned(), text, file, lock_text, lock, standing: Standing::Own })
+        Self { path: path.to_owned(), text, file, lock_text, lock, standing: Standing::Own }
     }
 
     /// As [`Self::parse`], with the lock that lies beside it.
@@ -139,7 +148,12 @@ impl Layers {
         let key = digest::key(&[path.as_os_str().as_encoded_bytes()]);
         let copy = home.data("last-good").join(key + ".json");
         let last_good = file::load::<LastGood>(&copy).ok().flatten();
-        match text.and_then(|text| text.map(|text| Layer::with_lock_on_disk(path, text)).transpose()) {
+        let with_lock = |text| {
+            let (layer, lock_text) = (Layer::remembered(home, path, text)?, lock::read(path)?);
+            let lock = parsed::parse(home, TomlSource { path: &lock::path(path), text: &lock_text })?;
+            Ok(Layer { lock, lock_text, ..layer })
+        };
+        match text.and_then(|text| text.map(with_lock).transpose()) {
             Ok(Some(layer)) => {
                 if last_good.is_none_or(|good| good.text != layer.text || good.lock != layer.lock_text) {
                     let (text, lock) = (layer.text.clone(), layer.lock_text.clone());
@@ -163,7 +177,7 @@ impl Layers {
         let shown = path.display();
         let record = Trusted::load(home, path).and_then(|record| {
             let layer = |record: Trusted| {
-                Layer::parse(path, record.text).map(|layer| Layer {
+                Layer::remembered(home, path, record.text).map(|layer| Layer {
                     standing: Standing::Trusted(record.hooks),
                     lock_text: record.lock,
                     ..layer
@@ -211,8 +225,8 @@ fn changed_after_trust(path: &Path) -> String {
 /// Where a project's config could be, for these folders, from the root down.
 pub fn project_paths(home: &Home, dirs: &[&Path]) -> Vec<PathBuf> {
     // The user's own may be a link, and is then met under both names.
-    let own =
-        [real_path(&home.config_file()), real_path(&home.config_file().with_file_name("")).join(CONFIG_NAME)];
+    let own = real_path(&home.config_file().with_file_name("")).join(CONFIG_NAME);
+    let own = [if own.is_symlink() { real_path(&own) } else { own.clone() }, own];
     let mut paths = Vec::new();
     for dir in dirs {
         let real = real_path(dir);

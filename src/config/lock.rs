@@ -50,10 +50,7 @@ pub fn read(config: &Path) -> anyhow::Result<String> {
 
 impl LockFile {
     pub fn parse(config: &Path, text: &str) -> anyhow::Result<Self> {
-        match text.is_empty() {
-            true => Ok(Self::default()),
-            false => TomlSource { path: &path(config), text }.parse(),
-        }
+        TomlSource { path: &path(config), text }.parse()
     }
 
     pub fn to_toml(&self) -> anyhow::Result<String> {

@@ -5,6 +5,7 @@ pub mod file;
 pub mod layers;
 pub mod lock;
 pub mod merged;
+mod parsed;
 pub mod pause;
 pub mod pin;
 pub mod source;

@@ -61,7 +61,9 @@ impl Chain<'_> {
         if !hook.may_take(event) {
             return Step::Continue(None);
         }
-        let Some(heard) = self.moment.consult(self.work, hook).await else { return Step::Continue(None) };
+        let Some(heard) = Box::pin(self.moment.consult(self.work, hook)).await else {
+            return Step::Continue(None);
+        };
         // The call's copy of a text has the known secrets taken out, and so has a fault.
         let said = heard.call.reason.clone().filter(|_| heard.answer.is_ok());
         self.outcome.calls.push(heard.call);

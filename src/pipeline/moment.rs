@@ -164,8 +164,7 @@ impl Moment {
                         .concat();
                     self.ask_wasm(work, (hook, wasm), &json, time, setting).await
                 }
-                Backend::Mcp(mcp) => self
-                    .ask_mcp(work, (hook, mcp), personal, finds, time)
+                Backend::Mcp(mcp) => Box::pin(self.ask_mcp(work, (hook, mcp), personal, finds, time))
                     .await
                     .map(|answer| Ok(answer).into()),
                 Backend::Broken(why) => Err(Fault::unavailable(why)),

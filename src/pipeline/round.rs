@@ -25,7 +25,7 @@ pub async fn advice(work: &Arc<Work>, event: Event) -> Outcome {
 pub async fn run(work: &Arc<Work>, moment: Arc<Moment>) -> (Vec<(String, String)>, Vec<Call>) {
     let hooks: Vec<_> = work.roster.hooks.iter().filter(|hook| hook.may_take(&moment.event)).collect();
     let heard = match hooks[..] {
-        [only] => vec![moment.consult(work, only).await],
+        [only] => vec![Box::pin(moment.consult(work, only)).await],
         // Tasks of their own, so that hooks which compute run side by side.
         _ => {
             let tasks = hooks.into_iter().map(|hook| {

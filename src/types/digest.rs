@@ -48,7 +48,7 @@ impl FromStr for Digest {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(text.trim().to_lowercase().trim_start_matches("sha256:"), &mut bytes)
+        hex::decode_to_slice(text.trim().to_ascii_lowercase().trim_start_matches("sha256:"), &mut bytes)
             .map_err(|_| "a SHA-256 is 64 hex digits, as `sha256sum` prints it".to_owned())?;
         Ok(Self(bytes))
     }

@@ -129,7 +129,9 @@ impl FromStr for PathPattern {
             return Err(format!("`{text}` leaves the workspace; write a glob like \"src/**/*.rs\""));
         }
         let pattern = Self(text.trim_start_matches("./").to_owned());
-        pattern.compile().map_err(|error| error.to_string())?;
+        if needs_compiling(text) || text.contains('}') {
+            pattern.compile().map_err(|error| error.to_string())?;
+        }
         Ok(pattern)
     }
 }

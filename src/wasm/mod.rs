@@ -9,6 +9,7 @@ mod guest;
 mod imports;
 mod limiter;
 pub mod outline;
+mod pace;
 pub mod program;
 pub mod runtime;
 pub mod sink;

@@ -5,10 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::OptionFuture;
 use tokio::sync::Semaphore;
 use wasmtime::{
-    Store, Trap, UpdateDeadline, WasmBacktrace,
+    Store, Trap, WasmBacktrace,
     component::{
         Component, ComponentExportIndex, Instance, InstancePre, Lift, ResourceTableError,
         types::ComponentItem,
@@ -19,6 +18,7 @@ use super::{
     guest::{Guest, HANDLES_LIMIT},
     imports::{Decision, linkers::Linkers},
     outline::Outline,
+    pace::Pace,
     runtime::Runtime,
     sink::{Channel, Line},
 };
@@ -71,9 +71,9 @@ pub struct Program {
     pub(super) runtime: Arc<Runtime>,
     pub(super) plain: Linked,
     pub(super) pooled: Option<Linked>,
-    /// A call that has used up a slice of time queues here for its next. So a hook that spins in a
-    /// hundred sessions takes no more from the other hooks than it does in one.
     pub(super) turns: Arc<Semaphore>,
+    /// Whether it can do without the ticker, whose thread costs a process of one event a tenth of its time.
+    pub(super) paces_itself: bool,
 }
 
 pub(super) struct Linked {
@@ -182,19 +182,30 @@ fn answer_of(decision: Decision) -> Result<Answer, Fault> {
 impl Program {
     pub async fn call(&self, invocation: Invocation<'_>) -> Run {
         let Invocation { event, json, limits, access, may_modify, fixed_time } = invocation;
-        let _running = self.runtime.ticker.enter();
+        // A run that must repeat is held to its fuel and its own clock, and not to a busy machine's.
+        // That clock is paused, so a wait for its turn would skip to the deadline.
+        let is_live = fixed_time.is_none();
+        let pace = Pace {
+            deadline: Instant::now() + limits.time * if is_live { 1 } else { REPEATABLE_SLACK },
+            turns: is_live.then(|| self.turns.clone()),
+            unticked: (is_live && self.paces_itself).then(|| self.plain.pre.engine().clone()),
+        };
+        let _running = match pace.unticked.is_none().then(|| self.runtime.ticker.enter()).transpose() {
+            Ok(running) => running,
+            Err(error) => {
+                let answer = Err(Fault::unavailable(format!("cannot start a thread: {error}")));
+                return Run { answer, fuel: 0, log: Vec::new(), edges: Vec::new() };
+            }
+        };
         let slot = self.pooled.as_ref().zip(self.runtime.pool_room.try_acquire().ok());
         let linked = slot.as_ref().map_or(&self.plain, |(pooled, _)| pooled);
         let budget = limits.fuel.saturating_add(FUEL_PER_BYTE * json.len() as u64);
-        // A run that must repeat is held to its fuel and its own clock, and not to a busy machine's.
-        let real_time = if fixed_time.is_some() { limits.time * REPEATABLE_SLACK } else { limits.time };
-        // On a clock that is paused, a wait for another thread would skip to the deadline.
-        let turns = fixed_time.is_none().then(|| self.turns.clone());
-        let mut store = caged(linked, Guest::new(access, limits.memory, fixed_time), real_time, turns);
+        let mut store = caged(linked, Guest::new(access, limits.memory, fixed_time));
         let mut edges = Vec::new();
         let work = async {
             store.set_fuel(budget)?;
-            linked.run(&mut store, event.kind, json, fixed_time.and(Some(&mut edges))).await
+            pace.impose(&mut store)?;
+            pace.drive(linked.run(&mut store, event.kind, json, fixed_time.and(Some(&mut edges)))).await
         };
         let ended = tokio::time::timeout(limits.time, work).await;
         let fuel = budget - store.get_fuel().unwrap_or(budget);
@@ -216,26 +227,12 @@ impl Program {
     }
 }
 
-fn caged(linked: &Linked, guest: Guest, time: Duration, turns: Option<Arc<Semaphore>>) -> Store<Guest> {
+fn caged(linked: &Linked, guest: Guest) -> Store<Guest> {
     let mut store = Store::new(linked.pre.engine(), guest);
     store.limiter(|guest| &mut guest.limiter);
     store.set_hostcall_fuel(COPY_LIMIT);
     store.set_max_component_handles(HANDLES_LIMIT);
-    store.set_epoch_deadline(1);
-    let deadline = Instant::now() + time;
-    store.epoch_deadline_callback(move |_| {
-        Ok(match Instant::now() < deadline {
-            true => UpdateDeadline::YieldCustom(1, Box::pin(give_way(turns.clone()))),
-            false => UpdateDeadline::Interrupt,
-        })
-    });
     store
-}
-
-async fn give_way(turns: Option<Arc<Semaphore>>) {
-    let _turn = OptionFuture::from(turns.map(Semaphore::acquire_owned)).await;
-    // Tokio's own yield lets timers and sockets run too, and so other hooks and a cancel.
-    tokio::task::yield_now().await;
 }
 
 fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) -> Fault {

@@ -23,6 +23,7 @@ use crate::{
 
 pub struct Runtime {
     home: Arc<Home>,
+    lasts: bool,
     plain: Linkers,
     pooled: Option<Linkers>,
     pub(super) pool_room: Semaphore,
@@ -33,13 +34,13 @@ pub struct Runtime {
 
 impl Runtime {
     /// A pool makes each call faster and the start slower, so it is for processes that last.
-    pub fn new(home: Arc<Home>, pool: bool) -> anyhow::Result<Arc<Self>> {
+    pub fn new(home: Arc<Home>, lasts: bool) -> anyhow::Result<Arc<Self>> {
         let plain = Linkers::new(engine::plain()?);
-        let pooled = pool.then(engine::pooled).flatten().map(Linkers::new);
+        let pooled = lasts.then(engine::pooled).flatten().map(Linkers::new);
         let engines = pooled.iter().chain([&plain]).map(|linkers| linkers.engine.clone()).collect();
-        let ticker = Ticker::start(engines).context("cannot start a thread")?;
+        let ticker = Ticker::new(engines);
         let pool_room = Semaphore::new(engine::POOL_CALLS as usize);
-        Ok(Arc::new(Self { home, plain, pooled, pool_room, ticker, loaded: Mutex::default() }))
+        Ok(Arc::new(Self { home, lasts, plain, pooled, pool_room, ticker, loaded: Mutex::default() }))
     }
 
     fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<Digest, Weak<Program>>> {
@@ -57,7 +58,7 @@ impl Runtime {
         {
             Some(cached) => cached,
             None => {
-                let code = entry.fill(|code| code.load(engine).is_ok()).await?;
+                let code = Box::pin(entry.fill(|code| code.load(engine).is_ok())).await?;
                 (code.load(engine).with_context(|| hook.label.clone())?, code)
             }
         };
@@ -69,7 +70,10 @@ impl Runtime {
             .as_ref()
             .and_then(|linkers| Linked::new(linkers, &code.load(&linkers.engine).ok()?, &hook.outline).ok());
         let turns = Arc::new(Semaphore::new(tokio::runtime::Handle::current().metrics().num_workers()));
-        let program = Arc::new(Program { runtime: self.clone(), plain, pooled, turns });
+        // Between two memories, wasmtime converts strings of any length for no fuel.
+        let has_one_memory = component.resources_required().is_some_and(|needs| needs.num_memories <= 1);
+        let paces_itself = has_one_memory && !self.lasts;
+        let program = Arc::new(Program { runtime: self.clone(), plain, pooled, turns, paces_itself });
         let mut loaded = self.loaded();
         // Another session may have loaded it meanwhile.
         if let Some(first) = loaded.get(&hook.digest).and_then(Weak::upgrade) {

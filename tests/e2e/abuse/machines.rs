@@ -1,11 +1,8 @@
 //! On a broken machine a guard still decides wherever it can, and says so where it cannot.
 
-use std::{
-    fs,
-    os::unix::{fs::MetadataExt, process::CommandExt},
-    process::Command,
-};
+use std::{fs, os::unix::process::CommandExt, process::Command};
 
+use rustix::process::geteuid;
 use serde_json::{Value, json};
 
 use crate::{adapt::payload, sandbox::guest::*, support::*};
@@ -43,7 +40,7 @@ fn unprivileged(fixture: &Fixture, args: &[&str]) -> Command {
         Run::of(fixture.program("cp").arg(binary()).arg(&copy), "").expect(0);
     }
     let mut command = fixture.program(copy.to_str().unwrap());
-    if fs::metadata(&copy).unwrap().uid() == 0 {
+    if geteuid().is_root() {
         Run::of(fixture.program("chown").args(["-hR", "54321"]).arg(&fixture.root), "").expect(0);
         command.uid(54321).gid(54321);
     }
@@ -121,10 +118,9 @@ fn with_a_read_only_home_a_guard_decides_and_says_that_nothing_is_logged() {
 #[test]
 fn on_a_full_disk_a_guard_decides_and_says_that_nothing_is_logged() {
     let fixture = guarded(Fixture::new());
-    for _ in 0..2 {
-        assert_has(assert_decides(&fixture, fixture.on_full_disk(0, &ADAPT)), "are not being logged");
-        assert_eq!(assert_decides(&fixture, fixture.command(&ADAPT)), "null");
-    }
+    assert_decides(&fixture, fixture.command(&ADAPT));
+    assert_has(assert_decides(&fixture, fixture.on_full_disk(0, &ADAPT)), "are not being logged");
+    assert_eq!(assert_decides(&fixture, fixture.command(&ADAPT)), "null");
 }
 
 #[test]
@@ -134,7 +130,7 @@ fn with_no_home_a_given_guard_decides() {
     adapt.env_remove("HOME");
     assert_decides(&fixture, adapt);
     // Anyone else would be found in the user list, and their real home would be written to.
-    if fs::metadata(&fixture.root).unwrap().uid() == 0 {
+    if geteuid().is_root() {
         let mut adapt = unprivileged(&fixture, &["adapt", "claude", "--config", "../store/hookcage.toml"]);
         adapt.env_remove("HOME").env_remove("HOOKCAGE_HOME");
         assert_has(assert_decides(&fixture, adapt), "HOOKCAGE_HOME");

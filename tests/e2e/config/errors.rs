@@ -110,3 +110,22 @@ fn the_published_schema_is_current() {
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/hookcage.schema.json"));
     assert!(published.unwrap() == printed, "run `hookcage lint --schema > docs/hookcage.schema.json`");
 }
+
+#[test]
+fn a_long_config_reads_the_same_each_time_whatever_its_cache_holds() {
+    let fixture = Fixture::new();
+    fixture.probe();
+    let padding = format!("# {}\n", "x".repeat(2000));
+    for text in [guard("a"), guard("b").replace("events", "Events"), guard("c")] {
+        fixture.config(padding.clone() + &text);
+        let first = fixture.run(&["list", "--json"]).expect(0).json();
+        assert_has(&text, &format!("name = '{}'", first["hooks"][0]["name"].as_str().unwrap()));
+        assert_eq!(fixture.run(&["list", "--json"]).json(), first);
+    }
+    let cached = files_below(&fixture.home.join("cache/parsed"));
+    let contents: Vec<String> = cached.iter().map(|path| fixture.read(path)).collect();
+    for content in contents.iter().map(String::as_str).chain(["{}", ""]) {
+        cached.iter().for_each(|path| drop(fixture.write(path, content)));
+        assert_eq!(hooks_called(&try_call(&fixture)), json!(["c"]));
+    }
+}

@@ -211,3 +211,52 @@ fn a_host_under_an_address_space_limit_still_runs_hooks() {
     limited("agent -p Go.").expect(0);
     assert_has(&model.tool_results()[0], "Not yet.");
 }
+
+#[test]
+fn a_loop_of_string_conversions_between_two_memories_ends_at_the_deadline() {
+    let fields = r#"
+      (component $callee
+        (core module $m
+          (memory (export "memory") 600)
+          (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 0)
+          (func (export "take") (param i32 i32)))
+        (core instance $m (instantiate $m))
+        (alias core export $m "memory" (core memory $memory))
+        (alias core export $m "realloc" (core func $realloc))
+        (func (export "take") (param "text" string)
+          (canon lift (core func $m "take") (memory $memory) (realloc $realloc) string-encoding=utf16)))
+      (component $caller
+        (import "take" (func $take (param "text" string)))
+        (core module $heap (memory (export "memory") 300))
+        (core instance $heap (instantiate $heap))
+        (alias core export $heap "memory" (core memory $memory))
+        (core func $take (canon lower (func $take) (memory $memory)))
+        (core module $m
+          (import "callee" "take" (func $take (param i32 i32)))
+          (func $start (loop (call $take (i32.const 0) (i32.const 16_000_000)) br 0))
+          (start $start))
+        (core instance (instantiate $m (with "callee" (instance (export "take" (func $take)))))))
+      (instance $callee (instantiate $callee))
+      (instance (instantiate $caller (with "take" (func $callee "take"))))"#;
+    let call = assert_fails(component_with(fields), "timeout = '200ms'", "deadline");
+    assert!(call["micros"].as_u64().unwrap() < 20_000_000, "{call}");
+}
+
+#[test]
+fn host_calls_with_no_loop_between_them_end_at_the_deadline() {
+    let calls = "(call $log (i32.const 1) (i32.const 0) (i32.const 30_000_000))".repeat(5000);
+    let fields = format!(
+        r#"(import "hookcage:hook/log@1.0.0" (instance $host
+             (type $levels (enum "debug" "info" "warn" "error"))
+             (export "level" (type $level (eq $levels)))
+             (export "log" (func (param "level" $level) (param "message" string)))))
+           (core module $heap (memory (export "memory") 500))
+           (core instance $heap (instantiate $heap))
+           (alias core export $heap "memory" (core memory $heap))
+           (core func $log (canon lower (func $host "log") (memory $heap)))
+           (core module $m (import "host" "log" (func $log (param i32 i32 i32))) (func $start {calls}) (start $start))
+           (core instance (instantiate $m (with "host" (instance (export "log" (func $log))))))"#
+    );
+    let call = assert_fails(component_with(&fields), "timeout = '200ms'", "deadline");
+    assert!(call["micros"].as_u64().unwrap() < 20_000_000, "{call}");
+}

@@ -1,13 +1,15 @@
 //! Lists what the binary embeds: the bundled hooks, and the files of a new hook.
 
 use std::{
-    env, fs, io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use sha2::{Digest, Sha256};
 
-fn main() -> io::Result<()> {
+use crate::variable;
+
+pub fn all() -> io::Result<()> {
     embed("assets/hooks", "builtins.rs", |path, _| {
         let (name, digest) = (path.file_stem().unwrap_or_default(), Sha256::digest(fs::read(path)?).to_vec());
         Ok(format!(
@@ -22,7 +24,6 @@ fn main() -> io::Result<()> {
 /// Writes a slice with an element for each file below a folder.
 fn embed(dir: &str, table: &str, element: impl Fn(&Path, &Path) -> io::Result<String>) -> io::Result<()> {
     println!("cargo::rerun-if-changed={dir}");
-    let variable = |name| PathBuf::from(env::var_os(name).unwrap_or_default());
     let root = variable("CARGO_MANIFEST_DIR").join(dir);
     let elements =
         files(&root)?.into_iter().map(|path| element(&path, path.strip_prefix(&root).unwrap_or(&path)));

@@ -1,0 +1,45 @@
+//! Long configs and locks, remembered as JSON, which is read several times faster than TOML.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    store::{file, home::Home},
+    types::{
+        digest::Digest,
+        toml_source::{Check, TomlSource},
+    },
+};
+
+/// Below this, opening one more file costs what it would save.
+const WORTHWHILE: usize = 1024;
+
+const LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// As [`TomlSource::parse`].
+pub fn parse<T>(home: &Home, source: TomlSource<'_>) -> anyhow::Result<T>
+where
+    T: DeserializeOwned + Check + PartialEq,
+{
+    if source.text.len() < WORTHWHILE {
+        return source.parse();
+    }
+    let (dir, digest) = (home.cache("parsed"), Digest::of(source.text));
+    let path = dir.join(digest.hex() + ".json");
+    match file::load::<(Digest, T)>(&path) {
+        Ok(Some((of, value))) if of == digest && value.check().is_ok() => return Ok(value),
+        _ => {}
+    }
+    let value: T = source.parse()?;
+    // A key in another letter case, or a value that JSON lacks, would not come back the same.
+    let table = source.text.parse::<toml::Table>().ok().and_then(|table| serde_json::to_value(table).ok());
+    if let Some(json) =
+        table.filter(|json| serde_json::from_str(&json.to_string()).is_ok_and(|back: T| back == value))
+    {
+        file::prune(&dir, LIFE);
+        // Without it the next call is only slower.
+        let _ = file::save_quickly(&path, &(digest, json));
+    }
+    Ok(value)
+}
