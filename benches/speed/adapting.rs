@@ -61,37 +61,36 @@ fn race<const N: usize>(contenders: [&Contender<'_>; N], runs: usize) -> anyhow:
     Ok(times.map(median))
 }
 
-fn guarded(bench: &Bench, name: &str) -> anyhow::Result<Machine> {
+/// A machine with `command-guard`, and then `count` copies of these hooks in turn.
+fn guarded(bench: &Bench, name: &str, others: &[&str], count: usize) -> anyhow::Result<Machine> {
     let machine = Machine::new(bench, name)?;
-    machine.add("builtin:command-guard", "command-guard").map(|()| machine)
+    machine.add("builtin:command-guard", "command-guard")?;
+    for (number, bundled) in others.iter().cycle().take(count).enumerate() {
+        machine.add_copy(bundled, &format!("hook-{number}"))?;
+    }
+    Ok(machine)
 }
 
 pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
-    let (one, five, fifty) = (guarded(bench, "one")?, guarded(bench, "five")?, guarded(bench, "fifty")?);
-    five.add("builtin:protect-paths", "protect-paths")?;
-    for (bundled, name) in [("command-guard", "a"), ("protect-paths", "b"), ("command-guard", "c")] {
-        five.add_copy(bundled, name)?;
-    }
-    for number in 1..50 {
-        let bundled = ["todo-gate", "format-on-edit", "notify"][number % 3];
-        fifty.add_copy(bundled, &format!("hook-{number}"))?;
-    }
+    let one = guarded(bench, "one", &[], 0)?;
+    let five =
+        guarded(bench, "five", &["protect-paths", "redact-secrets", "redact-secrets", "redact-secrets"], 4)?;
+    let heavy = guarded(bench, "heavy", &["protect-paths", "command-guard"], 4)?;
+    let fifty = guarded(bench, "fifty", &["todo-gate", "format-on-edit", "notify"], 49)?;
     let guest = Machine::new(bench, "python")?;
     for args in [&["new", "py", "--lang", "python"][..], &["build", "py"], &["add", "py/py.wasm", "--yes"]] {
         guest.run(&[&[hookcage()], args].concat(), "")?;
     }
-    // The interpreter itself, with no launcher or virtual environment to slow it.
-    let (_, python) =
-        one.run(&["python3", "-c", "import os, sys; print(os.path.realpath(sys.executable))"], "")?;
+    // The system's interpreter, with no launcher and no packages to slow its start.
     let script = source("benches/hook.py");
-    let script = [python.trim(), script.to_str().unwrap_or_default()];
+    let script = ["/usr/bin/python3", "-S", script.to_str().unwrap_or_default()];
 
-    let [alone, five, fifty, guest] =
-        [&one, &five, &fifty, &guest].map(|machine| Contender::hook(machine, &*ADAPT));
+    let [alone, five, heavy, fifty, guest] =
+        [&one, &five, &heavy, &fifty, &guest].map(|machine| Contender::hook(machine, &*ADAPT));
     let (alone, script) = (alone?, Contender::hook(&one, &script)?);
     let peer = Contender::hook(&one, &["cc-safety-net", "hook", "--claude-code"])?;
     let nothing = Contender(&one, &["/bin/true"], alone.2.clone());
-    let [floor, ours, five, fifty] = race([&nothing, &alone, &five?, &fifty?], 1000)?;
+    let [floor, ours, five, heavy, fifty] = race([&nothing, &alone, &five?, &heavy?, &fifty?], 1000)?;
     let [again, script, peer, guest] = race([&alone, &script, &peer, &guest?], 100)?;
     let mut rows = vec![
         Row::of_times(
@@ -103,6 +102,7 @@ pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
         Row::of_times("a minimal `python3` hook, over that `adapt`", script, again, Target::AtLeast(5.0)),
         Row::of_times("`cc-safety-net`, over that `adapt`", peer, again, Target::AtLeast(20.0)),
         Row::of_times("five hooks that match, over `/bin/true`", five, floor, Target::AtMost(7.0)),
+        Row::of_times("the same, if all five are of the two largest hooks", heavy, floor, Target::None),
         Row::of_times("50 hooks of which one matches, over that one alone", fifty, ours, Target::AtMost(1.3)),
         Row::of_times("a Python guest, over the same logic as a script", guest, script, Target::AtMost(1.0)),
         Row::of_sizes("peak memory of `adapt` with one hook, over 20 MB", alone.peak_memory()?, 20e6, 1.0),

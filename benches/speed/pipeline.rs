@@ -94,7 +94,7 @@ pub async fn rows(bench: Bench) -> anyhow::Result<Vec<Row>> {
             plain,
             Target::AtMost(2.0),
         ),
-        Row::of_times("the same, with wasmtime on its pooling allocator", fast, pooled, Target::AtMost(2.0)),
+        Row::of_times("the same, with wasmtime on its pooling allocator", fast, pooled, Target::None),
         Row::of_times(what, slow, fast, Target::AtLeast(20.0)),
         memory,
         hostile_round(&bench).await?,

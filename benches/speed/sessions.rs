@@ -2,6 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader, Write},
+    process::Stdio,
     time::{Duration, Instant},
 };
 
@@ -18,7 +19,7 @@ const PROMPTS: usize = 10;
 /// The time and the peak memory of an agent in which each session gets its prompts, all at once.
 fn run(machine: &Machine, sessions: usize) -> anyhow::Result<(Duration, f64)> {
     let argv = [&Machine::MEASURED[..], &[hookcage(), "agent", "--script", "script.json"]].concat();
-    let (start, mut agent) = (Instant::now(), machine.command(&argv).spawn()?);
+    let (start, mut agent) = (Instant::now(), machine.command(&argv).stderr(Stdio::null()).spawn()?);
     let mut input = agent.stdin.take().context("no input")?;
     let mut lines = BufReader::new(agent.stdout.take().context("no output")?).lines();
     let mut ask_all = |method: &str, all: Vec<Value>| {

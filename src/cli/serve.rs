@@ -35,8 +35,8 @@ impl Args {
         let host = Host::new(self.hooks.options()?)?;
         let usual = Duration::from_millis(variables::number("HOOK_TIMEOUT_MS")?.unwrap_or(2500).into());
         let deadline = self.deadline.map_or(usual, |deadline| deadline.0);
-        serve::run(host, Settings { argv: self.argv, name: self.name, agent: self.agent, deadline })
-            .await
-            .map(|()| Status::Go)
+        let settings = Settings { argv: self.argv, name: self.name, agent: self.agent, deadline };
+        // On a worker, which then answers a request without waking another thread.
+        tokio::spawn(serve::run(host, settings)).await?.map(|()| Status::Go)
     }
 }

@@ -147,10 +147,7 @@ async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
             .extend(limits.map(|limit| format!("hook {}, under {}: {limit}.", hook.name, agent.title())));
     }
     if roster.hooks.is_empty() {
-        let config = host.0.home.config_file();
-        report
-            .steps
-            .push(format!("No hook runs here yet. List some in {}, and run this again.", config.display()));
+        report.steps.push("No hook runs here yet; `hookcage add` installs one.".to_owned());
     }
     report.steps.extend(last_step(&target).map(str::to_owned));
     report.steps.extend(changed.then(|| format!("Restart {} if it is running.", agent.title())));

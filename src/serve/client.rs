@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     io::Write,
     sync::{
-        Mutex,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
         mpsc,
     },
@@ -21,6 +21,7 @@ use crate::{
         session::fresh_id,
         wording,
     },
+    platform::stdio,
     types::{mutex::locked, text},
 };
 
@@ -31,27 +32,44 @@ enum Output {
 
 pub struct Client {
     output: mpsc::Sender<Output>,
+    /// How many lines the thread has yet to write.
+    backlog: Arc<Mutex<usize>>,
     can_ask: AtomicBool,
     questions: Mutex<HashMap<String, oneshot::Sender<Answer>>>,
+}
+
+fn write(line: &str) {
+    let _ = std::io::stdout().write_all(line.as_bytes());
 }
 
 impl Client {
     pub fn new() -> std::io::Result<Self> {
         let (output, lines) = mpsc::channel();
+        let backlog = Arc::<Mutex<usize>>::default();
+        let left = backlog.clone();
         // A thread of its own, so that a client which is slow to read stalls no hook.
         std::thread::Builder::new().name("output".into()).spawn(move || {
             for next in lines {
                 match next {
-                    Output::Line(line) => drop(std::io::stdout().write_all(line.as_bytes())),
+                    Output::Line(line) => {
+                        write(&line);
+                        *locked(&left) -= 1;
+                    }
                     Output::Flushed(done) => drop(done.send(())),
                 }
             }
         })?;
-        Ok(Self { output, can_ask: AtomicBool::new(false), questions: Mutex::default() })
+        Ok(Self { output, backlog, can_ask: AtomicBool::new(false), questions: Mutex::default() })
     }
 
     pub fn send(&self, message: &Value) {
-        let _ = self.output.send(Output::Line(format!("{message}\n")));
+        let (line, mut backlog) = (format!("{message}\n"), locked(&self.backlog));
+        // Waking the thread takes longer than most answers.
+        if *backlog == 0 && stdio::output_takes(line.len()) {
+            return write(&line);
+        }
+        *backlog += 1;
+        let _ = self.output.send(Output::Line(line));
     }
 
     pub async fn flush(&self) {

@@ -25,6 +25,7 @@ use crate::{
         job::Job,
         session::{Escalations, Opening, Session},
     },
+    platform::stdio,
     types::{json::text, mutex::locked},
 };
 use client::Client;
@@ -82,7 +83,7 @@ pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
     // Hooks load meanwhile, so that `initialize` never waits for one.
     let first = server.job();
     tokio::spawn(async move { first.prepare().await });
-    let mut lines = wire::Messages::new(tokio::io::stdin());
+    let mut lines = wire::Messages::new(stdio::input());
     while let Some(message) = lines.next().await {
         match message {
             // One version of the protocol had batches. Each call in one must still meet the hooks.
