@@ -60,6 +60,7 @@ fn generated(noise: &[u8]) -> Option<Vec<u8>> {
         max_memories: 2,
         exports: wat::parse_str(r#"(module (func (export "run")))"#).ok(),
         gc_enabled: false,
+        reference_types_enabled: false,
         exceptions_enabled: false,
         threads_enabled: false,
         memory64_enabled: false,
