@@ -60,7 +60,11 @@ pub async fn compile(component: &[u8], limit: Duration) -> anyhow::Result<Compil
         Some(INVALID) => {
             Compiled::Refused(format!("it is not a valid component ({said}); build or download it again"))
         }
-        _ if said.contains("memory allocation") && !process::address_space_is_limited() => {
+        _ if said.contains("memory allocation") => {
+            anyhow::ensure!(
+                !process::address_space_is_limited(),
+                "there is no room to compile it; raise `ulimit -v`"
+            );
             Compiled::Refused("it takes more than 4 GiB of memory to compile; make it simpler".to_owned())
         }
         _ => anyhow::bail!("the compiler ended with {}: {said}", output.status),

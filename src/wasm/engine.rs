@@ -21,6 +21,8 @@ fn config() -> Config {
     if process::address_space_is_limited() {
         // The default reserves 4 GiB for each memory. Bounds checks in the code do the same job.
         config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
+        // Each thread's heap reserves 64 MiB.
+        config.parallel_compilation(false);
     }
     config
 }

@@ -78,3 +78,33 @@ fn a_config_that_never_parsed_sends_tool_calls_to_a_person() {
     assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], "ask");
     assert_has(&answer["systemMessage"], "hookcage.toml:1");
 }
+
+#[test]
+fn a_large_payload_is_read_to_its_end_though_no_hook_takes_it() {
+    let fixture = Fixture::new();
+    let mut call = payload(&fixture, "claude/PreToolUse-write");
+    call["tool_input"]["content"] = "x".repeat(10_000_000).into();
+    let mut command = fixture.command(&["adapt", "claude"]);
+    let mut adapt = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    adapt.stdin.as_mut().unwrap().write_all(call.to_string().as_bytes()).unwrap();
+    assert_eq!(adapt.wait_with_output().unwrap().stdout, b"{}\n");
+}
+
+#[test]
+fn each_path_of_a_patch_is_checked_from_the_events_folder_and_its_text_is_no_shell() {
+    let fixture = Fixture::new();
+    fixture.config("[[hook]]\nuse = 'builtin:protect-paths'\n[[hook]]\nuse = 'builtin:command-guard'");
+    fixture.write(".git/HEAD", "");
+    let answer = |lines: &str| {
+        let patch = format!("*** Begin Patch\n*** Add File: a.md\n+git push --force\n{lines}\n*** End Patch");
+        let call = json!({
+            "hook_event_name": "PreToolUse", "cwd": fixture.project.join("docs"),
+            "tool_name": "apply_patch", "tool_input": { "command": patch },
+        });
+        send(&fixture, &["codex"], call)
+    };
+    assert_eq!(answer("*** Delete File: b.md").to_string(), "{}");
+    for header in ["Add File", "Update File", "Delete File", "Update File: b.md\n*** Move to"] {
+        assert_has(answer(&format!("*** {header}: ../hookcage.toml")), "protect-paths");
+    }
+}

@@ -160,3 +160,12 @@ fn buzz_s_launcher_takes_no_arguments_and_guards_the_dev_server() {
     fixture.run(&["setup", "buzz", "--undo"]).expect(0);
     assert!(!std::path::Path::new(&launcher).exists());
 }
+
+#[test]
+fn an_agent_that_cannot_replace_a_result_is_named_at_install() {
+    let fixture = Fixture::new();
+    fixture.run(&["add", "builtin:redact-secrets", "--user", "--yes"]).expect(0);
+    let warning = "results cannot be changed or withheld";
+    assert_has(fixture.run(&["setup", "cursor"]).expect(0).stdout, warning);
+    assert_lacks(fixture.run(&["setup", "codex"]).expect(0).stdout, warning);
+}
