@@ -62,7 +62,8 @@ def reached(functions: dict[int, Function], payload: Path, env: dict[str, str]) 
     for address in functions:
         armed[address - start] = BREAKPOINT
     os.pwrite(memory, armed, start)
-    seen, thread, status = [], child, 0
+    seen: list[int] = []
+    thread = child
     while True:
         ptrace(CONT, thread, 0, 0)
         thread, status = os.waitpid(-1, ANY_THREAD)

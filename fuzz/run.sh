@@ -6,7 +6,11 @@ cd "$(dirname "$0")/.."
 [ -e fuzz/Cargo.lock ] || cp Cargo.lock fuzz/
 seconds=$1
 shift
-for target in ${@:-$(cargo fuzz list)}; do
+if [ $# = 0 ]; then
+  # shellcheck disable=SC2046 # One word for each target.
+  set -- $(cargo fuzz list)
+fi
+for target in "$@"; do
   mkdir -p "fuzz/corpus/$target"
   # The parsers are safe Rust, so no sanitizer is needed, and so no nightly compiler.
   cargo fuzz run --sanitizer none --codegen-units 16 "$target" "fuzz/corpus/$target" "tests/parsers/$target" -- \
