@@ -102,7 +102,7 @@ pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
         Row::of_times("a minimal `python3` hook, over that `adapt`", script, again, Target::AtLeast(5.0)),
         Row::of_times("`cc-safety-net`, over that `adapt`", peer, again, Target::AtLeast(20.0)),
         Row::of_times("five hooks that match, over `/bin/true`", five, floor, Target::AtMost(7.0)),
-        Row::of_times("the same, if all five are of the two largest hooks", heavy, floor, Target::None),
+        Row::of_times("the same, if all five are of the two largest", heavy, floor, Target::AtMost(7.0)),
         Row::of_times("50 hooks of which one matches, over that one alone", fifty, ours, Target::AtMost(1.3)),
         Row::of_times("a Python guest, over the same logic as a script", guest, script, Target::AtMost(1.0)),
         Row::of_sizes("peak memory of `adapt` with one hook, over 20 MB", alone.peak_memory()?, 20e6, 1.0),
