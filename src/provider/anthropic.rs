@@ -7,15 +7,15 @@ use crate::types::json::text;
 
 pub fn body(model: &str, request: &Request<'_>) -> Value {
     let mut messages = Messages::default();
-    let mut called = None;
+    let mut has_calls = false;
     for turn in request.turns {
         match turn {
             Turn::User(said) => messages.push("user", text_block(said)),
             Turn::Assistant(turn) => {
+                has_calls |= !turn.exchanges.is_empty();
                 messages.push("assistant", turn.thinking.iter().cloned().chain(text_block(&turn.text)));
                 messages.push("assistant", turn.exchanges.iter().map(|exchange| {
                     let call = &exchange.call;
-                    called = Some(&call.name);
                     json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.wire_arguments() })
                 }));
                 messages.push(
@@ -42,7 +42,7 @@ pub fn body(model: &str, request: &Request<'_>) -> Value {
         body["tools"] = tools
             .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.schema }))
             .collect();
-    } else if called.is_some() {
+    } else if has_calls {
         // Some deployments refuse a tool result in a request that defines no tool.
         body["tools"] =
             json!([{ "name": "none", "description": "Does nothing.", "input_schema": { "type": "object" } }]);
