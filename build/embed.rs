@@ -12,22 +12,25 @@ use crate::variable;
 pub fn all() -> io::Result<()> {
     embed("assets/hooks", "builtins.rs", |path, _| {
         let (name, digest) = (path.file_stem().unwrap_or_default(), Sha256::digest(fs::read(path)?).to_vec());
-        Ok(format!(
-            "Builtin {{ name: {name:?}, digest: Digest({digest:?}), bytes: include_bytes!({path:?}) }},"
-        ))
+        let bytes = format!("include_bytes!({})", in_package(path));
+        Ok(format!("Builtin {{ name: {name:?}, digest: Digest({digest:?}), bytes: {bytes} }},"))
     })?;
     embed("assets/scaffold", "scaffold.rs", |path, relative| {
-        Ok(format!("({relative:?}, include_str!({path:?})),"))
+        Ok(format!("({relative:?}, include_str!({})),", in_package(path)))
     })
 }
 
-/// Writes a slice with an element for each file below a folder.
+/// Writes a slice with an element for each file below a folder of the package, where cargo starts us.
 fn embed(dir: &str, table: &str, element: impl Fn(&Path, &Path) -> io::Result<String>) -> io::Result<()> {
     println!("cargo::rerun-if-changed={dir}");
-    let root = variable("CARGO_MANIFEST_DIR").join(dir);
-    let elements =
-        files(&root)?.into_iter().map(|path| element(&path, path.strip_prefix(&root).unwrap_or(&path)));
+    let files = files(Path::new(dir))?;
+    let elements = files.iter().map(|path| element(path, path.strip_prefix(dir).unwrap_or(path)));
     fs::write(variable("OUT_DIR").join(table), format!("&[{}]", elements.collect::<io::Result<String>>()?))
+}
+
+/// An expression for a file's full path. Cargo keeps our tables when the package moves.
+fn in_package(path: &Path) -> String {
+    format!(r#"concat!(env!("CARGO_MANIFEST_DIR"), "/", {path:?})"#)
 }
 
 /// In order, through symlinks, and without what linters leave behind.
