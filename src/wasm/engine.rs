@@ -36,7 +36,8 @@ pub fn pooled() -> Option<Engine> {
     const MEMORIES: u32 = 4;
     const TABLES: u32 = 8;
     const INSTANCES: u32 = 64;
-    const RESIDENT: usize = 2 << 20;
+    // Enough for the pages that a Rust hook writes. A slot keeps this much for good, whoever dirtied it.
+    const RESIDENT: usize = 128 << 10;
     if process::address_space_is_limited() {
         return None;
     }
