@@ -14,3 +14,4 @@ pub mod program;
 pub mod runtime;
 pub mod sink;
 mod ticker;
+mod turns;

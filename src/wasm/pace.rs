@@ -5,19 +5,18 @@
 use std::{future::poll_fn, pin::pin, sync::Arc, time::Instant};
 
 use futures::future::OptionFuture;
-use tokio::sync::Semaphore;
 use wasmtime::{CallHook, Engine, Store, Trap, UpdateDeadline};
 
-use super::ticker::TICK;
+use super::{ticker::TICK, turns::Turns};
+use crate::types::digest::Digest;
 
 /// A guest that paces itself yields after this much fuel.
 const STRIDE: u64 = 1_000_000;
 
 pub struct Pace {
     pub deadline: Instant,
-    /// A call that has used up a slice of time queues here for its next. So a hook that spins in a
-    /// hundred sessions takes no more from the other hooks than it does in one.
-    pub turns: Option<Arc<Semaphore>>,
+    /// Where the call queues for its next slice of time, and as which hook.
+    pub turns: Option<(Arc<Turns>, Digest)>,
     /// The engine, if no ticker runs. The guest then advances the epoch by its fuel and its host calls.
     pub unticked: Option<Engine>,
 }
@@ -59,8 +58,8 @@ impl Pace {
     }
 }
 
-async fn give_way(turns: Option<Arc<Semaphore>>) {
-    let _turn = OptionFuture::from(turns.map(Semaphore::acquire_owned)).await;
+async fn give_way(turns: Option<(Arc<Turns>, Digest)>) {
+    let _turn = OptionFuture::from(turns.map(|(turns, hook)| turns.join(hook))).await;
     // Tokio's own yield lets timers and sockets run too, and so other hooks and a cancel.
     tokio::task::yield_now().await;
 }

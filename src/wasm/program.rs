@@ -5,7 +5,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::sync::Semaphore;
 use wasmtime::{
     Store, Trap, WasmBacktrace,
     component::{
@@ -26,6 +25,7 @@ use crate::{
     services::Access,
     types::{
         answer::{Answer, Failure, Fault, parse_json},
+        digest::Digest,
         event::{Event, EventKind},
         json, text,
     },
@@ -71,7 +71,7 @@ pub struct Program {
     pub(super) runtime: Arc<Runtime>,
     pub(super) plain: Linked,
     pub(super) pooled: Option<Linked>,
-    pub(super) turns: Arc<Semaphore>,
+    pub(super) digest: Digest,
     /// Whether it can do without the ticker, whose thread costs a process of one event a tenth of its time.
     pub(super) paces_itself: bool,
 }
@@ -187,7 +187,7 @@ impl Program {
         let is_live = fixed_time.is_none();
         let pace = Pace {
             deadline: Instant::now() + limits.time * if is_live { 1 } else { REPEATABLE_SLACK },
-            turns: is_live.then(|| self.turns.clone()),
+            turns: is_live.then(|| (self.runtime.turns.clone(), self.digest)),
             unticked: (is_live && self.paces_itself).then(|| self.plain.pre.engine().clone()),
         };
         let _running = match pace.unticked.is_none().then(|| self.runtime.ticker.enter()).transpose() {

@@ -15,6 +15,7 @@ use super::{
     imports::linkers::Linkers,
     program::{Linked, Program},
     ticker::Ticker,
+    turns::Turns,
 };
 use crate::{
     store::home::Home,
@@ -28,6 +29,7 @@ pub struct Runtime {
     pooled: Option<Linkers>,
     pub(super) pool_room: Semaphore,
     pub(super) ticker: Ticker,
+    pub(super) turns: Arc<Turns>,
     /// Sessions that run the same bytes share one program.
     loaded: Mutex<HashMap<Digest, Weak<Program>>>,
 }
@@ -38,9 +40,9 @@ impl Runtime {
         let plain = Linkers::new(engine::plain()?);
         let pooled = lasts.then(engine::pooled).flatten().map(Linkers::new);
         let engines = pooled.iter().chain([&plain]).map(|linkers| linkers.engine.clone()).collect();
-        let ticker = Ticker::new(engines);
+        let (ticker, turns) = (Ticker::new(engines), Turns::new());
         let pool_room = Semaphore::new(engine::POOL_CALLS as usize);
-        Ok(Arc::new(Self { home, lasts, plain, pooled, pool_room, ticker, loaded: Mutex::default() }))
+        Ok(Arc::new(Self { home, lasts, plain, pooled, pool_room, ticker, turns, loaded: Mutex::default() }))
     }
 
     fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<Digest, Weak<Program>>> {
@@ -69,11 +71,11 @@ impl Runtime {
             .pooled
             .as_ref()
             .and_then(|linkers| Linked::new(linkers, &code.load(&linkers.engine).ok()?, &hook.outline).ok());
-        let turns = Arc::new(Semaphore::new(tokio::runtime::Handle::current().metrics().num_workers()));
         // Between two memories, wasmtime converts strings of any length for no fuel.
         let has_one_memory = component.resources_required().is_some_and(|needs| needs.num_memories <= 1);
         let paces_itself = has_one_memory && !self.lasts;
-        let program = Arc::new(Program { runtime: self.clone(), plain, pooled, turns, paces_itself });
+        let program =
+            Arc::new(Program { runtime: self.clone(), plain, pooled, digest: hook.digest, paces_itself });
         let mut loaded = self.loaded();
         // Another session may have loaded it meanwhile.
         if let Some(first) = loaded.get(&hook.digest).and_then(Weak::upgrade) {

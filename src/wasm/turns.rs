@@ -1,0 +1,122 @@
+//! The queue for the processor, for calls that have used up a slice of time.
+//!
+//! The hook that has had the fewest slices of late goes first. So hooks that spin, in however many
+//! sessions, wait for one that needs little.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use tokio::{runtime::Handle, sync::oneshot};
+
+use crate::types::{digest::Digest, mutex::locked};
+
+/// How soon a hook's slices count for half.
+const HALF_LIFE: Duration = Duration::from_millis(2500);
+
+pub struct Turns(Mutex<Queue>);
+
+struct Queue {
+    /// How many turns are out. There is one for each worker thread.
+    taken: usize,
+    waiting: Vec<(Digest, oneshot::Sender<Turn>)>,
+    slices: HashMap<Digest, u64>,
+    halved: Instant,
+}
+
+/// Dropping it passes it on.
+pub struct Turn(Arc<Turns>);
+
+impl Turns {
+    pub fn new() -> Arc<Self> {
+        let queue = Queue { taken: 0, waiting: Vec::new(), slices: HashMap::new(), halved: Instant::now() };
+        Arc::new(Self(Mutex::new(queue)))
+    }
+
+    /// Counts the slice that a call has had, and queues it for another.
+    pub fn join(self: &Arc<Self>, hook: Digest) -> oneshot::Receiver<Turn> {
+        let (sender, turn) = oneshot::channel();
+        let mut queue = locked(&self.0);
+        queue.count(hook, Instant::now());
+        if queue.taken < Handle::current().metrics().num_workers() {
+            queue.taken += 1;
+            drop(queue);
+            drop(sender.send(Turn(self.clone())));
+        } else {
+            queue.waiting.push((hook, sender));
+        }
+        turn
+    }
+}
+
+impl Queue {
+    fn count(&mut self, hook: Digest, now: Instant) {
+        let halvings = (now - self.halved).div_duration_f64(HALF_LIFE) as u32;
+        if halvings > 0 {
+            self.slices.values_mut().for_each(|slices| *slices = slices.unbounded_shr(halvings));
+            self.slices.retain(|_, slices| *slices > 0);
+            self.halved = now;
+        }
+        *self.slices.entry(hook).or_default() += 1;
+    }
+
+    /// The call that gets a turn which has come free, if any still waits.
+    fn next(&mut self) -> Option<oneshot::Sender<Turn>> {
+        self.waiting.retain(|(_, call)| !call.is_closed());
+        let first = (0..self.waiting.len()).min_by_key(|at| self.slices.get(&self.waiting[*at].0));
+        self.taken -= usize::from(first.is_none());
+        first.map(|at| self.waiting.remove(at).1)
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let next = locked(&self.0.0).next();
+        // If that call has just ended, its turn is dropped in turn, so the lock must be free by now.
+        drop(next.map(|call| call.send(Self(self.0.clone()))));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOG: Digest = Digest([0; 32]);
+    const MODEST: Digest = Digest([1; 32]);
+
+    #[tokio::test]
+    async fn the_hook_with_fewer_slices_goes_first_and_its_calls_keep_their_order() {
+        let turns = Turns::new();
+        let [held, mut hog, _other_hog, mut first, mut second] =
+            [HOG, HOG, HOG, MODEST, MODEST].map(|hook| turns.join(hook));
+        drop(held);
+        let turn = first.try_recv().unwrap();
+        assert!(second.try_recv().is_err() && hog.try_recv().is_err());
+        drop(turn);
+        second.try_recv().unwrap();
+        hog.try_recv().unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_call_that_ends_while_it_waits_takes_no_turn_with_it() {
+        let turns = Turns::new();
+        let held = turns.join(HOG);
+        (0..10_000).for_each(|_| drop(turns.join(HOG)));
+        drop(held);
+        turns.join(MODEST).try_recv().unwrap();
+    }
+
+    #[test]
+    fn old_slices_count_for_less_and_are_forgotten_in_the_end() {
+        let turns = Turns::new();
+        let mut queue = locked(&turns.0);
+        let start = queue.halved;
+        (0..100).for_each(|_| queue.count(HOG, start));
+        queue.count(MODEST, start + HALF_LIFE * 2);
+        assert_eq!(queue.slices[&HOG], 25);
+        queue.count(MODEST, start + HALF_LIFE * 1000);
+        assert_eq!(queue.slices, HashMap::from([(MODEST, 1)]));
+    }
+}
