@@ -5,6 +5,8 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use std::cell::LazyCell;
+
 use hookcage_sdk::{Action, Decision, Event, Hook, Result};
 use shell_effects::{Access, Place};
 
@@ -14,7 +16,8 @@ struct ProtectPaths;
 
 impl Hook for ProtectPaths {
     fn pre_tool_call(event: &Event) -> Result<Decision> {
-        let rules = Rules::new(event);
+        // Most commands name no file, and making the patterns would be most of their cost.
+        let rules = LazyCell::new(|| Rules::new(event));
         let mut doubt = None;
         for action in &event.actions {
             let refusal = match action {
@@ -29,7 +32,9 @@ impl Hook for ProtectPaths {
                     let place = Place::new(&event.home, &event.workspace, cwd.as_ref().unwrap_or(&event.cwd));
                     let mut refusal = None;
                     let traced = shell_effects::trace(command, &place, &mut |step| {
-                        refusal = refusal.take().or_else(|| rules.step(step));
+                        if refusal.is_none() && Rules::may_concern(step) {
+                            refusal = rules.step(step);
+                        }
                     });
                     doubt = doubt.or(traced.err());
                     refusal

@@ -63,6 +63,10 @@ impl Rules {
         }
     }
 
+    pub fn may_concern(step: &Step) -> bool {
+        !step.files.is_empty() || changes_hooks(step)
+    }
+
     /// Why this step of a shell command is refused.
     pub fn step(&self, step: &Step) -> Option<String> {
         if !self.hook_settings.is_empty() && changes_hooks(step) {
