@@ -1,4 +1,4 @@
-//! Long configs and locks, remembered as JSON, which is read several times faster than TOML.
+//! Configs and locks, remembered as JSON, which is read several times faster than TOML.
 
 use std::time::Duration;
 
@@ -7,13 +7,10 @@ use serde::de::DeserializeOwned;
 use crate::{
     store::{file, home::Home},
     types::{
-        digest::Digest,
+        digest::{self, Digest},
         toml_source::{Check, TomlSource},
     },
 };
-
-/// Below this, opening one more file costs what it would save.
-const WORTHWHILE: usize = 1024;
 
 const LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -22,14 +19,12 @@ pub fn parse<T>(home: &Home, source: TomlSource<'_>) -> anyhow::Result<T>
 where
     T: DeserializeOwned + Check + PartialEq,
 {
-    if source.text.len() < WORTHWHILE {
-        return source.parse();
-    }
     let (dir, digest) = (home.cache("parsed"), Digest::of(source.text));
-    let path = dir.join(digest.hex() + ".json");
+    // One copy for each file, so that what is taken out of a config does not linger here.
+    let path = dir.join(digest::key(&[source.path.as_os_str().as_encoded_bytes()]) + ".json");
     match file::load::<(Digest, T)>(&path) {
         Ok(Some((of, value))) if of == digest && value.check().is_ok() => return Ok(value),
-        _ => {}
+        _ => drop(std::fs::remove_file(&path)),
     }
     let value: T = source.parse()?;
     // A key in another letter case, or a value that JSON lacks, would not come back the same.

@@ -154,9 +154,15 @@ fn a_secret_that_a_hook_quotes_reaches_no_log_and_no_model() {
         agent.work();
         assert_has(&agent.model.tool_results()[0], "denied it: saw [secret:TOKEN].");
         assert_lacks(json!([agent.model.bodies(), agent.client.seen, agent.client.stderr()]), SECRET);
-        // The last good copy of the config is the one store that repeats it.
-        let mut search = fixture.program("grep");
-        Run::of(search.args(["-rF", "--exclude-dir=last-good", SECRET]).arg(&fixture.home), "").expect(1);
+        let search = |left_out: &[&str]| {
+            let mut grep = fixture.program("grep");
+            Run::of(grep.args(left_out).args(["-rF", SECRET]).arg(&fixture.home), "").expect(1);
+        };
+        // Only the copies of the config repeat it, and only while the config does.
+        search(&["--exclude-dir=last-good", "--exclude-dir=parsed"]);
+        fixture.write(&config, SOURCES);
+        fixture.run(&["list"]).expect(0);
+        search(&[]);
     }
 }
 
