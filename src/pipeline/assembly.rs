@@ -153,15 +153,16 @@ impl<'a> Assembly<'a> {
             }
             _ => return HookFile::open(home, source).map_err(at_use),
         };
-        let (copy, current) = (HookFile::stored(home, source, digest), HookFile::open(home, source).ok());
-        let current = current.filter(|current| current.digest == digest);
+        let copy = HookFile::stored(home, source, digest);
         if layer.trusted().is_some() {
             ensure!(
                 copy.is_some(),
                 "the trusted copy of {source} is gone or damaged; run `hookcage trust` again"
             );
         }
-        if copy.is_some() && current.is_none() && matches!(source, Source::File(_)) {
+        let has_changed =
+            matches!(source, Source::File(path) if HookFile::digest_at(home, path) != Some(digest));
+        if copy.is_some() && has_changed {
             let is_locked =
                 LockFile::parse(&layer.path, &layer.lock_text).is_ok_and(|lock| lock.pin_of(entry).is_some());
             let (done, command) = if is_locked {
@@ -174,7 +175,8 @@ impl<'a> Assembly<'a> {
                  Run `hookcage {command}` to review the change."
             ));
         }
-        copy.or(current).with_context(|| {
+        let original = || HookFile::open(home, source).ok().filter(|original| original.digest == digest);
+        copy.or_else(original).with_context(|| {
             format!("the pinned copy of {source} is missing or damaged; `hookcage trust` gets it again")
         })
     }

@@ -1,5 +1,9 @@
 //! Enums that people type as words, in any letter case.
 
+use std::{fmt, marker::PhantomData, str::FromStr};
+
+use serde::de;
+
 /// Declares an enum with its spellings, and how it is shown, parsed and described to editors.
 macro_rules! keywords {
     ($(#[$meta:meta])* $vis:vis enum $name:ident {
@@ -69,13 +73,24 @@ pub(crate) use keywords;
 /// Deserializes a string through `FromStr`, inside the visitor so that the error keeps its place.
 pub fn from_text<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
-    D: serde::Deserializer<'de>,
-    T: std::str::FromStr<Err = String>,
+    D: de::Deserializer<'de>,
+    T: FromStr<Err = String>,
 {
-    serde_untagged::UntaggedEnumVisitor::new()
-        .expecting("a string in quotes")
-        .string(|text| text.parse().map_err(serde::de::Error::custom))
-        .deserialize(deserializer)
+    deserializer.deserialize_str(Parser(PhantomData))
+}
+
+struct Parser<T>(PhantomData<T>);
+
+impl<T: FromStr<Err = String>> de::Visitor<'_> for Parser<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string in quotes")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
 }
 
 /// Whether two spellings differ only in letter case, `-` and `_`.

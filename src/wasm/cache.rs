@@ -59,6 +59,18 @@ impl Code {
     }
 }
 
+/// Engines that can run each other's code have the same.
+#[derive(Clone, Copy)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    pub fn of(engine: &Engine) -> Self {
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Self(hasher.finish())
+    }
+}
+
 pub struct Entry<'a> {
     hook: &'a HookFile,
     dir: PathBuf,
@@ -67,11 +79,9 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(home: &Home, engine: &Engine, hook: &'a HookFile) -> Self {
-        let mut hasher = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut hasher);
+    pub fn new(home: &Home, engine: Fingerprint, hook: &'a HookFile) -> Self {
         let dir = home.cache("compiled");
-        let code = dir.join(format!("{}-{:016x}.cwasm", hook.digest.hex(), hasher.finish()));
+        let code = dir.join(format!("{}-{:016x}.cwasm", hook.digest.hex(), engine.0));
         Self { hook, receipt: code.with_extension("json"), code, dir }
     }
 

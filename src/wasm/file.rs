@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{anyhow, ensure};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::{builtin, outline::Outline};
 use crate::{
@@ -43,10 +43,10 @@ enum Content {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Memo {
+struct Memo<O = Outline> {
     stamp: Option<Stamp>,
     digest: Digest,
-    outline: Outline,
+    outline: O,
 }
 
 fn memo_path(home: &Home, path: &Path) -> PathBuf {
@@ -103,6 +103,15 @@ impl HookFile {
             }
         };
         Ok(Self::new(source, memo.digest, metadata.len(), memo.outline, Content::OnDisk(path.to_owned())))
+    }
+
+    /// The digest of the file that stands at `path` now. It is quicker than opening it.
+    pub fn digest_at(home: &Home, path: &Path) -> Option<Digest> {
+        let stamp = Stamp::of(&fs::metadata(path).ok()?);
+        match file::load::<Memo<IgnoredAny>>(&memo_path(home, path)) {
+            Ok(Some(memo)) if memo.stamp == Some(stamp) => Some(memo.digest),
+            _ => Self::open(home, &Source::File(path.to_owned())).ok().map(|file| file.digest),
+        }
     }
 
     /// The store's copy of the bytes with this digest, if it is whole.

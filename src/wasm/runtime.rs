@@ -9,7 +9,7 @@ use anyhow::{Context, anyhow};
 use tokio::sync::Semaphore;
 
 use super::{
-    cache::Entry,
+    cache::{Entry, Fingerprint},
     engine,
     file::HookFile,
     imports::linkers::Linkers,
@@ -26,6 +26,7 @@ pub struct Runtime {
     home: Arc<Home>,
     lasts: bool,
     plain: Linkers,
+    fingerprint: Fingerprint,
     pooled: Option<Linkers>,
     pub(super) pool_room: Semaphore,
     pub(super) ticker: Ticker,
@@ -38,11 +39,22 @@ impl Runtime {
     /// A pool makes each call faster and the start slower, so it is for processes that last.
     pub fn new(home: Arc<Home>, lasts: bool) -> anyhow::Result<Arc<Self>> {
         let plain = Linkers::new(engine::plain()?);
+        let fingerprint = Fingerprint::of(&plain.engine);
         let pooled = lasts.then(engine::pooled).flatten().map(Linkers::new);
         let engines = pooled.iter().chain([&plain]).map(|linkers| linkers.engine.clone()).collect();
         let (ticker, turns) = (Ticker::new(engines), Turns::new());
         let pool_room = Semaphore::new(engine::POOL_CALLS as usize);
-        Ok(Arc::new(Self { home, lasts, plain, pooled, pool_room, ticker, turns, loaded: Mutex::default() }))
+        Ok(Arc::new(Self {
+            home,
+            lasts,
+            plain,
+            fingerprint,
+            pooled,
+            pool_room,
+            ticker,
+            turns,
+            loaded: Mutex::default(),
+        }))
     }
 
     fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<Digest, Weak<Program>>> {
@@ -55,7 +67,7 @@ impl Runtime {
             return Ok(program);
         }
         let engine = &self.plain.engine;
-        let entry = Entry::new(&self.home, engine, hook);
+        let entry = Entry::new(&self.home, self.fingerprint, hook);
         let (component, code) = match entry.look_up()?.and_then(|code| Some((code.load(engine).ok()?, code)))
         {
             Some(cached) => cached,
