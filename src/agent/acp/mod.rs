@@ -118,7 +118,7 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
             server.finish_requests().await;
             Ok(())
         })
-        .connect_to(wire::stdio())
+        .connect_to(wire::stdio()?)
         .await;
     server.close().await;
     served.or_else(|error| {

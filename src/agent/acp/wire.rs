@@ -1,12 +1,16 @@
 //! Standard input and output as lines, with no frame able to end the connection.
 
-use std::{io, time::Duration};
+use std::{
+    io::{self, Write},
+    sync::mpsc,
+    time::Duration,
+};
 
 use agent_client_protocol::Lines;
 use futures::{Sink, Stream};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::{io::AsyncWriteExt, sync::watch};
+use tokio::sync::{oneshot, watch};
 
 use crate::mcp::lines::{self, Line};
 
@@ -31,18 +35,42 @@ fn id_of(frame: &str, method: Option<&str>) -> Option<Value> {
     (head.jsonrpc == "2.0" && head.method.as_deref() == method).then_some(head.id)
 }
 
+/// Writes to standard output from one thread. On a busy machine, tokio's own starts a further
+/// thread for many a line of a burst.
+struct Output(mpsc::Sender<(String, oneshot::Sender<io::Result<()>>)>);
+
+impl Output {
+    fn start() -> io::Result<Self> {
+        let (sender, lines) = mpsc::channel();
+        let output = Self(sender);
+        std::thread::Builder::new().name("output".into()).spawn(move || {
+            let mut stdout = io::stdout();
+            for (line, done) in lines {
+                let _ = done.send(stdout.write_all(line.as_bytes()).and_then(|()| stdout.flush()));
+            }
+        })?;
+        Ok(output)
+    }
+
+    async fn write(&self, line: String) -> io::Result<()> {
+        let (done, written) = oneshot::channel();
+        self.0.send((line + "\n", done)).map_err(io::Error::other)?;
+        written.await.map_err(io::Error::other)?
+    }
+}
+
 /// The crate refuses every request until `initialize` is answered, so the frames that a client
 /// sends right behind it wait here for that answer.
-pub fn stdio()
--> Lines<impl Sink<String, Error = io::Error> + Send, impl Stream<Item = io::Result<String>> + Send> {
+pub fn stdio() -> io::Result<
+    Lines<impl Sink<String, Error = io::Error> + Send, impl Stream<Item = io::Result<String>> + Send>,
+> {
     let handshake = watch::Sender::new(None::<Value>);
-    let output = (tokio::io::stdout(), handshake.clone());
-    let output = futures::sink::unfold(output, |(mut stdout, handshake), line: String| async move {
+    let output = (Output::start()?, handshake.clone());
+    let output = futures::sink::unfold(output, |(stdout, handshake), line: String| async move {
         handshake.send_if_modified(|awaited| {
             awaited.take_if(|id| id_of(&line, None).as_ref() == Some(id)).is_some()
         });
-        stdout.write_all((line + "\n").as_bytes()).await?;
-        stdout.flush().await.map(|()| (stdout, handshake))
+        stdout.write(line).await.map(|()| (stdout, handshake))
     });
     let input = (lines::Lines::new(tokio::io::stdin(), FRAME_LIMIT), handshake);
     let input = futures::stream::try_unfold(input, |(mut stdin, handshake)| async move {
@@ -51,7 +79,7 @@ pub fn stdio()
         handshake.send_replace(id_of(&frame, Some("initialize")));
         Ok(Some((frame, (stdin, handshake))))
     });
-    Lines::new(output, input)
+    Ok(Lines::new(output, input))
 }
 
 fn frame_of(line: Line) -> String {
