@@ -145,8 +145,7 @@ impl Layers {
     }
 
     fn add_own(&mut self, home: &Home, path: &Path, text: anyhow::Result<Option<String>>) {
-        let key = digest::key(&[path.as_os_str().as_encoded_bytes()]);
-        let copy = home.data("last-good").join(key + ".json");
+        let copy = home.data("last-good").join(digest::record_name(path));
         let last_good = file::load::<LastGood>(&copy).ok().flatten();
         let with_lock = |text| {
             let (layer, lock_text) = (Layer::remembered(home, path, text)?, lock::read(path)?);

@@ -21,7 +21,7 @@ where
 {
     let (dir, digest) = (home.cache("parsed"), Digest::of(source.text));
     // One copy for each file, so that what is taken out of a config does not linger here.
-    let path = dir.join(digest::key(&[source.path.as_os_str().as_encoded_bytes()]) + ".json");
+    let path = dir.join(digest::record_name(source.path));
     match file::load::<(Digest, T)>(&path) {
         Ok(Some((of, value))) if of == digest && value.check().is_ok() => return Ok(value),
         _ => drop(std::fs::remove_file(&path)),

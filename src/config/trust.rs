@@ -38,7 +38,7 @@ pub struct TrustedHook {
 }
 
 pub fn record_path(home: &Home, config: &Path) -> PathBuf {
-    home.data("trust").join(digest::key(&[config.as_os_str().as_encoded_bytes()]) + ".json")
+    home.data("trust").join(digest::record_name(config))
 }
 
 impl Trusted {

@@ -161,8 +161,8 @@ impl<'a> Assembly<'a> {
             );
         }
         let has_changed =
-            matches!(source, Source::File(path) if HookFile::digest_at(home, path) != Some(digest));
-        if copy.is_some() && has_changed {
+            || matches!(source, Source::File(path) if HookFile::digest_at(home, path) != Some(digest));
+        if copy.is_some() && has_changed() {
             let is_locked =
                 LockFile::parse(&layer.path, &layer.lock_text).is_ok_and(|lock| lock.pin_of(entry).is_some());
             let (done, command) = if is_locked {

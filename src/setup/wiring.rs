@@ -101,7 +101,7 @@ impl Target {
     }
 
     fn record_path(&self, home: &Home) -> PathBuf {
-        home.data("setup").join(digest::key(&[self.path.as_os_str().as_encoded_bytes()]) + ".json")
+        home.data("setup").join(digest::record_name(&self.path))
     }
 
     fn text(&self) -> anyhow::Result<Option<String>> {

@@ -1,6 +1,6 @@
 //! The SHA-256 that names a hook's bytes.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, path::Path, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -35,6 +35,11 @@ pub fn key(parts: &[&[u8]]) -> String {
         hasher.update(part);
     }
     hex::encode(&hasher.finalize()[..16])
+}
+
+/// The name of a store's record about the file at `path`. Stored records are found by it, so it cannot change.
+pub fn record_name(path: &Path) -> String {
+    key(&[path.as_os_str().as_encoded_bytes()]) + ".json"
 }
 
 impl fmt::Display for Digest {

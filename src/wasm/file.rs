@@ -8,7 +8,10 @@ use std::{
 };
 
 use anyhow::{anyhow, ensure};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use super::{builtin, outline::Outline};
 use crate::{
@@ -49,8 +52,16 @@ struct Memo<O = Outline> {
     outline: O,
 }
 
+impl<O: DeserializeOwned> Memo<O> {
+    /// The memo of the file at `path`, unless the file has changed since.
+    fn current(home: &Home, path: &Path, metadata: &fs::Metadata) -> Option<Self> {
+        let memo: Self = file::load(&memo_path(home, path)).ok()??;
+        (memo.stamp == Some(Stamp::of(metadata))).then_some(memo)
+    }
+}
+
 fn memo_path(home: &Home, path: &Path) -> PathBuf {
-    home.cache("files").join(digest::key(&[path.as_os_str().as_encoded_bytes()]) + ".json")
+    home.cache("files").join(digest::record_name(path))
 }
 
 fn refusal(source: &Source, why: impl AsRef<str>) -> anyhow::Error {
@@ -89,9 +100,9 @@ impl HookFile {
     /// Opens the file at `path`, which stands for `source`.
     pub fn open_at(home: &Home, source: &Source, path: &Path) -> anyhow::Result<Self> {
         let metadata = fs::metadata(path).map_err(|error| refusal(source, unreadable(&error)))?;
-        let memo = match file::load::<Memo>(&memo_path(home, path)) {
-            Ok(Some(memo)) if memo.stamp == Some(Stamp::of(&metadata)) => memo,
-            _ => {
+        let memo = match Memo::current(home, path, &metadata) {
+            Some(memo) => memo,
+            None => {
                 let stamp = Stamp::settled(&metadata);
                 let bytes =
                     file::read(path, SIZE_LIMIT).map_err(|error| refusal(source, unreadable(&error)))?;
@@ -107,10 +118,9 @@ impl HookFile {
 
     /// The digest of the file that stands at `path` now. It is quicker than opening it.
     pub fn digest_at(home: &Home, path: &Path) -> Option<Digest> {
-        let stamp = Stamp::of(&fs::metadata(path).ok()?);
-        match file::load::<Memo<IgnoredAny>>(&memo_path(home, path)) {
-            Ok(Some(memo)) if memo.stamp == Some(stamp) => Some(memo.digest),
-            _ => Self::open(home, &Source::File(path.to_owned())).ok().map(|file| file.digest),
+        match Memo::<IgnoredAny>::current(home, path, &fs::metadata(path).ok()?) {
+            Some(memo) => Some(memo.digest),
+            None => Self::open(home, &Source::File(path.to_owned())).ok().map(|file| file.digest),
         }
     }
 
