@@ -100,7 +100,11 @@ fn component(seed: u64) -> Vec<u8> {
 
 #[test]
 fn no_generated_or_mutated_component_panics_hangs_or_leaks() {
-    let (fixture, count) = (Fixture::cold(), if is_full() { 10_000 } else { 120 });
+    let (mut fixture, count) = (Fixture::cold(), if is_full() { 10_000 } else { 120 });
+    if !is_full() {
+        // glibc keeps large freed blocks, and a short run ends before those level off.
+        fixture.env("MALLOC_MMAP_THRESHOLD_", 128 << 10);
+    }
     fixture.write("script.json", "[]");
     let mut client = Client::start(&fixture, &["--script", "script.json"]);
     let (session, mut samples) = (client.session(&[]), Vec::new());
