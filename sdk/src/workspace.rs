@@ -10,16 +10,10 @@ pub fn read(path: &str) -> Result<Vec<u8>> {
 /// A text file as editors save them, UTF-8 or UTF-16, without its byte order mark.
 /// `None` if there is no such file.
 pub fn read_text(path: &str) -> Result<Option<String>> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = rest.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
-        String::from_utf16_lossy(&units.collect::<Vec<_>>())
-    };
-    match read(path).as_deref() {
-        Ok([0xff, 0xfe, rest @ ..]) => Ok(Some(utf16(rest, u16::from_le_bytes))),
-        Ok([0xfe, 0xff, rest @ ..]) => Ok(Some(utf16(rest, u16::from_be_bytes))),
-        Ok([0xef, 0xbb, 0xbf, text @ ..] | text) => Ok(Some(String::from_utf8_lossy(text).into())),
+    match read(path) {
+        Ok(bytes) => Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error.clone()),
+        Err(error) => Err(error),
     }
 }
 
