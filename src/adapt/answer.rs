@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::dialect::{Abilities, Agent, Cue};
+use super::dialect::{Agent, AgentEvent, Capabilities};
 use crate::types::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,13 +29,13 @@ pub struct Reply {
 
 impl Reply {
     /// When hooks could not be run at all, a tool call is held, and all else goes on.
-    pub fn without_hooks(cue: Cue, why: &str) -> Self {
+    pub fn without_hooks(agent_event: AgentEvent, why: &str) -> Self {
         let why = text::sentence(&text::clip(why, 2000));
-        let hold = match cue {
-            Cue::Before => {
+        let hold = match agent_event {
+            AgentEvent::BeforeTool => {
                 Hold::Block(format!("The call was not made, since hookcage could not check it: {why}"))
             }
-            Cue::After => {
+            AgentEvent::AfterTool => {
                 Hold::Block(format!("The result was withheld, since hookcage could not check it: {why}"))
             }
             _ => Hold::None,
@@ -47,23 +47,23 @@ impl Reply {
         }
     }
 
-    /// Turns what the agent cannot do into something that it can. A change is never dropped in silence.
-    pub fn within(mut self, cue: Cue, able: Abilities) -> Self {
-        match cue {
-            Cue::Before if !able.modifies && self.value.is_some() => {
+    /// RunQueue what the agent cannot do into something that it can. A change is never dropped in silence.
+    pub fn within(mut self, agent_event: AgentEvent, capabilities: Capabilities) -> Self {
+        match agent_event {
+            AgentEvent::BeforeTool if !capabilities.modifies && self.value.is_some() => {
                 let wanted = json!({ "arguments": self.value.take(), "untrusted": true }).to_string();
                 let wanted = text::clip(&wanted, text::HOOK_TEXT_LIMIT);
                 self.hold = Hold::Block(format!(
                     "The call was not made: a hook changed its arguments, which this agent cannot apply. It wanted {wanted}"
                 ));
             }
-            Cue::Prompt if self.value.take().is_some() => {
+            AgentEvent::Prompt if self.value.take().is_some() => {
                 let why = "The prompt was not taken: a hook changed it, which this agent cannot apply. \
                            `hookcage call job_start` shows the change.";
                 self.hold = Hold::Block(why.to_owned());
             }
-            Cue::After if able.replaces_results => {}
-            Cue::After | Cue::AfterFailure => {
+            AgentEvent::AfterTool if capabilities.replaces_results => {}
+            AgentEvent::AfterTool | AgentEvent::AfterToolFailure => {
                 if let Hold::Block(why) = std::mem::take(&mut self.hold) {
                     self.notices.push(format!(
                         "This agent cannot withhold this result, so the model has read it. {why}"
@@ -75,10 +75,10 @@ impl Reply {
             }
             _ => {}
         }
-        let takes_advice = match cue {
-            Cue::Before => able.advice_before_calls,
-            Cue::Prompt => able.advice_on_prompts,
-            Cue::SessionEnd | Cue::Stop => false,
+        let takes_advice = match agent_event {
+            AgentEvent::BeforeTool => capabilities.advice_before_calls,
+            AgentEvent::Prompt => capabilities.advice_on_prompts,
+            AgentEvent::SessionEnd | AgentEvent::Stop => false,
             _ => true,
         };
         if !takes_advice {
@@ -90,22 +90,22 @@ impl Reply {
         }
         for notice in &self.notices {
             tracing::warn!("{notice}");
-            if !able.shows_notices {
+            if !capabilities.shows_notices {
                 crate::platform::desktop::show("hookcage", &text::clip(notice, 500));
             }
         }
-        self.notices.retain(|_| able.shows_notices);
+        self.notices.retain(|_| capabilities.shows_notices);
         self
     }
 }
 
 /// `shape` is the result as the agent sent it.
-pub fn render(agent: Agent, cue: Cue, reply: &Reply, shape: Value) -> Value {
+pub fn render(agent: Agent, agent_event: AgentEvent, reply: &Reply, shape: Value) -> Value {
     let context = (!reply.advice.is_empty()).then(|| reply.advice.join("\n"));
     let mut answer = match agent {
-        Agent::Claude | Agent::Codex | Agent::Gemini => nested(agent, cue, reply, context, shape),
-        Agent::Copilot => copilot(cue, reply, context),
-        Agent::Cursor => cursor(cue, reply, context),
+        Agent::Claude | Agent::Codex | Agent::Gemini => nested(agent, agent_event, reply, context, shape),
+        Agent::Copilot => copilot(agent_event, reply, context),
+        Agent::Cursor => cursor(agent_event, reply, context),
     };
     if !reply.notices.is_empty() {
         answer["systemMessage"] = text::printable(&format!("hookcage: {}", reply.notices.join("\n"))).into();
@@ -130,33 +130,43 @@ fn as_text(value: &Value) -> String {
 }
 
 /// Claude's dialect, which Codex and Gemini nearly share.
-fn nested(agent: Agent, cue: Cue, reply: &Reply, context: Option<String>, mut shape: Value) -> Value {
+fn nested(
+    agent: Agent,
+    agent_event: AgentEvent,
+    reply: &Reply,
+    context: Option<String>,
+    mut shape: Value,
+) -> Value {
     let (mut answer, mut specific) = (json!({}), json!({}));
-    match (agent, cue, &reply.hold, &reply.value) {
-        (Agent::Gemini, Cue::Before, Hold::Block(why), _) => {
+    match (agent, agent_event, &reply.hold, &reply.value) {
+        (Agent::Gemini, AgentEvent::BeforeTool, Hold::Block(why), _) => {
             answer = json!({ "decision": "deny", "reason": why })
         }
-        (Agent::Gemini, Cue::Before, _, Some(arguments)) => specific["tool_input"] = arguments.clone(),
+        (Agent::Gemini, AgentEvent::BeforeTool, _, Some(arguments)) => {
+            specific["tool_input"] = arguments.clone()
+        }
         // Codex ignores new arguments without "allow", which there lifts neither its sandbox nor an approval.
-        (Agent::Codex, Cue::Before, Hold::None, Some(arguments)) => {
+        (Agent::Codex, AgentEvent::BeforeTool, Hold::None, Some(arguments)) => {
             specific = json!({ "permissionDecision": "allow", "updatedInput": arguments });
         }
-        (_, Cue::Before, hold, arguments) => {
+        (_, AgentEvent::BeforeTool, hold, arguments) => {
             specific = permission(hold);
             arguments.iter().for_each(|arguments| specific["updatedInput"] = arguments.clone());
         }
-        (Agent::Claude, Cue::After, Hold::Block(why), _) => {
+        (Agent::Claude, AgentEvent::AfterTool, Hold::Block(why), _) => {
             blank(&mut shape, "text", why);
             (answer, specific["updatedToolOutput"]) = (block(why), shape);
         }
-        (Agent::Claude, Cue::After, _, Some(result)) => specific["updatedToolOutput"] = result.clone(),
+        (Agent::Claude, AgentEvent::AfterTool, _, Some(result)) => {
+            specific["updatedToolOutput"] = result.clone()
+        }
         (_, _, Hold::Block(why), _) => answer = block(why),
-        (_, Cue::After, _, Some(result)) => answer = block(&as_text(result)),
+        (_, AgentEvent::AfterTool, _, Some(result)) => answer = block(&as_text(result)),
         _ => {}
     }
     context.into_iter().for_each(|context| specific["additionalContext"] = context.into());
     if specific != json!({}) {
-        specific["hookEventName"] = agent.event_name(cue).into();
+        specific["hookEventName"] = agent.event_name(agent_event).into();
         answer["hookSpecificOutput"] = specific;
     }
     answer
@@ -174,32 +184,32 @@ fn blank(value: &mut Value, key: &str, why: &str) {
     }
 }
 
-fn copilot(cue: Cue, reply: &Reply, context: Option<String>) -> Value {
+fn copilot(agent_event: AgentEvent, reply: &Reply, context: Option<String>) -> Value {
     let result =
         |text: &str| json!({ "modifiedResult": { "resultType": "success", "textResultForLlm": text } });
-    let mut answer = match (cue, &reply.hold, &reply.value) {
-        (Cue::Before, hold, _) => permission(hold),
-        (Cue::After, Hold::Block(why), _) => result(why),
-        (Cue::After, _, Some(value)) => result(&as_text(value)),
+    let mut answer = match (agent_event, &reply.hold, &reply.value) {
+        (AgentEvent::BeforeTool, hold, _) => permission(hold),
+        (AgentEvent::AfterTool, Hold::Block(why), _) => result(why),
+        (AgentEvent::AfterTool, _, Some(value)) => result(&as_text(value)),
         (_, Hold::Block(why), _) => block(why),
         _ => json!({}),
     };
     reply
         .value
         .iter()
-        .filter(|_| cue == Cue::Before)
+        .filter(|_| agent_event == AgentEvent::BeforeTool)
         .for_each(|arguments| answer["modifiedArgs"] = arguments.clone());
     context.into_iter().for_each(|context| answer["additionalContext"] = context.into());
     answer
 }
 
-fn cursor(cue: Cue, reply: &Reply, context: Option<String>) -> Value {
-    match (cue, &reply.hold, context) {
-        (Cue::Before, Hold::Block(why), _) => {
+fn cursor(agent_event: AgentEvent, reply: &Reply, context: Option<String>) -> Value {
+    match (agent_event, &reply.hold, context) {
+        (AgentEvent::BeforeTool, Hold::Block(why), _) => {
             json!({ "permission": "deny", "user_message": why, "agent_message": why })
         }
-        (Cue::Prompt, Hold::Block(why), _) => json!({ "continue": false, "user_message": why }),
-        (Cue::Stop, Hold::Block(why), _) => json!({ "followup_message": why }),
+        (AgentEvent::Prompt, Hold::Block(why), _) => json!({ "continue": false, "user_message": why }),
+        (AgentEvent::Stop, Hold::Block(why), _) => json!({ "followup_message": why }),
         (_, _, Some(context)) => json!({ "additional_context": context }),
         _ => json!({}),
     }

@@ -19,12 +19,12 @@ keywords! {
 
 /// The moments at which an agent calls us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-pub enum Cue {
+pub enum AgentEvent {
     SessionStart,
     Prompt,
-    Before,
-    After,
-    AfterFailure,
+    BeforeTool,
+    AfterTool,
+    AfterToolFailure,
     Stop,
     SubagentStart,
     SessionEnd,
@@ -32,7 +32,7 @@ pub enum Cue {
 
 /// What an agent can do beyond denying a call, blocking a prompt and objecting to a stop.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Abilities {
+pub struct Capabilities {
     pub asks: bool,
     /// Changes a call's arguments without skipping its own permission prompt.
     pub modifies: bool,
@@ -55,25 +55,31 @@ impl Agent {
         }
     }
 
-    /// The agent's name for a cue, if it has that event.
-    pub fn event_name(self, cue: Cue) -> Option<&'static str> {
-        let [claude, codex, gemini, copilot, cursor] = match cue {
-            Cue::SessionStart => {
+    /// The agent's name for a agent_event, if it has that event.
+    pub fn event_name(self, agent_event: AgentEvent) -> Option<&'static str> {
+        let [claude, codex, gemini, copilot, cursor] = match agent_event {
+            AgentEvent::SessionStart => {
                 ["SessionStart", "SessionStart", "SessionStart", "sessionStart", "sessionStart"]
             }
-            Cue::Prompt => [
+            AgentEvent::Prompt => [
                 "UserPromptSubmit",
                 "UserPromptSubmit",
                 "BeforeAgent",
                 "userPromptSubmitted",
                 "beforeSubmitPrompt",
             ],
-            Cue::Before => ["PreToolUse", "PreToolUse", "BeforeTool", "preToolUse", "preToolUse"],
-            Cue::After => ["PostToolUse", "PostToolUse", "AfterTool", "postToolUse", "postToolUse"],
-            Cue::AfterFailure => ["PostToolUseFailure", "", "", "postToolUseFailure", "postToolUseFailure"],
-            Cue::Stop => ["Stop", "Stop", "AfterAgent", "agentStop", "stop"],
-            Cue::SubagentStart => ["SubagentStart", "SubagentStart", "", "subagentStart", "subagentStart"],
-            Cue::SessionEnd => ["SessionEnd", "SessionEnd", "SessionEnd", "sessionEnd", "sessionEnd"],
+            AgentEvent::BeforeTool => ["PreToolUse", "PreToolUse", "BeforeTool", "preToolUse", "preToolUse"],
+            AgentEvent::AfterTool => {
+                ["PostToolUse", "PostToolUse", "AfterTool", "postToolUse", "postToolUse"]
+            }
+            AgentEvent::AfterToolFailure => {
+                ["PostToolUseFailure", "", "", "postToolUseFailure", "postToolUseFailure"]
+            }
+            AgentEvent::Stop => ["Stop", "Stop", "AfterAgent", "agentStop", "stop"],
+            AgentEvent::SubagentStart => {
+                ["SubagentStart", "SubagentStart", "", "subagentStart", "subagentStart"]
+            }
+            AgentEvent::SessionEnd => ["SessionEnd", "SessionEnd", "SessionEnd", "sessionEnd", "sessionEnd"],
         };
         let name = match self {
             Self::Claude => claude,
@@ -85,9 +91,9 @@ impl Agent {
         Some(name).filter(|name| !name.is_empty())
     }
 
-    pub fn abilities(self) -> Abilities {
+    pub fn capabilities(self) -> Capabilities {
         use Agent::*;
-        Abilities {
+        Capabilities {
             // Told to ask, Codex runs the call, and Gemini hangs when nobody is there.
             asks: matches!(self, Claude | Copilot),
             // Cursor takes new arguments only beside "allow", which may skip its prompt.
@@ -101,8 +107,8 @@ impl Agent {
     }
 
     /// Copilot and Cursor also run Claude's settings. Of Claude's answers, only a denial is known to work there.
-    pub fn abilities_through(self, speaker: Self) -> Abilities {
-        if self == speaker { self.abilities() } else { Abilities::default() }
+    pub fn capabilities_through(self, speaker: Self) -> Capabilities {
+        if self == speaker { self.capabilities() } else { Capabilities::default() }
     }
 
     /// Whose models it runs, where that is always the same.
@@ -116,13 +122,13 @@ impl Agent {
     }
 }
 
-impl Cue {
+impl AgentEvent {
     pub const ALL: [Self; 8] = [
         Self::SessionStart,
         Self::Prompt,
-        Self::Before,
-        Self::After,
-        Self::AfterFailure,
+        Self::BeforeTool,
+        Self::AfterTool,
+        Self::AfterToolFailure,
         Self::Stop,
         Self::SubagentStart,
         Self::SessionEnd,
@@ -130,9 +136,11 @@ impl Cue {
 
     /// By any agent's name for it, or by ours.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|cue| {
-            let mut names =
-                Agent::ALL.iter().filter_map(|agent| agent.event_name(*cue)).chain([cue.kind().name()]);
+        Self::ALL.into_iter().find(|agent_event| {
+            let mut names = Agent::ALL
+                .iter()
+                .filter_map(|agent| agent.event_name(*agent_event))
+                .chain([agent_event.kind().name()]);
             names.any(|known| same_word(known, name))
         })
     }
@@ -141,8 +149,8 @@ impl Cue {
         match self {
             Self::SessionStart => EventKind::SessionStart,
             Self::Prompt => EventKind::JobStart,
-            Self::Before => EventKind::PreToolCall,
-            Self::After | Self::AfterFailure => EventKind::PostToolCall,
+            Self::BeforeTool => EventKind::PreToolCall,
+            Self::AfterTool | Self::AfterToolFailure => EventKind::PostToolCall,
             Self::Stop => EventKind::Stop,
             Self::SubagentStart => EventKind::SubagentStart,
             Self::SessionEnd => EventKind::SessionEnd,

@@ -4,8 +4,8 @@ mod answer;
 pub mod dialect;
 pub mod input;
 pub mod payload;
-pub mod record;
-mod visit;
+mod run;
+pub mod session_file;
 
 use std::{
     io,
@@ -20,7 +20,7 @@ use tokio::runtime::Runtime;
 
 use crate::pipeline::host::Options;
 use answer::Reply;
-use dialect::{Agent, Cue};
+use dialect::{Agent, AgentEvent};
 use payload::Payload;
 
 pub struct Invocation {
@@ -40,26 +40,26 @@ pub fn answer(invocation: Invocation, runtime: Result<&Runtime, &io::Error>) -> 
     let (began, agent) = (Instant::now(), invocation.agent);
     let input = input::read();
     let name = input.event_name().or(invocation.event.as_deref()).map(str::to_owned);
-    let cue = match name.as_deref() {
-        Some(name) => Cue::named(name),
+    let agent_event = match name.as_deref() {
+        Some(name) => AgentEvent::named(name),
         // With no name, the fields still tell a tool call.
-        None => input.looks_like_tool_call().then_some(Cue::Before),
+        None => input.looks_like_tool_call().then_some(AgentEvent::BeforeTool),
     };
-    let Some(cue) = cue else { return json!({}) };
-    let payload = input.parsed.and_then(|json| Payload::new(agent, cue, json));
+    let Some(agent_event) = agent_event else { return json!({}) };
+    let payload = input.parsed.and_then(|json| Payload::new(agent, agent_event, json));
     let speaker = payload.as_ref().map_or(agent, |payload| payload.speaker);
-    let abilities = agent.abilities_through(speaker);
+    let capabilities = agent.capabilities_through(speaker);
     let original = payload.as_ref().map(Payload::result_shape).unwrap_or_default();
     let reply = match (payload, runtime) {
         (Ok(payload), Ok(runtime)) => {
-            let deadline = began + invocation.deadline.unwrap_or(cue.deadline());
-            let visit = Box::pin(visit::run(invocation, payload, abilities, deadline));
+            let deadline = began + invocation.deadline.unwrap_or(agent_event.deadline());
+            let visit = Box::pin(run::run(invocation, payload, capabilities, deadline));
             let ended = catch_unwind(AssertUnwindSafe(|| runtime.block_on(visit)));
             ended.unwrap_or_else(|_| Err(anyhow!("hookcage crashed"))).map_err(|error| format!("{error:#}"))
         }
         (_, Err(error)) => Err(format!("hookcage cannot start: {error}")),
         (Err(why), _) => Err(format!("the agent's payload cannot be read: {why}")),
     };
-    let reply = reply.unwrap_or_else(|why| Reply::without_hooks(cue, &why));
-    answer::render(agent, cue, &reply.within(cue, abilities), original)
+    let reply = reply.unwrap_or_else(|why| Reply::without_hooks(agent_event, &why));
+    answer::render(agent, agent_event, &reply.within(agent_event, capabilities), original)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::dialect::{Agent, Cue};
+use super::dialect::{Agent, AgentEvent};
 use crate::{
     provider::chat::content_text,
     services::model::Identity,
@@ -17,22 +17,22 @@ use crate::{
 pub struct Payload {
     /// The agent that sent it, which is not always the one whose settings named us.
     pub speaker: Agent,
-    pub cue: Cue,
+    pub agent_event: AgentEvent,
     json: Value,
 }
 
 impl Payload {
-    pub fn new(agent: Agent, cue: Cue, json: Value) -> Result<Self, String> {
+    pub fn new(agent: Agent, agent_event: AgentEvent, json: Value) -> Result<Self, String> {
         let speaker = match agent {
             Agent::Claude if json.get("cursor_version").is_some() => Agent::Cursor,
             Agent::Claude if json.get("timestamp").is_some() => Agent::Copilot,
             agent => agent,
         };
-        let payload = Self { speaker, cue, json };
+        let payload = Self { speaker, agent_event, json };
         let has_arguments =
             matches!(payload.any(&["tool_input", "toolArgs"]), Value::Object(_) | Value::String(_));
-        match cue.kind().is_tool_call()
-            && (payload.tool_name().is_empty() || cue == Cue::Before && !has_arguments)
+        match agent_event.kind().is_tool_call()
+            && (payload.tool_name().is_empty() || agent_event == AgentEvent::BeforeTool && !has_arguments)
         {
             true => Err("it names no tool and arguments".to_owned()),
             false => Ok(payload),
@@ -73,8 +73,9 @@ impl Payload {
     /// A subagent's prompt and stop are not the person's job, and nor is a stop that the person caused.
     pub fn is_aside(&self) -> bool {
         let in_subagent = !self.text(&["agent_id", "agentId"]).is_empty();
-        let was_cut_off = self.cue == Cue::Stop && matches!(self.text(&["status"]), "aborted" | "error");
-        matches!(self.cue, Cue::Prompt | Cue::Stop) && in_subagent || was_cut_off
+        let was_cut_off =
+            self.agent_event == AgentEvent::Stop && matches!(self.text(&["status"]), "aborted" | "error");
+        matches!(self.agent_event, AgentEvent::Prompt | AgentEvent::Stop) && in_subagent || was_cut_off
     }
 
     fn tool_name(&self) -> &str {
@@ -127,14 +128,14 @@ impl Payload {
 
     fn failed(&self) -> bool {
         let (response, kind) = (&self.json["tool_response"], &self.json["toolResult"]["resultType"]);
-        self.cue == Cue::AfterFailure
+        self.agent_event == AgentEvent::AfterToolFailure
             || self.speaker == Agent::Gemini && !response["error"].is_null()
             || response["isError"] == true
             || kind.as_str().is_some_and(|kind| kind != "success")
     }
 
     pub fn event(&self) -> Event {
-        match self.cue.kind() {
+        match self.agent_event.kind() {
             EventKind::PreToolCall => Event::pre_tool_call(&self.tool(), self.arguments()),
             EventKind::PostToolCall => {
                 Event::post_tool_call(&self.tool(), self.arguments(), self.result(), self.failed())

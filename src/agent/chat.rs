@@ -14,7 +14,7 @@ use crate::{
     mcp::{connection::Launch, server::Server},
     pipeline::{
         host::Host,
-        session::{Escalations, Opening, Session},
+        session::{Escalations, Session, SessionOptions},
     },
     provider::conversation::{AssistantTurn, Exchange, Request, ToolCall, Turn},
     types::{
@@ -65,14 +65,14 @@ impl Chat {
             tools.add_server(&name, &server);
             hook_servers.extend(settings.allows_hooks_of(&name).then_some((name, server)));
         }
-        let opening = Opening {
+        let session_options = SessionOptions {
             id: setup.id,
             agent_model: Some(settings.model.identity()),
             escalations: setup.escalations,
             servers: hook_servers,
-            ..Opening::new(NAME, setup.cwd)
+            ..SessionOptions::new(NAME, setup.cwd)
         };
-        let hooks = host.open(opening, view.clone());
+        let hooks = host.open(session_options, view.clone());
         let job = hooks.job("");
         job.prepare().await;
         let reports = job.dispatch(Event::new(EventKind::SessionStart, Value::Null)).await.messages;

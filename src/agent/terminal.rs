@@ -20,9 +20,9 @@ use super::{
 use crate::{
     pipeline::{
         host::Host,
+        messages,
         person::{Consent, Person, Question},
         session::{Escalations, fresh_id},
-        wording,
     },
     provider::conversation::ToolCall,
     types::text,
@@ -91,7 +91,7 @@ impl Person for Terminal {
 
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
         Box::pin(async move {
-            let asking = wording::asking(std::slice::from_ref(question));
+            let asking = messages::asking(std::slice::from_ref(question));
             let value =
                 text::one_line(&text::clip_middle(&question.value.to_string(), text::HOOK_TEXT_LIMIT));
             match confirm(&format!("{asking}\n  {value}\nLet it through?")).await {

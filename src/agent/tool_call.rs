@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::{chat::Chat, view::Progress};
 use crate::{
-    pipeline::{job::Job, wording},
+    pipeline::{job::Job, messages},
     provider::conversation::{ToolCall, Turn},
     types::{event::Event, quantity::Period, text},
 };
@@ -39,7 +39,7 @@ impl Chat {
         }
         let mut judge = async |event| job.dispatch(event).await.into_passage(advice);
         let before = Event::pre_tool_call(&tool.qualified, call.arguments.clone());
-        let refusal = wording::held(&before, "the person did not permit it.");
+        let refusal = messages::held(&before, "the person did not permit it.");
         if let Some(arguments) = judge(before).await? {
             call.arguments = arguments;
         }

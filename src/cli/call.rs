@@ -17,7 +17,7 @@ use crate::{
     pipeline::{
         host::{Host, Options},
         outcome::{Outcome, Verdict},
-        session::{Escalations, Opening},
+        session::{Escalations, SessionOptions},
     },
     services::model::Identity,
     store::file,
@@ -68,7 +68,7 @@ impl Args {
             None => std::env::current_dir().context("the current folder is gone; give --workspace DIR")?,
         };
         let named = |key| event.get(key).as_str().unwrap_or(NAME);
-        let opening = Opening {
+        let session_options = SessionOptions {
             id: named("session").to_owned(),
             workspace: self.workspace,
             escalations: Escalations::Report,
@@ -76,11 +76,14 @@ impl Args {
                 .given
                 .get("agent_model")
                 .and_then(|model| serde_json::from_value::<Identity>(model.clone()).ok()),
-            ..Opening::new(named("agent"), &cwd)
+            ..SessionOptions::new(named("agent"), &cwd)
         };
         let host = Host::new(Options { one_shot: true, ..self.hooks.options()? })?;
-        let job =
-            host.open(opening, Arc::new(Console)).resume(named("job").to_owned(), event.text("input"), None);
+        let job = host.open(session_options, Arc::new(Console)).resume(
+            named("job").to_owned(),
+            event.text("input"),
+            None,
+        );
         let errors = job.load_errors(&event).await;
         if !errors.is_empty() {
             bail!(errors.join("\n"));

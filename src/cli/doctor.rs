@@ -12,16 +12,16 @@ use serde_json::json;
 
 use super::{
     Status, console,
-    list::roster_here,
+    list::hook_set_here,
     setup::{Scope, last_step},
 };
 use crate::{
-    adapt::{dialect::Agent, record},
+    adapt::{dialect::Agent, session_file},
     config::{layers::workspace_of, pause},
     history::entry::{self, Entry},
     pipeline::{
         host::{Host, Options},
-        roster::Roster,
+        set::HookSet,
     },
     platform::process::is_installed,
     setup::{
@@ -64,7 +64,7 @@ struct Finding {
 
 struct Checkup<'a> {
     host: &'a Host,
-    roster: Roster,
+    hook_set: HookSet,
     /// By agent and hook.
     last_fired: HashMap<(String, String), String>,
     findings: Vec<Finding>,
@@ -73,9 +73,10 @@ struct Checkup<'a> {
 impl Args {
     pub(super) async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
-        let (home, roster) = (&host.0.home, roster_here(&host, |_| {})?);
+        let (home, hook_set) = (&host.0.home, hook_set_here(&host, |_| {})?);
         let workspace = workspace_of(home, &std::env::current_dir()?);
-        let mut checkup = Checkup { host: &host, roster, last_fired: last_fired(home), findings: Vec::new() };
+        let mut checkup =
+            Checkup { host: &host, hook_set, last_fired: last_fired(home), findings: Vec::new() };
         checkup.hooks().await;
         let places =
             [(!self.scope.project).then_some(None), (!self.scope.user).then_some(Some(workspace.clone()))];
@@ -142,12 +143,12 @@ impl Checkup<'_> {
         if pause::remaining(&self.host.0.home).is_some() {
             add(Level::Problem, "All hooks are paused.".to_owned(), "hookcage pause off");
         }
-        self.roster
+        self.hook_set
             .errors
             .iter()
             .for_each(|(error, _)| add(Level::Problem, error.clone(), "mend it; `hookcage lint` checks it"));
-        self.roster.notices.iter().for_each(|notice| add(Level::Problem, notice.clone(), "hookcage trust"));
-        for hook in self.roster.hooks.iter().filter(|hook| !hook.origin.is_empty()) {
+        self.hook_set.notices.iter().for_each(|notice| add(Level::Problem, notice.clone(), "hookcage trust"));
+        for hook in self.hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty()) {
             match hook.ready(&self.host.0).await {
                 Ok(()) => {
                     add(Level::Ok, format!("{} loads, and is trusted ({})", hook.name, hook.origin), "")
@@ -159,7 +160,7 @@ impl Checkup<'_> {
                 ),
             }
         }
-        if self.roster.hooks.is_empty() {
+        if self.hook_set.hooks.is_empty() {
             add(Level::Note, "No hook runs here.".to_owned(), "hookcage add builtin:command-guard --user");
         }
     }
@@ -211,8 +212,11 @@ impl Checkup<'_> {
                 targets.first().and_then(setup),
             );
         };
-        for cue in wiring::needed(&self.roster, agent).into_iter().filter(|cue| !wired.contains_key(cue)) {
-            let name = agent.event_name(cue).unwrap_or_default();
+        for agent_event in wiring::needed(&self.hook_set, agent)
+            .into_iter()
+            .filter(|agent_event| !wired.contains_key(agent_event))
+        {
+            let name = agent.event_name(agent_event).unwrap_or_default();
             self.add(
                 about,
                 Level::Problem,
@@ -220,7 +224,7 @@ impl Checkup<'_> {
                 setup(target),
             );
         }
-        match last_event(&record::folder(&self.host.0.home, agent)) {
+        match last_event(&session_file::folder(&self.host.0.home, agent)) {
             Some(time) => self.add(
                 about,
                 Level::Ok,
@@ -265,7 +269,7 @@ impl Checkup<'_> {
         about: &'static str,
         limits: impl Fn(&crate::pipeline::hook::Hook) -> Vec<&'static str>,
     ) {
-        for hook in self.roster.hooks.clone().iter().filter(|hook| hook.matcher.accepts_agent(about)) {
+        for hook in self.hook_set.hooks.clone().iter().filter(|hook| hook.matcher.accepts_agent(about)) {
             let fired = self.last_fired.get(&(about.to_owned(), hook.name.to_string()));
             let text = fired.map_or("has not fired yet".to_owned(), |time| format!("last fired at {time}"));
             self.add(about, Level::Ok, format!("{} {text}.", hook.name), None);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Status, console, powers, summary::Summary};
+use super::{Status, console, grants, summary::Summary};
 use crate::{
     config::source::Source,
     store::home::Home,
@@ -39,6 +39,6 @@ pub fn show(file: &HookFile, json: bool) -> anyhow::Result<()> {
     if json {
         return console::say_json(&summary);
     }
-    console::say(format!("{}\n\n{}", summary.text(), powers::ALWAYS));
+    console::say(format!("{}\n\n{}", summary.text(), grants::ALWAYS));
     Ok(())
 }

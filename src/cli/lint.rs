@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use serde_json::json;
 
-use super::{Status, console, list::roster_here, summary::Summary};
+use super::{Status, console, list::hook_set_here, summary::Summary};
 use crate::{
     config::{
         entry::DECISION_TIMEOUT_LIMIT,
@@ -15,10 +15,10 @@ use crate::{
     pipeline::{
         hook::{Backend, Hook, WasmHook},
         host::{Host, Options},
-        roster::Roster,
+        set::HookSet,
     },
     platform::process,
-    services::secrets::Known,
+    services::secrets::KnownSecrets,
     store::file,
     types::{
         grant::{HttpOffer, ReadOffer},
@@ -59,27 +59,27 @@ impl Args {
         let host =
             Host::new(Options { config: self.file.or(self.config), one_shot: true, ..Options::default() })?;
         let mut findings = Findings::default();
-        let roster = as_on_disk(&host, &mut findings.errors)?;
-        findings.errors.extend(roster.load_errors());
-        findings.warnings.extend(roster.notices.iter().cloned());
-        for hook in &roster.hooks {
-            findings.check_hook(&host, hook, &roster).await;
+        let hook_set = as_on_disk(&host, &mut findings.errors)?;
+        findings.errors.extend(hook_set.load_errors());
+        findings.warnings.extend(hook_set.notices.iter().cloned());
+        for hook in &hook_set.hooks {
+            findings.check_hook(&host, hook, &hook_set).await;
         }
-        let known = Known::load(&roster.settings.secrets);
+        let known = KnownSecrets::load(&hook_set.settings.secrets);
         findings.errors.extend(known.unreadable);
         let skipped = known
             .skipped
             .iter()
             .map(|name| format!("[secrets]: {name} is unset or under 4 bytes, so it is not looked for"));
         findings.warnings.extend(skipped);
-        findings.report(&roster, self.json)
+        findings.report(&hook_set, self.json)
     }
 }
 
-/// The roster that would run if each project's file were trusted as it is now.
-fn as_on_disk(host: &Host, errors: &mut Vec<String>) -> anyhow::Result<Roster> {
+/// The hook_set that would run if each project's file were trusted as it is now.
+fn as_on_disk(host: &Host, errors: &mut Vec<String>) -> anyhow::Result<HookSet> {
     let cwd = std::env::current_dir()?;
-    roster_here(host, |found| {
+    hook_set_here(host, |found| {
         found.layers.retain(|layer| !layer.is_project());
         for path in project_paths(&host.0.home, &[&cwd]).iter().filter(|_| host.0.config.is_none()) {
             match file::read_typed(path)
@@ -93,9 +93,9 @@ fn as_on_disk(host: &Host, errors: &mut Vec<String>) -> anyhow::Result<Roster> {
 }
 
 impl Findings {
-    async fn check_hook(&mut self, host: &Host, hook: &Hook, roster: &Roster) {
+    async fn check_hook(&mut self, host: &Host, hook: &Hook, hook_set: &HookSet) {
         let mut warnings = missing_programs(hook);
-        let sources = &roster.settings.secrets;
+        let sources = &hook_set.settings.secrets;
         if hook.scans && sources.env.is_empty() && sources.files.is_empty() {
             warnings.push("it is told where known secrets stand, but [secrets] names none".to_owned());
         }
@@ -103,9 +103,9 @@ impl Findings {
             self.errors.extend(wasm.program(&host.0).await.err());
             warnings.extend(idle_tokens(wasm));
             let missing =
-                Summary::of_hook(hook).grants.into_iter().filter(|power| power.granted == Some(false));
-            warnings.extend(missing.map(|power| {
-                format!("it asks for `{}` ({}), which `grant` does not give", power.grant, power.why)
+                Summary::of_hook(hook).grants.into_iter().filter(|summary| summary.granted == Some(false));
+            warnings.extend(missing.map(|summary| {
+                format!("it asks for `{}` ({}), which `grant` does not give", summary.grant, summary.why)
             }));
             warnings.extend(
                 unasked(wasm)
@@ -124,7 +124,7 @@ impl Findings {
         );
     }
 
-    fn report(self, roster: &Roster, json: bool) -> anyhow::Result<Status> {
+    fn report(self, hook_set: &HookSet, json: bool) -> anyhow::Result<Status> {
         let Self { errors, warnings } = self;
         let status = if errors.is_empty() { Status::Go } else { Status::Unusable };
         if json {
@@ -132,7 +132,7 @@ impl Findings {
         }
         errors.iter().for_each(|error| console::note(format!("error: {error}")));
         warnings.iter().for_each(|warning| console::note(format!("warning: {warning}")));
-        let counts = [(roster.hooks.len(), "hook"), (errors.len(), "error"), (warnings.len(), "warning")];
+        let counts = [(hook_set.hooks.len(), "hook"), (errors.len(), "error"), (warnings.len(), "warning")];
         console::say(counts.map(|(number, noun)| text::count(number, noun)).join(", "));
         Ok(status)
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Status, console, hook_flags::HookFlags, powers, summary::Summary};
+use super::{Status, console, grants, hook_flags::HookFlags, summary::Summary};
 use crate::{
     config::{
         layers::{Layers, workspace_of},
@@ -12,7 +12,7 @@ use crate::{
     },
     pipeline::{
         host::Host,
-        roster::{Roster, Site},
+        set::{HookSet, Site},
     },
     wasm::builtin,
 };
@@ -28,29 +28,29 @@ pub struct Args {
     hooks: HookFlags,
 }
 
-/// Reads the roster of the current folder, paused or not, after `change` has had its say on the layers.
-pub fn roster_here(host: &Host, change: impl FnOnce(&mut Layers)) -> anyhow::Result<Roster> {
+/// Reads the hook_set of the current folder, paused or not, after `change` has had its say on the layers.
+pub fn hook_set_here(host: &Host, change: impl FnOnce(&mut Layers)) -> anyhow::Result<HookSet> {
     let cwd: PathBuf = std::env::current_dir()?;
     let site = Site { workspace: &workspace_of(&host.0.home, &cwd), dirs: &[&cwd] };
     let mut layers = Layers::find(&host.0.home, host.0.config.as_deref(), site.dirs);
     change(&mut layers);
-    Ok(Roster::of(&host.0, layers, site))
+    Ok(HookSet::of(&host.0, layers, site))
 }
 
 impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(self.hooks.options()?)?;
-        let mut roster = roster_here(&host, |_| {})?;
-        if let Some((error, _)) = roster.errors.first() {
+        let mut hook_set = hook_set_here(&host, |_| {})?;
+        if let Some((error, _)) = hook_set.errors.first() {
             anyhow::bail!("{error}");
         }
         let paused = pause::remaining(&host.0.home);
-        roster.notices.extend(paused.map(pause::notice));
-        let hooks: Vec<Summary> = roster.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
-        let refused: Vec<&str> = roster.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();
+        hook_set.notices.extend(paused.map(pause::notice));
+        let hooks: Vec<Summary> = hook_set.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
+        let refused: Vec<&str> = hook_set.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();
         if self.json {
             console::say_json(
-                &json!({ "hooks": hooks, "denied_tools": refused, "notices": roster.notices, "paused": paused.is_some() }),
+                &json!({ "hooks": hooks, "denied_tools": refused, "notices": hook_set.notices, "paused": paused.is_some() }),
             )?;
             return Ok(Status::Go);
         }
@@ -63,12 +63,12 @@ impl Args {
             ));
             console::say(format!("Bundled, as builtin:NAME: {}.", bundled.join(", ")));
         } else {
-            console::say(powers::EVERY);
+            console::say(grants::EVERY);
         }
         if !refused.is_empty() {
             console::say(format!("Refused before any hook sees them: {}", refused.join(", ")));
         }
-        roster.notices.iter().for_each(console::say);
+        hook_set.notices.iter().for_each(console::say);
         Ok(Status::Go)
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 
-use super::{console, hook_flags, powers, progress::Step, summary::Summary};
+use super::{console, grants, hook_flags, progress::Step, summary::Summary};
 use crate::{
     config::{layers::Layer, pin::Pin, source::Source},
     install::{
@@ -20,7 +20,7 @@ use crate::{
     pipeline::{
         hook::{Backend, Hook},
         host::{Host, Options},
-        roster::Roster,
+        set::HookSet,
     },
     store::file,
     types::{address::Address, digest::Digest, key::Key, keyword, manifest::Name, text},
@@ -171,9 +171,9 @@ impl Proposal {
         let layer = Arc::new(if target.layer.is_project() { layer.under_review() } else { layer });
         let parsed = layer.file.hooks.first().context(hint)?;
         let (name, file) = (parsed.name(), fetched.file.clone());
-        let roster =
-            Roster::for_review(&host.0, layer.clone(), &BTreeMap::from([(name.clone(), file.clone())]));
-        if let Some(error) = roster.load_errors().pop() {
+        let hook_set =
+            HookSet::for_review(&host.0, layer.clone(), &BTreeMap::from([(name.clone(), file.clone())]));
+        if let Some(error) = hook_set.load_errors().pop() {
             return Err(anyhow!(error).context(hint));
         }
         let mut files = Pin::all(parsed, layer.dir())?;
@@ -181,7 +181,7 @@ impl Proposal {
             kept.iter().find(|old| old.path == pin.path).into_iter().for_each(|old| pin.clone_from(old));
         }
         let pin = fetched.pin(&name, parsed.source.as_deref().unwrap_or_default());
-        let hook = roster.hooks.first().context(hint)?.clone();
+        let hook = hook_set.hooks.first().context(hint)?.clone();
         Ok(Self { name, hook, accepted: Accepted { entry, file, pin, files } })
     }
 
@@ -201,21 +201,21 @@ impl Proposal {
                 console::say(format!("  pinned   {}", text::one_line(&file.path.to_string_lossy())));
             }
             if !files.is_empty() {
-                console::say(format!("  note     {}", powers::LOADS_ARE_NOT_PINNED));
+                console::say(format!("  note     {}", grants::LOADS_ARE_NOT_PINNED));
             }
             if Path::new(&pin.source).is_absolute() {
                 console::say("  note     The file lies outside the project, so a teammate will not have it.");
             }
         }
-        for power in summary.grants.iter().filter(|power| power.granted == Some(false)) {
-            let value = match &*power.grant {
+        for asked in summary.grants.iter().filter(|asked| asked.granted == Some(false)) {
+            let value = match &*asked.grant {
                 "http" => "=HOST",
                 grant if grant.starts_with("commands.") => "=COMMAND",
                 _ => continue,
             };
-            console::say(format!("  note     Only you can name that: --grant '{}{value}'", power.grant));
+            console::say(format!("  note     Only you can name that: --grant '{}{value}'", asked.grant));
         }
-        console::say(format!("\n{}", powers::ALWAYS));
+        console::say(format!("\n{}", grants::ALWAYS));
     }
 
     /// Compiles first, so that a hook which cannot run is never written in.

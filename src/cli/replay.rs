@@ -14,7 +14,7 @@ use crate::{
     config::source::Source,
     history::{
         entry::{self, Entry, Filter},
-        replay::{self, Records, Said},
+        replay::{self, Records, Response},
     },
     pipeline::{
         host::{Host, Options},
@@ -182,7 +182,7 @@ impl Args {
                 saved.extend(save(dir, &record)?);
             }
             let Some(file) = file else { continue };
-            let (was, now) = (Said::recorded(&record), replay::play(host, runner, file, &record)?);
+            let (was, now) = (Response::recorded(&record), replay::play(host, runner, file, &record)?);
             replayed += 1;
             if !was.is_like(&now.said) {
                 if !self.json {
@@ -255,7 +255,7 @@ fn brief(record: &Record) -> Vec<String> {
     shown.iter().map(|(label, value)| format!("{label}: {}", short(value))).collect()
 }
 
-fn show_difference(record: &Record, was: &Said, now: &Said, notes: &[String]) {
+fn show_difference(record: &Record, was: &Response, now: &Response, notes: &[String]) {
     let tool = record.event.get("tool").and_then(Value::as_str).unwrap_or_default();
     console::say(text::one_line(&format!("{} {tool}, in the job {}", record.kind, record.job)));
     brief(record).iter().take(1).for_each(|line| console::say(format!("  {line}")));

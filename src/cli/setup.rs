@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Status, console, list::roster_here};
+use super::{Status, console, list::hook_set_here};
 use crate::{
     adapt::dialect::Agent,
     config::layers::workspace_of,
@@ -129,14 +129,14 @@ pub fn last_step(target: &Target) -> Option<&'static str> {
 async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
     let (agent, wanted) = (target.agent, target.wanted(&host.0));
     let changed = target.wire(&host.0.home, &wanted, Command::current()?)?;
-    let roster = roster_here(host, |_| {})?;
+    let hook_set = hook_set_here(host, |_| {})?;
     let mut report = Report {
         changed,
-        events: wanted.iter().filter_map(|cue| agent.event_name(*cue)).collect(),
+        events: wanted.iter().filter_map(|agent_event| agent.event_name(*agent_event)).collect(),
         ..Report::default()
     };
-    report.steps.extend(roster.notices.iter().cloned().chain(roster.load_errors()));
-    for hook in &roster.hooks {
+    report.steps.extend(hook_set.notices.iter().cloned().chain(hook_set.load_errors()));
+    for hook in &hook_set.hooks {
         // Compiled now, so that the first event does not wait.
         if let Backend::Wasm(wasm) = &hook.backend {
             report.steps.extend(wasm.program(&host.0).await.err());
@@ -146,7 +146,7 @@ async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
             .limits
             .extend(limits.map(|limit| format!("hook {}, under {}: {limit}.", hook.name, agent.title())));
     }
-    if roster.hooks.is_empty() {
+    if hook_set.hooks.is_empty() {
         report.steps.push("No hook runs here yet; `hookcage add` installs one.".to_owned());
     }
     report.steps.extend(last_step(&target).map(str::to_owned));

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::powers::{self, Power};
+use super::grants::{self, GrantSummary};
 use crate::{
     pipeline::hook::{Backend, Hook},
     types::{
@@ -37,7 +37,7 @@ pub struct Summary {
     escalate_only: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     rules: Vec<String>,
-    pub grants: Vec<Power>,
+    pub grants: Vec<GrantSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     config: Option<ConfigSchema>,
     pub warnings: Vec<String>,
@@ -53,7 +53,7 @@ impl Summary {
             kind: Some("wasm"),
             sandboxed: true,
             version: manifest.version.clone(),
-            description: match file.outline.manifest {
+            description: match file.metadata.manifest {
                 Some(_) => manifest.description.clone(),
                 None => "It has no manifest: its events follow from its exports.".to_owned(),
             },
@@ -63,9 +63,9 @@ impl Summary {
             events: Some(manifest.events.clone()),
             matcher: manifest.matcher.clone(),
             escalate_only: manifest.decisions.is_some(),
-            grants: powers::powers(&manifest.grants, grants),
+            grants: grants::summaries(&manifest.grants, grants),
             config: manifest.config.clone(),
-            warnings: powers::warnings(
+            warnings: grants::warnings(
                 &manifest.grants,
                 grants,
                 manifest.events.contains(&EventKind::PreToolCall),
@@ -78,7 +78,7 @@ impl Summary {
         let own = match &hook.backend {
             Backend::Wasm(wasm) => Self {
                 config: None,
-                warnings: powers::warnings(
+                warnings: grants::warnings(
                     &wasm.file.manifest.grants,
                     Some(&wasm.grants),
                     hook.takes(EventKind::PreToolCall),
@@ -154,7 +154,7 @@ impl Summary {
             },
         );
         row("rules", &self.rules.join("; "));
-        for Power { grant, lets, why, granted } in &self.grants {
+        for GrantSummary { grant, lets, why, granted } in &self.grants {
             let label = granted.map_or("asks", |granted| if granted { "may" } else { "may not" });
             row(label, &format!("{lets} (`{grant}`: {why})"));
         }

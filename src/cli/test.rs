@@ -13,7 +13,7 @@ use crate::{
         coverage::{Branch, Coverage},
         expectation::differences,
         runner::{Played, Runner},
-        suite::{self, Casting},
+        suite::{self, SubjectLoader},
     },
     config::source::Source,
     pipeline::host::{Host, Options},
@@ -68,7 +68,7 @@ impl Args {
         };
         let host = Host::new(Options { config: self.config.clone(), one_shot: true, ..Options::default() })?;
         let all = cases.iter().map(|(_, case)| case).collect();
-        let mut casting = Casting {
+        let mut loader = SubjectLoader {
             host: &host,
             cases: all,
             fixed,
@@ -78,10 +78,10 @@ impl Args {
         };
         let mut subjects = Vec::new();
         for (path, case) in &cases {
-            subjects.push(casting.subject(path, case).await?);
+            subjects.push(loader.subject(path, case).await?);
         }
         let mut coverage = Coverage::default();
-        casting.subjects().for_each(|subject| coverage.add_hook(&subject.hook));
+        loader.subjects().for_each(|subject| coverage.add_hook(&subject.hook));
         let runner = Runner::new(&host, tokio::runtime::Handle::current())?;
         let play_all = move || {
             let mut reports = Vec::new();

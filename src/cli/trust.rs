@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{bail, ensure};
 
-use super::{Status, console, powers, progress::Step, proposal, summary::Summary};
+use super::{Status, console, grants, progress::Step, proposal, summary::Summary};
 use crate::{
     config::{
         entry::HookEntry,
@@ -25,7 +25,7 @@ use crate::{
     pipeline::{
         hook::{Backend, Hook},
         host::{Host, Options},
-        roster::{Roster, Site},
+        set::{HookSet, Site},
     },
     store::{
         batch::Batch,
@@ -167,12 +167,12 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     let earlier = Trusted::load(home, &layer.path).ok().flatten();
     let earlier_lock = LockFile::parse(&layer.path, earlier.as_ref().map_or("", |earlier| &earlier.lock))?;
     let (in_hand, lock) = gather(home, &layer, &earlier_lock).await?;
-    let roster = Roster::for_review(&host.0, layer.clone(), &in_hand);
-    if let Some(error) = roster.load_errors().first() {
+    let hook_set = HookSet::for_review(&host.0, layer.clone(), &in_hand);
+    if let Some(error) = hook_set.load_errors().first() {
         bail!("{error}");
     }
     let mut hooks = BTreeMap::new();
-    for (entry, hook) in layer.file.hooks.iter().zip(&roster.hooks) {
+    for (entry, hook) in layer.file.hooks.iter().zip(&hook_set.hooks) {
         hooks
             .insert(entry.name(), TrustedHook { digest: hook.digest(), pins: Pin::all(entry, layer.dir())? });
     }
@@ -186,17 +186,17 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     };
     let is_new = earlier.as_ref().is_none_or(|earlier| !earlier.is_like(&record));
     if is_new {
-        show(&layer, &lock, &roster.hooks, &record, earlier.as_ref());
+        show(&layer, &lock, &hook_set.hooks, &record, earlier.as_ref());
         if !console::agrees("Trust it?", yes).await {
             return Ok(false);
         }
     }
-    for hook in &roster.hooks {
+    for hook in &hook_set.hooks {
         proposal::compile(host, hook).await?;
     }
     // The copies come first, so that a record never names one that is missing.
     let mut batch = Batch::begin(home).await?;
-    for hook in &roster.hooks {
+    for hook in &hook_set.hooks {
         if let Backend::Wasm(wasm) = &hook.backend {
             target::keep(&mut batch, home, &wasm.file)?;
         }
@@ -216,7 +216,7 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     let mut found = Layers::find(home, None, site.dirs);
     (found.notices, found.broken) = Default::default();
     found.layers.retain(|found| found.path == layer.path);
-    Roster::of(&host.0, found, site).notices.iter().for_each(console::say);
+    HookSet::of(&host.0, found, site).notices.iter().for_each(console::say);
     Ok(true)
 }
 
@@ -258,8 +258,8 @@ fn show(layer: &Layer, lock: &LockFile, hooks: &[Arc<Hook>], record: &Trusted, e
         }
         let runs_commands = matches!(&hook.backend, Backend::Wasm(wasm) if !wasm.grants.commands.is_empty());
         if runs_commands || matches!(hook.backend, Backend::Mcp(_)) {
-            console::say(format!("  note     {}", powers::LOADS_ARE_NOT_PINNED));
+            console::say(format!("  note     {}", grants::LOADS_ARE_NOT_PINNED));
         }
     }
-    console::say(format!("\n{}", powers::EVERY));
+    console::say(format!("\n{}", grants::EVERY));
 }

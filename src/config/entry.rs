@@ -15,7 +15,7 @@ use crate::types::{
     manifest::{EscalateOnly, Name},
     matcher::Match,
     quantity::{Period, Size},
-    toml_source::{Check, Flaw},
+    toml_source::{Check, ValidationError},
 };
 
 /// The longest timeout for `stop` and `post_compact`.
@@ -107,7 +107,7 @@ impl HookEntry {
     }
 
     /// The rules that hold once it is known which events the hook takes, and how it may answer.
-    pub fn check_against(&self, events: &[EventKind], escalate_only: bool) -> Result<(), Flaw> {
+    pub fn check_against(&self, events: &[EventKind], escalate_only: bool) -> Result<(), ValidationError> {
         // A hook that also takes `stop` may have a long timeout; its other events still get 30 s.
         let limit = match events.iter().any(|event| event.is_lifecycle()) {
             true => LIFECYCLE_TIMEOUT_LIMIT,
@@ -115,16 +115,16 @@ impl HookEntry {
         };
         if self.timeout.is_some_and(|timeout| timeout.0 > limit || timeout.0.is_zero()) {
             let message = "a timeout is more than 0, and at most 30s; for `stop` and `post_compact`, 10m";
-            return Err(Flaw::at("timeout", message));
+            return Err(ValidationError::at("timeout", message));
         }
         if escalate_only && self.on_timeout.is_some_and(|rule| rule != OnFailure::Escalate) {
             let message = "an escalate-only hook escalates when it fails; remove `on_timeout`";
-            return Err(Flaw::at("on_timeout", message));
+            return Err(ValidationError::at("on_timeout", message));
         }
         Ok(())
     }
 
-    fn check_kind(&self) -> Result<(), Flaw> {
+    fn check_kind(&self) -> Result<(), ValidationError> {
         let mcp_only = [
             ("call", self.call.is_some()),
             ("env", self.env.is_some()),
@@ -137,12 +137,20 @@ impl HookEntry {
             ("memory", self.memory.is_some()),
         ];
         let (misplaced, why) = match (&self.source, &self.mcp) {
-            (Some(_), Some(_)) => return Err(Flaw::at("mcp", "a hook has `use` or `mcp`; remove one")),
+            (Some(_), Some(_)) => {
+                return Err(ValidationError::at("mcp", "a hook has `use` or `mcp`; remove one"));
+            }
             (None, None) => {
-                return Err(Flaw::at("", "say what runs: `use = \"hook.wasm\"`, or `mcp = [\"server\"]`"));
+                return Err(ValidationError::at(
+                    "",
+                    "say what runs: `use = \"hook.wasm\"`, or `mcp = [\"server\"]`",
+                ));
             }
             (None, Some(argv)) if argv.first().is_none_or(String::is_empty) => {
-                return Err(Flaw::at("mcp", "give the server's argv, like [\"python\", \"server.py\"]"));
+                return Err(ValidationError::at(
+                    "mcp",
+                    "give the server's argv, like [\"python\", \"server.py\"]",
+                ));
             }
             (Some(_), None) => (&mcp_only[..], "is for MCP hooks; a Wasm hook gets its powers from `grant`"),
             (None, Some(_)) => {
@@ -150,7 +158,7 @@ impl HookEntry {
             }
         };
         match misplaced.iter().find(|(_, given)| *given) {
-            Some((key, _)) => Err(Flaw::at(key, format!("`{key}` {why}"))),
+            Some((key, _)) => Err(ValidationError::at(key, format!("`{key}` {why}"))),
             None => Ok(()),
         }
     }
@@ -163,24 +171,30 @@ impl HookEntry {
 }
 
 impl Check for HookEntry {
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), ValidationError> {
         self.check_kind()?;
         if let Some(address) = self.source.as_deref().filter(|source| Address::is_meant(source)) {
-            address.parse::<Address>().map_err(|why| Flaw::at("use", why))?;
+            address.parse::<Address>().map_err(|why| ValidationError::at("use", why))?;
         }
         if self.events.as_ref().is_some_and(Vec::is_empty) {
-            return Err(Flaw::at("events", "name at least one event, or leave `events` out for all"));
+            return Err(ValidationError::at(
+                "events",
+                "name at least one event, or leave `events` out for all",
+            ));
         }
         if self.matcher.as_ref().is_some_and(Match::has_empty_list) {
-            return Err(Flaw::at("match", "an empty list matches nothing; leave it out to match all"));
+            return Err(ValidationError::at(
+                "match",
+                "an empty list matches nothing; leave it out to match all",
+            ));
         }
         if self.fuel == Some(0) {
-            return Err(Flaw::at("fuel", "give more than 0; the default is 500_000_000"));
+            return Err(ValidationError::at("fuel", "give more than 0; the default is 500_000_000"));
         }
         if self.memory.is_some_and(|size| !(64 << 10..=4 << 30).contains(&size.0)) {
-            return Err(Flaw::at("memory", "give a size from \"64KiB\" to \"4GiB\""));
+            return Err(ValidationError::at("memory", "give a size from \"64KiB\" to \"4GiB\""));
         }
-        self.grant.iter().try_for_each(|grant| grant.check().map_err(|flaw| flaw.under("grant")))?;
+        self.grant.iter().try_for_each(|grant| grant.check().map_err(|error| error.under("grant")))?;
         let events = self.stated_events();
         self.check_against(events.as_deref().unwrap_or(EventKind::ALL), self.decisions.is_some())
     }

@@ -9,7 +9,7 @@ use crate::types::{
     keyword::keywords,
     matcher::NamePattern,
     quantity::Period,
-    toml_source::{Check, Flaw, Version},
+    toml_source::{Check, ValidationError, Version},
 };
 
 /// The hooks that run, and the rules that they run under.
@@ -38,23 +38,25 @@ pub struct ConfigFile {
 }
 
 impl Check for ConfigFile {
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), ValidationError> {
         let mut names = std::collections::BTreeSet::new();
         for (index, hook) in self.hooks.iter().enumerate() {
-            let place = |flaw: Flaw| flaw.under(&index.to_string()).under("hook");
+            let place = |error: ValidationError| error.under(&index.to_string()).under("hook");
             hook.check().map_err(place)?;
             if let Some(name) = names.replace(hook.name()) {
                 let message = format!("there is a hook `{name}` already; give this one another `name`");
-                return Err(place(Flaw::at("name", message)));
+                return Err(place(ValidationError::at("name", message)));
             }
         }
         let wait = self.approvals.as_ref().and_then(|approvals| approvals.wait);
         if wait.is_some_and(|wait| wait.0.is_zero() || wait.0.as_secs() > 24 * 3600) {
-            return Err(Flaw::at("wait", "the wait is more than 0, and at most 24h").under("approvals"));
+            return Err(
+                ValidationError::at("wait", "the wait is more than 0, and at most 24h").under("approvals")
+            );
         }
         match self.model.as_ref().and_then(|model| model.base_url.as_deref()) {
             Some(url) if crate::provider::base_url(url).is_err() => {
-                Err(Flaw::at("base_url", "give an address that begins with https:// or http://")
+                Err(ValidationError::at("base_url", "give an address that begins with https:// or http://")
                     .under("model"))
             }
             _ => Ok(()),

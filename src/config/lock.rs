@@ -11,7 +11,7 @@ use crate::{
         digest::Digest,
         key::Key,
         manifest::Name,
-        toml_source::{Check, Flaw, TomlSource, Version},
+        toml_source::{Check, TomlSource, ValidationError, Version},
     },
 };
 
@@ -82,11 +82,13 @@ impl LockFile {
 }
 
 impl Check for LockFile {
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), ValidationError> {
         match self.hooks.iter().position(|pin| pin.key.is_some() != pin.signature.is_some()) {
-            Some(index) => Err(Flaw::at("key", "`key` and `signature` go together; restore the file")
-                .under(&index.to_string())
-                .under("hook")),
+            Some(index) => {
+                Err(ValidationError::at("key", "`key` and `signature` go together; restore the file")
+                    .under(&index.to_string())
+                    .under("hook"))
+            }
             None => Ok(()),
         }
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     adapt::{
-        dialect::{Agent, Cue},
+        dialect::{Agent, AgentEvent},
         input::Input,
         payload::Payload,
     },
@@ -66,9 +66,12 @@ pub fn model(bytes: &[u8]) -> bool {
 /// An agent's payload, down to its actions and the files of a patch.
 pub fn payload(bytes: &[u8]) -> bool {
     let input = Input::of(bytes);
-    let cue = input.event_name().and_then(Cue::named).or(input.looks_like_tool_call().then_some(Cue::Before));
+    let agent_event = input
+        .event_name()
+        .and_then(AgentEvent::named)
+        .or(input.looks_like_tool_call().then_some(AgentEvent::BeforeTool));
     let actions = |agent: &Agent| {
-        let payload = Payload::new(*agent, cue?, input.parsed.clone().ok()?).ok()?;
+        let payload = Payload::new(*agent, agent_event?, input.parsed.clone().ok()?).ok()?;
         let (event, cwd, _) = (payload.event(), payload.cwd(), (payload.session(), payload.model()));
         let base = Base { cwd: &cwd, home: Path::new("/home/dev") };
         Some(action::of_call(event.text("tool"), event.get("arguments"), base, &[]))

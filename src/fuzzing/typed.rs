@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use serde_json::json;
 
 use crate::{
-    adapt::dialect::{Agent, Cue},
+    adapt::dialect::{Agent, AgentEvent},
     author::cases::case::Case,
     cli::hook_flags,
     config::{
@@ -14,7 +14,7 @@ use crate::{
         merged::{Overrides, Settings},
     },
     install::edit,
-    services::secrets::{Known, sources},
+    services::secrets::{KnownSecrets, sources},
     setup,
     types::{
         address::Address,
@@ -29,7 +29,7 @@ use crate::{
         text,
         toml_source::TomlSource,
     },
-    wasm::outline::Outline,
+    wasm::metadata::ComponentMetadata,
 };
 
 const CONFIG: &str = "/hookcage.toml";
@@ -38,7 +38,7 @@ const CONFIG: &str = "/hookcage.toml";
 pub fn manifest(bytes: &[u8]) -> bool {
     let from_toml =
         || TomlSource { path: Path::new("hook.toml"), text: &text::decode(bytes).ok()? }.parse().ok();
-    let from_component = Outline::read(bytes).ok().and_then(|outline| outline.manifest);
+    let from_component = ComponentMetadata::read(bytes).ok().and_then(|metadata| metadata.manifest);
     let Some(manifest) = from_component.or_else(|| Manifest::from_section(bytes).ok()).or_else(from_toml)
     else {
         return false;
@@ -96,7 +96,7 @@ pub fn secrets(bytes: &[u8]) -> bool {
     if bytes.len() > 40 {
         return !found.is_empty();
     }
-    let known = Known::of(found.clone());
+    let known = KnownSecrets::of(found.clone());
     known.redact(&(text.to_string() + text::CUT_MARK));
     drop(known.scan(&json!([text])));
     assert!(
@@ -113,8 +113,8 @@ pub fn settings(bytes: &[u8]) -> bool {
             |text: &str| setup::settings::Settings::parse(*agent, Path::new("settings.json"), text).ok();
         let settings = parse(str::from_utf8(bytes).ok()?)?;
         let entry =
-            setup::settings::entry(*agent, Cue::Stop, &format!("hookcage adapt {agent} --scope user"));
-        settings.set(&BTreeMap::from([(Cue::Stop, entry)])).ok()?;
+            setup::settings::entry(*agent, AgentEvent::Stop, &format!("hookcage adapt {agent} --scope user"));
+        settings.set(&BTreeMap::from([(AgentEvent::Stop, entry)])).ok()?;
         assert!(parse(&settings.text()).is_some(), "the settings were broken");
         Some(())
     };

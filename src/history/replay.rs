@@ -51,28 +51,28 @@ pub fn parse(line: &[u8]) -> Option<Record> {
 
 /// What a hook said.
 #[derive(Clone, PartialEq, Serialize)]
-pub struct Said {
+pub struct Response {
     pub answer: Option<AnswerKind>,
     pub failure: Option<Failure>,
     pub reason: Option<String>,
     pub value: Option<Value>,
 }
 
-impl Said {
+impl Response {
     pub fn recorded(record: &Record) -> Self {
         let Record { answer, failure, reason, value, .. } = record;
         Self { answer: *answer, failure: *failure, reason: reason.clone(), value: value.clone() }
     }
 
     fn played(played: &Played) -> Self {
-        let Some(heard) = &played.heard else {
+        let Some(result) = &played.result else {
             return Self { answer: Some(AnswerKind::Allow), failure: None, reason: None, value: None };
         };
-        let value = heard.answer.as_ref().ok().and_then(Answer::value).cloned();
+        let value = result.answer.as_ref().ok().and_then(Answer::value).cloned();
         Self {
-            answer: heard.call.answer,
-            failure: heard.call.failure,
-            reason: heard.call.reason.clone(),
+            answer: result.call.answer,
+            failure: result.call.failure,
+            reason: result.call.reason.clone(),
             value,
         }
     }
@@ -126,7 +126,7 @@ pub fn case_text(record: &Record) -> anyhow::Result<String> {
 }
 
 pub struct Replayed {
-    pub said: Said,
+    pub said: Response,
     /// Why the answer may not be what a real call would have given.
     pub notes: Vec<String>,
 }
@@ -148,13 +148,13 @@ pub fn play(host: &Host, runner: &Runner, file: &HookFile, record: &Record) -> a
         Err(why) => {
             let (failure, reason) = (Some(Failure::Unavailable), Some(why));
             return Ok(Replayed {
-                said: Said { answer: None, failure, reason, value: None },
+                said: Response { answer: None, failure, reason, value: None },
                 notes: Vec::new(),
             });
         }
     };
     let mut notes: Vec<String> =
         played.missed.iter().map(|what| format!("it asked for {what}, which the record lacks")).collect();
-    notes.extend(played.heard.is_none().then(|| "its `events` or `match` leave this out".to_owned()));
-    Ok(Replayed { said: Said::played(&played), notes })
+    notes.extend(played.result.is_none().then(|| "its `events` or `match` leave this out".to_owned()));
+    Ok(Replayed { said: Response::played(&played), notes })
 }

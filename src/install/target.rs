@@ -16,7 +16,7 @@ use crate::{
         pin::Pin,
         trust::{self, Trusted, TrustedHook},
     },
-    pipeline::host::Shared,
+    pipeline::host::HostState,
     store::{
         batch::Batch,
         file,
@@ -53,13 +53,13 @@ impl Target {
     }
 
     /// The config that was given, or else the user's own.
-    pub fn own(host: &Shared) -> anyhow::Result<Self> {
+    pub fn own(host: &HostState) -> anyhow::Result<Self> {
         let given = host.config.as_deref().map(std::path::absolute).transpose()?;
         Self::open(&host.home, &given.unwrap_or_else(|| host.home.config_file()), false)
     }
 
     /// Where a new hook goes: the nearest config of this project, or a new one at its root.
-    pub fn nearest(host: &Shared) -> anyhow::Result<Self> {
+    pub fn nearest(host: &HostState) -> anyhow::Result<Self> {
         let (home, cwd) = (&host.home, std::env::current_dir()?);
         let root = workspace_of(home, &cwd);
         let mut paths = project_paths(home, &[&cwd]);
@@ -71,7 +71,7 @@ impl Target {
     }
 
     /// Every config that applies here, the nearest first.
-    pub fn all(host: &Shared) -> anyhow::Result<Vec<Self>> {
+    pub fn all(host: &HostState) -> anyhow::Result<Vec<Self>> {
         let mut paths: Vec<PathBuf> = project_paths(&host.home, &[&std::env::current_dir()?]);
         paths.retain(|path| {
             host.config.is_none() && (path.exists() || trust::record_path(&host.home, path).exists())

@@ -66,25 +66,25 @@ pub struct Launch {
 pub struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
     pub tools: Vec<Tool>,
-    life: Life,
+    life: Process,
 }
 
 /// A server's process, apart from the protocol.
-struct Life {
+struct Process {
     ended: CancellationToken,
     stderr: Arc<Mutex<Vec<u8>>>,
     group: Arc<Mutex<Option<Group>>>,
     _reader: AbortOnDropHandle<()>,
 }
 
-impl Life {
+impl Process {
     fn kill(&self) {
         locked(&self.group).take();
         self.ended.cancel();
     }
 
     /// The last line of its standard error, which is usually why it ended.
-    async fn last_words(&self) -> String {
+    async fn last_error_output(&self) -> String {
         // The pipe may close a moment before its last bytes are read.
         tokio::time::sleep(Duration::from_millis(20)).await;
         let bytes = locked(&self.stderr);
@@ -94,7 +94,7 @@ impl Life {
     }
 }
 
-impl Drop for Life {
+impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
@@ -134,7 +134,7 @@ impl Connection {
         })?;
         let (output, input) = child.stdout.take().zip(child.stdin.take()).context("it has no pipes")?;
         let stderr = Arc::default();
-        let life = Life {
+        let life = Process {
             _reader: AbortOnDropHandle::new(tokio::spawn(keep_tail(
                 child.stderr.take(),
                 Arc::clone(&stderr),
@@ -171,7 +171,7 @@ impl Connection {
                 Period(limit)
             ),
         };
-        Err(anyhow!("{why}{}", life.last_words().await))
+        Err(anyhow!("{why}{}", life.last_error_output().await))
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
@@ -204,7 +204,7 @@ impl Connection {
             Some(Err(ServiceError::McpError(error))) => Err(CallError::Refused(error.message.into_owned())),
             None | Some(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
                 self.kill();
-                Err(CallError::Gone(format!("the server ended{}", self.life.last_words().await)))
+                Err(CallError::Gone(format!("the server ended{}", self.life.last_error_output().await)))
             }
             Some(Err(error)) => Err(CallError::Malformed(error.to_string())),
         }

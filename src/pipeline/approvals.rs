@@ -9,14 +9,14 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    job::Work,
+    job::JobState,
+    messages,
     outcome::{Outcome, Verdict},
     person::Question,
-    wording,
 };
 use crate::{
     platform::desktop,
-    services::secrets::Known,
+    services::secrets::KnownSecrets,
     store::{file, home::Home},
     types::{digest::Digest, quantity::Period, text, toml_source::Version},
 };
@@ -50,28 +50,28 @@ fn path(home: &Home, id: &str, state: &str) -> PathBuf {
 
 impl Approval {
     /// Two approvals are the same one only if their questions, place and `occasion` are.
-    fn new(work: &Work, questions: &[Question], occasion: &str) -> Self {
+    fn new(work: &JobState, questions: &[Question], occasion: &str) -> Self {
         let session = &work.session;
         let about = questions
             .iter()
             .map(|question| (&question.hook, question.event, &question.tool, &question.value));
         let place = (session.workspace.to_string_lossy(), session.cwd.to_string_lossy(), occasion);
         let key = Digest::of(serde_json::to_vec(&(place, about.collect::<Vec<_>>())).unwrap_or_default());
-        let known = Known::load(&work.roster.settings.secrets);
+        let known = KnownSecrets::load(&work.hook_set.settings.secrets);
         let value = questions.first().map(|question| known.redact_json(&question.value)).unwrap_or_default();
         Self {
             version: Version,
             id: key.hex()[..ID_DIGITS].to_owned(),
             key,
-            expires: file::now() + work.roster.settings.approval_wait.as_secs().max(1),
+            expires: file::now() + work.hook_set.settings.approval_wait.as_secs().max(1),
             workspace: session.workspace.clone(),
             hooks: questions.iter().map(|question| question.hook.clone()).collect(),
-            question: wording::asking(questions),
+            question: messages::asking(questions),
             shown: text::one_line(&text::clip_middle(&value, SHOWN_LIMIT)),
         }
     }
 
-    fn post(&self, work: &Work) -> anyhow::Result<()> {
+    fn post(&self, work: &JobState) -> anyhow::Result<()> {
         file::save_quickly(&path(&work.session.host.home, &self.id, PENDING), self)?;
         let notice =
             format!("{} To let it through, run `hookcage approve {}` at a terminal.", self.question, self.id);
@@ -100,8 +100,8 @@ impl Drop for Withdraw {
 }
 
 /// Waits for a person's answer. The error says why it is not a yes.
-pub async fn wait(work: &Work, question: &Question) -> Result<(), String> {
-    let (home, limit) = (&work.session.host.home, work.roster.settings.approval_wait);
+pub async fn wait(work: &JobState, question: &Question) -> Result<(), String> {
+    let (home, limit) = (&work.session.host.home, work.hook_set.settings.approval_wait);
     let approval = Approval::new(work, std::slice::from_ref(question), &super::session::fresh_id("wait"));
     let _withdraw = Withdraw(path(home, &approval.id, PENDING));
     approval.post(work).map_err(|error| format!("Nobody could be asked: {error:#}"))?;
@@ -123,7 +123,7 @@ pub async fn wait(work: &Work, question: &Question) -> Result<(), String> {
 
 /// For a front end that can neither ask nor wait. An escalation is denied, and becomes a pending
 /// approval; once that has a yes, the same call goes through.
-pub fn hold(work: &Work, mut outcome: Outcome) -> Outcome {
+pub fn hold(work: &JobState, mut outcome: Outcome) -> Outcome {
     let Some(first) = outcome.questions.first().cloned() else { return outcome };
     let (home, approval) =
         (&work.session.host.home, Approval::new(work, &outcome.questions, &work.session.agent));
@@ -141,7 +141,7 @@ pub fn hold(work: &Work, mut outcome: Outcome) -> Outcome {
             Err(error) => format!("Nobody could be asked: {error:#}"),
         },
     };
-    outcome.denied(wording::refusal(&first, &next))
+    outcome.denied(messages::refusal(&first, &next))
 }
 
 /// The approvals that wait for an answer, oldest first. Those that have expired are deleted.

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{hook::Hook, job::Work, moment::Moment, outcome::Call};
+use super::{hook::Hook, job::JobState, moment::PreparedEvent, outcome::Call};
 use crate::{
     store::home::Home,
     types::{
@@ -54,16 +54,16 @@ struct Record<'a> {
 
 /// A call in progress. One that is dropped unfinished was cancelled, and is logged as that.
 pub struct Pending<'a> {
-    work: &'a Work,
+    work: &'a JobState,
     hook: &'a Hook,
-    moment: &'a Moment,
+    prepared: &'a PreparedEvent,
     began: Instant,
     logged: bool,
 }
 
 impl<'a> Pending<'a> {
-    pub fn begin(work: &'a Work, hook: &'a Hook, moment: &'a Moment) -> Self {
-        Self { work, hook, moment, began: Instant::now(), logged: false }
+    pub fn begin(work: &'a JobState, hook: &'a Hook, prepared: &'a PreparedEvent) -> Self {
+        Self { work, hook, prepared, began: Instant::now(), logged: false }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -95,8 +95,8 @@ impl<'a> Pending<'a> {
     }
 
     fn blank(&self) -> Record<'a> {
-        let event = &self.moment.event;
-        let tool = || self.moment.known(self.work).redact(&text::clip(event.text("tool"), 200));
+        let event = &self.prepared.event;
+        let tool = || self.prepared.known(self.work).redact(&text::clip(event.text("tool"), 200));
         Record {
             version: Version,
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),

@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::{
     approvals,
     hook::Hook,
-    job::Work,
-    moment::Moment,
+    job::JobState,
+    messages,
+    moment::PreparedEvent,
     outcome::{Outcome, Verdict},
     person::{Consent, Question},
     session::Escalations,
-    wording,
 };
 use crate::{
     config::{entry::OnFailure, file::Via},
@@ -23,16 +23,17 @@ use crate::{
 };
 
 struct Chain<'a> {
-    work: &'a Work,
-    moment: Moment,
+    work: &'a JobState,
+    prepared: PreparedEvent,
     outcome: Outcome,
 }
 
 /// Breaks with the sentence of a denial. Goes on with the new value, if there is one.
 type Step = ControlFlow<String, Option<Value>>;
 
-pub async fn run(work: &Work, hooks: &[Arc<Hook>], event: Event) -> Outcome {
-    let mut chain = Chain { work, moment: Moment::new(event), outcome: Outcome::new(Verdict::Allow) };
+pub async fn run(work: &JobState, hooks: &[Arc<Hook>], event: Event) -> Outcome {
+    let mut chain =
+        Chain { work, prepared: PreparedEvent::new(event), outcome: Outcome::new(Verdict::Allow) };
     match chain.both_passes(hooks).await {
         ControlFlow::Break(sentence) => chain.outcome.denied(sentence),
         ControlFlow::Continue(()) => chain.finish(),
@@ -44,7 +45,7 @@ impl Chain<'_> {
         let mut last_change = 0;
         for (index, hook) in hooks.iter().enumerate() {
             let value = self.step(hook, true).await?;
-            if let Some(value) = value.filter(|value| value != self.moment.event.value()) {
+            if let Some(value) = value.filter(|value| value != self.prepared.event.value()) {
                 self.change(value);
                 last_change = index;
             }
@@ -57,25 +58,25 @@ impl Chain<'_> {
     }
 
     async fn step(&mut self, hook: &Hook, first_look: bool) -> Step {
-        let event = &self.moment.event;
+        let event = &self.prepared.event;
         if !hook.may_take(event) {
             return Step::Continue(None);
         }
-        let Some(heard) = Box::pin(self.moment.consult(self.work, hook)).await else {
+        let Some(result) = Box::pin(self.prepared.call_hook(self.work, hook)).await else {
             return Step::Continue(None);
         };
         // The call's copy of a text has the known secrets taken out, and so has a fault.
-        let said = heard.call.reason.clone().filter(|_| heard.answer.is_ok());
-        self.outcome.calls.push(heard.call);
-        let answer = heard.answer.unwrap_or_else(|fault| after_failure(hook, &fault));
+        let said = result.call.reason.clone().filter(|_| result.answer.is_ok());
+        self.outcome.calls.push(result.call);
+        let answer = result.answer.unwrap_or_else(|fault| after_failure(hook, &fault));
         let text = said.unwrap_or_else(|| answer.text().to_owned());
         match answer {
             _ if hook.monitor => Step::Continue(None),
-            Answer::Deny(_) => Step::Break(wording::denial(event, &hook.name, &text)),
+            Answer::Deny(_) => Step::Break(messages::denial(event, &hook.name, &text)),
             Answer::Escalate { value, .. } => self.escalate(hook, &text, value.filter(|_| first_look)).await,
             Answer::Modify { value, .. } if first_look => Step::Continue(Some(value)),
             Answer::Advise(_) if first_look => {
-                self.outcome.messages.push(wording::report(event.kind, &hook.name, &text, None));
+                self.outcome.messages.push(messages::report(event.kind, &hook.name, &text, None));
                 Step::Continue(None)
             }
             _ => Step::Continue(None),
@@ -83,15 +84,15 @@ impl Chain<'_> {
     }
 
     async fn escalate(&mut self, hook: &Hook, reason: &str, value: Option<Value>) -> Step {
-        let (event, session) = (&self.moment.event, &self.work.session);
+        let (event, session) = (&self.prepared.event, &self.work.session);
         let question = Question {
             hook: hook.name.to_string(),
-            reason: wording::reason_given(reason),
+            reason: messages::reason_given(reason),
             event: event.kind,
             tool: event.kind.is_tool_call().then(|| event.text("tool").to_owned()),
             value: value.as_ref().unwrap_or(event.value()).clone(),
         };
-        let consent = match (session.escalations, self.work.roster.settings.via) {
+        let consent = match (session.escalations, self.work.hook_set.settings.via) {
             (Escalations::Report, _) | (_, Some(Via::Queue)) | (Escalations::Queue, None) => {
                 Consent::CannotAsk
             }
@@ -112,30 +113,30 @@ impl Chain<'_> {
         };
         match refusal {
             None => Step::Continue(value),
-            Some(why) => Step::Break(wording::refusal(&question, &why)),
+            Some(why) => Step::Break(messages::refusal(&question, &why)),
         }
     }
 
     fn change(&mut self, value: Value) {
-        let kind = self.moment.event.kind;
-        let old = std::mem::replace(&mut self.moment, Moment::new(Event::new(kind, Value::Null)));
+        let kind = self.prepared.event.kind;
+        let old = std::mem::replace(&mut self.prepared, PreparedEvent::new(Event::new(kind, Value::Null)));
         let mut event = old.event.with(kind.value_key().unwrap_or_default(), value.clone());
         // They were about the old value.
         event.given.remove("secrets");
         if kind == EventKind::PreToolCall {
             event.fields.insert("actions".to_owned(), self.work.actions(&event));
         }
-        self.moment = Moment::new(event);
+        self.prepared = PreparedEvent::new(event);
         self.outcome.value = Some(value);
     }
 
     fn finish(mut self) -> Outcome {
         if !self.outcome.questions.is_empty() {
             for question in &mut self.outcome.questions {
-                question.value = self.moment.event.value().clone();
+                question.value = self.prepared.event.value().clone();
             }
             self.outcome.verdict = Verdict::Escalate;
-            self.outcome.messages.push(wording::asking(&self.outcome.questions));
+            self.outcome.messages.push(messages::asking(&self.outcome.questions));
         }
         self.outcome
     }
@@ -143,7 +144,7 @@ impl Chain<'_> {
 
 /// What a failure counts as.
 pub fn after_failure(hook: &Hook, fault: &Fault) -> Answer {
-    let reason = wording::failure(fault);
+    let reason = messages::failure(fault);
     match hook.on_failure {
         OnFailure::Allow => Answer::Allow,
         OnFailure::Deny => Answer::Deny(reason),

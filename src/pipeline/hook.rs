@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{host::Shared, recording::Rules};
+use super::{host::HostState, recording::Rules};
 use crate::{
     config::{
         entry::{DECISION_TIMEOUT_LIMIT, HookEntry, Mode, OnFailure},
@@ -20,7 +20,7 @@ use crate::{
         keyword,
         manifest::{Manifest, Name},
         matcher::Match,
-        toml_source::Flaw,
+        toml_source::ValidationError,
     },
     wasm::{
         file::HookFile,
@@ -86,7 +86,7 @@ impl WasmHook {
         }
     }
 
-    pub async fn program(&self, host: &Shared) -> Result<&Arc<Program>, String> {
+    pub async fn program(&self, host: &HostState) -> Result<&Arc<Program>, String> {
         let load = || async { host.runtime()?.load(&self.file).await.map_err(|error| format!("{error:#}")) };
         self.program.get_or_init(load).await.as_ref().map_err(String::clone)
     }
@@ -140,7 +140,7 @@ impl Hook {
     }
 
     /// A Wasm hook, or what in the entry does not fit its manifest.
-    pub fn wasm(name: Name, entry: &HookEntry, wasm: WasmHook) -> Result<Self, Flaw> {
+    pub fn wasm(name: Name, entry: &HookEntry, wasm: WasmHook) -> Result<Self, ValidationError> {
         let (manifest, grants) = (wasm.file.manifest.clone(), wasm.grants.clone());
         let mut hook = Self::new(name, entry, Backend::Wasm(Box::new(wasm)));
         hook.adopt(&manifest);
@@ -148,7 +148,7 @@ impl Hook {
         let events = hook.events.as_deref().unwrap_or_default();
         if let Some(event) = events.iter().find(|event| !manifest.events.contains(event)) {
             let taken: Vec<&str> = manifest.events.iter().map(|event| event.name()).collect();
-            return Err(Flaw::at(
+            return Err(ValidationError::at(
                 "events",
                 format!("the hook does not take `{event}`; it takes {}", taken.join(", ")),
             ));
@@ -158,12 +158,12 @@ impl Hook {
         let mut offered = entry.grant.iter().flat_map(|grant| grant.commands.keys());
         // A misspelt command would leave the hook without the one that it needs.
         if let Some(name) = offered.find(|name| !asked.contains(&&***name)).filter(|_| !asked.is_empty()) {
-            return Err(Flaw::at(name, keyword::unknown("command", name, &asked))
+            return Err(ValidationError::at(name, keyword::unknown("command", name, &asked))
                 .under("commands")
                 .under("grant"));
         }
         if let Some(schema) = &manifest.config {
-            schema.apply(&mut hook.config).map_err(|flaw| flaw.under("config"))?;
+            schema.apply(&mut hook.config).map_err(|error| error.under("config"))?;
         }
         Ok(hook)
     }
@@ -183,7 +183,7 @@ impl Hook {
     }
 
     /// Compiles or starts the hook if that has not been done. Its timeout does not cover this.
-    pub async fn ready(&self, host: &Shared) -> Result<(), String> {
+    pub async fn ready(&self, host: &HostState) -> Result<(), String> {
         self.pins.iter().try_for_each(Pin::verify)?;
         match &self.backend {
             Backend::Wasm(wasm) => wasm.program(host).await.map(drop),

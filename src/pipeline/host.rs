@@ -34,9 +34,9 @@ pub struct Options {
 
 /// The pipeline. Make one for a process; it is cheap to clone.
 #[derive(Clone)]
-pub struct Host(pub(crate) Arc<Shared>);
+pub struct Host(pub(crate) Arc<HostState>);
 
-pub struct Shared {
+pub struct HostState {
     pub home: Arc<Home>,
     pub config: Option<PathBuf>,
     /// The hooks that were given beside the config.
@@ -65,7 +65,7 @@ impl Host {
             grant: Some(options.offer.clone()),
             ..HookEntry::default()
         };
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(HostState {
             config: options.config,
             extra: options.hooks.into_iter().map(entry).collect(),
             accept_grants: options.accept_grants,
@@ -81,7 +81,7 @@ impl Host {
     }
 }
 
-impl Shared {
+impl HostState {
     /// Made at first use: an event that no Wasm hook takes does not pay for it.
     pub fn runtime(&self) -> Result<&Arc<Runtime>, String> {
         let make = || Runtime::new(self.home.clone(), !self.one_shot).map_err(|error| format!("{error:#}"));

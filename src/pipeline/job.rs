@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::{
     chain,
     hook::{Backend, Hook},
+    messages,
     outcome::{Outcome, Verdict},
-    roster::Roster,
     round,
-    session::Conversation,
-    wording,
+    session::SessionState,
+    set::HookSet,
 };
 use crate::{
     config::merged::Settings,
@@ -35,19 +35,19 @@ const REQUEST_LIMIT: usize = 4096;
 
 /// The work on one prompt. Which hooks apply was settled when it began.
 #[derive(Clone)]
-pub struct Job(pub(crate) Arc<Work>);
+pub struct Job(pub(crate) Arc<JobState>);
 
-pub struct Work {
-    pub session: Arc<Conversation>,
+pub struct JobState {
+    pub session: Arc<SessionState>,
     pub id: String,
     /// The beginning of the prompt, for escalate-only hooks.
     pub request: Mutex<String>,
-    pub roster: Arc<Roster>,
+    pub hook_set: Arc<HookSet>,
     pub home: String,
     /// Each hook's use of the model in earlier processes of this job.
     pub spent_before: Mutex<BTreeMap<String, Spent>>,
     allowances: Mutex<HashMap<String, ModelUse>>,
-    _earlier: Option<Arc<Roster>>,
+    _earlier: Option<Arc<HookSet>>,
 }
 
 /// A hook's share of the model, with its pass to the gateway once it has one.
@@ -55,13 +55,13 @@ type ModelUse = (Arc<Allowance>, Option<Value>);
 
 impl Job {
     pub(super) fn new(
-        session: Arc<Conversation>,
+        session: Arc<SessionState>,
         id: String,
         request: &str,
-        roster: Arc<Roster>,
-        earlier: Option<Arc<Roster>>,
+        hook_set: Arc<HookSet>,
+        earlier: Option<Arc<HookSet>>,
     ) -> Self {
-        Self(Arc::new(Work {
+        Self(Arc::new(JobState {
             request: Mutex::new(text::clip(request, REQUEST_LIMIT).into_owned()),
             home: home::user_dir().to_string_lossy().into_owned(),
             spent_before: Mutex::default(),
@@ -69,7 +69,7 @@ impl Job {
             _earlier: earlier,
             session,
             id,
-            roster,
+            hook_set,
         }))
     }
 
@@ -77,11 +77,11 @@ impl Job {
     /// of any that cannot load. Without this, each hook loads at its first event.
     pub async fn prepare(&self) {
         self.announce();
-        let Work { session, roster, .. } = &*self.0;
-        let hooks = roster.hooks.iter().filter(|hook| !hook.origin.is_empty());
+        let JobState { session, hook_set, .. } = &*self.0;
+        let hooks = hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty());
         let loaded = join_all(hooks.map(|hook| async move { (hook, hook.ready(&session.host).await) })).await;
         for (hook, why) in loaded.into_iter().filter_map(|(hook, ready)| Some((hook, ready.err()?))) {
-            let why = crate::services::secrets::Known::load(&roster.settings.secrets).redact(&why);
+            let why = crate::services::secrets::KnownSecrets::load(&hook_set.settings.secrets).redact(&why);
             session.tell_once("", &format!("Hook {} cannot load: {why}", hook.name));
         }
     }
@@ -97,14 +97,14 @@ impl Job {
         let work = &self.0;
         let event = work.complete(event);
         if event.kind.is_tool_call() {
-            work.session.memory().tally.sent_back = false;
+            work.session.memory().budget.sent_back = false;
         }
         match event.kind {
             EventKind::Stop => super::gate::stop(work, event, reminder).await,
             EventKind::PreToolCall if self.refuses(event.text("tool")) => Outcome::new(Verdict::Deny)
-                .denied(wording::held(&event, "the config's [tools] deny refuses it.")),
+                .denied(messages::held(&event, "the config's [tools] deny refuses it.")),
             kind if kind.is_enforced() => {
-                let outcome = chain::run(work, &work.roster.hooks, event).await;
+                let outcome = chain::run(work, &work.hook_set.hooks, event).await;
                 if let (EventKind::JobStart, Some(Value::String(input))) = (kind, &outcome.value) {
                     *locked(&work.request) = text::clip(input, REQUEST_LIMIT).into_owned();
                 }
@@ -125,7 +125,7 @@ impl Job {
         for call in self.dispatch(event).await.calls.iter().filter(|call| !call.monitor) {
             if let Some(answer @ (AnswerKind::Deny | AnswerKind::Modify | AnswerKind::Escalate)) = call.answer
             {
-                let reason = wording::reason_given(call.reason.as_deref().unwrap_or_default());
+                let reason = messages::reason_given(call.reason.as_deref().unwrap_or_default());
                 self.0.session.tell(&format!(
                     "Hook {} answered `{answer}` at job_end, which this agent cannot honour: {reason}",
                     call.hook
@@ -135,12 +135,12 @@ impl Job {
     }
 
     pub(crate) fn settings(&self) -> &Settings {
-        &self.0.roster.settings
+        &self.0.hook_set.settings
     }
 
     /// Whether any hook is set to take this kind of event.
     pub(crate) fn has_hooks_for(&self, kind: EventKind) -> bool {
-        self.0.roster.hooks.iter().any(|hook| hook.takes(kind))
+        self.0.hook_set.hooks.iter().any(|hook| hook.takes(kind))
     }
 
     /// The model knows a tool as `server__tool`, so that spelling counts too.
@@ -150,11 +150,11 @@ impl Job {
     }
 
     fn announce(&self) {
-        let Work { session, roster, .. } = &*self.0;
-        for notice in &roster.notices {
+        let JobState { session, hook_set, .. } = &*self.0;
+        for notice in &hook_set.notices {
             session.tell_once("", notice);
         }
-        for (error, replaced) in &roster.errors {
+        for (error, replaced) in &hook_set.errors {
             let meanwhile =
                 if *replaced { "its last good text runs" } else { "each tool call needs your approval" };
             session.tell_once(
@@ -167,17 +167,17 @@ impl Job {
     /// Why hooks that would take this event cannot be loaded, for a front end that refuses to go on.
     pub(crate) async fn load_errors(&self, event: &Event) -> Vec<String> {
         let event = self.0.complete(event.clone());
-        let hooks = self.0.roster.hooks.iter().filter(|hook| hook.may_take(&event));
+        let hooks = self.0.hook_set.hooks.iter().filter(|hook| hook.may_take(&event));
         let loads = hooks.filter_map(|hook| match &hook.backend {
             Backend::Wasm(wasm) => Some(wasm.program(&self.0.session.host)),
             _ => None,
         });
         let failed = join_all(loads).await.into_iter().filter_map(Result::err);
-        self.0.roster.load_errors().into_iter().chain(failed).collect()
+        self.0.hook_set.load_errors().into_iter().chain(failed).collect()
     }
 }
 
-impl Work {
+impl JobState {
     /// Fills in the fields that every event has.
     pub fn complete(&self, mut event: Event) -> Event {
         let session = &self.session;
@@ -196,7 +196,7 @@ impl Work {
 
     pub fn actions(&self, event: &Event) -> Value {
         let base = Base { cwd: Path::new(event.text("cwd")), home: Path::new(event.text("home")) };
-        action::of_call(event.text("tool"), event.get("arguments"), base, &self.roster.settings.mappings)
+        action::of_call(event.text("tool"), event.get("arguments"), base, &self.hook_set.settings.mappings)
             .into()
     }
 

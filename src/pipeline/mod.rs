@@ -5,20 +5,20 @@
 //! goes to a `round`.
 
 pub mod approvals;
-mod assembly;
 pub mod audit;
 pub mod chain;
 pub mod gate;
 pub mod hook;
 pub mod host;
 pub mod job;
+mod loader;
+pub mod messages;
 pub mod moment;
 pub mod outcome;
 pub mod person;
+mod prefilter;
 pub mod recording;
-pub mod rehearsal;
-pub mod roster;
 mod round;
 pub mod session;
-mod sieve;
-pub mod wording;
+pub mod set;
+pub mod test_job;

@@ -11,14 +11,14 @@ use serde_json::{Map, Value, json};
 use super::{
     audit::Pending,
     hook::{Backend, Hook, WasmHook},
-    job::Work,
-    outcome::{Call, Heard},
+    job::JobState,
+    outcome::{Call, CallResult},
     recording::Recording,
 };
 use crate::{
     mcp::hook::McpHook,
     platform::desktop,
-    services::{Access, World, live::Live, recorder::Recorder, secrets::Known},
+    services::{Access, World, live::Live, recorder::Recorder, secrets::KnownSecrets},
     types::{
         answer::{Answer, Failure, Fault},
         event::Event,
@@ -29,28 +29,28 @@ use crate::{
 };
 
 /// An event, with what is worked out from it once for all of its hooks.
-pub struct Moment {
+pub struct PreparedEvent {
     pub event: Event,
     json: OnceLock<Result<String, Fault>>,
-    known: OnceLock<Known>,
+    known: OnceLock<KnownSecrets>,
     finds: OnceLock<Result<Value, Fault>>,
 }
 
 /// What a back end gave.
-pub struct Said {
+pub struct BackendResponse {
     pub answer: Result<Answer, Fault>,
     pub fuel: Option<u64>,
     pub log: Vec<Line>,
     pub edges: Vec<u8>,
 }
 
-impl From<Result<Answer, Fault>> for Said {
+impl From<Result<Answer, Fault>> for BackendResponse {
     fn from(answer: Result<Answer, Fault>) -> Self {
         Self { answer, fuel: None, log: Vec::new(), edges: Vec::new() }
     }
 }
 
-impl Moment {
+impl PreparedEvent {
     pub fn new(event: Event) -> Self {
         Self { event, json: OnceLock::new(), known: OnceLock::new(), finds: OnceLock::new() }
     }
@@ -74,11 +74,11 @@ impl Moment {
     }
 
     /// Read afresh for each event, since the call before may have written a secret's file.
-    pub fn known(&self, work: &Work) -> &Known {
-        self.known.get_or_init(|| Known::load(&work.roster.settings.secrets))
+    pub fn known(&self, work: &JobState) -> &KnownSecrets {
+        self.known.get_or_init(|| KnownSecrets::load(&work.hook_set.settings.secrets))
     }
 
-    fn finds(&self, work: &Work) -> Result<Value, Fault> {
+    fn finds(&self, work: &JobState) -> Result<Value, Fault> {
         let scan = || match self.event.given.get("secrets") {
             Some(given) => Ok(given.clone()),
             None => (self.known(work).scan(self.event.value()).map(|finds| json!(finds)))
@@ -88,7 +88,7 @@ impl Moment {
     }
 
     /// The fields that differ from hook to hook.
-    fn personal(&self, work: &Work, hook: &Hook, time: Duration) -> Map<String, Value> {
+    fn personal(&self, work: &JobState, hook: &Hook, time: Duration) -> Map<String, Value> {
         let given = |key| self.event.given.get(key).cloned();
         let mut config = hook.config.clone();
         match (config.as_object_mut(), given("config")) {
@@ -108,7 +108,7 @@ impl Moment {
     }
 
     /// Calls a hook, and logs the call. `None` if it turns out not to take the event.
-    pub async fn consult(&self, work: &Work, hook: &Hook) -> Option<Heard> {
+    pub async fn call_hook(&self, work: &JobState, hook: &Hook) -> Option<CallResult> {
         let kind = self.event.kind;
         let left = || self.event.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let ready = hook.ready(&work.session.host);
@@ -122,12 +122,12 @@ impl Moment {
             return None;
         }
         let time = hook
-            .time_limit(kind, work.roster.settings.lifecycle_timeout)
+            .time_limit(kind, work.hook_set.settings.lifecycle_timeout)
             .min(left().unwrap_or(Duration::MAX));
         let record = Pending::begin(work, hook, self);
-        let recording = work.roster.settings.records_events.then(Recording::begin);
+        let recording = work.hook_set.settings.records_events.then(Recording::begin);
         let said = match ready {
-            Ok(()) => self.ask(work, hook, time, Setting::Live(recording.as_ref())).await,
+            Ok(()) => self.ask(work, hook, time, Environment::Live(recording.as_ref())).await,
             Err(why) => Err(Fault::unavailable(why)).into(),
         };
         // A server that has only now managed to start has only now said which events it takes.
@@ -135,22 +135,28 @@ impl Moment {
             record.discard();
             return None;
         }
-        let heard = self.heard(work, hook, said, record.elapsed());
+        let result = self.result(work, hook, said, record.elapsed());
         let id = recording.and_then(|recording| {
-            recording.finish(work, self, hook, self.personal(work, hook, time), &heard)
+            recording.finish(work, self, hook, self.personal(work, hook, time), &result)
         });
-        record.finish(&heard.call, id.as_deref());
-        work.session.person.watch(kind, &heard.call);
-        if let (Some(failure), Some(detail)) = (heard.call.failure, &heard.call.reason) {
+        record.finish(&result.call, id.as_deref());
+        work.session.person.watch(kind, &result.call);
+        if let (Some(failure), Some(detail)) = (result.call.failure, &result.call.reason) {
             let summary = crate::types::text::one_line(detail.lines().next().unwrap_or_default());
             work.session
                 .tell_once(&work.id, &format!("Hook {} failed on {kind} ({failure}): {summary}", hook.name));
         }
-        Some(heard)
+        Some(result)
     }
 
     /// The hook's own answer.
-    pub async fn ask(&self, work: &Work, hook: &Hook, time: Duration, setting: Setting<'_>) -> Said {
+    pub async fn ask(
+        &self,
+        work: &JobState,
+        hook: &Hook,
+        time: Duration,
+        setting: Environment<'_>,
+    ) -> BackendResponse {
         let attempt = async {
             let shared = self.shared_json()?;
             let personal = self.personal(work, hook, time);
@@ -175,16 +181,16 @@ impl Moment {
 
     async fn ask_wasm(
         &self,
-        work: &Work,
+        work: &JobState,
         (hook, wasm): (&Hook, &WasmHook),
         json: &str,
         time: Duration,
-        setting: Setting<'_>,
-    ) -> Result<Said, Fault> {
+        setting: Environment<'_>,
+    ) -> Result<BackendResponse, Fault> {
         let program = wasm.program(&work.session.host).await.map_err(Fault::unavailable)?;
         let (world, workspace, fixed_time) = match setting {
-            Setting::StandIn { world, workspace, time } => (world, workspace, Some(time)),
-            Setting::Live(recording) => {
+            Environment::StandIn { world, workspace, time } => (world, workspace, Some(time)),
+            Environment::Live(recording) => {
                 let mut world = live(work, hook, wasm);
                 if let Some(recording) = recording {
                     world = Arc::new(Recorder { world, replies: recording.replies.clone() });
@@ -197,12 +203,12 @@ impl Moment {
         let run = program
             .call(Invocation { event: &self.event, json, limits, access, may_modify, fixed_time })
             .await;
-        Ok(Said { answer: run.answer, fuel: Some(run.fuel), log: run.log, edges: run.edges })
+        Ok(BackendResponse { answer: run.answer, fuel: Some(run.fuel), log: run.log, edges: run.edges })
     }
 
     async fn ask_mcp(
         &self,
-        work: &Work,
+        work: &JobState,
         (hook, mcp): (&Hook, &McpHook),
         personal: Map<String, Value>,
         finds: Option<Value>,
@@ -216,8 +222,8 @@ impl Moment {
     }
 
     /// Holds an escalate-only hook to its two answers, and makes the call fit to be shown.
-    pub fn heard(&self, work: &Work, hook: &Hook, said: Said, took: Duration) -> Heard {
-        let Said { mut answer, fuel, mut log, .. } = said;
+    pub fn result(&self, work: &JobState, hook: &Hook, said: BackendResponse, took: Duration) -> CallResult {
+        let BackendResponse { mut answer, fuel, mut log, .. } = said;
         if let Ok(other @ (Answer::Advise(_) | Answer::Deny(_) | Answer::Modify { .. })) = &mut answer
             && hook.escalate_only
             && self.event.kind.is_enforced()
@@ -246,12 +252,12 @@ impl Moment {
             reason,
             log,
         };
-        Heard { answer, call }
+        CallResult { answer, call }
     }
 }
 
 /// The world that a Wasm hook meets.
-pub enum Setting<'a> {
+pub enum Environment<'a> {
     Live(Option<&'a Recording>),
     /// A made-up one, with the time on its clock.
     StandIn {
@@ -261,8 +267,8 @@ pub enum Setting<'a> {
     },
 }
 
-fn live(work: &Work, hook: &Hook, wasm: &WasmHook) -> Arc<dyn World> {
-    let (session, name, roster) = (work.session.clone(), hook.name.clone(), work.roster.clone());
+fn live(work: &JobState, hook: &Hook, wasm: &WasmHook) -> Arc<dyn World> {
+    let (session, name, hook_set) = (work.session.clone(), hook.name.clone(), work.hook_set.clone());
     Arc::new(Live {
         home: session.host.home.clone(),
         identity: wasm.identity.clone(),
@@ -271,7 +277,7 @@ fn live(work: &Work, hook: &Hook, wasm: &WasmHook) -> Arc<dyn World> {
         allowance: work.allowance(hook),
         state: OnceLock::new(),
         tell: Box::new(move |line| {
-            let line = Known::load(&roster.settings.secrets).redact(line);
+            let line = KnownSecrets::load(&hook_set.settings.secrets).redact(line);
             desktop::show(&format!("hook {name}"), &line);
             session.tell(&format!("Hook {name} says: {line}"));
         }),

@@ -109,7 +109,7 @@ impl Call {
 }
 
 /// A call, with the answer that the pipeline acts on.
-pub struct Heard {
+pub struct CallResult {
     pub answer: Result<Answer, Fault>,
     pub call: Call,
 }

@@ -9,15 +9,15 @@ use serde_json::{Map, Value};
 
 use super::{
     hook::{Backend, Hook},
-    job::Work,
-    moment::Moment,
-    outcome::Heard,
+    job::JobState,
+    moment::PreparedEvent,
+    outcome::CallResult,
 };
 use crate::{
     services::{
-        given::{Door, File, Given},
+        fixtures::{Door, File, Fixtures},
         recorder::Replies,
-        secrets::Known,
+        secrets::KnownSecrets,
     },
     store::home::Home,
     types::{
@@ -49,7 +49,7 @@ pub struct Record {
     pub kind: EventKind,
     pub event: Map<String, Value>,
     pub rules: Rules,
-    pub replies: Given,
+    pub replies: Fixtures,
     /// Whether the event or some replies could not be kept.
     pub partial: bool,
     pub answer: Option<AnswerKind>,
@@ -87,24 +87,24 @@ impl Recording {
     /// Writes the record, and gives its id. `personal` has the fields that this hook alone got.
     pub fn finish(
         self,
-        work: &Work,
-        moment: &Moment,
+        work: &JobState,
+        prepared: &PreparedEvent,
         hook: &Hook,
         mut personal: Map<String, Value>,
-        heard: &Heard,
+        result: &CallResult,
     ) -> Option<String> {
-        let known = moment.known(work);
+        let known = prepared.known(work);
         let mut rules = hook.stated.clone();
-        rules
-            .config
-            .extend(moment.event.given.get("config").and_then(Value::as_object).cloned().unwrap_or_default());
+        rules.config.extend(
+            prepared.event.given.get("config").and_then(Value::as_object).cloned().unwrap_or_default(),
+        );
         rules.timeout = personal
             .remove("timeout_ms")
             .and_then(|millis| millis.as_u64())
             .map(|millis| Period(Duration::from_millis(millis)));
         personal.remove("config");
         let replies = std::mem::take(&mut *locked(&self.replies));
-        let fits = moment.is_within_limits();
+        let fits = prepared.is_within_limits();
         let mut record = Record {
             version: Version,
             id: super::session::fresh_id("rec"),
@@ -113,19 +113,19 @@ impl Recording {
             job: work.id.clone(),
             hook: hook.name.to_string(),
             own_name: None,
-            kind: moment.event.kind,
+            kind: prepared.event.kind,
             event: if fits {
-                moment.event.fields.clone().into_iter().chain(personal).collect()
+                prepared.event.fields.clone().into_iter().chain(personal).collect()
             } else {
                 Map::new()
             },
             rules,
             partial: replies.are_partial() || !fits,
             replies: replies.given,
-            answer: heard.call.answer,
-            failure: heard.call.failure,
-            reason: heard.call.reason.clone(),
-            value: heard.answer.as_ref().ok().and_then(Answer::value).cloned(),
+            answer: result.call.answer,
+            failure: result.call.failure,
+            reason: result.call.reason.clone(),
+            value: result.answer.as_ref().ok().and_then(Answer::value).cloned(),
         };
         if let Backend::Wasm(wasm) = &hook.backend {
             let (asks, has) = (&wasm.file.manifest.grants, &wasm.grants);
@@ -150,7 +150,7 @@ impl Recording {
 }
 
 /// Each secret's mark stands in for it, and counts as that secret when the call is replayed.
-fn without_secrets(mut record: Record, known: &Known) -> anyhow::Result<Value> {
+fn without_secrets(mut record: Record, known: &KnownSecrets) -> anyhow::Result<Value> {
     anyhow::ensure!(
         known.unreadable.is_empty(),
         "secrets could not be taken out: {}",

@@ -7,13 +7,13 @@ use std::{
 };
 
 use super::{
-    gate::Tally,
+    gate::StopBudget,
     hook::{Backend, Hook},
-    host::{Host, Shared},
+    host::{Host, HostState},
     job::Job,
     person::Person,
-    roster::{Roster, Site},
-    sieve::OneCall,
+    prefilter::OneCall,
+    set::{HookSet, Site},
 };
 use crate::{
     config::{
@@ -33,10 +33,10 @@ use crate::{
 
 /// One conversation. It keeps the stop budget, and the MCP hooks' processes.
 #[derive(Clone)]
-pub struct Session(pub(crate) Arc<Conversation>);
+pub struct Session(pub(crate) Arc<SessionState>);
 
 /// What a front end knows of a session.
-pub struct Opening {
+pub struct SessionOptions {
     pub agent: String,
     pub id: String,
     pub cwd: PathBuf,
@@ -63,8 +63,8 @@ pub enum Escalations {
     AskOrReport,
 }
 
-pub struct Conversation {
-    pub host: Arc<Shared>,
+pub struct SessionState {
+    pub host: Arc<HostState>,
     pub person: Arc<dyn Person>,
     pub agent: String,
     pub id: Arc<str>,
@@ -79,10 +79,10 @@ pub struct Conversation {
 
 #[derive(Default)]
 pub struct Memory {
-    pub tally: Tally,
+    pub budget: StopBudget,
     /// Notices that have been given, by digest, so that each is given once.
     pub told: HashSet<String>,
-    roster: Option<Arc<Roster>>,
+    hook_set: Option<Arc<HookSet>>,
 }
 
 /// A fresh id, such as `ses_0123456789abcdef`.
@@ -90,7 +90,7 @@ pub fn fresh_id(prefix: &str) -> String {
     format!("{prefix}_{:016x}", getrandom::u64().unwrap_or_else(|_| fastrand::u64(..)))
 }
 
-impl Opening {
+impl SessionOptions {
     pub fn new(agent: &str, cwd: &Path) -> Self {
         Self {
             agent: agent.to_owned(),
@@ -108,16 +108,17 @@ impl Opening {
 impl Host {
     /// Begins a conversation in `cwd`. `agent` is the name that events and `match.agents` know.
     pub fn session(&self, agent: &str, cwd: &Path, person: Arc<dyn Person>) -> Session {
-        self.open(Opening::new(agent, cwd), person)
+        self.open(SessionOptions::new(agent, cwd), person)
     }
 
-    pub(crate) fn open(&self, opening: Opening, person: Arc<dyn Person>) -> Session {
-        let Opening { agent, id, cwd, workspace, began_in, agent_model, escalations, servers } = opening;
+    pub(crate) fn open(&self, session_options: SessionOptions, person: Arc<dyn Person>) -> Session {
+        let SessionOptions { agent, id, cwd, workspace, began_in, agent_model, escalations, servers } =
+            session_options;
         let workspace = match workspace {
             Some(given) => real_path(&given),
             None => workspace_of(&self.0.home, began_in.as_ref().unwrap_or(&cwd)),
         };
-        Session(Arc::new(Conversation {
+        Session(Arc::new(SessionState {
             host: self.0.clone(),
             own_hooks: servers
                 .into_iter()
@@ -151,9 +152,9 @@ impl Session {
     pub fn job(&self, request: &str) -> Job {
         let job = self.resume(fresh_id("job"), request, None);
         let mut memory = self.0.memory();
-        memory.tally.sent_back = false;
+        memory.budget.sent_back = false;
         if job.settings().stop.budget == Budget::Prompt {
-            memory.tally.rejections = 0;
+            memory.budget.rejections = 0;
         }
         job
     }
@@ -163,24 +164,24 @@ impl Session {
     pub(crate) fn resume(&self, id: String, request: &str, only: Option<&Event>) -> Job {
         let session = &self.0;
         let dirs: Vec<&Path> = session.began_in.iter().chain([&session.cwd]).map(PathBuf::as_path).collect();
-        let earlier = session.memory().roster.clone();
-        let mut roster = Roster::read(
+        let earlier = session.memory().hook_set.clone();
+        let mut hook_set = HookSet::read(
             &session.host,
             Site { workspace: &session.workspace, dirs: &dirs },
             earlier.as_deref(),
             only.map(|event| OneCall { event, agent: &session.agent, cwd: &session.cwd }),
         );
         if !session.own_hooks.is_empty() && crate::config::pause::remaining(&session.host.home).is_none() {
-            roster.hooks.extend(session.own_hooks.iter().cloned());
+            hook_set.hooks.extend(session.own_hooks.iter().cloned());
         }
-        let roster = Arc::new(roster);
-        session.memory().roster = Some(roster.clone());
+        let hook_set = Arc::new(hook_set);
+        session.memory().hook_set = Some(hook_set.clone());
         // Until this job's hooks have loaded, the earlier ones keep their compiled code in memory.
-        Job::new(session.clone(), id, request, roster, earlier)
+        Job::new(session.clone(), id, request, hook_set, earlier)
     }
 }
 
-impl Conversation {
+impl SessionState {
     pub fn memory(&self) -> MutexGuard<'_, Memory> {
         locked(&self.memory)
     }

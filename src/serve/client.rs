@@ -17,9 +17,9 @@ use tokio::sync::oneshot;
 use super::wire::{self, Answer};
 use crate::{
     pipeline::{
+        messages,
         person::{Consent, Person, Question},
         session::fresh_id,
-        wording,
     },
     platform::stdio,
     types::{mutex::locked, text},
@@ -107,7 +107,7 @@ impl Person for Client {
                 text::one_line(&text::clip_middle(&question.value.to_string(), text::HOOK_TEXT_LIMIT));
             let message = format!(
                 "{}\n\n{value}\n\nAccept to let it through.",
-                wording::asking(std::slice::from_ref(question))
+                messages::asking(std::slice::from_ref(question))
             );
             let params =
                 json!({ "message": message, "requestedSchema": { "type": "object", "properties": {} } });

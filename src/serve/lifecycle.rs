@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Server, wire};
 use crate::{
-    pipeline::wording,
+    pipeline::messages,
     provider::chat::content_text,
     types::{
         event::{Event, EventKind},
@@ -70,7 +70,7 @@ impl Server {
             Ok(Ok(result)) if result["isError"] != true => {
                 let said = content_text(&result["content"]);
                 (!said.trim().is_empty()).then(|| {
-                    wording::report(kind, &upstream.name(), &text::clip(&said, text::HOOK_TEXT_LIMIT), None)
+                    messages::report(kind, &upstream.name(), &text::clip(&said, text::HOOK_TEXT_LIMIT), None)
                 })
             }
             _ => {

@@ -23,7 +23,7 @@ use crate::{
     pipeline::{
         host::Host,
         job::Job,
-        session::{Escalations, Opening, Session},
+        session::{Escalations, Session, SessionOptions},
     },
     platform::stdio,
     types::{json::text, mutex::locked},
@@ -72,11 +72,11 @@ struct Turn {
 pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
     let client = Arc::new(Client::new()?);
     let upstream = (!settings.argv.is_empty()).then(|| Upstream::start(&settings.argv, client.clone()));
-    let opening = Opening {
+    let session_options = SessionOptions {
         escalations: Escalations::AskOrReport,
-        ..Opening::new(&settings.agent, &std::env::current_dir()?)
+        ..SessionOptions::new(&settings.agent, &std::env::current_dir()?)
     };
-    let session = host.open(opening, client.clone());
+    let session = host.open(session_options, client.clone());
     let (turn, open) = Default::default();
     let server =
         Arc::new(Server { settings, client, upstream, session, turn, open, tasks: TaskTracker::new() });

@@ -2,8 +2,8 @@
 
 pub mod background;
 pub mod commands;
+pub mod fixtures;
 pub mod gateway;
-pub mod given;
 pub mod http;
 pub mod live;
 pub mod model;

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use super::{
     Refusal, Reply, World,
     commands::{Output, Progress},
-    given::{Background, CommandResult, Door, Exchange, File, Given, Model, Runs},
+    fixtures::{Background, CommandResult, Door, Exchange, File, Fixtures, Model, Runs},
     http,
     model::Identity,
     state::{Changed, Entries, Scope},
@@ -30,7 +30,7 @@ const REPLY_COST: usize = 256;
 
 #[derive(Default)]
 pub struct Replies {
-    pub given: Given,
+    pub given: Fixtures,
     size: usize,
 }
 
@@ -47,7 +47,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    fn note(&self, size: usize, keep: impl FnOnce(&mut Given)) {
+    fn note(&self, size: usize, keep: impl FnOnce(&mut Fixtures)) {
         let mut replies = locked(&self.replies);
         replies.size = replies.size.saturating_add(REPLY_COST + size);
         if !replies.are_partial() {

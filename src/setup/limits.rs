@@ -1,7 +1,7 @@
 //! What of a hook an agent cannot honour.
 
 use crate::{
-    adapt::dialect::{Agent, Cue},
+    adapt::dialect::{Agent, AgentEvent},
     pipeline::hook::{Backend, Hook},
     types::event::EventKind,
 };
@@ -9,33 +9,39 @@ use crate::{
 /// A sentence for each thing that the hook may do and the agent cannot, with what happens instead.
 pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
     use EventKind::*;
-    let able = agent.abilities();
+    let capabilities = agent.capabilities();
     let modifies = !hook.escalate_only
         && match &hook.backend {
             Backend::Wasm(wasm) => wasm.grants.modify,
             _ => true,
         };
     let takes = |kind| hook.events.as_ref().is_none_or(|events| events.contains(&kind));
-    let has = |cue| agent.event_name(cue).is_some();
+    let has = |agent_event| agent.event_name(agent_event).is_some();
     let rules = [
-        (takes(PreToolCall) && !able.asks, "`escalate` denies the call until you run `hookcage approve`"),
-        (takes(PreToolCall) && modifies && !able.modifies, "a changed call is denied"),
         (
-            takes(PreToolCall) && !hook.escalate_only && !able.advice_before_calls,
+            takes(PreToolCall) && !capabilities.asks,
+            "`escalate` denies the call until you run `hookcage approve`",
+        ),
+        (takes(PreToolCall) && modifies && !capabilities.modifies, "a changed call is denied"),
+        (
+            takes(PreToolCall) && !hook.escalate_only && !capabilities.advice_before_calls,
             "advice before a call goes to you, not to the model",
         ),
         (
-            takes(PostToolCall) && !able.replaces_results,
+            takes(PostToolCall) && !capabilities.replaces_results,
             "results cannot be changed or withheld: the model reads the original",
         ),
         (
-            takes(PostToolCall) && modifies && able.replaces_results && has(Cue::AfterFailure),
+            takes(PostToolCall)
+                && modifies
+                && capabilities.replaces_results
+                && has(AgentEvent::AfterToolFailure),
             "the result of a failed call cannot be changed: the model reads the original",
         ),
         (takes(JobStart) && modifies, "a changed prompt is refused"),
         (takes(JobEnd), "`job_end` is only watched: an answer cannot be held or changed"),
-        (takes(PostCompact) && !able.after_compaction, "`post_compact` never fires"),
-        (takes(SubagentStart) && !has(Cue::SubagentStart), "`subagent_start` never fires"),
+        (takes(PostCompact) && !capabilities.after_compaction, "`post_compact` never fires"),
+        (takes(SubagentStart) && !has(AgentEvent::SubagentStart), "`subagent_start` never fires"),
     ];
     let applies = !hook.monitor && hook.matcher.accepts_agent(agent.name());
     rules.into_iter().filter(|(holds, _)| *holds && applies).map(|(_, sentence)| sentence).collect()

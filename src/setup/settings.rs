@@ -10,7 +10,7 @@ use jsonc_parser::{
 use serde_json::{Value, json};
 
 use crate::{
-    adapt::dialect::{Agent, Cue},
+    adapt::dialect::{Agent, AgentEvent},
     types::json,
 };
 
@@ -20,9 +20,9 @@ pub struct Settings {
     has_bom: bool,
 }
 
-/// The entry with which an agent runs `command` on a cue.
-pub fn entry(agent: Agent, cue: Cue, command: &str) -> Value {
-    let seconds = cue.agent_timeout();
+/// The entry with which an agent runs `command` on a agent_event.
+pub fn entry(agent: Agent, agent_event: AgentEvent, command: &str) -> Value {
+    let seconds = agent_event.agent_timeout();
     match agent {
         Agent::Claude | Agent::Codex => {
             json!({ "hooks": [{ "type": "command", "command": command, "timeout": seconds }] })
@@ -32,7 +32,7 @@ pub fn entry(agent: Agent, cue: Cue, command: &str) -> Value {
         }
         Agent::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": seconds }),
         // The budget is ours to keep, and may be more than Cursor's own five.
-        Agent::Cursor if cue == Cue::Stop => {
+        Agent::Cursor if agent_event == AgentEvent::Stop => {
             json!({ "command": command, "timeout": seconds, "loop_limit": 100 })
         }
         Agent::Cursor => json!({ "command": command, "timeout": seconds }),
@@ -83,14 +83,14 @@ impl Settings {
     }
 
     /// For each event that we are wired into, the program that it runs.
-    pub fn wired(&self) -> BTreeMap<Cue, String> {
+    pub fn wired(&self) -> BTreeMap<AgentEvent, String> {
         let all = self.root.to_serde_value().unwrap_or_default();
-        let program = |cue| {
-            let entries = json::items(&all["hooks"][self.agent.event_name(cue)?]).iter();
+        let program = |agent_event| {
+            let entries = json::items(&all["hooks"][self.agent.event_name(agent_event)?]).iter();
             let mut hooks = entries.flat_map(|entry| json::items(&entry["hooks"]).iter().chain([entry]));
-            hooks.find_map(|hook| self.own_words(hook)).map(|mut words| (cue, words.swap_remove(0)))
+            hooks.find_map(|hook| self.own_words(hook)).map(|mut words| (agent_event, words.swap_remove(0)))
         };
-        Cue::ALL.into_iter().filter_map(program).collect()
+        AgentEvent::ALL.into_iter().filter_map(program).collect()
     }
 
     /// Whether a setting of the agent's own turns all of its hooks off.
@@ -100,7 +100,7 @@ impl Settings {
     }
 
     /// Makes our entries exactly these. One that is right already keeps its place and its bytes.
-    pub fn set(&self, wanted: &BTreeMap<Cue, Value>) -> anyhow::Result<()> {
+    pub fn set(&self, wanted: &BTreeMap<AgentEvent, Value>) -> anyhow::Result<()> {
         if wanted.is_empty() && self.wired().is_empty() {
             return Ok(());
         }
@@ -109,11 +109,14 @@ impl Settings {
             root.append("version", input(&1.into()));
         }
         let hooks = root.object_value_or_create("hooks").context("its `hooks` is not an object")?;
-        for (cue, name) in Cue::ALL.into_iter().filter_map(|cue| Some((cue, self.agent.event_name(cue)?))) {
+        for (agent_event, name) in AgentEvent::ALL
+            .into_iter()
+            .filter_map(|agent_event| Some((agent_event, self.agent.event_name(agent_event)?)))
+        {
             let list = hooks.array_value(name);
             let (is_there, removed) =
-                list.as_ref().map_or((false, false), |list| self.clear(list, wanted.get(&cue)));
-            match wanted.get(&cue) {
+                list.as_ref().map_or((false, false), |list| self.clear(list, wanted.get(&agent_event)));
+            match wanted.get(&agent_event) {
                 Some(entry) if !is_there => {
                     hooks
                         .array_value_or_create(name)

@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use super::settings::{self, Settings};
 use crate::{
-    adapt::dialect::{Agent, Cue},
+    adapt::dialect::{Agent, AgentEvent},
     config::{layers::Layers, trust::Trusted, variables},
     pipeline::{
         hook::Backend,
-        host::Shared,
+        host::HostState,
         job::Job,
-        roster::{Roster, Site},
+        set::{HookSet, Site},
     },
     store::{
         file,
@@ -117,7 +117,11 @@ impl Target {
         Settings::parse(self.agent, &self.path, &self.text()?.unwrap_or_default())
     }
 
-    fn rewritten(&self, text: &str, entries: &BTreeMap<Cue, serde_json::Value>) -> anyhow::Result<String> {
+    fn rewritten(
+        &self,
+        text: &str,
+        entries: &BTreeMap<AgentEvent, serde_json::Value>,
+    ) -> anyhow::Result<String> {
         let settings = Settings::parse(self.agent, &self.path, text)?;
         settings
             .set(entries)
@@ -138,13 +142,27 @@ impl Target {
     }
 
     /// Registers these events, and no others. Says whether the file changed.
-    pub fn wire(&self, home: &Home, cues: &BTreeSet<Cue>, command: Command) -> anyhow::Result<bool> {
-        let entry = |cue: &Cue| {
-            Some((*cue, settings::entry(self.agent, *cue, &command.line(self, self.agent.event_name(*cue)?))))
+    pub fn wire(
+        &self,
+        home: &Home,
+        agent_events: &BTreeSet<AgentEvent>,
+        command: Command,
+    ) -> anyhow::Result<bool> {
+        let entry = |agent_event: &AgentEvent| {
+            Some((
+                *agent_event,
+                settings::entry(
+                    self.agent,
+                    *agent_event,
+                    &command.line(self, self.agent.event_name(*agent_event)?),
+                ),
+            ))
         };
         let old = self.text()?;
-        let new =
-            self.rewritten(old.as_deref().unwrap_or_default(), &cues.iter().filter_map(entry).collect())?;
+        let new = self.rewritten(
+            old.as_deref().unwrap_or_default(),
+            &agent_events.iter().filter_map(entry).collect(),
+        )?;
         let (original, made) = self.without_us(home, old.as_deref())?;
         let record = Record {
             version: Version,
@@ -179,46 +197,50 @@ impl Target {
         Ok(original != old)
     }
 
-    /// The rosters that may apply where these settings do: the user's, and each trusted project's.
-    pub fn rosters(&self, host: &Shared) -> Vec<Roster> {
+    /// The hook_sets that may apply where these settings do: the user's, and each trusted project's.
+    pub fn hook_sets(&self, host: &HostState) -> Vec<HookSet> {
         let trusted = Trusted::all(&host.home)
             .into_iter()
             .filter_map(|trusted| trusted.path.parent().map(Path::to_owned));
         let within =
             trusted.filter(|dir| self.project.as_ref().is_none_or(|project| dir.starts_with(project)));
-        let roster = |dirs: &[&Path]| {
+        let hook_set = |dirs: &[&Path]| {
             let site = Site { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
-            Roster::of(host, Layers::find(&host.home, host.config.as_deref(), dirs), site)
+            HookSet::of(host, Layers::find(&host.home, host.config.as_deref(), dirs), site)
         };
-        within.chain(self.project.clone()).map(|dir| roster(&[&dir])).chain([roster(&[])]).collect()
+        within.chain(self.project.clone()).map(|dir| hook_set(&[&dir])).chain([hook_set(&[])]).collect()
     }
 
-    pub fn wanted(&self, host: &Shared) -> BTreeSet<Cue> {
-        self.rosters(host).iter().flat_map(|roster| needed(roster, self.agent)).collect()
+    pub fn wanted(&self, host: &HostState) -> BTreeSet<AgentEvent> {
+        self.hook_sets(host).iter().flat_map(|hook_set| needed(hook_set, self.agent)).collect()
     }
 }
 
 /// The prompt and the session's start, which begin our counts, and the events that some hook takes.
-pub fn needed(roster: &Roster, agent: Agent) -> BTreeSet<Cue> {
-    let hooks = || roster.hooks.iter().filter(|hook| hook.matcher.accepts_agent(agent.name()));
+pub fn needed(hook_set: &HookSet, agent: Agent) -> BTreeSet<AgentEvent> {
+    let hooks = || hook_set.hooks.iter().filter(|hook| hook.matcher.accepts_agent(agent.name()));
     // Only a running server can say which tools it has.
     let is_taken = |kind| {
         hooks()
             .any(|hook| hook.takes(kind) || hook.events.is_none() && matches!(hook.backend, Backend::Mcp(_)))
     };
-    let is_needed = |cue: &Cue| match cue {
-        Cue::SessionStart | Cue::Prompt => true,
-        Cue::Stop => is_taken(EventKind::Stop) || is_taken(EventKind::JobEnd),
+    let is_needed = |agent_event: &AgentEvent| match agent_event {
+        AgentEvent::SessionStart | AgentEvent::Prompt => true,
+        AgentEvent::Stop => is_taken(EventKind::Stop) || is_taken(EventKind::JobEnd),
         // `accept_repeat` has to see whether the model called a tool.
-        Cue::Before if roster.settings.stop.accept_repeat && is_taken(EventKind::Stop) => true,
-        Cue::Before if !roster.settings.denied_tools.is_empty() => true,
-        cue => is_taken(cue.kind()),
+        AgentEvent::BeforeTool if hook_set.settings.stop.accept_repeat && is_taken(EventKind::Stop) => true,
+        AgentEvent::BeforeTool if !hook_set.settings.denied_tools.is_empty() => true,
+        agent_event => is_taken(agent_event.kind()),
     };
-    Cue::ALL.into_iter().filter(|cue| agent.event_name(*cue).is_some()).filter(is_needed).collect()
+    AgentEvent::ALL
+        .into_iter()
+        .filter(|agent_event| agent.event_name(*agent_event).is_some())
+        .filter(is_needed)
+        .collect()
 }
 
 /// Brings every file that `setup` wired up to date with the hooks. Gives a line for each that changed or could not.
-pub fn refresh(host: &Shared) -> Vec<String> {
+pub fn refresh(host: &HostState) -> Vec<String> {
     let records = file::load_all::<Record>(&host.home.data("setup"));
     let update = |Record { target, command, .. }: Record| {
         // Whoever took our entries out by hand meant it.
@@ -245,9 +267,9 @@ pub fn missing(job: &Job, agent: Agent) -> Option<String> {
         .each_ref()
         .map(|target| target.settings().map(|settings| settings.wired()).unwrap_or_default());
     let (target, _) = targets.iter().zip(&wired).find(|(_, wired)| !wired.is_empty())?;
-    let lacking = needed(&job.0.roster, agent)
+    let lacking = needed(&job.0.hook_set, agent)
         .into_iter()
-        .find(|cue| wired.iter().all(|wired| !wired.contains_key(cue)))?;
+        .find(|agent_event| wired.iter().all(|wired| !wired.contains_key(agent_event)))?;
     Some(format!(
         "A hook takes {}, which is not being sent. Run `hookcage setup {agent} --{}`.",
         lacking.kind(),

@@ -15,7 +15,7 @@ use super::{
     manifest::{Asks, Name},
     matcher::PathPattern,
     quantity::Period,
-    toml_source::{Check, Flaw},
+    toml_source::{Check, ValidationError},
 };
 
 /// What the operator lets a hook do, if its manifest asks for it.
@@ -168,15 +168,15 @@ impl Offer {
 }
 
 impl Check for Offer {
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), ValidationError> {
         for (name, command) in &self.commands {
             if command.argv().first().is_none_or(String::is_empty) {
                 let message = "give the program and its arguments, like [\"cargo\", \"test\"]";
-                return Err(Flaw::at(name, message).under("commands"));
+                return Err(ValidationError::at(name, message).under("commands"));
             }
         }
         match self.http.hosts().unwrap_or_default().iter().any(HostPattern::is_placeholder) {
-            true => Err(Flaw::at("http", "`*` cannot be granted; list the hosts")),
+            true => Err(ValidationError::at("http", "`*` cannot be granted; list the hosts")),
             false => Ok(()),
         }
     }

@@ -11,7 +11,7 @@ use super::{
     host_pattern::HostPattern,
     matcher::{Match, PathPattern},
     schema::ConfigSchema,
-    toml_source::{Check, Flaw, Version},
+    toml_source::{Check, ValidationError, Version},
 };
 
 /// The name of the top-level custom section that holds the manifest, as JSON.
@@ -69,21 +69,24 @@ impl Manifest {
         // The version comes first: a later format may have keys that this one refuses.
         serde_json::from_slice::<Versioned>(bytes).map_err(|error| error.to_string())?;
         let manifest: Self = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
-        manifest.check().map_err(|flaw| flaw.message)?;
+        manifest.check().map_err(|error| error.message)?;
         Ok(manifest)
     }
 }
 
 impl Check for Manifest {
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), ValidationError> {
         if self.events.is_empty() {
-            return Err(Flaw::at("events", "name at least one event, like [\"pre_tool_call\"]"));
+            return Err(ValidationError::at("events", "name at least one event, like [\"pre_tool_call\"]"));
         }
         if self.matcher.has_empty_list() {
-            return Err(Flaw::at("match", "an empty list matches nothing; leave it out to match all"));
+            return Err(ValidationError::at(
+                "match",
+                "an empty list matches nothing; leave it out to match all",
+            ));
         }
         match &self.config {
-            Some(schema) => schema.check().map_err(|flaw| flaw.under("config")),
+            Some(schema) => schema.check().map_err(|error| error.under("config")),
             None => Ok(()),
         }
     }

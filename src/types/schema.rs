@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     json,
     keyword::{self, keywords},
-    toml_source::{Check, Flaw},
+    toml_source::{Check, ValidationError},
 };
 
 keywords! {
@@ -50,16 +50,16 @@ pub struct ConfigSchema {
 
 impl ConfigSchema {
     /// Checks a value, and fills in the defaults of the keys that it lacks.
-    pub fn apply(&self, value: &mut Value) -> Result<(), Flaw> {
-        self.check_own(value).map_err(|message| Flaw::at("", message))?;
+    pub fn apply(&self, value: &mut Value) -> Result<(), ValidationError> {
+        self.check_own(value).map_err(|message| ValidationError::at("", message))?;
         match value {
             Value::Object(fields) if !self.properties.is_empty() => {
                 let known: Vec<&str> = self.properties.keys().map(String::as_str).collect();
                 for (key, field) in fields.iter_mut() {
                     let Some(schema) = self.properties.get(key) else {
-                        return Err(Flaw::at(key, keyword::unknown("key", key, &known)));
+                        return Err(ValidationError::at(key, keyword::unknown("key", key, &known)));
                     };
-                    schema.apply(field).map_err(|flaw| flaw.under(key))?;
+                    schema.apply(field).map_err(|error| error.under(key))?;
                 }
                 for (key, schema) in &self.properties {
                     if let Some(default) = &schema.default {
@@ -69,13 +69,13 @@ impl ConfigSchema {
             }
             Value::Array(items) => {
                 for (schema, (index, item)) in self.items.iter().cycle().zip(items.iter_mut().enumerate()) {
-                    schema.apply(item).map_err(|flaw| flaw.under(&index.to_string()))?;
+                    schema.apply(item).map_err(|error| error.under(&index.to_string()))?;
                 }
             }
             _ => {}
         }
         match self.required.iter().find(|key| value.get(key).is_none()) {
-            Some(key) => Err(Flaw::at("", format!("`{key}` is missing; add it"))),
+            Some(key) => Err(ValidationError::at("", format!("`{key}` is missing; add it"))),
             None => Ok(()),
         }
     }
@@ -100,13 +100,13 @@ impl ConfigSchema {
 }
 
 impl Check for ConfigSchema {
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), ValidationError> {
         if let Some(default) = &self.default {
-            self.check_own(default).map_err(|message| Flaw::at("default", message))?;
+            self.check_own(default).map_err(|message| ValidationError::at("default", message))?;
         }
         for (key, schema) in &self.properties {
-            schema.check().map_err(|flaw| flaw.under(key).under("properties"))?;
+            schema.check().map_err(|error| error.under(key).under("properties"))?;
         }
-        self.items.iter().try_for_each(|items| items.check().map_err(|flaw| flaw.under("items")))
+        self.items.iter().try_for_each(|items| items.check().map_err(|error| error.under("items")))
     }
 }

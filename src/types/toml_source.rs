@@ -11,18 +11,18 @@ use super::{keyword, text};
 
 /// A rule that the types alone do not hold.
 pub trait Check {
-    fn check(&self) -> Result<(), Flaw>;
+    fn check(&self) -> Result<(), ValidationError>;
 }
 
 /// What is wrong, and under which keys.
 #[derive(Debug)]
-pub struct Flaw {
+pub struct ValidationError {
     pub keys: Vec<String>,
     pub message: String,
 }
 
-impl Flaw {
-    /// A flaw at `key`, or at the value itself if `key` is empty.
+impl ValidationError {
+    /// A error at `key`, or at the value itself if `key` is empty.
     pub fn at(key: &str, message: impl Into<String>) -> Self {
         Self { keys: Vec::new(), message: message.into() }.under(key)
     }
@@ -88,18 +88,18 @@ impl TomlSource<'_> {
             }
             respelled += 1;
         };
-        value.check().map_err(|flaw| self.explain(&flaw))?;
+        value.check().map_err(|error| self.explain(&error))?;
         Ok(value)
     }
 
-    /// Shows a flaw at the deepest of its keys that the file has.
-    pub fn explain(self, flaw: &Flaw) -> anyhow::Error {
+    /// Shows a error at the deepest of its keys that the file has.
+    pub fn explain(self, error: &ValidationError) -> anyhow::Error {
         let Ok(root) = DeTable::parse(self.text) else {
-            return self.render(0..0, &flaw.message);
+            return self.render(0..0, &error.message);
         };
         let root = DeValue::Table(root.into_inner());
         let (mut value, mut span) = (&root, 0..0);
-        for key in &flaw.keys {
+        for key in &error.keys {
             let inner = match value {
                 DeValue::Table(table) => table
                     .iter()
@@ -111,7 +111,7 @@ impl TomlSource<'_> {
             let Some(inner) = inner else { break };
             (value, span) = (inner.get_ref(), inner.span());
         }
-        self.render(span, &flaw.message)
+        self.render(span, &error.message)
     }
 
     fn render(self, span: Range<usize>, message: &str) -> anyhow::Error {

@@ -1,4 +1,4 @@
-//! A hook's file: its digest and outline, remembered so that a call need not read or hash it.
+//! A hook's file: its digest and metadata, remembered so that a call need not read or hash it.
 
 use std::{
     borrow::Cow,
@@ -13,7 +13,7 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 
-use super::{builtin, outline::Outline};
+use super::{builtin, metadata::ComponentMetadata};
 use crate::{
     config::{source::Source, trust::blob_path},
     platform::files::Stamp,
@@ -33,7 +33,7 @@ pub struct HookFile {
     pub label: String,
     pub digest: Digest,
     pub size: u64,
-    pub outline: Outline,
+    pub metadata: ComponentMetadata,
     pub manifest: Manifest,
     content: Content,
 }
@@ -46,17 +46,18 @@ enum Content {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Memo<O = Outline> {
+struct Memo<O = ComponentMetadata> {
     stamp: Option<Stamp>,
     digest: Digest,
-    outline: O,
+    #[serde(rename = "outline")]
+    metadata: O,
 }
 
 impl<O: DeserializeOwned> Memo<O> {
     /// The memo of the file at `path`, unless the file has changed since.
-    fn current(home: &Home, path: &Path, metadata: &fs::Metadata) -> Option<Self> {
+    fn current(home: &Home, path: &Path, stat: &fs::Metadata) -> Option<Self> {
         let memo: Self = file::load(&memo_path(home, path)).ok()??;
-        (memo.stamp == Some(Stamp::of(metadata))).then_some(memo)
+        (memo.stamp == Some(Stamp::of(stat))).then_some(memo)
     }
 }
 
@@ -86,9 +87,9 @@ impl HookFile {
         match source {
             Source::Builtin(name) => {
                 let builtin = builtin::find(name).map_err(|why| refusal(source, why))?;
-                let outline = Outline::read(builtin.bytes).map_err(|why| refusal(source, why))?;
+                let metadata = ComponentMetadata::read(builtin.bytes).map_err(|why| refusal(source, why))?;
                 let size = builtin.bytes.len() as u64;
-                Ok(Self::new(source, builtin.digest, size, outline, Content::Embedded(builtin.bytes)))
+                Ok(Self::new(source, builtin.digest, size, metadata, Content::Embedded(builtin.bytes)))
             }
             Source::File(path) => Self::open_at(home, source, path),
             Source::Remote(_) => {
@@ -99,21 +100,21 @@ impl HookFile {
 
     /// Opens the file at `path`, which stands for `source`.
     pub fn open_at(home: &Home, source: &Source, path: &Path) -> anyhow::Result<Self> {
-        let metadata = fs::metadata(path).map_err(|error| refusal(source, unreadable(&error)))?;
-        let memo = match Memo::current(home, path, &metadata) {
+        let stat = fs::metadata(path).map_err(|error| refusal(source, unreadable(&error)))?;
+        let memo = match Memo::current(home, path, &stat) {
             Some(memo) => memo,
             None => {
-                let stamp = Stamp::settled(&metadata);
+                let stamp = Stamp::settled(&stat);
                 let bytes =
                     file::read(path, SIZE_LIMIT).map_err(|error| refusal(source, unreadable(&error)))?;
-                let outline = Outline::read(&bytes).map_err(|why| refusal(source, why))?;
-                let memo = Memo { stamp, digest: Digest::of(&bytes), outline };
+                let metadata = ComponentMetadata::read(&bytes).map_err(|why| refusal(source, why))?;
+                let memo = Memo { stamp, digest: Digest::of(&bytes), metadata };
                 // Without the memo the next call is only slower.
                 let _ = file::save_quickly(&memo_path(home, path), &memo);
                 memo
             }
         };
-        Ok(Self::new(source, memo.digest, metadata.len(), memo.outline, Content::OnDisk(path.to_owned())))
+        Ok(Self::new(source, memo.digest, stat.len(), memo.metadata, Content::OnDisk(path.to_owned())))
     }
 
     /// The digest of the file that stands at `path` now. It is quicker than opening it.
@@ -130,20 +131,26 @@ impl HookFile {
     }
 
     pub fn from_bytes(source: &Source, bytes: Vec<u8>) -> anyhow::Result<Self> {
-        let outline = Outline::read(&bytes).map_err(|why| refusal(source, why))?;
-        Ok(Self::new(source, Digest::of(&bytes), bytes.len() as u64, outline, Content::Held(bytes.into())))
+        let metadata = ComponentMetadata::read(&bytes).map_err(|why| refusal(source, why))?;
+        Ok(Self::new(source, Digest::of(&bytes), bytes.len() as u64, metadata, Content::Held(bytes.into())))
     }
 
-    fn new(source: &Source, digest: Digest, size: u64, outline: Outline, content: Content) -> Self {
-        let manifest = outline.manifest_or_implied(|| source.stem());
-        Self { label: source.to_string(), digest, size, outline, manifest, content }
+    fn new(
+        source: &Source,
+        digest: Digest,
+        size: u64,
+        metadata: ComponentMetadata,
+        content: Content,
+    ) -> Self {
+        let manifest = metadata.manifest_or_implied(|| source.stem());
+        Self { label: source.to_string(), digest, size, metadata, manifest, content }
     }
 
     /// The file that was at this place when it last loaded.
     pub fn last_known(home: &Home, source: &Source) -> Option<(Digest, Manifest)> {
         let Source::File(path) = source else { return None };
         let memo: Memo = file::load(&memo_path(home, path)).ok()??;
-        Some((memo.digest, memo.outline.manifest_or_implied(|| source.stem())))
+        Some((memo.digest, memo.metadata.manifest_or_implied(|| source.stem())))
     }
 
     /// The bytes that have this digest, and no others.

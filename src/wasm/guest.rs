@@ -8,7 +8,7 @@ use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, W
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::{
-    imports::Doors,
+    imports::HostImports,
     limiter::Limiter,
     sink::{Channel, Sink},
 };
@@ -26,7 +26,7 @@ pub struct Guest {
     http: WasiHttpCtx,
     table: ResourceTable,
     pub limiter: Limiter,
-    pub doors: Doors,
+    pub imports: HostImports,
 }
 
 impl Guest {
@@ -42,7 +42,7 @@ impl Guest {
             clock: Clock { start: Instant::now(), epoch },
             repeats: fixed_time.is_some(),
             limiter: Limiter::new(memory),
-            doors: Doors { access, sink: Sink::default() },
+            imports: HostImports { access, sink: Sink::default() },
             http,
             table,
         }
@@ -71,14 +71,14 @@ fn empty_wasi(sink: &Sink, clock: Clock, repeats: bool) -> WasiCtx {
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let ctx =
-            self.wasi.get_or_insert_with(|| empty_wasi(&self.doors.sink, self.clock, self.repeats).into());
+            self.wasi.get_or_insert_with(|| empty_wasi(&self.imports.sink, self.clock, self.repeats).into());
         WasiCtxView { ctx, table: &mut self.table }
     }
 }
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { hooks: &mut self.doors, table: &mut self.table, ctx: &mut self.http }
+        WasiHttpCtxView { hooks: &mut self.imports, table: &mut self.table, ctx: &mut self.http }
     }
 }
 

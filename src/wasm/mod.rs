@@ -3,15 +3,15 @@
 pub mod builtin;
 mod cache;
 pub mod compiler;
+mod deadline;
 mod engine;
 pub mod file;
 mod guest;
 mod imports;
 mod limiter;
-pub mod outline;
-mod pace;
+pub mod metadata;
 pub mod program;
 pub mod runtime;
+mod scheduler;
 pub mod sink;
 mod ticker;
-mod turns;

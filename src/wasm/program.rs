@@ -14,10 +14,10 @@ use wasmtime::{
 };
 
 use super::{
+    deadline::Deadline,
     guest::{Guest, HANDLES_LIMIT},
     imports::{Decision, linkers::Linkers},
-    outline::Outline,
-    pace::Pace,
+    metadata::ComponentMetadata,
     runtime::Runtime,
     sink::{Channel, Line},
 };
@@ -85,14 +85,18 @@ pub(super) struct Linked {
 }
 
 impl Linked {
-    pub fn new(linkers: &Linkers, component: &Component, outline: &Outline) -> Result<Self, String> {
+    pub fn new(
+        linkers: &Linkers,
+        component: &Component,
+        metadata: &ComponentMetadata,
+    ) -> Result<Self, String> {
         let pre = linkers.link(component).map_err(|error| {
             format!("{error:#}. A hook may import only WASI 0.2 and hookcage:hook 1; build it again, or upgrade hookcage")
         })?;
         Ok(Self {
-            stop: export::<String>(&pre, outline.lifecycle.as_deref(), "stop")?,
-            post_compact: export::<String>(&pre, outline.lifecycle.as_deref(), "post-compact")?,
-            decide: export::<Decision>(&pre, outline.policy.as_deref(), "decide")?,
+            stop: export::<String>(&pre, metadata.lifecycle.as_deref(), "stop")?,
+            post_compact: export::<String>(&pre, metadata.lifecycle.as_deref(), "post-compact")?,
+            decide: export::<Decision>(&pre, metadata.policy.as_deref(), "decide")?,
             edges: (0..).map_while(|index| component.get_export_index(None, edges_export(index))).collect(),
             pre,
         })
@@ -185,12 +189,12 @@ impl Program {
         // A run that must repeat is held to its fuel and its own clock, and not to a busy machine's.
         // That clock is paused, so a wait for its turn would skip to the deadline.
         let is_live = fixed_time.is_none();
-        let pace = Pace {
+        let deadline = Deadline {
             deadline: Instant::now() + limits.time * if is_live { 1 } else { REPEATABLE_SLACK },
             turns: is_live.then(|| (self.runtime.turns.clone(), self.digest)),
             unticked: (is_live && self.paces_itself).then(|| self.plain.pre.engine().clone()),
         };
-        let _running = match pace.unticked.is_none().then(|| self.runtime.ticker.enter()).transpose() {
+        let _running = match deadline.unticked.is_none().then(|| self.runtime.ticker.enter()).transpose() {
             Ok(running) => running,
             Err(error) => {
                 let answer = Err(Fault::unavailable(format!("cannot start a thread: {error}")));
@@ -200,18 +204,18 @@ impl Program {
         let slot = self.pooled.as_ref().zip(self.runtime.pool_room.try_acquire().ok());
         let linked = slot.as_ref().map_or(&self.plain, |(pooled, _)| pooled);
         let budget = limits.fuel.saturating_add(FUEL_PER_BYTE * json.len() as u64);
-        let mut store = caged(linked, Guest::new(access, limits.memory, fixed_time));
+        let mut store = limited_store(linked, Guest::new(access, limits.memory, fixed_time));
         let mut edges = Vec::new();
         let work = async {
             store.set_fuel(budget)?;
-            pace.impose(&mut store)?;
-            pace.drive(linked.run(&mut store, event.kind, json, fixed_time.and(Some(&mut edges)))).await
+            deadline.impose(&mut store)?;
+            deadline.drive(linked.run(&mut store, event.kind, json, fixed_time.and(Some(&mut edges)))).await
         };
         let ended = tokio::time::timeout(limits.time, work).await;
         let fuel = budget - store.get_fuel().unwrap_or(budget);
-        let Guest { limiter, doors, .. } = store.into_data();
+        let Guest { limiter, imports, .. } = store.into_data();
         drop(slot);
-        let log = doors.sink.take();
+        let log = imports.sink.take();
         let mut answer = match (ended, limiter.refused) {
             (_, Some(refused)) => Err(Fault::new(Failure::Memory, refused)),
             (Err(_), _) => Err(Fault::deadline(limits.time)),
@@ -219,7 +223,7 @@ impl Program {
             (Ok(Ok(said)), _) => said.and_then(|answer| answer.vetted(event, may_modify)),
         };
         if answer.is_ok()
-            && let Err(refusal) = doors.access.commit().await
+            && let Err(refusal) = imports.access.commit().await
         {
             answer = Err(Fault::new(Failure::Error, refusal.message()));
         }
@@ -227,7 +231,7 @@ impl Program {
     }
 }
 
-fn caged(linked: &Linked, guest: Guest) -> Store<Guest> {
+fn limited_store(linked: &Linked, guest: Guest) -> Store<Guest> {
     let mut store = Store::new(linked.pre.engine(), guest);
     store.limiter(|guest| &mut guest.limiter);
     store.set_hostcall_fuel(COPY_LIMIT);
@@ -243,7 +247,7 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
             (Failure::OutOfFuel, format!("it burned all of its {} fuel", text::grouped(budget)))
         }
         Some(Trap::Interrupt) => return Fault::deadline(time),
-        Some(_) => (Failure::Trap, last_words(log).map_or(cause, str::to_owned)),
+        Some(_) => (Failure::Trap, last_error_output(log).map_or(cause, str::to_owned)),
         // Wasmtime has no types for these limits.
         None if cause.contains("hostcall") && backtrace.is_none() => return Fault::too_large(),
         None if error.is::<ResourceTableError>() && cause.contains("no free keys")
@@ -251,7 +255,7 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
         {
             (Failure::Memory, format!("it asked too much of the host: {cause}"))
         }
-        None => (Failure::Trap, last_words(log).map_or(cause, str::to_owned)),
+        None => (Failure::Trap, last_error_output(log).map_or(cause, str::to_owned)),
     };
     // An interpreter's own frames would only bury those of the author's language.
     let (message, own_frames) = summary.split_at(summary.find("\n  at ").unwrap_or(summary.len()));
@@ -265,7 +269,7 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
 }
 
 /// What a guest said just before it trapped: a panic's message, or an exception's.
-fn last_words(log: &[Line]) -> Option<&str> {
+fn last_error_output(log: &[Line]) -> Option<&str> {
     let said = |channel| log.iter().rfind(|line| line.channel == channel && !line.text.is_empty());
     said(Channel::Error).or_else(|| said(Channel::Stderr)).map(|line| line.text.as_str())
 }

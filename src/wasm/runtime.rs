@@ -14,8 +14,8 @@ use super::{
     file::HookFile,
     imports::linkers::Linkers,
     program::{Linked, Program},
+    scheduler::RunQueue,
     ticker::Ticker,
-    turns::Turns,
 };
 use crate::{
     store::home::Home,
@@ -30,7 +30,7 @@ pub struct Runtime {
     pooled: Option<Linkers>,
     pub(super) pool_room: Semaphore,
     pub(super) ticker: Ticker,
-    pub(super) turns: Arc<Turns>,
+    pub(super) turns: Arc<RunQueue>,
     /// Sessions that run the same bytes share one program.
     loaded: Mutex<HashMap<Digest, Weak<Program>>>,
 }
@@ -42,7 +42,7 @@ impl Runtime {
         let fingerprint = Fingerprint::of(&plain.engine);
         let pooled = lasts.then(engine::pooled).flatten().map(Linkers::new);
         let engines = pooled.iter().chain([&plain]).map(|linkers| linkers.engine.clone()).collect();
-        let (ticker, turns) = (Ticker::new(engines), Turns::new());
+        let (ticker, turns) = (Ticker::new(engines), RunQueue::new());
         let pool_room = Semaphore::new(engine::POOL_CALLS as usize);
         Ok(Arc::new(Self {
             home,
@@ -76,13 +76,13 @@ impl Runtime {
                 (code.load(engine).with_context(|| hook.label.clone())?, code)
             }
         };
-        let plain = Linked::new(&self.plain, &component, &hook.outline)
+        let plain = Linked::new(&self.plain, &component, &hook.metadata)
             .map_err(|why| anyhow!("{}: {}", hook.label, text::one_line(&text::clip(&why, 800))))?;
         // A component that is too large for a slot of the pool runs outside it.
         let pooled = self
             .pooled
             .as_ref()
-            .and_then(|linkers| Linked::new(linkers, &code.load(&linkers.engine).ok()?, &hook.outline).ok());
+            .and_then(|linkers| Linked::new(linkers, &code.load(&linkers.engine).ok()?, &hook.metadata).ok());
         // Between two memories, wasmtime converts strings of any length for no fuel.
         let has_one_memory = component.resources_required().is_some_and(|needs| needs.num_memories <= 1);
         let paces_itself = has_one_memory && !self.lasts;

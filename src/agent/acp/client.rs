@@ -12,9 +12,9 @@ use futures::future::BoxFuture;
 use crate::{
     agent::view::{Progress, View},
     pipeline::{
+        messages,
         person::{Consent, Person, Question},
         session::fresh_id,
-        wording,
     },
     provider::conversation::ToolCall,
     types::mutex::locked,
@@ -86,7 +86,7 @@ impl Person for ClientView {
         Box::pin(async move {
             // An id of its own, so that no client takes this yes for the call's own permission.
             let id = fresh_id("hook");
-            let title = wording::asking(std::slice::from_ref(question));
+            let title = messages::asking(std::slice::from_ref(question));
             let fields = acp::ToolCallUpdateFields::new().title(title).raw_input(question.value.clone());
             let yes = self.request(&id, fields).await;
             if yes { Consent::Yes } else { Consent::No }

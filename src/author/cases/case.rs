@@ -9,7 +9,7 @@ use serde_untagged::UntaggedEnumVisitor;
 
 use super::repeat;
 use crate::{
-    services::given::Given,
+    services::fixtures::Fixtures,
     store::file,
     types::{
         answer::{AnswerKind, Failure},
@@ -17,7 +17,7 @@ use crate::{
         json, keyword,
         manifest::Name,
         quantity::Period,
-        toml_source::{Check, Flaw, TomlSource, Version},
+        toml_source::{Check, TomlSource, ValidationError, Version},
     },
 };
 
@@ -49,8 +49,8 @@ pub struct Case {
     pub config: Option<Map<String, Value>>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub with: Map<String, Value>,
-    #[serde(skip_serializing_if = "Given::is_empty")]
-    pub given: Given,
+    #[serde(skip_serializing_if = "Fixtures::is_empty")]
+    pub given: Fixtures,
     #[serde(rename = "step", skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Case>,
 }
@@ -76,17 +76,20 @@ impl Case {
     pub fn parse(path: &Path, text: &str) -> anyhow::Result<Self> {
         let source = TomlSource { path, text };
         let mut case: Self = source.parse()?;
-        case.unfold().map_err(|flaw| source.explain(&flaw))?;
+        case.unfold().map_err(|error| source.explain(&error))?;
         Ok(case)
     }
 
-    fn unfold(&mut self) -> Result<(), Flaw> {
+    fn unfold(&mut self) -> Result<(), ValidationError> {
         if let Some(text) = self.json.take() {
             match json::parse(&text) {
                 Ok(Value::Object(fields)) => self.with.extend(fields),
-                Ok(_) => return Err(Flaw::at("json", "give a JSON object")),
+                Ok(_) => return Err(ValidationError::at("json", "give a JSON object")),
                 Err(error) => {
-                    return Err(Flaw::at("json", format!("this is not JSON: {error} of the string")));
+                    return Err(ValidationError::at(
+                        "json",
+                        format!("this is not JSON: {error} of the string"),
+                    ));
                 }
             }
         }
@@ -94,7 +97,7 @@ impl Case {
         self.with
             .values_mut()
             .try_for_each(|value| repeat::unfold(value, &mut room))
-            .map_err(|why| Flaw::at("with", why))?;
+            .map_err(|why| ValidationError::at("with", why))?;
         if let Some(command) = self.shell.take() {
             self.with.entry("tool").or_insert("test.shell".into());
             self.with.entry("arguments").or_insert(json!({ "command": command }));
@@ -102,7 +105,7 @@ impl Case {
         }
         let mut steps = self.steps.iter_mut().enumerate();
         steps.try_for_each(|(index, step)| {
-            step.unfold().map_err(|flaw| flaw.under(&index.to_string()).under("step"))
+            step.unfold().map_err(|error| error.under(&index.to_string()).under("step"))
         })
     }
 
@@ -132,33 +135,36 @@ impl Case {
         if self.steps.is_empty() { std::slice::from_ref(self) } else { &self.steps }
     }
 
-    fn check_step(&self) -> Result<(), Flaw> {
+    fn check_step(&self) -> Result<(), ValidationError> {
         let Some(event) = self.event else {
-            return Err(Flaw::at("", "`event` is missing; add it, like `event = \"pre_tool_call\"`"));
+            return Err(ValidationError::at(
+                "",
+                "`event` is missing; add it, like `event = \"pre_tool_call\"`",
+            ));
         };
         if self.shell.is_some() && !event.is_tool_call() {
-            return Err(Flaw::at("shell", "`shell` goes with pre_tool_call or post_tool_call"));
+            return Err(ValidationError::at("shell", "`shell` goes with pre_tool_call or post_tool_call"));
         }
         match self.expect {
-            None => Err(Flaw::at(
+            None => Err(ValidationError::at(
                 "event",
                 "`expect` is missing, so nothing would be checked; add it, like `expect = \"allow\"`",
             )),
             Some(Expected::Answer(answer))
                 if answer != AnswerKind::Allow && (answer == AnswerKind::Text) != event.is_lifecycle() =>
             {
-                Err(Flaw::at(
+                Err(ValidationError::at(
                     "expect",
                     "`stop` and `post_compact` answer `allow` or `text`; other events never answer `text`",
                 ))
             }
-            Some(_) => self.given.check().map_err(|flaw| flaw.under("given")),
+            Some(_) => self.given.check().map_err(|error| error.under("given")),
         }
     }
 }
 
 impl Check for Case {
-    fn check(&self) -> Result<(), Flaw> {
+    fn check(&self) -> Result<(), ValidationError> {
         if self.steps.is_empty() {
             return self.check_step();
         }
@@ -166,15 +172,17 @@ impl Check for Case {
         if *self != (Self { version, source, hook, timeout, clock, config, given, steps, ..Self::default() })
         {
             let message = "beside [[step]] stand only `use`, `hook`, `config`, `timeout`, `clock` and `given`; move the rest into a step";
-            return Err(Flaw::at("step", message));
+            return Err(ValidationError::at("step", message));
         }
-        self.given.check().map_err(|flaw| flaw.under("given"))?;
+        self.given.check().map_err(|error| error.under("given"))?;
         for (index, step) in self.steps.iter().enumerate() {
             let checked = match step.steps.is_empty() && step.source.is_none() && step.hook.is_none() {
                 true => step.check_step(),
-                false => Err(Flaw::at("", "`use`, `hook` and [[step]] belong at the top of the case")),
+                false => {
+                    Err(ValidationError::at("", "`use`, `hook` and [[step]] belong at the top of the case"))
+                }
             };
-            checked.map_err(|flaw| flaw.under(&index.to_string()).under("step"))?;
+            checked.map_err(|error| error.under(&index.to_string()).under("step"))?;
         }
         Ok(())
     }

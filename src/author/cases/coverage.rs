@@ -44,12 +44,12 @@ impl Coverage {
     }
 
     pub fn reach(&mut self, hook: &Hook, played: &Played) {
-        let (Some(heard), Some(point)) =
-            (&played.heard, self.0.get_mut(&format!("{}:{}", played.kind, hook.name)))
+        let (Some(result), Some(point)) =
+            (&played.result, self.0.get_mut(&format!("{}:{}", played.kind, hook.name)))
         else {
             return;
         };
-        let answer = match &heard.answer {
+        let answer = match &result.answer {
             Err(_) if !played.kind.is_enforced() => Answer::Allow,
             Err(fault) => after_failure(hook, fault),
             Ok(answer) => answer.clone(),

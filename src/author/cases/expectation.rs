@@ -13,8 +13,8 @@ use crate::types::{
 
 /// Each way in which the step differs. None means that it passes.
 pub fn differences(step: &Case, played: &Played) -> Vec<String> {
-    let call = played.heard.as_ref().map(|heard| &heard.call);
-    let answer = played.heard.as_ref().and_then(|heard| heard.answer.as_ref().ok());
+    let call = played.result.as_ref().map(|result| &result.call);
+    let answer = played.result.as_ref().and_then(|result| result.answer.as_ref().ok());
     let said = call.and_then(|call| call.reason.as_deref()).unwrap_or_default();
     let got = match played.fault() {
         Some(fault) => Expected::Failure(fault.kind),

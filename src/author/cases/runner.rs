@@ -16,11 +16,11 @@ use crate::{
         hook::{Backend, Hook, WasmHook},
         host::Host,
         job::Job,
-        moment::{Moment, Said, Setting},
-        outcome::Heard,
-        rehearsal,
+        moment::{BackendResponse, Environment, PreparedEvent},
+        outcome::CallResult,
+        test_job,
     },
-    services::secrets::Known,
+    services::secrets::KnownSecrets,
     types::{
         answer::{Failure, Fault},
         event::{Event, EventKind},
@@ -61,7 +61,7 @@ impl Subject {
         let entry = HookEntry { grant: Some(offer.accepting(asks)), ..rules };
         let name = file.manifest.name.clone();
         let wasm = WasmHook::new(&entry, file, String::new(), Path::new("/"), None);
-        let hook = Hook::wasm(name, &entry, wasm).map_err(|flaw| anyhow!(flaw.message))?;
+        let hook = Hook::wasm(name, &entry, wasm).map_err(|error| anyhow!(error.message))?;
         hook.ready(&host.0).await.map_err(|why| anyhow!(why))?;
         Ok(Self { hook: Arc::new(hook), schema })
     }
@@ -73,9 +73,9 @@ impl Subject {
             config[key] = value.clone();
         }
         let applied = self.schema.iter().try_for_each(|schema| schema.apply(&mut config));
-        applied.map(|()| config).map_err(|flaw| {
-            let place = std::iter::once("config").chain(flaw.keys.iter().map(String::as_str));
-            format!("`{}`: {}", place.collect::<Vec<_>>().join("."), flaw.message)
+        applied.map(|()| config).map_err(|error| {
+            let place = std::iter::once("config").chain(error.keys.iter().map(String::as_str));
+            format!("`{}`: {}", place.collect::<Vec<_>>().join("."), error.message)
         })
     }
 }
@@ -88,7 +88,7 @@ fn host_of(url: &str) -> Option<HostPattern> {
 pub struct Played {
     pub kind: EventKind,
     /// `None` if the hook does not take the event, or its `match` leaves it out.
-    pub heard: Option<Heard>,
+    pub result: Option<CallResult>,
     pub effects: Vec<String>,
     /// What it asked for that the case does not give.
     pub missed: Vec<String>,
@@ -97,11 +97,11 @@ pub struct Played {
 
 impl Played {
     pub fn fault(&self) -> Option<&Fault> {
-        self.heard.as_ref()?.answer.as_ref().err()
+        self.result.as_ref()?.answer.as_ref().err()
     }
 
     pub fn fuel(&self) -> u64 {
-        self.heard.as_ref().and_then(|heard| heard.call.fuel).unwrap_or(0)
+        self.result.as_ref().and_then(|result| result.call.fuel).unwrap_or(0)
     }
 }
 
@@ -118,7 +118,7 @@ impl Runner {
     pub fn new(host: &Host, real: Handle) -> anyhow::Result<Self> {
         let paused =
             tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
-        Ok(Self { job: host.rehearsal(), real, paused: Some(paused) })
+        Ok(Self { job: host.test_job(), real, paused: Some(paused) })
     }
 
     pub fn wait_for<T>(&self, work: impl Future<Output = T>) -> T {
@@ -151,7 +151,7 @@ impl Runner {
             if !hook.may_take(&event) || !hook.takes(kind) {
                 played.push(Played {
                     kind,
-                    heard: None,
+                    result: None,
                     effects: Vec::new(),
                     missed: Vec::new(),
                     edges: Vec::new(),
@@ -164,26 +164,26 @@ impl Runner {
             let time = match step.timeout.or(case.timeout) {
                 Some(time) if kind.is_lifecycle() => time.0,
                 Some(time) => time.0.min(DECISION_TIMEOUT_LIMIT),
-                None => hook.time_limit(kind, work.roster.settings.lifecycle_timeout),
+                None => hook.time_limit(kind, work.hook_set.settings.lifecycle_timeout),
             };
-            let (moment, start) = (Moment::new(event), std::time::Instant::now());
+            let (prepared, start) = (PreparedEvent::new(event), std::time::Instant::now());
             let clock = step.clock.or(case.clock).map_or(CLOCK_START, Duration::from_millis);
             let workspace =
                 step.with.get("workspace").and_then(Value::as_str).filter(|dir| dir.starts_with('/'));
-            let setting = Setting::StandIn {
+            let setting = Environment::StandIn {
                 world: world.clone(),
-                workspace: workspace.unwrap_or(rehearsal::WORKSPACE).into(),
+                workspace: workspace.unwrap_or(test_job::WORKSPACE).into(),
                 time: clock + began.elapsed(),
             };
             let mut said = match scanned {
-                Ok(()) => moment.ask(work, hook, time, setting).await,
-                Err(why) => Said::from(Err(Fault::new(Failure::Error, why))),
+                Ok(()) => prepared.ask(work, hook, time, setting).await,
+                Err(why) => BackendResponse::from(Err(Fault::new(Failure::Error, why))),
             };
             let edges = std::mem::take(&mut said.edges);
-            let heard = Some(moment.heard(work, hook, said, start.elapsed()));
+            let result = Some(prepared.result(work, hook, said, start.elapsed()));
             let scene = &mut *world.scene();
             let [effects, missed] = [&mut scene.effects, &mut scene.missed].map(std::mem::take);
-            played.push(Played { kind, heard, edges, effects, missed });
+            played.push(Played { kind, result, edges, effects, missed });
         }
         Ok(played)
     }
@@ -191,8 +191,8 @@ impl Runner {
     fn event(&self, kind: EventKind, step: &Case, config: Value) -> Event {
         let mut event = Event::new(kind, Value::Object(step.with.clone()));
         event.given.insert("config".to_owned(), config);
-        event.fill("home", || rehearsal::HOME.into());
-        event.fill("store", || rehearsal::STORE.into());
+        event.fill("home", || test_job::HOME.into());
+        event.fill("store", || test_job::STORE.into());
         if kind == EventKind::Stop {
             event.fill("rejections", || 0.into());
         }
@@ -210,7 +210,7 @@ impl Drop for Runner {
 /// Tells the hook where the case's secrets stand, unless the case says so itself.
 fn scan(event: &mut Event, world: &StandIns) -> Result<(), String> {
     if !event.given.contains_key("secrets") {
-        let known = Known::of(world.scene().given.secrets.clone().into_iter().collect());
+        let known = KnownSecrets::of(world.scene().given.secrets.clone().into_iter().collect());
         let finds = known.scan(event.value())?;
         event.given.insert("secrets".to_owned(), json!(finds));
     }

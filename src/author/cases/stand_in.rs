@@ -11,11 +11,11 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 
 use crate::{
-    pipeline::rehearsal::WORKSPACE,
+    pipeline::test_job::WORKSPACE,
     services::{
         Refusal, Reply, World,
         commands::{Output, Progress},
-        given::{Background, CommandResult, Door, File, Given, OTHERS},
+        fixtures::{Background, CommandResult, Door, File, Fixtures, OTHERS},
         http,
         model::Identity,
         state::{Changed, Entries, Scope},
@@ -33,11 +33,11 @@ use crate::{
 const EFFECTS_LIMIT: usize = 1000;
 
 #[derive(Default)]
-pub struct StandIns(Mutex<Scene>);
+pub struct StandIns(Mutex<StandInState>);
 
 #[derive(Default)]
-pub struct Scene {
-    pub given: Given,
+pub struct StandInState {
+    pub given: Fixtures,
     pub effects: Vec<String>,
     /// What the hook asked for and the case does not give.
     pub missed: Vec<String>,
@@ -46,11 +46,11 @@ pub struct Scene {
 }
 
 impl StandIns {
-    pub fn scene(&self) -> MutexGuard<'_, Scene> {
+    pub fn scene(&self) -> MutexGuard<'_, StandInState> {
         locked(&self.0)
     }
 
-    fn through(&self, door: Door) -> Reply<MutexGuard<'_, Scene>> {
+    fn through(&self, door: Door) -> Reply<MutexGuard<'_, StandInState>> {
         let scene = self.scene();
         match (scene.given.ungranted.contains(&door), scene.given.broken.contains(&door)) {
             (true, _) => Err(Refusal::not_granted(door)),
@@ -65,9 +65,9 @@ fn next<T: Clone>(list: &mut Vec<T>) -> Option<T> {
     if list.len() > 1 { Some(list.remove(0)) } else { list.first().cloned() }
 }
 
-impl Scene {
+impl StandInState {
     /// Adds a step's stand-ins. A run that has ended by now did so before they changed any file.
-    pub fn enter(&mut self, given: &Given) {
+    pub fn enter(&mut self, given: &Fixtures) {
         if !self.started.is_empty() {
             let (now, current) = (Instant::now(), self.revision());
             for (_, _, revision) in self.started.values_mut().filter(|(end, ..)| *end <= now) {

@@ -18,7 +18,7 @@ use crate::{
     pipeline::{
         hook::Backend,
         host::Host,
-        roster::{Roster, Site},
+        set::{HookSet, Site},
     },
     types::keyword,
     wasm::file::HookFile,
@@ -65,7 +65,7 @@ pub fn hook_folder(path: &Path) -> Option<PathBuf> {
 }
 
 /// Finds each case's hook, and loads each hook once.
-pub struct Casting<'a> {
+pub struct SubjectLoader<'a> {
     pub host: &'a Host,
     pub cases: Vec<&'a Case>,
     /// The hook of every case, if there is such a one.
@@ -76,7 +76,7 @@ pub struct Casting<'a> {
     pub configured: Option<Vec<Arc<Subject>>>,
 }
 
-impl Casting<'_> {
+impl SubjectLoader<'_> {
     pub async fn subject(&mut self, path: &Path, case: &Case) -> anyhow::Result<Arc<Subject>> {
         let beside = std::path::absolute(path.parent().unwrap_or(path).join("."))?;
         let named = case
@@ -104,19 +104,20 @@ impl Casting<'_> {
         if self.configured.is_none() {
             let host = &self.host.0;
             let site = Site { workspace: &workspace_of(&host.home, self.dir), dirs: &[self.dir] };
-            let roster = Roster::of(host, Layers::find(&host.home, host.config.as_deref(), site.dirs), site);
-            if let Some(error) = roster.load_errors().first() {
+            let hook_set =
+                HookSet::of(host, Layers::find(&host.home, host.config.as_deref(), site.dirs), site);
+            if let Some(error) = hook_set.load_errors().first() {
                 bail!("{error}");
             }
-            let notices = roster.notices.join(" ");
+            let notices = hook_set.notices.join(" ");
             ensure!(
-                !roster.hooks.is_empty(),
+                !hook_set.hooks.is_empty(),
                 "there is no hook to test: no hook.toml is here; give --hook FILE or --config FILE. {notices}"
             );
-            for hook in &roster.hooks {
+            for hook in &hook_set.hooks {
                 hook.ready(host).await.map_err(|why| anyhow!("hook {}: {why}", hook.name))?;
             }
-            let subjects = roster.hooks.into_iter().map(|hook| {
+            let subjects = hook_set.hooks.into_iter().map(|hook| {
                 let schema = match &hook.backend {
                     Backend::Wasm(wasm) => wasm.file.manifest.config.clone(),
                     _ => None,

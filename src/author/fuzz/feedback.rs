@@ -47,7 +47,7 @@ const RANGE_BITS: [u8; 256] = {
 /// The answer, the fuel and the effects: all there is to go by in a component without counters.
 fn behaviour(step: &Played) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let call = step.heard.as_ref().map(|heard| &heard.call);
+    let call = step.result.as_ref().map(|result| &result.call);
     let steps_in_a_doubling = if step.edges.is_empty() { 32.0 } else { 1.0 };
     let fuel = ((step.fuel() as f64).log2() * steps_in_a_doubling) as u32;
     let opening = call.and_then(|call| call.reason.as_ref()?.get(..2)).filter(|_| step.edges.is_empty());
@@ -59,7 +59,7 @@ fn behaviour(step: &Played) -> u64 {
 impl Seen {
     pub fn novelty(&self, played: &[Played]) -> Novelty {
         let mut new = Novelty::default();
-        for step in played.iter().filter(|step| step.heard.is_some()) {
+        for step in played.iter().filter(|step| step.result.is_some()) {
             // Most counters are zero, so they are passed over eight at a time.
             let (words, rest) = step.edges.as_chunks::<8>();
             let busy = words.iter().enumerate().filter(|(_, word)| u64::from_ne_bytes(**word) != 0);

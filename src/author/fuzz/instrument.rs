@@ -15,7 +15,7 @@ use wasm_encoder::{
 };
 use wasmparser::{FunctionBody, Instance, Operator, Parser, Payload, TypeRef, Validator};
 
-use crate::wasm::{outline::top_level, program::edges_export};
+use crate::wasm::{metadata::top_level, program::edges_export};
 
 const MEMORY_NAME: &str = "hookcage-edges";
 const MEMORY: MemoryType =

@@ -15,11 +15,11 @@ pub mod words;
 
 use std::time::{Duration, Instant};
 
+use super::cases::{
+    case::Case,
+    runner::{Runner, Subject},
+};
 use crate::{
-    author::cases::{
-        case::Case,
-        runner::{Runner, Subject},
-    },
     config::{entry::HookEntry, source::Source},
     pipeline::host::Host,
     types::manifest::Manifest,

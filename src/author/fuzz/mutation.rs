@@ -10,8 +10,10 @@ use super::{
 };
 use crate::{
     author::cases::case::Case,
-    services::given::{Door, File, Model},
-    services::state::Scope,
+    services::{
+        fixtures::{Door, File, Model},
+        state::Scope,
+    },
     types::{
         action::ActionKind,
         manifest::Manifest,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     author::cases::case::Case,
-    services::given::Door,
+    services::fixtures::Door,
     types::{json, manifest::Manifest},
 };
 

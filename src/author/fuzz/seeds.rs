@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     author::cases::case::Case,
-    services::given::{CommandResult, Exchange, File, Given, Model, OTHERS, Runs},
+    services::fixtures::{CommandResult, Exchange, File, Fixtures, Model, OTHERS, Runs},
     types::{
         event::EventKind,
         json::fields,
@@ -144,8 +144,8 @@ pub fn least(schema: &ConfigSchema) -> Value {
     }
 }
 
-fn given(manifest: &Manifest) -> Given {
-    let (asks, mut given) = (&manifest.grants, Given::default());
+fn given(manifest: &Manifest) -> Fixtures {
+    let (asks, mut given) = (&manifest.grants, Fixtures::default());
     if asks.read.is_some() {
         given.files.insert(OTHERS.to_owned(), File::Text("# Notes\n\n- [ ] One\n- [x] Two\n".to_owned()));
     }

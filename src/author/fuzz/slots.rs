@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{author::cases::case::Case, services::given::File};
+use crate::{author::cases::case::Case, services::fixtures::File};
 
 /// These choose which of a hook's branches runs, so filling them would hide the others.
 const STRUCTURAL: [&str; 5] = ["kind", "tool", "agent", "event", "form"];

@@ -36,7 +36,7 @@ pub struct Find {
 
 /// The known secrets, in all their forms.
 #[derive(Default)]
-pub struct Known {
+pub struct KnownSecrets {
     texts: IndexSet<String>,
     /// Built at first need, since that takes longer than a hook call.
     finder: OnceLock<Option<AhoCorasick>>,
@@ -55,7 +55,7 @@ struct Span {
     form: Form,
 }
 
-impl Known {
+impl KnownSecrets {
     pub fn load(sources: &SecretSources) -> Self {
         let read = sources::read(sources);
         let mut known = Self::of(read.secrets);

@@ -3,7 +3,7 @@
 use http_body_util::{BodyExt, Full, Limited};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use super::Doors;
+use super::HostImports;
 use crate::{
     services::{
         Refusal, Reply,
@@ -14,7 +14,7 @@ use crate::{
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
-impl WasiHttpHooks for Doors {
+impl WasiHttpHooks for HostImports {
     fn send_request(
         &mut self,
         request: http::Request<WasiBody>,

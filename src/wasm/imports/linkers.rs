@@ -7,7 +7,7 @@ use wasmtime::{
     component::{Component, HasSelf, InstancePre, Linker},
 };
 
-use super::{Doors, bindings};
+use super::{HostImports, bindings};
 use crate::wasm::guest::Guest;
 
 /// How much a linker defines. All of WASI takes longer to define than most hooks take to run.
@@ -60,8 +60,8 @@ impl Linkers {
                 wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
             }
         }
-        bindings::Linked::add_to_linker::<_, HasSelf<Doors>>(&mut linker, |guest: &mut Guest| {
-            &mut guest.doors
+        bindings::Linked::add_to_linker::<_, HasSelf<HostImports>>(&mut linker, |guest: &mut Guest| {
+            &mut guest.imports
         })?;
         Ok(linker)
     }

@@ -17,7 +17,7 @@ mod bindings {
     });
 }
 
-pub struct Doors {
+pub struct HostImports {
     pub access: Access,
     pub sink: Sink,
 }
@@ -35,9 +35,9 @@ impl From<Refusal> for types::Error {
     }
 }
 
-impl types::Host for Doors {}
+impl types::Host for HostImports {}
 
-impl log::Host for Doors {
+impl log::Host for HostImports {
     async fn log(&mut self, level: log::Level, message: String) {
         let channel = match level {
             log::Level::Debug => Channel::Debug,
@@ -58,7 +58,7 @@ impl From<state::Scope> for services::state::Scope {
     }
 }
 
-impl state::Host for Doors {
+impl state::Host for HostImports {
     async fn get(&mut self, scope: state::Scope, key: String) -> Reply<Option<String>> {
         Ok(self.access.state_get(scope.into(), &key).await?)
     }
@@ -72,7 +72,7 @@ impl state::Host for Doors {
     }
 }
 
-impl workspace::Host for Doors {
+impl workspace::Host for HostImports {
     async fn read(&mut self, path: String) -> Reply<Vec<u8>> {
         Ok(self.access.read(&path).await?)
     }
@@ -92,7 +92,7 @@ impl From<services::commands::Output> for commands::Output {
     }
 }
 
-impl commands::Host for Doors {
+impl commands::Host for HostImports {
     async fn run(&mut self, name: String, paths: Vec<String>) -> Reply<commands::Output> {
         Ok(self.access.run(&name, &paths).await?.into())
     }
@@ -113,13 +113,13 @@ impl commands::Host for Doors {
     }
 }
 
-impl notify::Host for Doors {
+impl notify::Host for HostImports {
     async fn send(&mut self, text: String) -> Reply<()> {
         Ok(self.access.notify(&text).await?)
     }
 }
 
-impl model::Host for Doors {
+impl model::Host for HostImports {
     async fn identify(&mut self) -> Reply<model::Identity> {
         let services::model::Identity { provider, model } = self.access.identify().await?;
         Ok(model::Identity { provider, model })

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
-    assembly::Assembly,
     hook::{Backend, Hook},
-    host::Shared,
-    sieve::{OneCall, Sieve},
+    host::HostState,
+    loader::Loader,
+    prefilter::{OneCall, Prefilter},
 };
 use crate::{
     config::{
@@ -20,7 +20,7 @@ use crate::{
     wasm::file::HookFile,
 };
 
-pub struct Roster {
+pub struct HookSet {
     pub hooks: Vec<Arc<Hook>>,
     pub settings: Settings,
     /// What the person should know: a file is not trusted, or has changed; hooks are paused.
@@ -37,61 +37,61 @@ pub struct Site<'a> {
     pub dirs: &'a [&'a Path],
 }
 
-impl Roster {
+impl HookSet {
     /// MCP servers of `earlier` whose entries have not changed keep running.
     pub(super) fn read(
-        host: &Shared,
+        host: &HostState,
         site: Site<'_>,
         earlier: Option<&Self>,
         only: Option<OneCall<'_>>,
     ) -> Self {
         let found = Layers::find(&host.home, host.config.as_deref(), site.dirs);
-        let mut roster = Self::build(Assembly { earlier, ..Assembly::new(host, site) }, found, only);
+        let mut hook_set = Self::build(Loader { earlier, ..Loader::new(host, site) }, found, only);
         if let Some(left) = pause::remaining(&host.home) {
-            roster.hooks.clear();
-            roster.errors.clear();
-            roster.notices = vec![pause::notice(left)];
+            hook_set.hooks.clear();
+            hook_set.errors.clear();
+            hook_set.notices = vec![pause::notice(left)];
         }
-        roster
+        hook_set
     }
 
-    pub fn of(host: &Shared, found: Layers, site: Site<'_>) -> Self {
-        Self::build(Assembly::new(host, site), found, None)
+    pub fn of(host: &HostState, found: Layers, site: Site<'_>) -> Self {
+        Self::build(Loader::new(host, site), found, None)
     }
 
     /// What one config would run, to be shown.
-    pub fn for_review(host: &Shared, layer: Arc<Layer>, in_hand: &BTreeMap<Name, HookFile>) -> Self {
+    pub fn for_review(host: &HostState, layer: Arc<Layer>, in_hand: &BTreeMap<Name, HookFile>) -> Self {
         let site = Site { workspace: &workspace_of(&host.home, layer.dir()), dirs: &[] };
         let found = Layers { layers: vec![layer], ..Layers::default() };
-        Self::build(Assembly { in_hand: Some(in_hand), ..Assembly::new(host, site) }, found, None)
+        Self::build(Loader { in_hand: Some(in_hand), ..Loader::new(host, site) }, found, None)
     }
 
-    fn build(mut assembly: Assembly<'_>, found: Layers, only: Option<OneCall<'_>>) -> Self {
-        let (host, Layers { layers, notices, broken }) = (assembly.host, found);
+    fn build(mut loader: Loader<'_>, found: Layers, only: Option<OneCall<'_>>) -> Self {
+        let (host, Layers { layers, notices, broken }) = (loader.host, found);
         let settings = Settings::of(&layers, host.overrides);
-        let mut sieve = only.map(|call| Sieve::new(host, call, &layers, &settings));
-        assembly.notices = notices;
+        let mut prefilter = only.map(|call| Prefilter::new(host, call, &layers, &settings));
+        loader.notices = notices;
         for _ in broken.iter().filter(|broken| !broken.replaced).take(1) {
-            assembly.push(unreadable_config());
+            loader.push(unreadable_config());
         }
         // A project cannot choose the model that judges for the user's hooks.
         let mut model: Option<&ModelTable> = None;
         for (depth, layer) in layers.iter().enumerate() {
             model = model.or(layer.file.model.as_ref());
             for (index, entry) in layer.file.hooks.iter().enumerate() {
-                if sieve.as_ref().is_some_and(|sieve| !sieve.lets_through(depth, index)) {
-                    assembly.claim(entry.name());
+                if prefilter.as_ref().is_some_and(|prefilter| !prefilter.lets_through(depth, index)) {
+                    loader.claim(entry.name());
                     continue;
                 }
-                let hook = assembly.add(entry, Some((layer, index)), model);
-                sieve.iter_mut().for_each(|sieve| sieve.learn(depth, index, &hook));
+                let hook = loader.add(entry, Some((layer, index)), model);
+                prefilter.iter_mut().for_each(|prefilter| prefilter.learn(depth, index, &hook));
             }
         }
-        sieve.into_iter().for_each(Sieve::remember);
+        prefilter.into_iter().for_each(Prefilter::remember);
         for entry in &host.extra {
-            assembly.add(entry, None, model);
+            loader.add(entry, None, model);
         }
-        let Assembly { hooks, mut notices, .. } = assembly;
+        let Loader { hooks, mut notices, .. } = loader;
         notices.extend(unclaimed_commands(&host.extra, &hooks[hooks.len() - host.extra.len()..]));
         notices.extend(settings.overruled.iter().cloned());
         let errors = broken.into_iter().map(|broken| (broken.error, broken.replaced)).collect();

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{answer::Hold, dialect::Agent};
 use crate::{
-    pipeline::gate::Tally,
+    pipeline::gate::StopBudget,
     platform::files,
     services::model::{Identity, Spent},
     store::{file, home::Home},
@@ -31,13 +31,14 @@ const SLACK: usize = 4096;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct SessionFile {
     version: Version,
     pub began_in: Option<PathBuf>,
     pub model: Option<Identity>,
     pub job: Option<String>,
     pub request: String,
-    pub tally: Tally,
+    #[serde(rename = "tally")]
+    pub budget: StopBudget,
     /// The last objection, which some agents send back through the prompt event.
     pub objection: Option<String>,
     pub spent: BTreeMap<String, Spent>,
@@ -62,7 +63,7 @@ pub enum Arrival {
     Early,
 }
 
-impl Record {
+impl SessionFile {
     pub fn arrive(&mut self, key: &str, source: &str) -> Arrival {
         let now = file::now();
         self.firings.retain(|firing| firing.answer.as_ref().is_none_or(|(_, at)| now <= at + TWIN_WINDOW));
@@ -114,7 +115,7 @@ pub fn path(home: &Home, agent: Agent, session: &str) -> PathBuf {
 /// Changes the record, under its lock. One that is damaged starts afresh.
 ///
 /// It is written over in place: replacing a file costs more than all of a hook's call.
-pub async fn update<T>(path: &Path, change: impl FnOnce(&mut Record) -> T) -> anyhow::Result<T> {
+pub async fn update<T>(path: &Path, change: impl FnOnce(&mut SessionFile) -> T) -> anyhow::Result<T> {
     let attempt = async {
         let file = file::in_folder(path, |_| files::private().read(true).write(true).open(path))?;
         tokio::time::timeout(Duration::from_secs(5), file::wait_for_lock(&file)).await??;

@@ -7,21 +7,21 @@ use std::{future::poll_fn, pin::pin, sync::Arc, time::Instant};
 use futures::future::OptionFuture;
 use wasmtime::{CallHook, Engine, Store, Trap, UpdateDeadline};
 
-use super::{ticker::TICK, turns::Turns};
+use super::{scheduler::RunQueue, ticker::TICK};
 use crate::types::digest::Digest;
 
 /// A guest that paces itself yields after this much fuel.
 const STRIDE: u64 = 1_000_000;
 
-pub struct Pace {
+pub struct Deadline {
     pub deadline: Instant,
     /// Where the call queues for its next slice of time, and as which hook.
-    pub turns: Option<(Arc<Turns>, Digest)>,
+    pub turns: Option<(Arc<RunQueue>, Digest)>,
     /// The engine, if no ticker runs. The guest then advances the epoch by its fuel and its host calls.
     pub unticked: Option<Engine>,
 }
 
-impl Pace {
+impl Deadline {
     pub fn impose<T>(&self, store: &mut Store<T>) -> wasmtime::Result<()> {
         let (deadline, turns, unticked) = (self.deadline, self.turns.clone(), self.unticked.clone());
         store.set_epoch_deadline(1);
@@ -58,7 +58,7 @@ impl Pace {
     }
 }
 
-async fn give_way(turns: Option<(Arc<Turns>, Digest)>) {
+async fn give_way(turns: Option<(Arc<RunQueue>, Digest)>) {
     let _turn = OptionFuture::from(turns.map(|(turns, hook)| turns.join(hook))).await;
     // Tokio's own yield lets timers and sockets run too, and so other hooks and a cancel.
     tokio::task::yield_now().await;

@@ -22,7 +22,7 @@ pub const LOADS_ARE_NOT_PINNED: &str =
 
 /// One thing that a hook asks for.
 #[derive(Serialize)]
-pub struct Power {
+pub struct GrantSummary {
     pub grant: String,
     /// What it lets the hook do.
     pub lets: String,
@@ -58,10 +58,10 @@ fn command(ask: &CommandAsk, grant: Option<&CommandGrant>) -> String {
 }
 
 /// What a manifest asks for; with `grants`, as the operator narrowed it.
-pub fn powers(asks: &Asks, grants: Option<&Grants>) -> Vec<Power> {
-    let mut powers = Vec::new();
+pub fn summaries(asks: &Asks, grants: Option<&Grants>) -> Vec<GrantSummary> {
+    let mut summaries = Vec::new();
     let mut add = |grant: &str, lets: &str, why: &str, is_granted: &dyn Fn(&Grants) -> bool| {
-        powers.push(Power {
+        summaries.push(GrantSummary {
             grant: grant.to_owned(),
             lets: one_line(lets),
             why: one_line(why),
@@ -116,14 +116,15 @@ pub fn powers(asks: &Asks, grants: Option<&Grants>) -> Vec<Power> {
             grants.secrets
         });
     }
-    powers
+    summaries
 }
 
 /// `rewrites_calls` is whether the hook takes `pre_tool_call`.
 pub fn warnings(asks: &Asks, grants: Option<&Grants>, rewrites_calls: bool) -> Vec<String> {
-    let all = powers(asks, grants);
-    let has =
-        |grant: &str| all.iter().any(|power| power.grant.starts_with(grant) && power.granted != Some(false));
+    let all = summaries(asks, grants);
+    let has = |grant: &str| {
+        all.iter().any(|summary| summary.grant.starts_with(grant) && summary.granted != Some(false))
+    };
     let reads_secrets = |globs: &[PathPattern]| globs.iter().any(names_sensitive);
     let offered =
         grants.and_then(|grants| grants.read.as_ref()).is_none_or(|read| reads_secrets(&read.offered));

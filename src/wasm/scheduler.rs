@@ -16,7 +16,7 @@ use crate::types::{digest::Digest, mutex::locked};
 /// How soon a hook's slices count for half.
 const HALF_LIFE: Duration = Duration::from_millis(2500);
 
-pub struct Turns(Mutex<Queue>);
+pub struct RunQueue(Mutex<Queue>);
 
 struct Queue {
     /// How many turns are out. There is one for each worker thread.
@@ -27,9 +27,9 @@ struct Queue {
 }
 
 /// Dropping it passes it on.
-pub struct Turn(Arc<Turns>);
+pub struct Turn(Arc<RunQueue>);
 
-impl Turns {
+impl RunQueue {
     pub fn new() -> Arc<Self> {
         let queue = Queue { taken: 0, waiting: Vec::new(), slices: HashMap::new(), halved: Instant::now() };
         Arc::new(Self(Mutex::new(queue)))
@@ -88,7 +88,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_hook_with_fewer_slices_goes_first_and_its_calls_keep_their_order() {
-        let turns = Turns::new();
+        let turns = RunQueue::new();
         let [held, mut hog, _other_hog, mut first, mut second] =
             [HOG, HOG, HOG, MODEST, MODEST].map(|hook| turns.join(hook));
         drop(held);
@@ -101,7 +101,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_call_that_ends_while_it_waits_takes_no_turn_with_it() {
-        let turns = Turns::new();
+        let turns = RunQueue::new();
         let held = turns.join(HOG);
         (0..10_000).for_each(|_| drop(turns.join(HOG)));
         drop(held);
@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn old_slices_count_for_less_and_are_forgotten_in_the_end() {
-        let turns = Turns::new();
+        let turns = RunQueue::new();
         let mut queue = locked(&turns.0);
         let start = queue.halved;
         (0..100).for_each(|_| queue.count(HOG, start));

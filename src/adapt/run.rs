@@ -12,9 +12,9 @@ use serde_json::json;
 use super::{
     Invocation,
     answer::{Hold, Reply},
-    dialect::{Abilities, Cue},
+    dialect::{AgentEvent, Capabilities},
     payload::Payload,
-    record::{self, Arrival, Record},
+    session_file::{self, Arrival, SessionFile},
 };
 use crate::{
     config::{
@@ -28,7 +28,7 @@ use crate::{
         job::Job,
         outcome::Verdict,
         person::Person,
-        session::{Escalations, Opening, fresh_id},
+        session::{Escalations, SessionOptions, fresh_id},
     },
     setup::wiring,
     store::home::{self, Home},
@@ -51,7 +51,7 @@ impl Person for Notices {
 pub async fn run(
     invocation: Invocation,
     payload: Payload,
-    able: Abilities,
+    capabilities: Capabilities,
     deadline: Instant,
 ) -> anyhow::Result<Reply> {
     let (notices, cwd) = (Arc::new(Notices::default()), payload.cwd());
@@ -65,7 +65,7 @@ pub async fn run(
     }
     let mut event = payload.event();
     event.deadline = Some(deadline);
-    let path = record::path(&host.0.home, payload.speaker, payload.session());
+    let path = session_file::path(&host.0.home, payload.speaker, payload.session());
     let parts = parts_of(&event);
     let (key, source) = (key_of(&parts), format!("{} {}", invocation.agent, invocation.scope));
     let (before, is_kept) = match arrive(&path, &key, &source, &payload, deadline).await {
@@ -74,12 +74,12 @@ pub async fn run(
         Err(error) => {
             notices
                 .tell(&format!("This session cannot be recorded, so stop hooks are not obeyed: {error:#}"));
-            (Record::default(), false)
+            (SessionFile::default(), false)
         }
     };
-    let is_echo = payload.cue == Cue::Prompt
+    let is_echo = payload.agent_event == AgentEvent::Prompt
         && before.objection.as_ref().is_some_and(|said| payload.prompt().contains(said));
-    let is_new_job = payload.cue == Cue::Prompt && !is_echo;
+    let is_new_job = payload.agent_event == AgentEvent::Prompt && !is_echo;
     let job = job(&host, &payload, &event, &before, is_new_job, notices.clone());
     ignored.iter().for_each(|notice| job.0.session.tell_once("", notice));
     if is_new_job {
@@ -89,19 +89,19 @@ pub async fn run(
     let mut reply = match kind {
         _ if is_echo => Reply::default(),
         EventKind::Stop => stop(&job, event, is_kept).await,
-        _ => decide(&job, event, able.asks && payload.cue == Cue::Before).await,
+        _ => decide(&job, event, capabilities.asks && payload.agent_event == AgentEvent::BeforeTool).await,
     };
     let changed = reply.value.as_ref().map(|value| {
         let is_new = |field| kind.value_key() == Some(field);
         key_of(&parts.map(|(field, old)| (field, if is_new(field) { Digest::of_json(value) } else { old })))
     });
     if is_kept {
-        let left = record::update(&path, |record| {
+        let left = session_file::update(&path, |record| {
             record.answer(&key, &reply.hold, changed);
             leave(record, &job, &payload, &reply, is_new_job);
         });
         // An objection that is not counted could be made for ever.
-        if left.await.is_err() && payload.cue == Cue::Stop {
+        if left.await.is_err() && payload.agent_event == AgentEvent::Stop {
             reply.hold = Hold::None;
         }
     }
@@ -145,11 +145,11 @@ async fn arrive(
     source: &str,
     payload: &Payload,
     deadline: Instant,
-) -> anyhow::Result<Result<Record, Hold>> {
+) -> anyhow::Result<Result<SessionFile, Hold>> {
     // The first process may have been killed, so the wait for it leaves time to do its work.
     let patience = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2;
     loop {
-        let arrived = record::update(path, |record| {
+        let arrived = session_file::update(path, |record| {
             record.began_in.get_or_insert_with(|| payload.cwd());
             record.job.get_or_insert_with(|| fresh_id("job"));
             record.model = payload.model().or(record.model.take());
@@ -169,21 +169,21 @@ fn job(
     host: &Host,
     payload: &Payload,
     event: &Event,
-    record: &Record,
+    record: &SessionFile,
     is_new: bool,
     person: Arc<Notices>,
 ) -> Job {
-    let opening = Opening {
+    let session_options = SessionOptions {
         id: payload.session().to_owned(),
         began_in: record.began_in.clone(),
         agent_model: record.model.clone(),
         escalations: Escalations::Report,
-        ..Opening::new(payload.speaker.name(), &payload.cwd())
+        ..SessionOptions::new(payload.speaker.name(), &payload.cwd())
     };
-    let session = host.open(opening, person);
+    let session = host.open(session_options, person);
     {
         let mut memory = session.0.memory();
-        (memory.tally, memory.told) = (record.tally, record.told.clone());
+        (memory.budget, memory.told) = (record.budget, record.told.clone());
     }
     if is_new {
         return session.job(payload.prompt());
@@ -195,20 +195,22 @@ fn job(
 }
 
 /// Writes back only what this event changes, since others of the session may have run meanwhile.
-fn leave(record: &mut Record, job: &Job, payload: &Payload, reply: &Reply, is_new_job: bool) {
+fn leave(record: &mut SessionFile, job: &Job, payload: &Payload, reply: &Reply, is_new_job: bool) {
     let memory = job.0.session.memory();
     record.told.extend(memory.told.iter().cloned());
     if record.told.len() > 256 {
         record.told.clone_from(&memory.told);
     }
-    match (payload.cue, &reply.hold) {
-        (Cue::Stop, Hold::Block(objection)) => {
-            (record.tally, record.objection) = (memory.tally, Some(objection.clone()))
+    match (payload.agent_event, &reply.hold) {
+        (AgentEvent::Stop, Hold::Block(objection)) => {
+            (record.budget, record.objection) = (memory.budget, Some(objection.clone()))
         }
-        (Cue::Before | Cue::After | Cue::AfterFailure, _) => record.tally.sent_back = false,
+        (AgentEvent::BeforeTool | AgentEvent::AfterTool | AgentEvent::AfterToolFailure, _) => {
+            record.budget.sent_back = false
+        }
         _ if is_new_job => {
             (record.job, record.request) = (Some(job.0.id.clone()), locked(&job.0.request).clone());
-            (record.tally, record.objection, record.spent) = (memory.tally, None, Default::default());
+            (record.budget, record.objection, record.spent) = (memory.budget, None, Default::default());
         }
         _ => {}
     }

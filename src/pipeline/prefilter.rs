@@ -1,4 +1,4 @@
-//! Telling which entries cannot take a tool call, without opening their files.
+//! Telling which entries cannot take a tool call, without session_options their files.
 //!
 //! What a manifest takes follows from the hook's bytes, so it is remembered by them: in one file
 //! for all the hooks of a place. An entry that is not known there is opened.
@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    assembly::accepted_digest,
     hook::{Backend, Hook},
-    host::Shared,
+    host::HostState,
+    loader::accepted_digest,
 };
 use crate::{
     config::{entry::HookEntry, layers::Layer, merged::Settings, source::Source},
@@ -58,7 +58,7 @@ enum Fit {
     Never,
 }
 
-pub struct Sieve {
+pub struct Prefilter {
     path: PathBuf,
     known: HashMap<Bytes, Scope>,
     has_learnt: bool,
@@ -67,8 +67,8 @@ pub struct Sieve {
     call_may_change: bool,
 }
 
-impl Sieve {
-    pub fn new(host: &Shared, call: OneCall<'_>, layers: &[Arc<Layer>], settings: &Settings) -> Self {
+impl Prefilter {
+    pub fn new(host: &HostState, call: OneCall<'_>, layers: &[Arc<Layer>], settings: &Settings) -> Self {
         let paths: Vec<&[u8]> =
             layers.iter().map(|layer| layer.path.as_os_str().as_encoded_bytes()).collect();
         let path = host.home.cache("scopes").join(digest::key(&paths) + ".json");

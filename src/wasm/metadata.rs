@@ -12,7 +12,7 @@ use crate::types::{
 const PACKAGE: &str = "hookcage:hook/";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outline {
+pub struct ComponentMetadata {
     pub manifest: Option<Manifest>,
     /// The full name of the `lifecycle` export.
     pub lifecycle: Option<String>,
@@ -20,7 +20,7 @@ pub struct Outline {
     pub policy: Option<String>,
 }
 
-impl Outline {
+impl ComponentMetadata {
     /// The error says what is wrong with the file, and the fix.
     pub fn read(bytes: &[u8]) -> Result<Self, String> {
         match bytes {
@@ -37,7 +37,7 @@ impl Outline {
             }
             _ => {}
         }
-        let mut outline = Self::default();
+        let mut metadata = Self::default();
         let mut others = Vec::new();
         for payload in top_level(bytes) {
             match payload.map_err(damaged)? {
@@ -47,12 +47,12 @@ impl Outline {
                         .to_owned());
                 }
                 Payload::CustomSection(section) if section.name() == manifest::SECTION => {
-                    outline.take_manifest(section.data())?;
+                    metadata.take_manifest(section.data())?;
                 }
                 Payload::ComponentExportSection(exports) => {
                     for export in exports {
                         let name = export.map_err(|error| damaged(error.to_string()))?.name.name;
-                        if !outline.take_export(name)? && others.len() < 3 {
+                        if !metadata.take_export(name)? && others.len() < 3 {
                             others.push(format!("`{}`", text::clip(name, 80)));
                         }
                     }
@@ -60,7 +60,7 @@ impl Outline {
                 _ => {}
             }
         }
-        outline.check(&others).map(|()| outline)
+        metadata.check(&others).map(|()| metadata)
     }
 
     fn take_manifest(&mut self, section: &[u8]) -> Result<(), String> {

@@ -10,8 +10,8 @@ use anyhow::{Context, anyhow, ensure};
 
 use super::{
     hook::{Backend, Hook, WasmHook},
-    host::Shared,
-    roster::{Roster, Site},
+    host::HostState,
+    set::{HookSet, Site},
 };
 use crate::{
     config::{
@@ -28,15 +28,15 @@ use crate::{
         event::EventKind,
         grant,
         manifest::Name,
-        toml_source::Flaw,
+        toml_source::ValidationError,
     },
     wasm::file::HookFile,
 };
 
-pub struct Assembly<'a> {
-    pub host: &'a Shared,
+pub struct Loader<'a> {
+    pub host: &'a HostState,
     pub site: Site<'a>,
-    pub earlier: Option<&'a Roster>,
+    pub earlier: Option<&'a HookSet>,
     /// Files that are being reviewed, and are not stored yet.
     pub in_hand: Option<&'a BTreeMap<Name, HookFile>>,
     pub names: BTreeSet<Name>,
@@ -57,8 +57,8 @@ pub fn accepted_digest(entry: &HookEntry, place: Place<'_>, source: &Source) -> 
     }
 }
 
-impl<'a> Assembly<'a> {
-    pub fn new(host: &'a Shared, site: Site<'a>) -> Self {
+impl<'a> Loader<'a> {
+    pub fn new(host: &'a HostState, site: Site<'a>) -> Self {
         let (names, hooks, notices) = Default::default();
         Self { host, site, earlier: None, in_hand: None, names, hooks, notices }
     }
@@ -120,15 +120,16 @@ impl<'a> Assembly<'a> {
         let identity = digest::key(&[name.as_bytes(), source.to_string().as_bytes(), project]);
         // A package of a larger checkout runs its commands in its own folder.
         let dir = Some(base).filter(|base| in_project && base.starts_with(self.site.workspace));
-        Hook::wasm(name, &entry, WasmHook::new(&entry, file, identity, base, dir)).map_err(|flaw| match place
-        {
-            Some((layer, index)) => explain(layer, index, flaw),
-            None => anyhow!(
-                "{source}: `{}`: {}; a [[hook]] in a config can set that",
-                flaw.keys.join("."),
-                flaw.message
-            ),
-        })
+        Hook::wasm(name, &entry, WasmHook::new(&entry, file, identity, base, dir)).map_err(
+            |error| match place {
+                Some((layer, index)) => explain(layer, index, error),
+                None => anyhow!(
+                    "{source}: `{}`: {}; a [[hook]] in a config can set that",
+                    error.keys.join("."),
+                    error.message
+                ),
+            },
+        )
     }
 
     /// The bytes that an entry stands for. Where a digest was accepted, no others will do.
@@ -138,7 +139,7 @@ impl<'a> Assembly<'a> {
             return Ok(file.clone());
         }
         let at_use = |error: anyhow::Error| match place {
-            Some((layer, index)) => explain(layer, index, Flaw::at("use", format!("{error:#}"))),
+            Some((layer, index)) => explain(layer, index, ValidationError::at("use", format!("{error:#}"))),
             None => error,
         };
         let (layer, digest) = match (place, accepted_digest(entry, place, source), source) {
@@ -214,7 +215,7 @@ impl<'a> Assembly<'a> {
         };
         let name = entry.name();
         let pins = trusted.map_or(&[][..], |trusted| &trusted.pins);
-        let mut earlier = self.earlier.iter().flat_map(|roster| &roster.hooks);
+        let mut earlier = self.earlier.iter().flat_map(|hook_set| &hook_set.hooks);
         let running = earlier.find_map(|hook| match &hook.backend {
             Backend::Mcp(mcp) if hook.name == name && hook.origin == origin && hook.pins == pins => {
                 Some(mcp.server.clone()).filter(|server| server.launch == launch)
@@ -226,6 +227,6 @@ impl<'a> Assembly<'a> {
     }
 }
 
-fn explain(layer: &Layer, index: usize, flaw: Flaw) -> anyhow::Error {
-    layer.source().explain(&flaw.under(&index.to_string()).under("hook"))
+fn explain(layer: &Layer, index: usize, error: ValidationError) -> anyhow::Error {
+    layer.source().explain(&error.under(&index.to_string()).under("hook"))
 }

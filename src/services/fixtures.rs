@@ -13,7 +13,7 @@ use super::{
 use crate::types::{
     keyword::keywords,
     quantity::Period,
-    toml_source::{Check, Flaw},
+    toml_source::{Check, ValidationError},
 };
 
 /// The name that stands for every other file or command.
@@ -32,7 +32,7 @@ keywords! {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub struct Given {
+pub struct Fixtures {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub broken: Vec<Door>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -58,7 +58,7 @@ pub struct Given {
     pub secrets: BTreeMap<String, String>,
 }
 
-impl Given {
+impl Fixtures {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -81,18 +81,20 @@ impl Given {
     }
 }
 
-impl Check for Given {
-    fn check(&self) -> Result<(), Flaw> {
+impl Check for Fixtures {
+    fn check(&self) -> Result<(), ValidationError> {
         for (path, file) in &self.files {
             if matches!(file, File::Bytes { hex } if hex::decode(hex).is_err()) {
-                return Err(Flaw::at(path, "give pairs of hex digits").under("files"));
+                return Err(ValidationError::at(path, "give pairs of hex digits").under("files"));
             }
         }
         if let Some((name, _)) = self.commands.iter().find(|(_, runs)| runs.0.is_empty()) {
-            return Err(Flaw::at(name, "give at least one result, like { status = 0 }").under("commands"));
+            return Err(
+                ValidationError::at(name, "give at least one result, like { status = 0 }").under("commands")
+            );
         }
         match self.http.iter().position(|exchange| !(100..1000).contains(&exchange.status.unwrap_or(200))) {
-            Some(index) => Err(Flaw::at("status", "give a status from 100 to 999")
+            Some(index) => Err(ValidationError::at("status", "give a status from 100 to 999")
                 .under(&index.to_string())
                 .under("http")),
             None => Ok(()),

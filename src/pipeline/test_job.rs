@@ -6,8 +6,8 @@ use super::{
     host::Host,
     job::Job,
     person::Person,
-    roster::{Roster, Site},
-    session::{Escalations, Opening},
+    session::{Escalations, SessionOptions},
+    set::{HookSet, Site},
 };
 use crate::config::layers::Layers;
 
@@ -25,19 +25,19 @@ impl Person for Nobody {
 }
 
 impl Host {
-    pub(crate) fn rehearsal(&self) -> Job {
+    pub(crate) fn test_job(&self) -> Job {
         let workspace = Path::new(WORKSPACE);
-        let opening = Opening {
+        let session_options = SessionOptions {
             id: NAME.to_owned(),
             escalations: Escalations::Report,
-            ..Opening::new(NAME, workspace)
+            ..SessionOptions::new(NAME, workspace)
         };
-        let mut session = self.open(opening, Arc::new(Nobody)).0;
+        let mut session = self.open(session_options, Arc::new(Nobody)).0;
         // The place may exist on this machine, and lead elsewhere.
         if let Some(session) = Arc::get_mut(&mut session) {
             (session.cwd, session.workspace) = (workspace.to_owned(), workspace.to_owned());
         }
-        let roster = Roster::of(&self.0, Layers::default(), Site { workspace, dirs: &[] });
-        Job::new(session, NAME.to_owned(), "", Arc::new(roster), None)
+        let hook_set = HookSet::of(&self.0, Layers::default(), Site { workspace, dirs: &[] });
+        Job::new(session, NAME.to_owned(), "", Arc::new(hook_set), None)
     }
 }
