@@ -4,36 +4,23 @@ mod answer;
 pub mod dialect;
 pub mod input;
 pub mod payload;
-mod run;
+pub mod run;
 pub mod session_file;
 
 use std::{
     io,
     panic::{AssertUnwindSafe, catch_unwind},
-    path::PathBuf,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use anyhow::anyhow;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::pipeline::host::Options;
 use answer::Reply;
-use dialect::{Agent, AgentEvent};
+use dialect::AgentEvent;
 use payload::Payload;
-
-pub struct Invocation {
-    pub agent: Agent,
-    /// The agent's name for the event, for payloads that do not say.
-    pub event: Option<String>,
-    /// Which settings file fired. Two that fire for one event count once.
-    pub scope: String,
-    pub home: Option<PathBuf>,
-    pub deadline: Option<Duration>,
-    /// The error says which flag is wrong.
-    pub options: Result<Options, String>,
-}
+use run::Invocation;
 
 /// Never fails: whatever goes wrong becomes an answer, since an agent reads anything else as "go on".
 pub fn answer(invocation: Invocation, runtime: Result<&Runtime, &io::Error>) -> Value {
@@ -53,8 +40,8 @@ pub fn answer(invocation: Invocation, runtime: Result<&Runtime, &io::Error>) -> 
     let reply = match (payload, runtime) {
         (Ok(payload), Ok(runtime)) => {
             let deadline = began + invocation.deadline.unwrap_or(agent_event.deadline());
-            let visit = Box::pin(run::run(invocation, payload, capabilities, deadline));
-            let ended = catch_unwind(AssertUnwindSafe(|| runtime.block_on(visit)));
+            let running = Box::pin(run::run(invocation, payload, capabilities, deadline));
+            let ended = catch_unwind(AssertUnwindSafe(|| runtime.block_on(running)));
             ended.unwrap_or_else(|_| Err(anyhow!("hookcage crashed"))).map_err(|error| format!("{error:#}"))
         }
         (_, Err(error)) => Err(format!("hookcage cannot start: {error}")),

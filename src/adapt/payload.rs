@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::dialect::{Agent, AgentEvent};
 use crate::{
     provider::chat::content_text,
-    services::model::Identity,
+    services::world::Identity,
     types::{
         event::{Event, EventKind},
         json,

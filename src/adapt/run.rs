@@ -10,9 +10,8 @@ use anyhow::anyhow;
 use serde_json::json;
 
 use super::{
-    Invocation,
     answer::{Hold, Reply},
-    dialect::{AgentEvent, Capabilities},
+    dialect::{Agent, AgentEvent, Capabilities},
     payload::Payload,
     session_file::{self, Arrival, SessionFile},
 };
@@ -28,16 +27,29 @@ use crate::{
         job::Job,
         outcome::Verdict,
         person::Person,
-        session::{Escalations, SessionOptions, fresh_id},
+        session::{Escalations, SessionOptions},
     },
     setup::wiring,
     store::home::{self, Home},
     types::{
         digest::{self, Digest},
         event::{Event, EventKind},
+        id::fresh_id,
         mutex::locked,
     },
 };
+
+pub struct Invocation {
+    pub agent: Agent,
+    /// The agent's name for the event, for payloads that do not say.
+    pub event: Option<String>,
+    /// Which settings file fired. Two that fire for one event count once.
+    pub scope: String,
+    pub home: Option<PathBuf>,
+    pub deadline: Option<Duration>,
+    /// The error says which flag is wrong.
+    pub options: Result<Options, String>,
+}
 
 #[derive(Default)]
 struct Notices(Mutex<Vec<String>>);

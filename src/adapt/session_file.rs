@@ -13,7 +13,7 @@ use super::{answer::Hold, dialect::Agent};
 use crate::{
     pipeline::gate::StopBudget,
     platform::files,
-    services::model::{Identity, Spent},
+    services::{model::Spent, world::Identity},
     store::{file, home::Home},
     types::{digest, toml_source::Version},
 };

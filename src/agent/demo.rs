@@ -23,14 +23,14 @@ use crate::{
         host::{Host, Options},
         outcome::Call,
         person::{Consent, Person, Question},
-        session::{Escalations, fresh_id},
+        session::Escalations,
     },
     provider::{
         conversation::{ToolCall, ToolSpec},
         script::Script,
     },
     store::home::Home,
-    types::{event::EventKind, json, text},
+    types::{event::EventKind, id::fresh_id, json, text},
 };
 
 const CONFIG: &str = include_str!("../../assets/demo/hookcage.toml");

@@ -11,7 +11,7 @@ use crate::{
         conversation::{Reply, Request},
         script::Script,
     },
-    services::model::Identity,
+    services::world::Identity,
     store::file,
 };
 

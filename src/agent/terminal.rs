@@ -22,10 +22,10 @@ use crate::{
         host::Host,
         messages,
         person::{Consent, Person, Question},
-        session::{Escalations, fresh_id},
+        session::Escalations,
     },
     provider::conversation::ToolCall,
-    types::text,
+    types::{id::fresh_id, text},
 };
 
 pub struct OneJob<'a> {

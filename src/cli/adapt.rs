@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{console, hook_flags::HookFlags};
+use super::{console, hook_flags::HookFlags, runtime};
 use crate::{
-    adapt::{self, Invocation, dialect::Agent},
+    adapt::{self, dialect::Agent, run::Invocation},
     platform::process,
     types::quantity::Period,
 };
@@ -74,7 +74,7 @@ impl Args {
 
 /// Answers, and ends the process without the time that tidying up would take.
 fn finish(invocation: Invocation) -> ! {
-    let runtime = super::runtime(false);
+    let runtime = runtime::build(false);
     let answer = adapt::answer(invocation, runtime.as_ref());
     // If the answer cannot be written, there is nobody to tell.
     let _ = console::say_json(&answer);
@@ -101,32 +101,4 @@ pub fn despite(error: &clap::Error) -> ! {
     }
     let _ = console::say_json(&json!({ "systemMessage": format!("hookcage: no hook was run: {why}") }));
     std::process::exit(0)
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::Parser;
-
-    use super::{
-        super::{Cli, Command},
-        *,
-    };
-
-    #[test]
-    fn the_short_way_reads_a_command_line_as_clap_does_or_not_at_all() {
-        let words = ["claude", "Stop", "--scope", "--home", "--config", "--hook", "--", "a b", ""];
-        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
-        for _ in 0..3000 {
-            let rest: Vec<&str> =
-                (0..random.usize(..6)).map(|_| words[random.usize(..words.len())]).collect();
-            let line = [&["hookcage", "adapt", "claude"], &rest[..]].concat();
-            let Some(short) = Args::usual(&line[1..]) else { continue };
-            let Command::Adapt(long) = Cli::try_parse_from(&line).unwrap().command else {
-                panic!("{line:?}")
-            };
-            assert_eq!(format!("{short:?}"), format!("{long:?}"));
-            read += usize::from(rest.len() > 1);
-        }
-        assert!(read > 50);
-    }
 }

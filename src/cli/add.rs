@@ -3,9 +3,10 @@
 use anyhow::{bail, ensure};
 
 use super::{
-    Status, console,
+    console,
     progress::Step,
     proposal::{self, Place, Proposal, Terms},
+    status::Status,
 };
 use crate::{
     config::{lock, source::Source},
@@ -30,7 +31,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let host = self.place.host()?;
         let target = if self.place.user { Target::own(&host.0)? } else { Target::nearest(&host.0)? };
         let written = proposal::as_written(&self.source, target.layer.dir())?;
@@ -74,7 +75,7 @@ impl Args {
         let proposal = Proposal::new(&host, &target, entry, &fetched, &[])?;
         proposal.show(&target);
         if !console::agrees(&format!("Add it to {config}?"), self.place.yes).await {
-            return Ok(Status::Held);
+            return Ok(Status::Failure);
         }
         let after = proposal.install(&host, &target).await?;
         console::say(format!(
@@ -82,6 +83,6 @@ impl Args {
             lock::path(&after.layer.path).display()
         ));
         proposal::settle(&host, &after);
-        Ok(Status::Go)
+        Ok(Status::Success)
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 
-use super::{Status, hook_flags::HookFlags};
+use super::{hook_flags::HookFlags, status::Status};
 use crate::{
     agent::{
         acp,
@@ -47,10 +47,12 @@ fn server(text: &str) -> Result<(String, Vec<String>), String> {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let settings = Settings::from_env(self.script.as_deref())?;
         let host = Host::new(self.hooks.options()?)?;
-        let Some(prompt) = self.prompt else { return acp::serve(host, settings).await.map(|()| Status::Go) };
+        let Some(prompt) = self.prompt else {
+            return acp::serve(host, settings).await.map(|()| Status::Success);
+        };
         ensure!(!prompt.trim().is_empty(), "the prompt is empty; say what the agent should do");
         for (index, (name, _)) in self.mcp.iter().enumerate() {
             let is_new = self.mcp[..index].iter().all(|(earlier, _)| earlier != name);

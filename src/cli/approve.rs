@@ -1,6 +1,6 @@
 //! `hookcage approve`.
 
-use super::{Status, console};
+use super::{console, status::Status};
 use crate::{
     pipeline::approvals::{self, Approval},
     store::home::Home,
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
+    pub fn run(self) -> anyhow::Result<Status> {
         let home = Home::from_env();
         let (approvals, closing) = match &self.id {
             Some(id) => {
@@ -39,7 +39,8 @@ impl Args {
             },
         };
         if self.json {
-            return console::say_json(&serde_json::json!({ "approvals": approvals })).map(|()| Status::Go);
+            return console::say_json(&serde_json::json!({ "approvals": approvals }))
+                .map(|()| Status::Success);
         }
         for Approval { id, question, shown, workspace, .. } in &approvals {
             console::say(format!(
@@ -48,6 +49,6 @@ impl Args {
             ));
         }
         console::say(closing);
-        Ok(Status::Go)
+        Ok(Status::Success)
     }
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Status, console, inspect};
+use super::{console, inspect, status::Status};
 use crate::{
     author::{build, cases::suite},
     store::{file, home::Home},
@@ -29,10 +29,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let manifest = build::read_manifest(&self.dir)?;
         let output = self.output.unwrap_or_else(|| build::default_output(&self.dir, &manifest));
-        inspect::show(&write(&self.dir, &manifest, &output).await?, self.json).map(|()| Status::Go)
+        inspect::show(&write(&self.dir, &manifest, &output).await?, self.json).map(|()| Status::Success)
     }
 }
 

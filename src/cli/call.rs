@@ -9,9 +9,9 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::{
-    Status,
     console::{self, Console},
     hook_flags::HookFlags,
+    status::Status,
 };
 use crate::{
     pipeline::{
@@ -19,7 +19,7 @@ use crate::{
         outcome::{Outcome, Verdict},
         session::{Escalations, SessionOptions},
     },
-    services::model::Identity,
+    services::world::Identity,
     store::file,
     types::{
         event::{Event, EventKind},
@@ -59,7 +59,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let event = self.event()?;
         let cwd = match &self.workspace {
             Some(dir) => dir.canonicalize().ok().filter(|dir| dir.is_dir()).with_context(|| {

@@ -11,9 +11,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    Status, console,
+    console,
     list::hook_set_here,
     setup::{Scope, last_step},
+    status::Status,
 };
 use crate::{
     adapt::{dialect::Agent, session_file},
@@ -71,7 +72,7 @@ struct Checkup<'a> {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
         let (home, hook_set) = (&host.0.home, hook_set_here(&host, |_| {})?);
         let workspace = workspace_of(home, &std::env::current_dir()?);

@@ -9,7 +9,7 @@ use std::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Status, build, console};
+use super::{build, console, status::Status};
 use crate::{
     author::{
         cases::suite,
@@ -68,7 +68,7 @@ struct Saved {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let source = match Source::from_argument(&self.file) {
             Source::File(dir) if suite::hook_folder(&dir).is_some() && dir.is_dir() => {
                 Source::File(build::if_stale(&dir).await?)

@@ -8,7 +8,7 @@ use crate::{
         grant::{CommandGrant, Grants},
         host_pattern::HostPattern,
         manifest::{Asks, CommandAsk},
-        matcher::PathPattern,
+        pattern::PathPattern,
         text::one_line,
     },
 };

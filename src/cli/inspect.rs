@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Status, console, grants, summary::Summary};
+use super::{console, grants, status::Status, summary::Summary};
 use crate::{
     config::source::Source,
     store::home::Home,
@@ -21,11 +21,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let home = Home::from_env();
         let file = HookFile::open(&home, &Source::from_argument(&self.file))?;
         check(&home, &file).await?;
-        show(&file, self.json).map(|()| Status::Go)
+        show(&file, self.json).map(|()| Status::Success)
     }
 }
 

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use serde_json::json;
 
-use super::{Status, console, list::hook_set_here, summary::Summary};
+use super::{console, list::hook_set_here, status::Status, summary::Summary};
 use crate::{
     config::{
         entry::DECISION_TIMEOUT_LIMIT,
@@ -51,10 +51,10 @@ struct Findings {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         if self.schema {
             console::say(serde_json::to_string_pretty(&json_schema())?);
-            return Ok(Status::Go);
+            return Ok(Status::Success);
         }
         let host =
             Host::new(Options { config: self.file.or(self.config), one_shot: true, ..Options::default() })?;
@@ -126,7 +126,7 @@ impl Findings {
 
     fn report(self, hook_set: &HookSet, json: bool) -> anyhow::Result<Status> {
         let Self { errors, warnings } = self;
-        let status = if errors.is_empty() { Status::Go } else { Status::Unusable };
+        let status = if errors.is_empty() { Status::Success } else { Status::Error };
         if json {
             return console::say_json(&json!({ "errors": errors, "warnings": warnings })).map(|()| status);
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Status, console, grants, hook_flags::HookFlags, summary::Summary};
+use super::{console, grants, hook_flags::HookFlags, status::Status, summary::Summary};
 use crate::{
     config::{
         layers::{Layers, workspace_of},
@@ -38,7 +38,7 @@ pub fn hook_set_here(host: &Host, change: impl FnOnce(&mut Layers)) -> anyhow::R
 }
 
 impl Args {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
+    pub fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(self.hooks.options()?)?;
         let mut hook_set = hook_set_here(&host, |_| {})?;
         if let Some((error, _)) = hook_set.errors.first() {
@@ -52,7 +52,7 @@ impl Args {
             console::say_json(
                 &json!({ "hooks": hooks, "denied_tools": refused, "notices": hook_set.notices, "paused": paused.is_some() }),
             )?;
-            return Ok(Status::Go);
+            return Ok(Status::Success);
         }
         hooks.iter().for_each(|hook| console::say(hook.text() + "\n"));
         if hooks.is_empty() {
@@ -69,6 +69,6 @@ impl Args {
             console::say(format!("Refused before any hook sees them: {}", refused.join(", ")));
         }
         hook_set.notices.iter().for_each(console::say);
-        Ok(Status::Go)
+        Ok(Status::Success)
     }
 }

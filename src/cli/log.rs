@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::json;
 
-use super::{Status, console};
+use super::{console, status::Status};
 use crate::{
     history::{
         entry::{self, Entry, Filter, Outcome, SHORT_ID},
@@ -55,7 +55,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
+    pub fn run(self) -> anyhow::Result<Status> {
         let Self { session, job, hook, event, outcome, last, follow, stats, json } = self;
         let filter = Filter { sessions: session, jobs: job, hooks: hook, events: event, outcomes: outcome };
         let mut calls = Calls { reader: entry::reader(&Home::from_env())?, filter };
@@ -67,7 +67,7 @@ impl Args {
                     .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) => {}
             shown => shown.map(|()| note_skipped(&calls.reader))?,
         }
-        Ok(Status::Go)
+        Ok(Status::Success)
     }
 }
 

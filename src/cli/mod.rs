@@ -21,8 +21,10 @@ mod progress;
 mod proposal;
 mod remove;
 mod replay;
+mod runtime;
 mod serve;
 mod setup;
+mod status;
 mod summary;
 mod test;
 mod trace;
@@ -34,6 +36,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{platform::process, types::text};
+use status::Status;
 
 /// Runs coding-agent hooks as sandboxed WebAssembly, beside MCP hooks, in one pipeline.
 #[derive(Parser)]
@@ -80,25 +83,10 @@ enum Command {
     },
 }
 
-/// How a command ended that could do its work.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
-    Go = 0,
-    Held = 1,
-    Unusable = 2,
-    Interrupted = 130,
-}
-
-impl Status {
-    fn passing(passed: bool) -> Self {
-        if passed { Self::Go } else { Self::Held }
-    }
-}
-
 impl Command {
     async fn run(self) -> anyhow::Result<Status> {
         match self {
-            Self::Demo => crate::agent::demo::run().await.map(|()| Status::Go),
+            Self::Demo => crate::agent::demo::run().await.map(|()| Status::Success),
             Self::Add(args) => args.run().await,
             Self::Update(args) => args.run().await,
             Self::Remove(args) => args.run().await,
@@ -108,7 +96,7 @@ impl Command {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "hookcage", &mut script);
                 console::say(String::from_utf8(script)?);
-                Ok(Status::Go)
+                Ok(Status::Success)
             }
             Self::Agent(args) => args.run().await,
             Self::Setup(args) => args.run().await,
@@ -168,23 +156,14 @@ fn parse_and_run() -> ExitCode {
     };
     let status = run(command).unwrap_or_else(|error| {
         console::note(format!("error: {}", text::printable(&format!("{error:#}"))));
-        Status::Unusable
+        Status::Error
     });
     process::end_all();
     ExitCode::from(status as u8)
 }
 
-fn runtime(threads: bool) -> std::io::Result<tokio::runtime::Runtime> {
-    let mut builder = match threads {
-        true => tokio::runtime::Builder::new_multi_thread(),
-        false => tokio::runtime::Builder::new_current_thread(),
-    };
-    // Guests yield all the time, and a timer or a socket must not wait for sixty of their turns.
-    builder.enable_all().event_interval(2).build()
-}
-
 fn run(command: Command) -> anyhow::Result<Status> {
-    let runtime = runtime(command.wants_threads())?;
+    let runtime = runtime::build(command.wants_threads())?;
     let status = runtime.block_on(async {
         let interrupted = process::interrupted();
         tokio::select! {
@@ -195,4 +174,27 @@ fn run(command: Command) -> anyhow::Result<Status> {
     // Dropping the runtime would wait for any blocking work that a hook left behind.
     runtime.shutdown_background();
     status
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_way_reads_a_command_line_as_clap_does_or_not_at_all() {
+        let words = ["claude", "Stop", "--scope", "--home", "--config", "--hook", "--", "a b", ""];
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..3000 {
+            let rest: Vec<&str> =
+                (0..random.usize(..6)).map(|_| words[random.usize(..words.len())]).collect();
+            let line = [&["hookcage", "adapt", "claude"], &rest[..]].concat();
+            let Some(short) = adapt::Args::usual(&line[1..]) else { continue };
+            let Command::Adapt(long) = Cli::try_parse_from(&line).unwrap().command else {
+                panic!("{line:?}")
+            };
+            assert_eq!(format!("{short:?}"), format!("{long:?}"));
+            read += usize::from(rest.len() > 1);
+        }
+        assert!(read > 50);
+    }
 }

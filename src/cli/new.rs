@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Status, console};
+use super::{console, status::Status};
 use crate::author::scaffold::{self, Language};
 
 /// Start a hook: a small working one, with its manifest, its SDK and cases
@@ -25,7 +25,7 @@ fn language(word: &str) -> Result<Language, String> {
 }
 
 impl Args {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
+    pub fn run(self) -> anyhow::Result<Status> {
         let name = scaffold::create(&self.dir, self.lang)?;
         let quoted = |path: PathBuf| shell_words::quote(&path.to_string_lossy()).into_owned();
         let (dir, wasm) = (quoted(self.dir.clone()), quoted(self.dir.join(format!("{name}.wasm"))));
@@ -34,6 +34,6 @@ impl Args {
              hookcage build {dir}\n  hookcage test {dir}\n  hookcage fuzz {wasm}",
             self.dir.join(self.lang.main_file()).display()
         ));
-        Ok(Status::Go)
+        Ok(Status::Success)
     }
 }

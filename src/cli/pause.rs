@@ -2,7 +2,7 @@
 
 use anyhow::{anyhow, ensure};
 
-use super::{Status, console};
+use super::{console, status::Status};
 use crate::{config::pause, store::home::Home, types::quantity::Period};
 
 /// Turn all hooks off for a while
@@ -16,14 +16,14 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
+    pub fn run(self) -> anyhow::Result<Status> {
         let home = Home::from_env();
         let word = if self.duration.eq_ignore_ascii_case("off") { "0s" } else { &self.duration };
         let period: Period = word.parse().map_err(|why: String| anyhow!(why))?;
         if period.0.is_zero() {
             pause::end(&home)?;
             console::say("Hooks run again, from the next prompt.");
-            return Ok(Status::Go);
+            return Ok(Status::Success);
         }
         ensure!(
             period.0 <= pause::LONGEST,
@@ -34,6 +34,6 @@ impl Args {
         console::say(format!(
             "All hooks are off for {period}, from the next prompt. `hookcage pause off` ends that."
         ));
-        Ok(Status::Go)
+        Ok(Status::Success)
     }
 }

@@ -1,8 +1,9 @@
 //! `hookcage remove`.
 
 use super::{
-    Status, console,
+    console,
     proposal::{self, Place},
+    status::Status,
 };
 use crate::{install::target::Target, types::manifest::Name};
 
@@ -17,7 +18,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let (host, name) = (self.place.host()?, &self.name);
         let targets = self.place.targets(&host)?;
         let has_it = |target: &&Target| {
@@ -28,11 +29,11 @@ impl Args {
         let target = targets.iter().find(has_it).ok_or_else(|| proposal::unknown_hook(name, &targets))?;
         let config = target.layer.path.display();
         if !console::agrees(&format!("Remove {name} from {config}?"), self.place.yes).await {
-            return Ok(Status::Held);
+            return Ok(Status::Failure);
         }
         let after = target.commit(&host.0.home, name, None).await?;
         console::say(format!("Removed {name} from {config}."));
         proposal::settle(&host, &after);
-        Ok(Status::Go)
+        Ok(Status::Success)
     }
 }

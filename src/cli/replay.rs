@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{Status, console, log};
+use super::{console, log, status::Status};
 use crate::{
     author::cases::runner::Runner,
     config::source::Source,
@@ -55,11 +55,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(mut self) -> anyhow::Result<Status> {
+    pub async fn run(mut self) -> anyhow::Result<Status> {
         self.job = self.job.or(self.job_flag.take());
         let host = Host::new(Options::default())?;
         if self.hook.is_none() && self.save.is_none() {
-            return self.show(&host.0.home).map(|()| Status::Go);
+            return self.show(&host.0.home).map(|()| Status::Success);
         }
         let file = self
             .hook

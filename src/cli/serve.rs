@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Status, hook_flags::HookFlags};
+use super::{hook_flags::HookFlags, status::Status};
 use crate::{
     config::variables,
     pipeline::host::Host,
-    serve::{self, Settings},
+    serve::{self, server::Settings},
     types::quantity::Period,
 };
 
@@ -31,12 +31,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(self.hooks.options()?)?;
         let usual = Duration::from_millis(variables::number("HOOK_TIMEOUT_MS")?.unwrap_or(2500).into());
         let deadline = self.deadline.map_or(usual, |deadline| deadline.0);
         let settings = Settings { argv: self.argv, name: self.name, agent: self.agent, deadline };
         // On a worker, which then answers a request without waking another thread.
-        tokio::spawn(serve::run(host, settings)).await?.map(|()| Status::Go)
+        tokio::spawn(serve::run(host, settings)).await?.map(|()| Status::Success)
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Status, console, list::hook_set_here};
+use super::{console, list::hook_set_here, status::Status};
 use crate::{
     adapt::dialect::Agent,
     config::layers::workspace_of,
@@ -77,7 +77,7 @@ struct Report {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
         let home = &host.0.home;
         let project = self
@@ -94,7 +94,7 @@ impl Args {
             Choice::Buzz => launcher(buzz::launcher(home, project.as_deref()), self.undo)?,
         };
         if self.json {
-            return console::say_json(&report).map(|()| Status::Go);
+            return console::say_json(&report).map(|()| Status::Success);
         }
         let path = report.path.display();
         console::say(match (self.undo, report.changed) {
@@ -108,7 +108,7 @@ impl Args {
         report.events.first().inspect(|_| console::say(format!("Events: {}.", report.events.join(", "))));
         report.limits.iter().for_each(|limit| console::say(format!("note: {limit}")));
         report.steps.iter().for_each(|step| console::say(format!("to do: {step}")));
-        Ok(Status::Go)
+        Ok(Status::Success)
     }
 }
 

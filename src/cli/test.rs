@@ -6,7 +6,7 @@ use anyhow::{anyhow, ensure};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Status, build, console};
+use super::{build, console, status::Status};
 use crate::{
     author::cases::{
         case::Case,
@@ -53,7 +53,7 @@ struct Report {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let cases = suite::load(&self.path)?;
         let folder = self.path.join(suite::FOLDER);
         ensure!(

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{bail, ensure};
 
-use super::{Status, console, grants, progress::Step, proposal, summary::Summary};
+use super::{console, grants, progress::Step, proposal, status::Status, summary::Summary};
 use crate::{
     config::{
         entry::HookEntry,
@@ -51,7 +51,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
         let home = &host.0.home;
         let mut paths = match &self.path {

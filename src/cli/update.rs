@@ -3,9 +3,10 @@
 use anyhow::{Context, ensure};
 
 use super::{
-    Status, console,
+    console,
     progress::Step,
     proposal::{self, Place, Proposal, Terms},
+    status::Status,
 };
 use crate::{
     config::{entry::HookEntry, lock::Locked, source::Source, trust::TrustedHook},
@@ -75,7 +76,7 @@ impl Standing {
 }
 
 impl Args {
-    pub(super) async fn run(self) -> anyhow::Result<Status> {
+    pub async fn run(self) -> anyhow::Result<Status> {
         ensure!(
             self.names.len() == 1 || self.to.is_none() && !self.terms.are_given(),
             "--to, --sha256, --key, --grant and --set are about one hook; give its name"
@@ -86,14 +87,14 @@ impl Args {
         if chosen.is_empty() {
             console::say("No hook is pinned here; `hookcage add` installs one.");
         }
-        let mut status = Status::Go;
+        let mut status = Status::Success;
         for (place, name) in chosen {
             // One source that is down must not hold back the others.
             match self.update(&host, &mut targets[place], &name).await {
                 Ok(done) => status = status.max(Status::passing(done)),
                 Err(error) => {
                     console::note(format!("error: {name} was not updated: {error:#}"));
-                    status = Status::Unusable;
+                    status = Status::Error;
                 }
             }
         }

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use super::entry::HookEntry;
 use crate::types::{
     action::Mapping,
+    address::base_url,
     keyword::keywords,
-    matcher::NamePattern,
+    pattern::NamePattern,
     quantity::Period,
     toml_source::{Check, ValidationError, Version},
 };
@@ -55,7 +56,7 @@ impl Check for ConfigFile {
             );
         }
         match self.model.as_ref().and_then(|model| model.base_url.as_deref()) {
-            Some(url) if crate::provider::base_url(url).is_err() => {
+            Some(url) if base_url(url).is_err() => {
                 Err(ValidationError::at("base_url", "give an address that begins with https:// or http://")
                     .under("model"))
             }

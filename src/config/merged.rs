@@ -15,7 +15,7 @@ use crate::{
     store::home,
     types::{
         action::{Base, Mapping},
-        matcher::NamePattern,
+        pattern::NamePattern,
     },
 };
 

@@ -24,7 +24,7 @@ use crate::{
         host_pattern::HostPattern,
         key::Key,
         manifest::Manifest,
-        matcher::{NamePattern, PathPattern},
+        pattern::{NamePattern, PathPattern},
         quantity::{Period, Size},
         text,
         toml_source::TomlSource,

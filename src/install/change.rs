@@ -3,7 +3,8 @@
 use super::grant_table::{globs, hosts};
 use crate::types::{
     manifest::{Asks, Manifest},
-    matcher::{Match, NamePattern},
+    matcher::Match,
+    pattern::NamePattern,
 };
 
 pub struct Change {

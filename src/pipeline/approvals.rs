@@ -18,7 +18,7 @@ use crate::{
     platform::desktop,
     services::secrets::KnownSecrets,
     store::{file, home::Home},
-    types::{digest::Digest, quantity::Period, text, toml_source::Version},
+    types::{digest::Digest, id::fresh_id, quantity::Period, text, toml_source::Version},
 };
 
 const POLL: Duration = Duration::from_millis(50);
@@ -102,7 +102,7 @@ impl Drop for Withdraw {
 /// Waits for a person's answer. The error says why it is not a yes.
 pub async fn wait(work: &JobState, question: &Question) -> Result<(), String> {
     let (home, limit) = (&work.session.host.home, work.hook_set.settings.approval_wait);
-    let approval = Approval::new(work, std::slice::from_ref(question), &super::session::fresh_id("wait"));
+    let approval = Approval::new(work, std::slice::from_ref(question), &fresh_id("wait"));
     let _withdraw = Withdraw(path(home, &approval.id, PENDING));
     approval.post(work).map_err(|error| format!("Nobody could be asked: {error:#}"))?;
     let answer = async {

@@ -47,7 +47,7 @@ pub struct HostState {
     pub event_log: Journal,
     pub model_log: Arc<Journal>,
     one_shot: bool,
-    runtime: OnceLock<Result<Arc<Runtime>, String>>,
+    runtime: OnceLock<Result<Runtime, String>>,
     gateway: OnceCell<Gateway>,
 }
 
@@ -83,7 +83,7 @@ impl Host {
 
 impl HostState {
     /// Made at first use: an event that no Wasm hook takes does not pay for it.
-    pub fn runtime(&self) -> Result<&Arc<Runtime>, String> {
+    pub fn runtime(&self) -> Result<&Runtime, String> {
         let make = || Runtime::new(self.home.clone(), !self.one_shot).map_err(|error| format!("{error:#}"));
         self.runtime.get_or_init(make).as_ref().map_err(String::clone)
     }

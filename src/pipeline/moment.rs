@@ -18,7 +18,7 @@ use super::{
 use crate::{
     mcp::hook::McpHook,
     platform::desktop,
-    services::{Access, World, live::Live, recorder::Recorder, secrets::KnownSecrets},
+    services::{access::Access, live::Live, recorder::Recorder, secrets::KnownSecrets, world::World},
     types::{
         answer::{Answer, Failure, Fault},
         event::Event,

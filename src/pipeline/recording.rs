@@ -23,6 +23,7 @@ use crate::{
     types::{
         answer::{Answer, AnswerKind, Failure},
         event::EventKind,
+        id::fresh_id,
         matcher::Match,
         mutex::locked,
         quantity::Period,
@@ -107,7 +108,7 @@ impl Recording {
         let fits = prepared.is_within_limits();
         let mut record = Record {
             version: Version,
-            id: super::session::fresh_id("rec"),
+            id: fresh_id("rec"),
             clock: self.began.as_millis() as u64,
             session: work.session.id.to_string(),
             job: work.id.clone(),

@@ -22,9 +22,10 @@ use crate::{
         layers::{real_path, workspace_of},
     },
     mcp::{hook::McpHook, server::Server},
-    services::model::Identity,
+    services::world::Identity,
     types::{
         event::{Event, EventKind},
+        id::fresh_id,
         manifest::Name,
         mutex::locked,
         text,
@@ -83,11 +84,6 @@ pub struct Memory {
     /// Notices that have been given, by digest, so that each is given once.
     pub told: HashSet<String>,
     hook_set: Option<Arc<HookSet>>,
-}
-
-/// A fresh id, such as `ses_0123456789abcdef`.
-pub fn fresh_id(prefix: &str) -> String {
-    format!("{prefix}_{:016x}", getrandom::u64().unwrap_or_else(|_| fastrand::u64(..)))
 }
 
 impl SessionOptions {

@@ -13,9 +13,12 @@ use anyhow::{Context, anyhow, ensure};
 use serde_json::Value;
 use url::Url;
 
-use crate::config::{
-    file::{ModelTable, OpenAiApi, Provider},
-    variables,
+use crate::{
+    config::{
+        file::{ModelTable, OpenAiApi, Provider},
+        variables,
+    },
+    types::address::base_url,
 };
 use conversation::{Reply, Request};
 
@@ -61,11 +64,6 @@ pub fn chosen_provider() -> anyhow::Result<Option<Provider>> {
         Some("openai-compat" | "openai_compat") => Ok(Some(Provider::OpenAi)),
         _ => variables::parsed("PROVIDER"),
     }
-}
-
-pub fn base_url(text: &str) -> anyhow::Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.context("it is not an address that begins with https:// or http://")
 }
 
 impl Endpoint {

@@ -8,6 +8,7 @@ use std::{
         atomic::{AtomicBool, Ordering},
         mpsc,
     },
+    time::Duration,
 };
 
 use futures::future::BoxFuture;
@@ -19,11 +20,13 @@ use crate::{
     pipeline::{
         messages,
         person::{Consent, Person, Question},
-        session::fresh_id,
     },
     platform::stdio,
-    types::{mutex::locked, text},
+    types::{id::fresh_id, mutex::locked, text},
 };
+
+/// How long requests that are open when the client's input ends may still take.
+pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 enum Output {
     Line(String),
@@ -75,7 +78,7 @@ impl Client {
     pub async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
         let _ = self.output.send(Output::Flushed(done));
-        let _ = tokio::time::timeout(super::LAST_WORDS, flushed).await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, flushed).await;
     }
 
     pub fn meet(&self, capabilities: &Value) {

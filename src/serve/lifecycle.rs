@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{Server, wire};
+use super::{server::Server, wire};
 use crate::{
     pipeline::messages,
     provider::chat::content_text,

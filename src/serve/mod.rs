@@ -4,16 +4,13 @@
 //! to each other arrives whole, also in versions of the protocol that are newer than this program.
 
 mod client;
-mod gate;
 mod lifecycle;
+pub mod server;
+mod tool_call;
 mod upstream;
 mod wire;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::task::AbortHandle;
@@ -22,51 +19,17 @@ use tokio_util::task::TaskTracker;
 use crate::{
     pipeline::{
         host::Host,
-        job::Job,
-        session::{Escalations, Session, SessionOptions},
+        session::{Escalations, SessionOptions},
     },
     platform::stdio,
     types::{json::text, mutex::locked},
 };
-use client::Client;
+use client::{Client, SHUTDOWN_GRACE};
+use server::{Server, Settings};
 use upstream::Upstream;
 use wire::Answer;
 
 const VERSIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
-
-/// How long requests that are open when the client's input ends may still take.
-const LAST_WORDS: Duration = Duration::from_secs(3);
-
-/// For a client that never calls `_Stop`, and so never ends a job.
-const JOB_LIFE: Duration = Duration::from_secs(5);
-
-pub struct Settings {
-    /// The server to proxy; none if it is empty.
-    pub argv: Vec<String>,
-    /// The `<source>` of its tools; what it calls itself by default.
-    pub name: Option<String>,
-    pub agent: String,
-    /// How long the caller waits for a hook tool.
-    pub deadline: Duration,
-}
-
-struct Server {
-    settings: Settings,
-    client: Arc<Client>,
-    upstream: Option<Arc<Upstream>>,
-    session: Session,
-    turn: Mutex<Turn>,
-    /// The client's requests that are being worked on, by id.
-    open: Mutex<HashMap<String, AbortHandle>>,
-    tasks: TaskTracker,
-}
-
-#[derive(Default)]
-struct Turn {
-    job: Option<(Job, Instant)>,
-    rejections: u32,
-    client_stops: bool,
-}
 
 /// Serves until standard input ends.
 pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
@@ -93,7 +56,7 @@ pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
         }
     }
     server.tasks.close();
-    let _ = tokio::time::timeout(LAST_WORDS, server.tasks.wait()).await;
+    let _ = tokio::time::timeout(SHUTDOWN_GRACE, server.tasks.wait()).await;
     if let Some(upstream) = &server.upstream {
         upstream.close().await;
     }
@@ -102,14 +65,6 @@ pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
 }
 
 impl Server {
-    fn job(&self) -> Job {
-        let mut turn = locked(&self.turn);
-        match &turn.job {
-            Some((job, began)) if turn.client_stops || began.elapsed() < JOB_LIFE => job.clone(),
-            _ => turn.job.insert((self.session.job(""), Instant::now())).0.clone(),
-        }
-    }
-
     fn take(self: &Arc<Self>, message: Value) {
         match (message["method"].as_str(), message.get("id")) {
             (Some(_), Some(id)) => {

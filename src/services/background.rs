@@ -13,9 +13,10 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Reply,
-    commands::{self, Output, Progress},
+    commands,
+    refusal::Reply,
     tree::Tree,
+    world::{Output, Progress},
 };
 use crate::{
     platform::{helper::Helper, process},

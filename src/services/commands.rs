@@ -2,13 +2,17 @@
 
 use std::{collections::VecDeque, path::Path, process::Stdio, time::Duration};
 
-use serde::{Deserialize, Serialize};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     process::Command,
 };
 
-use super::{Access, Refusal, Reply, workspace::is_sensitive};
+use super::{
+    access::Access,
+    refusal::{Refusal, Reply},
+    workspace::is_sensitive,
+    world::{Output, Progress},
+};
 use crate::{
     platform::process::{self, Group},
     types::{grant::CommandGrant, text},
@@ -18,20 +22,6 @@ use crate::{
 const KEPT_END: usize = 512 * 1024;
 const PATHS_LIMIT: usize = 1000;
 const STARTS_LIMIT: u32 = 8;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Output {
-    pub status: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Progress {
-    NotStarted,
-    Running,
-    Finished { output: Output, revision: String },
-}
 
 impl Access {
     fn granted_command(&self, name: &str) -> Reply<&CommandGrant> {
@@ -67,22 +57,28 @@ impl Access {
         self.world.run(name, self.command(name, paths).await?).await
     }
 
-    pub async fn start(&mut self, name: &str, paths: &[String]) -> Reply<()> {
-        let command = self.command(name, paths).await?;
+    pub async fn poll(&self, name: &str) -> Reply<Progress> {
+        self.granted_command(name)?;
+        self.world.poll(name).await
+    }
+}
+
+/// Starts background commands for one call, and counts them.
+#[derive(Default)]
+pub struct Starter(u32);
+
+impl Starter {
+    pub async fn start(&mut self, access: &Access, name: &str, paths: &[String]) -> Reply<()> {
+        let command = access.command(name, paths).await?;
         if !command.background {
             let what = format!("starting `{name}`; the manifest must say `background = true`");
             return Err(Refusal::not_granted(what));
         }
-        self.starts += 1;
-        if self.starts > STARTS_LIMIT {
+        self.0 += 1;
+        if self.0 > STARTS_LIMIT {
             return Err(Refusal::OverLimit(format!("more than {STARTS_LIMIT} starts in one call")));
         }
-        self.world.start(name, command).await
-    }
-
-    pub async fn poll(&self, name: &str) -> Reply<Progress> {
-        self.granted_command(name)?;
-        self.world.poll(name).await
+        access.world.start(name, command).await
     }
 }
 

@@ -6,10 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_untagged::UntaggedEnumVisitor;
 
-use super::{
-    commands::{Output, Progress},
-    state::{Entries, Scope},
-};
+use super::world::{Entries, Output, Progress, Scope};
 use crate::types::{
     keyword::keywords,
     quantity::Period,

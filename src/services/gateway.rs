@@ -19,8 +19,8 @@ use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Refusal, Reply,
     model::{Allowance, REPLY_TOKENS},
+    refusal::{Refusal, Reply},
 };
 use crate::{
     provider::{

@@ -7,10 +7,14 @@ use std::{
 
 use anyhow::Context;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http::{HeaderValue, Method, header};
 use url::Url;
 
-use super::{Access, Refusal, Reply, World};
+use super::{
+    access::Access,
+    refusal::{Refusal, Reply},
+    world::{Request, Response, World},
+};
 use crate::{
     config::variables,
     provider::transport,
@@ -22,21 +26,6 @@ const CALL_BYTES_LIMIT: usize = 32 * 1024 * 1024;
 const CALL_REQUESTS_LIMIT: u32 = 200;
 const REDIRECTS_LIMIT: u32 = 5;
 
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub method: Method,
-    pub url: Url,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Response {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-}
-
 /// What a call has used. Holding it is a turn to send, which bounds the host's memory.
 pub type Meter = tokio::sync::Mutex<Used>;
 
@@ -47,20 +36,20 @@ pub struct Used {
 }
 
 /// The part of an [`Access`] that a request in flight needs.
-pub struct Outlet {
+pub struct Client {
     grant: HttpGrant,
     world: Arc<dyn World>,
     meter: Arc<Meter>,
 }
 
 impl Access {
-    pub fn outlet(&self) -> Reply<Outlet> {
+    pub fn http_client(&self, meter: &Arc<Meter>) -> Reply<Client> {
         let grant = self.grants.http.clone().ok_or_else(|| Refusal::not_granted("http"))?;
-        Ok(Outlet { grant, world: self.world.clone(), meter: self.http.clone() })
+        Ok(Client { grant, world: self.world.clone(), meter: meter.clone() })
     }
 }
 
-impl Outlet {
+impl Client {
     /// Sends the request that `read` yields, which is called only once it is this one's turn.
     pub async fn send(self, read: impl Future<Output = Reply<Request>>) -> Reply<Response> {
         let mut used = self.meter.lock().await;

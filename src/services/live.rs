@@ -8,14 +8,14 @@ use std::{
 use async_trait::async_trait;
 
 use super::{
-    Refusal, Reply, World, background, blocking,
-    commands::{self, Output, Progress},
-    http,
-    model::{Allowance, Identity},
+    background, commands, http,
+    model::Allowance,
     notify,
-    state::{self, Changed, Entries, Scope},
+    refusal::{Refusal, Reply, blocking},
+    state,
     tree::Tree,
     workspace,
+    world::{Changed, Entries, Identity, Output, Progress, Request, Response, Scope, World},
 };
 use crate::{
     config::layers::real_path,
@@ -24,7 +24,7 @@ use crate::{
     types::{
         digest,
         grant::{CommandGrant, HttpGrant},
-        matcher::PathPattern,
+        pattern::PathPattern,
     },
 };
 
@@ -120,7 +120,7 @@ impl World for Live {
         Ok(())
     }
 
-    async fn send(&self, request: &http::Request, grant: &HttpGrant) -> Reply<http::Response> {
+    async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response> {
         http::send(request, grant).await
     }
 

@@ -8,7 +8,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Access, Refusal, Reply};
+use super::{
+    access::Access,
+    refusal::{Refusal, Reply},
+    world::Identity,
+};
 use crate::{
     config::file::ModelTable,
     provider::{
@@ -27,19 +31,6 @@ pub const REPLY_TOKENS: u32 = 4096;
 
 /// Before a reply says what a question cost, this many bytes count as a token.
 const BYTES_PER_TOKEN: u64 = 4;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Identity {
-    pub provider: String,
-    pub model: String,
-}
-
-impl Identity {
-    pub fn of(endpoint: &Endpoint) -> Self {
-        Self { provider: endpoint.provider.to_string(), model: endpoint.model.clone() }
-    }
-}
 
 impl Access {
     fn require_model(&self) -> Reply<()> {

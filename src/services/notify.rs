@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::{Access, Refusal, Reply};
+use super::{
+    access::Access,
+    refusal::{Refusal, Reply},
+};
 use crate::{
     store::file::{self, Lock},
     types::text,

@@ -8,18 +8,15 @@ use std::{
 use async_trait::async_trait;
 
 use super::{
-    Refusal, Reply, World,
-    commands::{Output, Progress},
     fixtures::{Background, CommandResult, Door, Exchange, File, Fixtures, Model, Runs},
-    http,
-    model::Identity,
-    state::{Changed, Entries, Scope},
+    refusal::{Refusal, Reply},
+    world::{Changed, Entries, Identity, Output, Progress, Request, Response, Scope, World},
 };
 use crate::types::{
     grant::{CommandGrant, HttpGrant},
     json,
-    matcher::PathPattern,
     mutex::locked,
+    pattern::PathPattern,
 };
 
 /// Of the replies to one call. A hook that loops must not fill the memory or the disk.
@@ -183,13 +180,13 @@ impl World for Recorder {
         self.world.notify(text).await.inspect_err(|_| self.note_broken(Door::Notify))
     }
 
-    async fn send(&self, request: &http::Request, grant: &HttpGrant) -> Reply<http::Response> {
+    async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response> {
         let response = self.world.send(request, grant).await;
         let (url, method) = (request.url.to_string(), Some(request.method.to_string()));
         let mut exchange = Exchange { url, method, once: true, ..Exchange::default() };
         match &response {
             Ok(response) if str::from_utf8(&response.body).is_err() => self.note_gap(),
-            Ok(http::Response { status, headers, body }) => {
+            Ok(Response { status, headers, body }) => {
                 let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
                 exchange.headers =
                     headers.iter().map(|(name, value)| (name.to_string(), text(value.as_bytes()))).collect();

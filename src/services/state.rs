@@ -8,13 +8,17 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Refusal, Reply};
+use super::{
+    access::Access,
+    refusal::{Refusal, Reply, blocking},
+    world::{Changed, Entries, Scope},
+};
 use crate::{
     store::{
         batch::Batch,
         file::{self, Lock},
     },
-    types::{keyword::keywords, toml_source::Version},
+    types::toml_source::Version,
 };
 
 const SIZE_LIMIT: usize = 1024 * 1024;
@@ -24,18 +28,6 @@ const ENTRY_COST: usize = 8;
 
 /// A session's state is deleted this long after it was last written.
 const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
-
-keywords! {
-    pub enum Scope {
-        Session = "session",
-        Workspace = "workspace",
-    }
-}
-
-pub type Entries = BTreeMap<String, String>;
-
-/// The scopes that a call wrote to, as it leaves them.
-pub type Changed = BTreeMap<Scope, Entries>;
 
 /// The scopes that a call has opened, with the writes that are not committed yet.
 #[derive(Default)]
@@ -51,29 +43,35 @@ fn cost(key: &str, value: &str) -> usize {
     ENTRY_COST + key.len() + value.len()
 }
 
-impl Access {
-    async fn opened(&mut self, scope: Scope) -> Reply<&mut Opened> {
+impl Draft {
+    async fn opened(&mut self, access: &Access, scope: Scope) -> Reply<&mut Opened> {
         use std::collections::btree_map::Entry;
-        if !self.grants.state {
+        if !access.grants.state {
             return Err(Refusal::not_granted("state"));
         }
-        Ok(match self.state.0.entry(scope) {
+        Ok(match self.0.entry(scope) {
             Entry::Occupied(opened) => opened.into_mut(),
             Entry::Vacant(slot) => {
-                let entries = self.world.open_state(scope).await?;
+                let entries = access.world.open_state(scope).await?;
                 let size = entries.iter().map(|(key, value)| cost(key, value)).sum();
                 slot.insert(Opened { entries, size, changed: false })
             }
         })
     }
 
-    pub async fn state_get(&mut self, scope: Scope, key: &str) -> Reply<Option<String>> {
-        Ok(self.opened(scope).await?.entries.get(key).cloned())
+    pub async fn get(&mut self, access: &Access, scope: Scope, key: &str) -> Reply<Option<String>> {
+        Ok(self.opened(access, scope).await?.entries.get(key).cloned())
     }
 
     /// `None` deletes.
-    pub async fn state_set(&mut self, scope: Scope, key: String, value: Option<String>) -> Reply<()> {
-        let opened = self.opened(scope).await?;
+    pub async fn set(
+        &mut self,
+        access: &Access,
+        scope: Scope,
+        key: String,
+        value: Option<String>,
+    ) -> Reply<()> {
+        let opened = self.opened(access, scope).await?;
         let old = opened.entries.get(&key);
         let size = opened.size + value.as_ref().map_or(0, |value| cost(&key, value))
             - old.map_or(0, |old| cost(&key, old));
@@ -90,10 +88,10 @@ impl Access {
     }
 
     /// Keeps the call's writes. Without this they are lost.
-    pub async fn commit(self) -> Reply<()> {
-        let changed = self.state.0.into_iter().filter(|(_, opened)| opened.changed);
+    pub async fn commit(self, access: &Access) -> Reply<()> {
+        let changed = self.0.into_iter().filter(|(_, opened)| opened.changed);
         let changed: Changed = changed.map(|(scope, opened)| (scope, opened.entries)).collect();
-        if changed.is_empty() { Ok(()) } else { self.world.save_state(changed).await }
+        if changed.is_empty() { Ok(()) } else { access.world.save_state(changed).await }
     }
 }
 
@@ -138,7 +136,7 @@ impl Files {
     /// Both scopes are written out before either takes its place, so a full disk changes neither.
     pub async fn save(&self, changed: Changed) -> Reply<()> {
         let (session, workspace, held) = (self.session.clone(), self.workspace.clone(), self.held.clone());
-        super::blocking(move || {
+        blocking(move || {
             // The locks must last as long as the write, even if the call is cancelled.
             let _held = held;
             let mut batch = Batch::under_own_locks();

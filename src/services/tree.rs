@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use tokio_util::sync::CancellationToken;
 
-use super::{Refusal, Reply};
-use crate::{platform::files::Stamp, types::matcher::PathPattern};
+use super::refusal::{Refusal, Reply, blocking};
+use crate::{platform::files::Stamp, types::pattern::PathPattern};
 
 const FILE_LIMIT: usize = 500_000;
 
@@ -29,7 +29,7 @@ impl Tree {
     ) -> Reply<T> {
         let cancel = CancellationToken::new();
         let _guard = cancel.clone().drop_guard();
-        super::blocking(move || walk(&self, &cancel)).await
+        blocking(move || walk(&self, &cancel)).await
     }
 
     fn each_file(

@@ -1,14 +1,20 @@
 //! The `read` grant: workspace files that match globs.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use globset::{GlobSet, GlobSetBuilder};
 
-use super::{Access, Refusal, Reply};
+use super::{
+    access::Access,
+    refusal::{Refusal, Reply},
+};
 use crate::{
     platform::files,
     store::file,
-    types::{action::normalize, grant::ReadGrant, matcher::PathPattern, text},
+    types::{action::normalize, grant::ReadGrant, pattern::PathPattern, text},
 };
 
 const FILE_LIMIT: usize = 16 * 1024 * 1024;
@@ -40,7 +46,7 @@ pub fn names_sensitive(glob: &PathPattern) -> bool {
 }
 
 /// A [`ReadGrant`], compiled.
-pub struct Readable {
+struct Readable {
     ordinary: [GlobSet; 2],
     sensitive: [GlobSet; 2],
 }
@@ -65,12 +71,31 @@ impl Readable {
     }
 }
 
-impl Access {
-    fn readable(&self) -> Reply<&Readable> {
-        let grant = self.grants.read.as_ref().ok_or_else(|| Refusal::not_granted("read"))?;
-        Ok(self.readable.get_or_init(|| Readable::new(grant)))
+/// Reads workspace files for one call. The globs are compiled at the first read.
+#[derive(Default)]
+pub struct Reader(OnceLock<Readable>);
+
+impl Reader {
+    fn readable(&self, access: &Access) -> Reply<&Readable> {
+        let grant = access.grants.read.as_ref().ok_or_else(|| Refusal::not_granted("read"))?;
+        Ok(self.0.get_or_init(|| Readable::new(grant)))
     }
 
+    pub async fn read(&self, access: &Access, path: &str) -> Reply<Vec<u8>> {
+        let readable = self.readable(access)?;
+        access.world.read(&access.checked_path(path, |path| readable.allows(path)).await?).await
+    }
+
+    pub async fn find(&self, access: &Access, glob: &str) -> Reply<Vec<String>> {
+        let readable = self.readable(access)?;
+        let mut found = access.world.find(&glob.parse().map_err(Refusal::Failed)?).await?;
+        found.retain(|path| readable.allows(Path::new(path)));
+        found.sort();
+        Ok(found)
+    }
+}
+
+impl Access {
     /// Where a guest's path leads, relative to the workspace. Both the path as written and its
     /// real target must lie inside and pass `allowed`.
     pub(super) async fn checked_path(&self, path: &str, allowed: impl Fn(&Path) -> bool) -> Reply<PathBuf> {
@@ -89,19 +114,6 @@ impl Access {
             true => Ok(real),
             false => Err(refusal("leads to a file that is not granted")),
         }
-    }
-
-    pub async fn read(&self, path: &str) -> Reply<Vec<u8>> {
-        let readable = self.readable()?;
-        self.world.read(&self.checked_path(path, |path| readable.allows(path)).await?).await
-    }
-
-    pub async fn find(&self, glob: &str) -> Reply<Vec<String>> {
-        let readable = self.readable()?;
-        let mut found = self.world.find(&glob.parse().map_err(Refusal::Failed)?).await?;
-        found.retain(|path| readable.allows(Path::new(path)));
-        found.sort();
-        Ok(found)
     }
 
     pub async fn revision(&self) -> Reply<String> {

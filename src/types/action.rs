@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{json, keyword::keywords, matcher::NamePattern, patch};
+use super::{json, keyword::keywords, pattern::NamePattern};
 
 keywords! {
     pub enum ActionKind {
@@ -166,7 +166,7 @@ impl Call<'_> {
             .concat(),
             "apply_patch" => {
                 let text = self.arguments.as_str().or(self.any(&["command", "input", "patch"]).as_str());
-                patch::actions(text.unwrap_or_default(), self.base)
+                patch_actions(text.unwrap_or_default(), self.base)
             }
             // Gemini names its addresses in a sentence.
             "fetch" if self.arguments["url"].is_null() => {
@@ -220,4 +220,34 @@ fn todo_item(item: &Value) -> Value {
     let text = item.as_str().or_else(|| keys.iter().find_map(|key| item[key].as_str()));
     let closed = matches!(json::text(&item["status"]), "completed" | "done" | "cancelled");
     json!({ "text": text.unwrap_or_default(), "done": closed || item["done"] == true })
+}
+
+/// Returns an action for each file of an `apply_patch` text, the format in which OpenAI's models add,
+/// update, move and delete files. Text that is not a patch has no actions.
+fn patch_actions(patch: &str, base: Base<'_>) -> Vec<Value> {
+    let mut files: Vec<(ActionKind, &str, String)> = Vec::new();
+    for line in patch.lines() {
+        // The tool itself takes a header with blanks around it.
+        let header = line.trim().strip_prefix("***").and_then(|header| header.split_once(':'));
+        match header.map(|(verb, path)| (verb.trim(), path.trim())) {
+            Some(("Add File", path)) => files.push((ActionKind::Write, path, String::new())),
+            Some(("Update File", path)) => files.push((ActionKind::Edit, path, String::new())),
+            Some(("Delete File", path)) => files.push((ActionKind::Delete, path, String::new())),
+            Some(("Move to", path)) => {
+                let source = files.pop_if(|(kind, ..)| *kind == ActionKind::Edit);
+                // What is moved can be read under its new name.
+                let kinds = [ActionKind::Read, ActionKind::Delete];
+                files.extend(
+                    source.iter().flat_map(|(_, old, _)| kinds.map(|kind| (kind, *old, String::new()))),
+                );
+                files.push((ActionKind::Write, path, String::new()));
+            }
+            _ => {
+                if let Some(((.., content), added)) = files.last_mut().zip(line.strip_prefix('+')) {
+                    content.extend([added, "\n"]);
+                }
+            }
+        }
+    }
+    files.iter().map(|(kind, path, content)| base.file(*kind, path, content)).collect()
 }

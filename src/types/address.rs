@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use anyhow::Context;
 use url::Url;
 
 use super::digest::Digest;
@@ -119,6 +120,12 @@ impl fmt::Display for Address {
             }
         }
     }
+}
+
+/// Parses the address of a model provider's API.
+pub fn base_url(text: &str) -> anyhow::Result<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.context("it is not an address that begins with https:// or http://")
 }
 
 #[cfg(test)]

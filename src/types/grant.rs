@@ -13,7 +13,7 @@ use serde_untagged::UntaggedEnumVisitor;
 use super::{
     host_pattern::HostPattern,
     manifest::{Asks, Name},
-    matcher::PathPattern,
+    pattern::PathPattern,
     quantity::Period,
     toml_source::{Check, ValidationError},
 };

@@ -9,7 +9,8 @@ use super::{
     answer::AnswerKind,
     event::EventKind,
     host_pattern::HostPattern,
-    matcher::{Match, PathPattern},
+    matcher::Match,
+    pattern::PathPattern,
     schema::ConfigSchema,
     toml_source::{Check, ValidationError, Version},
 };

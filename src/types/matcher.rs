@@ -1,11 +1,9 @@
 //! Which events a hook is called for.
 
-use std::str::FromStr;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{action::ActionKind, event::Event, json};
+use super::{action::ActionKind, event::Event, json, pattern::NamePattern};
 
 /// Narrows a hook to some tools, kinds of action or agents. A list that is left out matches all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,91 +51,5 @@ impl Match {
         self.tools.as_ref().is_some_and(Vec::is_empty)
             || self.actions.as_ref().is_some_and(Vec::is_empty)
             || self.agents.as_ref().is_some_and(Vec::is_empty)
-    }
-}
-
-/// A glob over names, in any letter case.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(transparent)]
-pub struct NamePattern(pub String);
-
-impl NamePattern {
-    pub fn matches(&self, name: &str) -> bool {
-        // Compiling a glob costs more than a hook call, and most patterns do not need it.
-        match needs_compiling(&self.0) {
-            true => compile(&self.0).is_ok_and(|glob| glob.compile_matcher().is_match(name)),
-            false => wildmatch::WildMatch::new_case_insensitive(&self.0).matches(name),
-        }
-    }
-}
-
-fn needs_compiling(pattern: &str) -> bool {
-    pattern.contains(['[', '{', '\\'])
-}
-
-fn compile(pattern: &str) -> Result<globset::Glob, globset::Error> {
-    globset::GlobBuilder::new(pattern).case_insensitive(true).build()
-}
-
-/// Refuses a glob that is too long or too nested to compile safely.
-fn check_size(pattern: &str) -> Result<(), String> {
-    match pattern.is_empty() || pattern.len() > 256 || pattern.matches('{').count() > 8 {
-        true => Err("a glob has 1 to 256 bytes and at most 8 `{`; split it into several".to_owned()),
-        false => Ok(()),
-    }
-}
-
-impl FromStr for NamePattern {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        check_size(text)?;
-        if needs_compiling(text) {
-            compile(text).map_err(|error| error.to_string())?;
-        }
-        Ok(Self(text.to_owned()))
-    }
-}
-
-impl<'de> Deserialize<'de> for NamePattern {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        super::keyword::from_text(deserializer)
-    }
-}
-
-/// A glob over paths below the workspace, in any letter case. `*` stops at `/`, and `**` does not.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[serde(transparent)]
-pub struct PathPattern(String);
-
-impl PathPattern {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub fn compile(&self) -> Result<globset::Glob, globset::Error> {
-        globset::GlobBuilder::new(&self.0).case_insensitive(true).literal_separator(true).build()
-    }
-}
-
-impl FromStr for PathPattern {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        check_size(text)?;
-        if text.starts_with(['/', '~']) || text.split('/').any(|part| part == "..") {
-            return Err(format!("`{text}` leaves the workspace; write a glob like \"src/**/*.rs\""));
-        }
-        let pattern = Self(text.trim_start_matches("./").to_owned());
-        if needs_compiling(text) || text.contains('}') {
-            pattern.compile().map_err(|error| error.to_string())?;
-        }
-        Ok(pattern)
-    }
-}
-
-impl<'de> Deserialize<'de> for PathPattern {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        super::keyword::from_text(deserializer)
     }
 }

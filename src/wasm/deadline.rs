@@ -14,20 +14,20 @@ use crate::types::digest::Digest;
 const STRIDE: u64 = 1_000_000;
 
 pub struct Deadline {
-    pub deadline: Instant,
+    pub at: Instant,
     /// Where the call queues for its next slice of time, and as which hook.
-    pub turns: Option<(Arc<RunQueue>, Digest)>,
+    pub run_queue: Option<(Arc<RunQueue>, Digest)>,
     /// The engine, if no ticker runs. The guest then advances the epoch by its fuel and its host calls.
     pub unticked: Option<Engine>,
 }
 
 impl Deadline {
     pub fn impose<T>(&self, store: &mut Store<T>) -> wasmtime::Result<()> {
-        let (deadline, turns, unticked) = (self.deadline, self.turns.clone(), self.unticked.clone());
+        let (deadline, run_queue, unticked) = (self.at, self.run_queue.clone(), self.unticked.clone());
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| {
             Ok(match Instant::now() < deadline {
-                true => UpdateDeadline::YieldCustom(1, Box::pin(give_way(turns.clone()))),
+                true => UpdateDeadline::YieldCustom(1, Box::pin(give_way(run_queue.clone()))),
                 false => UpdateDeadline::Interrupt,
             })
         });
@@ -58,8 +58,8 @@ impl Deadline {
     }
 }
 
-async fn give_way(turns: Option<(Arc<RunQueue>, Digest)>) {
-    let _turn = OptionFuture::from(turns.map(|(turns, hook)| turns.join(hook))).await;
+async fn give_way(run_queue: Option<(Arc<RunQueue>, Digest)>) {
+    let _turn = OptionFuture::from(run_queue.map(|(run_queue, hook)| run_queue.join(hook))).await;
     // Tokio's own yield lets timers and sockets run too, and so other hooks and a cancel.
     tokio::task::yield_now().await;
 }

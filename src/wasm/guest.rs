@@ -12,7 +12,7 @@ use super::{
     limiter::Limiter,
     sink::{Channel, Sink},
 };
-use crate::{services::Access, types::digest::Digest};
+use crate::{services::access::Access, types::digest::Digest};
 
 pub const HANDLES_LIMIT: usize = 1024;
 const RANDOM_LIMIT: u64 = 1024 * 1024;
@@ -42,7 +42,7 @@ impl Guest {
             clock: Clock { start: Instant::now(), epoch },
             repeats: fixed_time.is_some(),
             limiter: Limiter::new(memory),
-            imports: HostImports { access, sink: Sink::default() },
+            imports: HostImports::new(access),
             http,
             table,
         }

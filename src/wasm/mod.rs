@@ -9,6 +9,7 @@ pub mod file;
 mod guest;
 mod imports;
 mod limiter;
+mod linkers;
 pub mod metadata;
 pub mod program;
 pub mod runtime;

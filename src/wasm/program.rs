@@ -16,13 +16,14 @@ use wasmtime::{
 use super::{
     deadline::Deadline,
     guest::{Guest, HANDLES_LIMIT},
-    imports::{Decision, linkers::Linkers},
+    imports::Decision,
+    linkers::Linkers,
     metadata::ComponentMetadata,
-    runtime::Runtime,
+    scheduler::Scheduler,
     sink::{Channel, Line},
 };
 use crate::{
-    services::Access,
+    services::access::Access,
     types::{
         answer::{Answer, Failure, Fault, parse_json},
         digest::Digest,
@@ -68,7 +69,7 @@ pub struct Run {
 }
 
 pub struct Program {
-    pub(super) runtime: Arc<Runtime>,
+    pub(super) scheduler: Arc<Scheduler>,
     pub(super) plain: Linked,
     pub(super) pooled: Option<Linked>,
     pub(super) digest: Digest,
@@ -190,18 +191,18 @@ impl Program {
         // That clock is paused, so a wait for its turn would skip to the deadline.
         let is_live = fixed_time.is_none();
         let deadline = Deadline {
-            deadline: Instant::now() + limits.time * if is_live { 1 } else { REPEATABLE_SLACK },
-            turns: is_live.then(|| (self.runtime.turns.clone(), self.digest)),
+            at: Instant::now() + limits.time * if is_live { 1 } else { REPEATABLE_SLACK },
+            run_queue: is_live.then(|| (self.scheduler.run_queue.clone(), self.digest)),
             unticked: (is_live && self.paces_itself).then(|| self.plain.pre.engine().clone()),
         };
-        let _running = match deadline.unticked.is_none().then(|| self.runtime.ticker.enter()).transpose() {
+        let _running = match deadline.unticked.is_none().then(|| self.scheduler.ticker.enter()).transpose() {
             Ok(running) => running,
             Err(error) => {
                 let answer = Err(Fault::unavailable(format!("cannot start a thread: {error}")));
                 return Run { answer, fuel: 0, log: Vec::new(), edges: Vec::new() };
             }
         };
-        let slot = self.pooled.as_ref().zip(self.runtime.pool_room.try_acquire().ok());
+        let slot = self.pooled.as_ref().zip(self.scheduler.pool_permits.try_acquire().ok());
         let linked = slot.as_ref().map_or(&self.plain, |(pooled, _)| pooled);
         let budget = limits.fuel.saturating_add(FUEL_PER_BYTE * json.len() as u64);
         let mut store = limited_store(linked, Guest::new(access, limits.memory, fixed_time));
@@ -223,7 +224,7 @@ impl Program {
             (Ok(Ok(said)), _) => said.and_then(|answer| answer.vetted(event, may_modify)),
         };
         if answer.is_ok()
-            && let Err(refusal) = imports.access.commit().await
+            && let Err(refusal) = imports.commit().await
         {
             answer = Err(Fault::new(Failure::Error, refusal.message()));
         }

@@ -6,16 +6,14 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
-use tokio::sync::Semaphore;
 
 use super::{
     cache::{Entry, Fingerprint},
     engine,
     file::HookFile,
-    imports::linkers::Linkers,
+    linkers::Linkers,
     program::{Linked, Program},
-    scheduler::RunQueue,
-    ticker::Ticker,
+    scheduler::Scheduler,
 };
 use crate::{
     store::home::Home,
@@ -24,37 +22,31 @@ use crate::{
 
 pub struct Runtime {
     home: Arc<Home>,
-    lasts: bool,
+    is_long_lived: bool,
     plain: Linkers,
     fingerprint: Fingerprint,
     pooled: Option<Linkers>,
-    pub(super) pool_room: Semaphore,
-    pub(super) ticker: Ticker,
-    pub(super) turns: Arc<RunQueue>,
+    scheduler: Arc<Scheduler>,
     /// Sessions that run the same bytes share one program.
     loaded: Mutex<HashMap<Digest, Weak<Program>>>,
 }
 
 impl Runtime {
     /// A pool makes each call faster and the start slower, so it is for processes that last.
-    pub fn new(home: Arc<Home>, lasts: bool) -> anyhow::Result<Arc<Self>> {
+    pub fn new(home: Arc<Home>, is_long_lived: bool) -> anyhow::Result<Self> {
         let plain = Linkers::new(engine::plain()?);
         let fingerprint = Fingerprint::of(&plain.engine);
-        let pooled = lasts.then(engine::pooled).flatten().map(Linkers::new);
+        let pooled = is_long_lived.then(engine::pooled).flatten().map(Linkers::new);
         let engines = pooled.iter().chain([&plain]).map(|linkers| linkers.engine.clone()).collect();
-        let (ticker, turns) = (Ticker::new(engines), RunQueue::new());
-        let pool_room = Semaphore::new(engine::POOL_CALLS as usize);
-        Ok(Arc::new(Self {
+        Ok(Self {
             home,
-            lasts,
+            is_long_lived,
             plain,
             fingerprint,
             pooled,
-            pool_room,
-            ticker,
-            turns,
+            scheduler: Arc::new(Scheduler::new(engines)),
             loaded: Mutex::default(),
-        }))
+        })
     }
 
     fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<Digest, Weak<Program>>> {
@@ -62,7 +54,7 @@ impl Runtime {
     }
 
     /// Compiles the hook if the cache does not hold it, and links it.
-    pub async fn load(self: &Arc<Self>, hook: &HookFile) -> anyhow::Result<Arc<Program>> {
+    pub async fn load(&self, hook: &HookFile) -> anyhow::Result<Arc<Program>> {
         if let Some(program) = self.loaded().get(&hook.digest).and_then(Weak::upgrade) {
             return Ok(program);
         }
@@ -85,9 +77,14 @@ impl Runtime {
             .and_then(|linkers| Linked::new(linkers, &code.load(&linkers.engine).ok()?, &hook.metadata).ok());
         // Between two memories, wasmtime converts strings of any length for no fuel.
         let has_one_memory = component.resources_required().is_some_and(|needs| needs.num_memories <= 1);
-        let paces_itself = has_one_memory && !self.lasts;
-        let program =
-            Arc::new(Program { runtime: self.clone(), plain, pooled, digest: hook.digest, paces_itself });
+        let paces_itself = has_one_memory && !self.is_long_lived;
+        let program = Arc::new(Program {
+            scheduler: self.scheduler.clone(),
+            plain,
+            pooled,
+            digest: hook.digest,
+            paces_itself,
+        });
         let mut loaded = self.loaded();
         // Another session may have loaded it meanwhile.
         if let Some(first) = loaded.get(&hook.digest).and_then(Weak::upgrade) {

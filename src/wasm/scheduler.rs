@@ -1,6 +1,6 @@
-//! The queue for the processor, for calls that have used up a slice of time.
+//! Shares the processor and the instance pool between the Wasm calls of a process.
 //!
-//! The hook that has had the fewest slices of late goes first. So hooks that spin, in however many
+//! A call that has used up a time slice waits in the [`RunQueue`]. The hook that has had the fewest slices of late goes first. So hooks that spin, in however many
 //! sessions, wait for one that needs little.
 
 use std::{
@@ -9,12 +9,34 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::{runtime::Handle, sync::oneshot};
+use tokio::{
+    runtime::Handle,
+    sync::{Semaphore, oneshot},
+};
+use wasmtime::Engine;
 
+use super::{engine::POOL_CALLS, ticker::Ticker};
 use crate::types::{digest::Digest, mutex::locked};
 
 /// How soon a hook's slices count for half.
 const HALF_LIFE: Duration = Duration::from_millis(2500);
+
+pub struct Scheduler {
+    pub run_queue: Arc<RunQueue>,
+    pub ticker: Ticker,
+    /// One permit for each call that the instance pool can hold.
+    pub pool_permits: Semaphore,
+}
+
+impl Scheduler {
+    pub fn new(engines: Vec<Engine>) -> Self {
+        Self {
+            run_queue: RunQueue::new(),
+            ticker: Ticker::new(engines),
+            pool_permits: Semaphore::new(POOL_CALLS as usize),
+        }
+    }
+}
 
 pub struct RunQueue(Mutex<Queue>);
 

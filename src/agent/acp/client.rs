@@ -14,10 +14,9 @@ use crate::{
     pipeline::{
         messages,
         person::{Consent, Person, Question},
-        session::fresh_id,
     },
     provider::conversation::ToolCall,
-    types::mutex::locked,
+    types::{id::fresh_id, mutex::locked},
 };
 
 const YES: &str = "allow_once";

@@ -25,11 +25,8 @@ use super::{
     turn::{Ending, JobError},
 };
 use crate::{
-    pipeline::{
-        host::Host,
-        session::{Escalations, fresh_id},
-    },
-    types::mutex::locked,
+    pipeline::{host::Host, session::Escalations},
+    types::{id::fresh_id, mutex::locked},
 };
 use client::ClientView;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{local_tool, require_sdk, snapshot};
+use super::tool::{local_tool, require_sdk, snapshot};
 
 const INSTALL: &str = "npm install --global @bytecodealliance/jco@1.42.0";
 const ENTRY: &str = "hookcage/exports.js";

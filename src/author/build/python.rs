@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use anyhow::Context;
 
-use super::{local_tool, require_sdk, snapshot};
+use super::tool::{local_tool, require_sdk, snapshot};
 
 const INSTALL: &str = "pip install componentize-py==0.25.1";
 

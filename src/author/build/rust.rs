@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
-use super::run;
+use super::tool::run;
 use crate::{store::home, types::json};
 
 const TARGET: &str = "wasm32-unknown-unknown";

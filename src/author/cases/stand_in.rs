@@ -13,18 +13,15 @@ use tokio::time::Instant;
 use crate::{
     pipeline::test_job::WORKSPACE,
     services::{
-        Refusal, Reply, World,
-        commands::{Output, Progress},
         fixtures::{Background, CommandResult, Door, File, Fixtures, OTHERS},
-        http,
-        model::Identity,
-        state::{Changed, Entries, Scope},
+        refusal::{Refusal, Reply},
+        world::{Changed, Entries, Identity, Output, Progress, Request, Response, Scope, World},
     },
     types::{
         digest,
         grant::{CommandGrant, HttpGrant},
-        matcher::PathPattern,
         mutex::locked,
+        pattern::PathPattern,
         text,
     },
 };
@@ -196,9 +193,9 @@ impl World for StandIns {
         self.through(Door::Notify).map(|mut scene| scene.note(&format!("notify {text}")))
     }
 
-    async fn send(&self, request: &http::Request, _grant: &HttpGrant) -> Reply<http::Response> {
+    async fn send(&self, request: &Request, _grant: &HttpGrant) -> Reply<Response> {
         let mut scene = self.through(Door::Http)?;
-        let http::Request { method, url, body, .. } = request;
+        let Request { method, url, body, .. } = request;
         scene.note(&format!("{method} {url} {}", String::from_utf8_lossy(body)));
         let found = scene.given.http.iter().position(|exchange| {
             exchange.method.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(method.as_str()))
@@ -219,7 +216,7 @@ impl World for StandIns {
         let headers = exchange.headers.iter().filter_map(|(name, value)| {
             Some((name.parse::<::http::HeaderName>().ok()?, value.parse().ok()?))
         });
-        Ok(http::Response {
+        Ok(Response {
             status: exchange.status.and_then(|status| status.try_into().ok()).unwrap_or_default(),
             headers: headers.collect(),
             body: exchange.body.or(exchange.json.map(|json| json.to_string())).unwrap_or_default().into(),

@@ -12,7 +12,7 @@ use crate::{
     author::cases::case::Case,
     services::{
         fixtures::{Door, File, Model},
-        state::Scope,
+        world::Scope,
     },
     types::{
         action::ActionKind,

@@ -9,7 +9,7 @@ use crate::{
         event::EventKind,
         json::fields,
         manifest::Manifest,
-        matcher::NamePattern,
+        pattern::NamePattern,
         schema::{ConfigSchema, Type},
     },
 };

@@ -1,13 +1,13 @@
 //! The ways in which a secret's value is written.
 
+use std::ops::Range;
+
 use base64::{
     Engine,
     engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
-
-use super::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -74,4 +74,10 @@ pub fn rewrap(text: &str, mut spans: Vec<Span>) -> Vec<Span> {
         start.zip(last).map(|((_, start), (_, last))| span.bytes = start..last + 1).is_some()
     });
     spans
+}
+
+pub struct Span {
+    pub bytes: Range<usize>,
+    pub name: usize,
+    pub form: Form,
 }

@@ -3,7 +3,7 @@
 mod forms;
 pub mod sources;
 
-use std::{ops::Range, sync::OnceLock};
+use std::sync::OnceLock;
 
 use aho_corasick::AhoCorasick;
 use indexmap::IndexSet;
@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{config::merged::SecretSources, types::text::CUT_MARK};
-use forms::Form;
+use forms::{Form, Span};
 
 const FINDS_LIMIT: usize = 100;
 
@@ -47,12 +47,6 @@ pub struct KnownSecrets {
     pub unreadable: Vec<String>,
     /// Variables that were listed, and are unset or too short to look for.
     pub skipped: Vec<String>,
-}
-
-struct Span {
-    bytes: Range<usize>,
-    name: usize,
-    form: Form,
 }
 
 impl KnownSecrets {

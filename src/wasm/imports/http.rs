@@ -6,8 +6,9 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 use super::HostImports;
 use crate::{
     services::{
-        Refusal, Reply,
-        http::{BODY_LIMIT, Request},
+        http::BODY_LIMIT,
+        refusal::{Refusal, Reply},
+        world::Request,
     },
     wasm::sink::Channel,
 };
@@ -21,9 +22,9 @@ impl WasiHttpHooks for HostImports {
         _options: Option<RequestOptions>,
         _done: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        let (outlet, sink) = (self.access.outlet(), self.sink.clone());
+        let (client, sink) = (self.access.http_client(&self.http_meter), self.sink.clone());
         Box::new(async move {
-            let sent = async { outlet?.send(whole(request)).await }.await;
+            let sent = async { client?.send(whole(request)).await }.await;
             // The guest gets only a code, so the words go where its author will see them.
             let sent = sent.inspect_err(|refusal| sink.write(Channel::Warn, refusal.message().as_bytes()));
             let reply = sent.map_err(|refusal| match refusal {

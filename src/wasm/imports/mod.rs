@@ -1,14 +1,15 @@
 //! The host's side of `wit/`: each import, put into the words of the service behind it.
 
 mod http;
-pub mod linkers;
+
+use std::sync::Arc;
 
 use super::sink::{Channel, Sink};
-use crate::services::{self, Access, Refusal};
+use crate::services::{self, access::Access, refusal::Refusal};
 pub use bindings::exports::hookcage::hook::policy::Decision;
 use bindings::hookcage::hook::{commands, log, model, notify, state, types, workspace};
 
-mod bindings {
+pub mod bindings {
     wasmtime::component::bindgen!({
         path: "wit",
         inline: "package hookcage:host; world linked { include hookcage:hook/imports@1.0.0; export hookcage:hook/policy@1.0.0; }",
@@ -18,8 +19,24 @@ mod bindings {
 }
 
 pub struct HostImports {
-    pub access: Access,
     pub sink: Sink,
+    access: Access,
+    state: services::state::Draft,
+    reader: services::workspace::Reader,
+    starter: services::commands::Starter,
+    http_meter: Arc<services::http::Meter>,
+}
+
+impl HostImports {
+    pub fn new(access: Access) -> Self {
+        let (sink, state, reader, starter, http_meter) = Default::default();
+        Self { sink, access, state, reader, starter, http_meter }
+    }
+
+    /// Saves the state that the call wrote. A call that failed drops its writes instead.
+    pub async fn commit(self) -> Result<(), Refusal> {
+        self.state.commit(&self.access).await
+    }
 }
 
 type Reply<T> = Result<T, types::Error>;
@@ -49,7 +66,7 @@ impl log::Host for HostImports {
     }
 }
 
-impl From<state::Scope> for services::state::Scope {
+impl From<state::Scope> for services::world::Scope {
     fn from(scope: state::Scope) -> Self {
         match scope {
             state::Scope::Session => Self::Session,
@@ -60,25 +77,25 @@ impl From<state::Scope> for services::state::Scope {
 
 impl state::Host for HostImports {
     async fn get(&mut self, scope: state::Scope, key: String) -> Reply<Option<String>> {
-        Ok(self.access.state_get(scope.into(), &key).await?)
+        Ok(self.state.get(&self.access, scope.into(), &key).await?)
     }
 
     async fn set(&mut self, scope: state::Scope, key: String, value: String) -> Reply<()> {
-        Ok(self.access.state_set(scope.into(), key, Some(value)).await?)
+        Ok(self.state.set(&self.access, scope.into(), key, Some(value)).await?)
     }
 
     async fn delete(&mut self, scope: state::Scope, key: String) -> Reply<()> {
-        Ok(self.access.state_set(scope.into(), key, None).await?)
+        Ok(self.state.set(&self.access, scope.into(), key, None).await?)
     }
 }
 
 impl workspace::Host for HostImports {
     async fn read(&mut self, path: String) -> Reply<Vec<u8>> {
-        Ok(self.access.read(&path).await?)
+        Ok(self.reader.read(&self.access, &path).await?)
     }
 
     async fn find(&mut self, glob: String) -> Reply<Vec<String>> {
-        Ok(self.access.find(&glob).await?)
+        Ok(self.reader.find(&self.access, &glob).await?)
     }
 
     async fn revision(&mut self) -> Reply<String> {
@@ -86,8 +103,8 @@ impl workspace::Host for HostImports {
     }
 }
 
-impl From<services::commands::Output> for commands::Output {
-    fn from(output: services::commands::Output) -> Self {
+impl From<services::world::Output> for commands::Output {
+    fn from(output: services::world::Output) -> Self {
         Self { status: output.status, stdout: output.stdout, stderr: output.stderr }
     }
 }
@@ -98,11 +115,11 @@ impl commands::Host for HostImports {
     }
 
     async fn start(&mut self, name: String, paths: Vec<String>) -> Reply<()> {
-        Ok(self.access.start(&name, &paths).await?)
+        Ok(self.starter.start(&self.access, &name, &paths).await?)
     }
 
     async fn poll(&mut self, name: String) -> Reply<commands::Progress> {
-        use services::commands::Progress;
+        use services::world::Progress;
         Ok(match self.access.poll(&name).await? {
             Progress::NotStarted => commands::Progress::NotStarted,
             Progress::Running => commands::Progress::Running,
@@ -121,7 +138,7 @@ impl notify::Host for HostImports {
 
 impl model::Host for HostImports {
     async fn identify(&mut self) -> Reply<model::Identity> {
-        let services::model::Identity { provider, model } = self.access.identify().await?;
+        let services::world::Identity { provider, model } = self.access.identify().await?;
         Ok(model::Identity { provider, model })
     }
 

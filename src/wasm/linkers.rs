@@ -7,8 +7,10 @@ use wasmtime::{
     component::{Component, HasSelf, InstancePre, Linker},
 };
 
-use super::{HostImports, bindings};
-use crate::wasm::guest::Guest;
+use super::{
+    guest::Guest,
+    imports::{HostImports, bindings},
+};
 
 /// How much a linker defines. All of WASI takes longer to define than most hooks take to run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Server,
+    server::Server,
     upstream::Upstream,
     wire::{self, Answer},
 };

@@ -1,0 +1,19 @@
+//! What one hook call may reach. Each grant's module checks requests against it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::world::World;
+use crate::types::grant::Grants;
+
+/// A hook's grants, and the [`World`] that they open during one call.
+pub struct Access {
+    pub(super) grants: Arc<Grants>,
+    pub(super) world: Arc<dyn World>,
+    pub(super) workspace: PathBuf,
+}
+
+impl Access {
+    pub fn new(grants: Arc<Grants>, world: Arc<dyn World>, workspace: PathBuf) -> Self {
+        Self { grants, world, workspace }
+    }
+}

@@ -1,0 +1,42 @@
+//! The error that a hook gets from a host call.
+
+use std::path::Path;
+
+/// Why a hook did not get what it asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Refusal {
+    NotGranted(String),
+    NotFound(String),
+    OverLimit(String),
+    Failed(String),
+}
+
+pub type Reply<T> = Result<T, Refusal>;
+
+impl Refusal {
+    pub fn not_granted(what: impl std::fmt::Display) -> Self {
+        Self::NotGranted(format!("not granted: {what}"))
+    }
+
+    /// In the same words from the disk and from a stand-in, so that a replay gets what the call got.
+    pub fn no_file(path: &Path) -> Self {
+        Self::NotFound(format!("{}: no such file", path.display()))
+    }
+
+    pub fn message(&self) -> &str {
+        let (Self::NotGranted(text) | Self::NotFound(text) | Self::OverLimit(text) | Self::Failed(text)) =
+            self;
+        text
+    }
+}
+
+impl From<anyhow::Error> for Refusal {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(format!("{error:#}"))
+    }
+}
+
+/// Runs file work off the async threads, so that a deadline can pass over it.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Reply<T> + Send + 'static) -> Reply<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Refusal::Failed(error.to_string()))?
+}

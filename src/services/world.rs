@@ -1,0 +1,98 @@
+//! The interface to everything outside a hook, and the data that crosses it.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{HeaderMap, Method, StatusCode};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::refusal::Reply;
+use crate::{
+    provider::Endpoint,
+    types::{
+        grant::{CommandGrant, HttpGrant},
+        keyword::keywords,
+        pattern::PathPattern,
+    },
+};
+
+/// All that lies outside a hook, for the length of one call. Requests reach it only after
+/// [`Access`] has checked them against the grants.
+#[async_trait]
+pub trait World: Send + Sync {
+    /// Takes hold of a scope until the world is dropped.
+    async fn open_state(&self, scope: Scope) -> Reply<Entries>;
+    async fn save_state(&self, changed: Changed) -> Reply<()>;
+    /// Where a path below the workspace really leads, relative to the workspace.
+    async fn locate(&self, path: &Path) -> Reply<PathBuf>;
+    async fn read(&self, path: &Path) -> Reply<Vec<u8>>;
+    async fn find(&self, glob: &PathPattern) -> Reply<Vec<String>>;
+    async fn revision(&self) -> Reply<String>;
+    async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output>;
+    async fn start(&self, name: &str, command: CommandGrant) -> Reply<()>;
+    async fn poll(&self, name: &str) -> Reply<Progress>;
+    async fn notify(&self, text: &str) -> Reply<()>;
+    /// One exchange, with no redirect followed.
+    async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response>;
+    async fn identify(&self) -> Reply<Identity>;
+    async fn ask(&self, instructions: &str, question: &str) -> Reply<String>;
+}
+
+keywords! {
+    pub enum Scope {
+        Session = "session",
+        Workspace = "workspace",
+    }
+}
+
+pub type Entries = BTreeMap<String, String>;
+
+/// The scopes that a call wrote to, as it leaves them.
+pub type Changed = BTreeMap<Scope, Entries>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Progress {
+    NotStarted,
+    Running,
+    Finished { output: Output, revision: String },
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Identity {
+    pub provider: String,
+    pub model: String,
+}
+
+impl Identity {
+    pub fn of(endpoint: &Endpoint) -> Self {
+        Self { provider: endpoint.provider.to_string(), model: endpoint.model.clone() }
+    }
+}
