@@ -23,7 +23,7 @@ use crate::{
     store::file,
     types::{
         event::{Event, EventKind},
-        json, text,
+        json, keyword, text,
     },
 };
 
@@ -38,9 +38,7 @@ const NAME: &str = "call";
 #[command(after_help = "Example:\n  hookcage call stop --hook builtin:todo-gate --accept-grants\n  \
     hookcage call pre_tool_call --shell 'git push --force' --json")]
 pub struct Args {
-    /// stop, post_compact, pre_tool_call, post_tool_call, job_start, job_end, session_start, session_end or
-    /// subagent_start
-    #[arg(value_name = "EVENT")]
+    #[arg(value_name = "EVENT", help = keyword::alternatives(EventKind::ALL))]
     kind: EventKind,
     /// The event's fields, as a JSON object; - is standard input. Those that are missing are filled in
     #[arg(long, value_name = "FILE")]

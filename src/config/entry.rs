@@ -165,7 +165,7 @@ impl HookEntry {
 
     /// The events of an MCP hook, if the entry alone says which they are.
     pub fn stated_events(&self) -> Option<Vec<EventKind>> {
-        let enforced = || EventKind::ALL.iter().copied().filter(|event| event.is_enforced()).collect();
+        let enforced = || EventKind::implied().filter(|event| event.is_enforced()).collect();
         self.events.clone().or_else(|| self.call.as_ref().map(|_| enforced()))
     }
 }
@@ -195,7 +195,7 @@ impl Check for HookEntry {
             return Err(ValidationError::at("memory", "give a size from \"64KiB\" to \"4GiB\""));
         }
         self.grant.iter().try_for_each(|grant| grant.check().map_err(|error| error.under("grant")))?;
-        let events = self.stated_events();
-        self.check_against(events.as_deref().unwrap_or(EventKind::ALL), self.decisions.is_some())
+        let events = self.stated_events().unwrap_or_else(|| EventKind::implied().collect());
+        self.check_against(&events, self.decisions.is_some())
     }
 }

@@ -177,6 +177,7 @@ impl Hook {
     pub fn takes(&self, kind: EventKind) -> bool {
         match (&self.events, &self.backend) {
             (Some(events), _) => events.contains(&kind),
+            (None, _) if kind.must_be_named() => false,
             (None, Backend::Mcp(mcp)) => mcp.server.lists(kind.tool()).unwrap_or_else(|| is_presumed(kind)),
             (None, _) => is_presumed(kind),
         }

@@ -136,10 +136,8 @@ impl Host {
 /// A server that the client chose may advise, and never enforces.
 fn advisory_hook(name: &str, server: Arc<Server>) -> Hook {
     let listed = |kind: &EventKind| !kind.is_enforced() && server.lists(kind.tool()) == Some(true);
-    let entry = HookEntry {
-        events: Some(EventKind::ALL.iter().copied().filter(listed).collect()),
-        ..HookEntry::default()
-    };
+    let entry =
+        HookEntry { events: Some(EventKind::implied().filter(listed).collect()), ..HookEntry::default() };
     Hook::new(Name::lossy(name), &entry, Backend::Mcp(McpHook { server, function: None, restarts: false }))
 }
 

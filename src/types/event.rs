@@ -29,65 +29,119 @@ keywords! {
     }
 }
 
+/// The function of `wit/hook.wit` that a Wasm hook exports for an event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Export {
+    Stop,
+    PostCompact,
+    Decide,
+}
+
+/// One row of the table of events.
+#[derive(Clone, Copy)]
+struct Spec {
+    export: Export,
+    mcp_tool: &'static str,
+    /// The field that `modify` replaces. Only the events that hooks enforce have one.
+    value_key: Option<&'static str>,
+    /// Whether that field is scanned for known secrets.
+    is_scanned: bool,
+    is_tool_call: bool,
+    /// Whether a hook gets the event only if its manifest or entry names it. Set this for every new
+    /// event, so that it does not reach hooks that were written before it existed.
+    must_be_named: bool,
+    /// Returns the event's own fields, with empty values.
+    blank: fn() -> Value,
+}
+
 impl EventKind {
-    /// The MCP tool that takes this event.
-    pub(crate) fn tool(self) -> &'static str {
+    fn spec(self) -> Spec {
+        let decide = |mcp_tool| Spec {
+            export: Export::Decide,
+            mcp_tool,
+            value_key: None,
+            is_scanned: false,
+            is_tool_call: false,
+            must_be_named: false,
+            blank: || json!({}),
+        };
         match self {
-            Self::Stop => "_Stop",
-            Self::PostCompact => "_PostCompact",
-            Self::PreToolCall => "_PreToolUse",
-            Self::PostToolCall => "_PostToolUse",
-            Self::JobStart => "_UserPromptSubmit",
-            Self::JobEnd => "_JobEnd",
-            Self::SessionStart => "_SessionStart",
-            Self::SessionEnd => "_SessionEnd",
-            Self::SubagentStart => "_SubagentStart",
+            Self::Stop => Spec { export: Export::Stop, blank: || json!({ "output": "" }), ..decide("_Stop") },
+            Self::PostCompact => Spec { export: Export::PostCompact, ..decide("_PostCompact") },
+            Self::PreToolCall => Spec {
+                value_key: Some("arguments"),
+                is_tool_call: true,
+                blank: || json!({ "tool": "", "arguments": {} }),
+                ..decide("_PreToolUse")
+            },
+            Self::PostToolCall => Spec {
+                value_key: Some("result"),
+                is_scanned: true,
+                is_tool_call: true,
+                blank: || json!({ "tool": "", "arguments": {}, "result": "", "failed": false }),
+                ..decide("_PostToolUse")
+            },
+            Self::JobStart => Spec {
+                value_key: Some("input"),
+                blank: || json!({ "input": "" }),
+                ..decide("_UserPromptSubmit")
+            },
+            Self::JobEnd => Spec {
+                value_key: Some("output"),
+                is_scanned: true,
+                blank: || json!({ "output": "" }),
+                ..decide("_JobEnd")
+            },
+            Self::SessionStart => decide("_SessionStart"),
+            Self::SessionEnd => decide("_SessionEnd"),
+            Self::SubagentStart => decide("_SubagentStart"),
         }
     }
 
-    /// The field that `modify` replaces. Only the events that hooks enforce have one.
+    /// The events that a hook can get without naming them.
+    pub(crate) fn implied() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|kind| !kind.must_be_named())
+    }
+
+    pub(crate) fn must_be_named(self) -> bool {
+        self.spec().must_be_named
+    }
+
+    pub(crate) fn export(self) -> Export {
+        self.spec().export
+    }
+
+    /// The name of the MCP tool that takes this event.
+    pub(crate) fn tool(self) -> &'static str {
+        self.spec().mcp_tool
+    }
+
+    /// The field that `modify` replaces, if hooks enforce this event.
     pub(crate) fn value_key(self) -> Option<&'static str> {
-        match self {
-            Self::PreToolCall => Some("arguments"),
-            Self::PostToolCall => Some("result"),
-            Self::JobStart => Some("input"),
-            Self::JobEnd => Some("output"),
-            _ => None,
-        }
+        self.spec().value_key
     }
 
     pub(crate) fn is_enforced(self) -> bool {
         self.value_key().is_some()
     }
 
-    /// Whether the answer is plain text, and not a decision.
+    /// Whether a hook answers this event with plain text instead of a decision.
     pub(crate) fn is_lifecycle(self) -> bool {
-        matches!(self, Self::Stop | Self::PostCompact)
+        self.export() != Export::Decide
     }
 
     pub(crate) fn is_tool_call(self) -> bool {
-        matches!(self, Self::PreToolCall | Self::PostToolCall)
+        self.spec().is_tool_call
     }
 
     /// Whether the event's value is scanned for known secrets.
     pub(crate) fn is_scanned(self) -> bool {
-        matches!(self, Self::PostToolCall | Self::JobEnd)
-    }
-
-    /// The event's own fields, empty.
-    fn blank(self) -> Value {
-        match self {
-            Self::Stop | Self::JobEnd => json!({ "output": "" }),
-            Self::PreToolCall => json!({ "tool": "", "arguments": {} }),
-            Self::PostToolCall => json!({ "tool": "", "arguments": {}, "result": "", "failed": false }),
-            Self::JobStart => json!({ "input": "" }),
-            _ => json!({}),
-        }
+        self.spec().is_scanned
     }
 }
 
 /// Fields that differ from hook to hook, and so never travel with the shared ones.
-const PERSONAL: [&str; 5] = ["config", "timeout_ms", "request", "agent_model", "secrets"];
+const PER_HOOK_FIELDS: [&str; 5] = ["config", "timeout_ms", "request", "agent_model", "secrets"];
 
 /// One event. The pipeline adds the fields that say where it happened.
 #[derive(Clone, Debug)]
@@ -104,10 +158,10 @@ impl Event {
     /// An event with the fields of a JSON object, unchecked. Those that are missing are filled in.
     pub fn new(kind: EventKind, object: Value) -> Self {
         let mut all = fields(json!({ "event": kind }));
-        all.extend(fields(kind.blank()));
+        all.extend(fields((kind.spec().blank)()));
         let mut given = Map::new();
         for (key, value) in fields(object) {
-            match PERSONAL.contains(&key.as_str()) {
+            match PER_HOOK_FIELDS.contains(&key.as_str()) {
                 true => given.insert(key, value),
                 false => all.insert(key, value),
             };

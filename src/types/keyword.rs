@@ -93,6 +93,15 @@ impl<T: FromStr<Err = String>> de::Visitor<'_> for Parser<T> {
     }
 }
 
+/// Joins words for a help text, as in `a, b or c`.
+pub fn alternatives(words: impl IntoIterator<Item = impl ToString>) -> String {
+    let words: Vec<String> = words.into_iter().map(|word| word.to_string()).collect();
+    match &words[..] {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => words.concat(),
+    }
+}
+
 /// Whether two spellings differ only in letter case, `-` and `_`.
 pub fn same_word(a: &str, b: &str) -> bool {
     fn letters(word: &str) -> impl Iterator<Item = u8> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use wasmparser::{Chunk, Encoding, Parser, Payload};
 
 use crate::types::{
-    event::EventKind,
+    event::{EventKind, Export},
     manifest::{self, Manifest, Name},
     text,
 };
@@ -115,16 +115,16 @@ impl ComponentMetadata {
     }
 
     fn exports(&self, event: EventKind) -> bool {
-        if event.is_lifecycle() { self.lifecycle.is_some() } else { self.policy.is_some() }
+        match event.export() {
+            Export::Stop | Export::PostCompact => self.lifecycle.is_some(),
+            Export::Decide => self.policy.is_some(),
+        }
     }
 
     /// The manifest, or the one that follows from the exports.
     pub fn manifest_or_implied(&self, stem: impl FnOnce() -> Name) -> Manifest {
         self.manifest.clone().unwrap_or_else(|| {
-            Manifest::implied(
-                stem(),
-                EventKind::ALL.iter().copied().filter(|event| self.exports(*event)).collect(),
-            )
+            Manifest::implied(stem(), EventKind::implied().filter(|event| self.exports(*event)).collect())
         })
     }
 }

@@ -27,7 +27,7 @@ use crate::{
     types::{
         answer::{Answer, Failure, Fault, parse_json},
         digest::Digest,
-        event::{Event, EventKind},
+        event::{Event, EventKind, Export},
         json, text,
     },
 };
@@ -111,14 +111,14 @@ impl Linked {
         edges: Option<&mut Vec<u8>>,
     ) -> wasmtime::Result<Result<Answer, Fault>> {
         let instance = self.pre.instantiate_async(&mut *store).await?;
-        let said = match kind {
-            EventKind::Stop => {
+        let said = match kind.export() {
+            Export::Stop => {
                 invoke(store, instance, self.stop, json).await?.map(|text| Ok(Answer::Text(text)))
             }
-            EventKind::PostCompact => {
+            Export::PostCompact => {
                 invoke(store, instance, self.post_compact, json).await?.map(|text| Ok(Answer::Text(text)))
             }
-            _ => invoke(store, instance, self.decide, json).await?.map(answer_of),
+            Export::Decide => invoke(store, instance, self.decide, json).await?.map(answer_of),
         };
         if let Some(edges) = edges {
             for export in &self.edges {
