@@ -6,8 +6,9 @@ use crate::{
     services::{http, workspace::names_sensitive},
     types::{
         grant::{CommandGrant, Grants},
+        grant_kind::GrantKind,
         host_pattern::HostPattern,
-        manifest::{Asks, CommandAsk},
+        manifest::{Ask, Asks, CommandAsk, HttpAsk, ReadAsk},
         pattern::PathPattern,
         text::one_line,
     },
@@ -44,7 +45,7 @@ fn hosts(hosts: &[HostPattern]) -> String {
     hosts.iter().map(named).collect::<Vec<_>>().join(", ")
 }
 
-fn command(ask: &CommandAsk, grant: Option<&CommandGrant>) -> String {
+fn describe_command(ask: &CommandAsk, grant: Option<&CommandGrant>) -> String {
     let mut lets = match grant {
         Some(grant) => format!("run `{}`", shell_words::join(&grant.argv)),
         None => "run a command that you choose".to_owned(),
@@ -57,74 +58,72 @@ fn command(ask: &CommandAsk, grant: Option<&CommandGrant>) -> String {
     lets
 }
 
-/// What a manifest asks for; with `grants`, as the operator narrowed it.
+/// Describes what a manifest asks for. With `grants`, it describes what the operator narrowed that to.
 pub fn summaries(asks: &Asks, grants: Option<&Grants>) -> Vec<GrantSummary> {
-    let mut summaries = Vec::new();
-    let mut add = |grant: &str, lets: &str, why: &str, is_granted: &dyn Fn(&Grants) -> bool| {
-        summaries.push(GrantSummary {
-            grant: grant.to_owned(),
-            lets: one_line(lets),
-            why: one_line(why),
-            granted: grants.map(is_granted),
-        });
+    GrantKind::ALL.iter().flat_map(|kind| summaries_of(*kind, asks, grants)).collect()
+}
+
+fn summaries_of(kind: GrantKind, asks: &Asks, grants: Option<&Grants>) -> Vec<GrantSummary> {
+    let summary = |lets: &str, why: &str| GrantSummary {
+        grant: kind.to_string(),
+        lets: one_line(lets),
+        why: one_line(why),
+        granted: grants.map(|grants| kind.granted(grants)),
     };
-    if let Some(ask) = &asks.state {
-        add("state", "keep up to 1 MiB of its own between calls", &ask.why, &|grants| grants.state);
-    }
-    if let Some(ask) = &asks.read {
-        let narrowed =
-            grants.and_then(|grants| grants.read.as_ref()).filter(|read| read.offered != read.asked);
-        let within = narrowed.map(|read| format!(", and also {}", globs(&read.offered))).unwrap_or_default();
-        let lets = format!("read workspace files that match {}{within}", globs(&ask.globs));
-        add("read", &lets, &ask.why, &|grants| grants.read.is_some());
-    }
-    for (name, ask) in &asks.commands {
-        let lets = command(ask, grants.and_then(|grants| grants.commands.get(name)));
-        add(&format!("commands.{name}"), &lets, &ask.why, &|grants| grants.commands.contains_key(name));
-    }
-    if let Some(ask) = &asks.notify {
-        add("notify", "show you up to 6 lines a minute", &ask.why, &|grants| grants.notify);
-    }
-    if let Some(ask) = &asks.http {
-        let granted = grants.and_then(|grants| grants.http.as_ref());
-        let mut lets = format!(
-            "send anything that it knows to {}",
-            hosts(granted.map_or(&ask.hosts, |http| &http.hosts))
-        );
-        match granted {
-            Some(http) => lets
-                .extend(http.tokens.iter().map(|(host, variable)| format!("; act at {host} as ${variable}"))),
-            None => lets.extend(ask.token.iter().map(|token| format!("; use, without seeing it, {token}"))),
+    let flag = |ask: &Option<Ask>, lets| ask.iter().map(|ask| summary(lets, &ask.why)).collect();
+    match kind {
+        GrantKind::State => flag(&asks.state, "keep up to 1 MiB of its own between calls"),
+        GrantKind::Read => {
+            asks.read.iter().map(|ask| summary(&describe_read(ask, grants), &ask.why)).collect()
         }
-        add("http", &lets, &ask.why, &|grants| grants.http.is_some());
+        GrantKind::Commands => {
+            let each = asks.commands.iter().map(|(name, ask)| GrantSummary {
+                grant: format!("commands.{name}"),
+                granted: grants.map(|grants| grants.commands.contains_key(name)),
+                ..summary(
+                    &describe_command(ask, grants.and_then(|grants| grants.commands.get(name))),
+                    &ask.why,
+                )
+            });
+            each.collect()
+        }
+        GrantKind::Notify => flag(&asks.notify, "show you up to 6 lines a minute"),
+        GrantKind::Http => {
+            asks.http.iter().map(|ask| summary(&describe_http(ask, grants), &ask.why)).collect()
+        }
+        GrantKind::Model => flag(&asks.model, "ask your model, at your cost and within a budget"),
+        GrantKind::Modify => {
+            flag(&asks.modify, "rewrite the arguments, results, prompts or answers of its events")
+        }
+        GrantKind::Secrets => {
+            flag(&asks.secrets, "learn where your known secrets stand in results and answers")
+        }
     }
-    if let Some(ask) = &asks.model {
-        add("model", "ask your model, at your cost and within a budget", &ask.why, &|grants| {
-            grants.model.is_some()
-        });
+}
+
+fn describe_read(ask: &ReadAsk, grants: Option<&Grants>) -> String {
+    let narrowed = grants.and_then(|grants| grants.read.as_ref()).filter(|read| read.offered != read.asked);
+    let within = narrowed.map(|read| format!(", and also {}", globs(&read.offered))).unwrap_or_default();
+    format!("read workspace files that match {}{within}", globs(&ask.globs))
+}
+
+fn describe_http(ask: &HttpAsk, grants: Option<&Grants>) -> String {
+    let granted = grants.and_then(|grants| grants.http.as_ref());
+    let mut lets =
+        format!("send anything that it knows to {}", hosts(granted.map_or(&ask.hosts, |http| &http.hosts)));
+    match granted {
+        Some(http) => {
+            lets.extend(http.tokens.iter().map(|(host, variable)| format!("; act at {host} as ${variable}")))
+        }
+        None => lets.extend(ask.token.iter().map(|token| format!("; use, without seeing it, {token}"))),
     }
-    if let Some(ask) = &asks.modify {
-        add(
-            "modify",
-            "rewrite the arguments, results, prompts or answers of its events",
-            &ask.why,
-            &|grants| grants.modify,
-        );
-    }
-    if let Some(ask) = &asks.secrets {
-        add("secrets", "learn where your known secrets stand in results and answers", &ask.why, &|grants| {
-            grants.secrets
-        });
-    }
-    summaries
+    lets
 }
 
 /// `rewrites_calls` is whether the hook takes `pre_tool_call`.
 pub fn warnings(asks: &Asks, grants: Option<&Grants>, rewrites_calls: bool) -> Vec<String> {
-    let all = summaries(asks, grants);
-    let has = |grant: &str| {
-        all.iter().any(|summary| summary.grant.starts_with(grant) && summary.granted != Some(false))
-    };
+    use GrantKind::{Commands, Http, Modify, Read, Secrets};
+    let has = |kind: GrantKind| grants.map_or(kind.asked(asks), |grants| kind.granted(grants));
     let reads_secrets = |globs: &[PathPattern]| globs.iter().any(names_sensitive);
     let offered =
         grants.and_then(|grants| grants.read.as_ref()).is_none_or(|read| reads_secrets(&read.offered));
@@ -135,30 +134,24 @@ pub fn warnings(asks: &Asks, grants: Option<&Grants>, rewrites_calls: bool) -> V
         host.host() == "localhost" || address.is_ok_and(|address| !http::is_public(address))
     };
     let rules = [
+        (has(Read) && has(Http), "`read` with `http`: it can send the files that it reads to those hosts."),
         (
-            has("read") && has("http"),
-            "`read` with `http`: it can send the files that it reads to those hosts.",
-        ),
-        (
-            has("secrets") && has("http"),
+            has(Secrets) && has(Http),
             "`secrets` with `http`: it can pick out your secrets and send them to those hosts.",
         ),
-        (has("commands") && has("http"), "`commands` with `http`: it can send their output to those hosts."),
+        (has(Commands) && has(Http), "`commands` with `http`: it can send their output to those hosts."),
         (
-            has("commands"),
+            has(Commands),
             "`commands`: one that runs the project's code (tests, builds, many linters) runs whatever the agent \
              wrote, with your rights and outside the sandbox.",
         ),
+        (has(Modify) && rewrites_calls, "`modify` on tool calls: rewriting a shell command is running one."),
         (
-            has("modify") && rewrites_calls,
-            "`modify` on tool calls: rewriting a shell command is running one.",
-        ),
-        (
-            has("read") && offered && asks.read.as_ref().is_some_and(|ask| reads_secrets(&ask.globs)),
+            has(Read) && offered && asks.read.as_ref().is_some_and(|ask| reads_secrets(&ask.globs)),
             "`read` names files that may hold credentials (.git, .env or keys).",
         ),
         (
-            has("http") && listed.any(is_private),
+            has(Http) && listed.any(is_private),
             "`http` names an address on this machine or its private network.",
         ),
     ];

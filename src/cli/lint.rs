@@ -20,10 +20,7 @@ use crate::{
     platform::process,
     services::secrets::KnownSecrets,
     store::file,
-    types::{
-        grant::{HttpOffer, ReadOffer},
-        text,
-    },
+    types::{grant_kind::GrantKind, text},
 };
 
 /// Find what is wrong in the configs that apply here, trusted or not. Nothing of theirs is run
@@ -166,20 +163,9 @@ fn idle_tokens(wasm: &WasmHook) -> Vec<String> {
 /// What the operator offered and the manifest does not ask for.
 fn unasked(wasm: &WasmHook) -> Vec<String> {
     let (offer, grants) = (&wasm.offer, &wasm.grants);
-    let plain = [
-        ("state", offer.state, grants.state),
-        ("read", offer.read != ReadOffer::default(), grants.read.is_some()),
-        ("commands", !offer.commands.is_empty(), !grants.commands.is_empty()),
-        ("notify", offer.notify, grants.notify),
-        ("http", offer.http != HttpOffer::default(), wasm.file.manifest.grants.http.is_some()),
-        ("model", offer.model, grants.model.is_some()),
-        ("modify", offer.modify, grants.modify),
-        ("secrets", offer.secrets, grants.secrets),
-    ];
-    let plain = plain
-        .into_iter()
-        .filter(|(_, offered, given)| *offered && !given)
-        .map(|(name, ..)| format!("`{name}`"));
+    let unasked =
+        GrantKind::ALL.iter().filter(|kind| kind.offered(offer) && !kind.asked(&wasm.file.manifest.grants));
+    let plain = unasked.map(|kind| format!("`{kind}`"));
     let is_given = |host: &&_| grants.http.as_ref().is_some_and(|http| http.hosts.contains(host));
     let hosts = offer.http.hosts().unwrap_or_default().iter().filter(|host| !is_given(host));
     plain.chain(hosts.map(|host| format!("the host {host}"))).collect()

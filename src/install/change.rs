@@ -1,11 +1,7 @@
 //! How a new version of a hook differs from the one that was accepted.
 
 use super::grant_table::{globs, hosts};
-use crate::types::{
-    manifest::{Asks, Manifest},
-    matcher::Match,
-    pattern::NamePattern,
-};
+use crate::types::{grant_kind::GrantKind, manifest::Manifest, matcher::Match, pattern::NamePattern};
 
 pub struct Change {
     /// What it would see or do that it did not before. `--yes` alone accepts none of these.
@@ -31,18 +27,35 @@ impl Change {
 /// Each thing that a manifest would have, in words that stay the same from version to version.
 fn reach(manifest: &Manifest) -> Vec<String> {
     let asks = &manifest.grants;
-    let Asks { state, read: _, commands, notify, http, model, modify, secrets } = asks;
     let mut all: Vec<String> = manifest.events.iter().map(|event| format!("the event {event}")).collect();
-    let plain =
-        [("state", state), ("notify", notify), ("model", model), ("modify", modify), ("secrets", secrets)];
-    all.extend(plain.iter().filter(|(_, ask)| ask.is_some()).map(|(name, _)| format!("the grant `{name}`")));
-    all.extend(globs(asks).iter().map(|glob| format!("the grant `read`, for {glob}")));
-    all.extend(hosts(asks).iter().map(|host| format!("the grant `http`, for {host}")));
-    all.extend(http.iter().filter(|ask| ask.token.is_some()).map(|_| "a token for `http`".to_owned()));
-    for (name, ask) in commands {
-        all.push(format!("the grant `commands.{name}`"));
-        all.extend(ask.paths.then(|| format!("adding paths to the command `{name}`")));
-        all.extend(ask.background.then(|| format!("running the command `{name}` in the background")));
+    for &kind in GrantKind::ALL.iter().filter(|kind| kind.asked(asks)) {
+        match kind {
+            GrantKind::State
+            | GrantKind::Notify
+            | GrantKind::Model
+            | GrantKind::Modify
+            | GrantKind::Secrets => {
+                all.push(format!("the grant `{kind}`"));
+            }
+            GrantKind::Read => {
+                all.extend(globs(asks).iter().map(|glob| format!("the grant `read`, for {glob}")))
+            }
+            GrantKind::Http => {
+                all.extend(hosts(asks).iter().map(|host| format!("the grant `http`, for {host}")));
+                if asks.http.as_ref().is_some_and(|ask| ask.token.is_some()) {
+                    all.push("a token for `http`".to_owned());
+                }
+            }
+            GrantKind::Commands => {
+                for (name, ask) in &asks.commands {
+                    all.push(format!("the grant `commands.{name}`"));
+                    all.extend(ask.paths.then(|| format!("adding paths to the command `{name}`")));
+                    all.extend(
+                        ask.background.then(|| format!("running the command `{name}` in the background")),
+                    );
+                }
+            }
+        }
     }
     all.push(match manifest.decisions {
         Some(_) => "seeing the job's prompt, as an escalate-only hook".to_owned(),

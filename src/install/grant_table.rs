@@ -3,7 +3,7 @@
 use toml::{Table, Value};
 
 use super::edit::spelling;
-use crate::types::manifest::Asks;
+use crate::types::{grant_kind::GrantKind, manifest::Asks};
 
 /// The value under a key in any letter case, which is `empty` if there was none.
 pub fn slot<'a>(table: &'a mut Table, key: &str, empty: impl Into<Value>) -> &'a mut Value {
@@ -14,20 +14,8 @@ pub fn slot<'a>(table: &'a mut Table, key: &str, empty: impl Into<Value>) -> &'a
 /// Says yes to what `new` asks beyond `old`, so what the operator once left out stays out. Globs
 /// and hosts are written out, for whoever reads the config. An argv or a token is never given.
 pub fn accept(entry: &mut Table, old: &Asks, new: &Asks) {
-    let plain = |asks: &Asks| {
-        [
-            ("state", &asks.state),
-            ("notify", &asks.notify),
-            ("model", &asks.model),
-            ("modify", &asks.modify),
-            ("secrets", &asks.secrets),
-        ]
-        .map(|(name, ask)| (name, ask.is_some()))
-    };
-    let mut more = Table::new();
-    for ((name, is), (_, was)) in plain(new).into_iter().zip(plain(old)) {
-        more.extend((is && !was).then(|| (name.to_owned(), true.into())));
-    }
+    let new_flags = GrantKind::flags().filter(|kind| kind.asked(new) && !kind.asked(old));
+    let mut more: Table = new_flags.map(|kind| (kind.to_string(), true.into())).collect();
     let hosts = |asks: &Asks| -> Vec<String> { hosts(asks).into_iter().filter(|host| host != "*").collect() };
     for (name, was, mut is) in [("read", globs(old), globs(new)), ("http", hosts(old), hosts(new))] {
         is.retain(|item| !was.contains(item));

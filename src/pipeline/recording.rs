@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     services::{
-        fixtures::{Door, File, Fixtures},
+        fixtures::{File, Fixtures},
         recorder::Replies,
         secrets::KnownSecrets,
     },
@@ -23,6 +23,7 @@ use crate::{
     types::{
         answer::{Answer, AnswerKind, Failure},
         event::EventKind,
+        grant_kind::GrantKind,
         id::fresh_id,
         matcher::Match,
         mutex::locked,
@@ -130,14 +131,10 @@ impl Recording {
         };
         if let Backend::Wasm(wasm) = &hook.backend {
             let (asks, has) = (&wasm.file.manifest.grants, &wasm.grants);
-            let withheld = [
-                (Door::State, asks.state.is_some() && !has.state),
-                (Door::Read, asks.read.is_some() && has.read.is_none()),
-                (Door::Notify, asks.notify.is_some() && !has.notify),
-                (Door::Http, asks.http.is_some() && has.http.is_none()),
-                (Door::Model, asks.model.is_some() && has.model.is_none()),
-            ];
-            record.replies.ungranted.extend(withheld.into_iter().filter_map(|(door, is)| is.then_some(door)));
+            // Commands are granted one by one, and a replay knows only those that the record has.
+            let withheld = GrantKind::services()
+                .filter(|kind| *kind != GrantKind::Commands && kind.asked(asks) && !kind.granted(has));
+            record.replies.ungranted.extend(withheld);
             record.own_name = Some(wasm.file.manifest.name.to_string());
         }
         let id = record.id.clone();

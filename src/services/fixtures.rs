@@ -1,6 +1,6 @@
 //! What lies behind each grant, as a case gives it or a record holds it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -8,7 +8,8 @@ use serde_untagged::UntaggedEnumVisitor;
 
 use super::world::{Entries, Output, Progress, Scope};
 use crate::types::{
-    keyword::keywords,
+    grant_kind::GrantKind,
+    keyword,
     quantity::Period,
     toml_source::{Check, ValidationError},
 };
@@ -16,24 +17,13 @@ use crate::types::{
 /// The name that stands for every other file or command.
 pub const OTHERS: &str = "*";
 
-keywords! {
-    pub enum Door {
-        State = "state",
-        Read = "read",
-        Commands = "commands",
-        Notify = "notify",
-        Http = "http",
-        Model = "model",
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Fixtures {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub broken: Vec<Door>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ungranted: Vec<Door>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "services")]
+    pub broken: Vec<GrantKind>,
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "services")]
+    pub ungranted: Vec<GrantKind>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, File>,
     /// Symlinks, each with the file that it leads to.
@@ -53,6 +43,27 @@ pub struct Fixtures {
     pub state: BTreeMap<Scope, Entries>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, String>,
+}
+
+/// Reads a list of grants, and refuses those that have no host call to fail.
+fn services<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<GrantKind>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(transparent)]
+    struct Item(#[serde(deserialize_with = "keyword::from_text")] Service);
+
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(|Item(Service(kind))| kind).collect())
+}
+
+struct Service(GrantKind);
+
+impl FromStr for Service {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        let found = GrantKind::services().find(|kind| keyword::same_word(kind.name(), word));
+        let names: Vec<&str> = GrantKind::services().map(GrantKind::name).collect();
+        found.map(Self).ok_or_else(|| keyword::unknown("value", word, &names))
+    }
 }
 
 impl Fixtures {

@@ -8,12 +8,13 @@ use std::{
 use async_trait::async_trait;
 
 use super::{
-    fixtures::{Background, CommandResult, Door, Exchange, File, Fixtures, Model, Runs},
+    fixtures::{Background, CommandResult, Exchange, File, Fixtures, Model, Runs},
     refusal::{Refusal, Reply},
     world::{Changed, Entries, Identity, Output, Progress, Request, Response, Scope, World},
 };
 use crate::types::{
     grant::{CommandGrant, HttpGrant},
+    grant_kind::GrantKind,
     json,
     mutex::locked,
     pattern::PathPattern,
@@ -52,8 +53,8 @@ impl Recorder {
         }
     }
 
-    fn note_broken(&self, door: Door) {
-        self.note(0, |given| given.broken.extend((!given.broken.contains(&door)).then_some(door)));
+    fn note_broken(&self, grant: GrantKind) {
+        self.note(0, |given| given.broken.extend((!given.broken.contains(&grant)).then_some(grant)));
     }
 
     fn note_file(&self, path: &Path, size: usize, file: impl FnOnce() -> File) {
@@ -104,7 +105,8 @@ impl Recorder {
 #[async_trait]
 impl World for Recorder {
     async fn open_state(&self, scope: Scope) -> Reply<Entries> {
-        let entries = self.world.open_state(scope).await.inspect_err(|_| self.note_broken(Door::State))?;
+        let entries =
+            self.world.open_state(scope).await.inspect_err(|_| self.note_broken(GrantKind::State))?;
         let size = entries.iter().map(|(key, value)| key.len() + value.len()).sum();
         self.note(size, |given| drop(given.state.insert(scope, entries.clone())));
         Ok(entries)
@@ -136,7 +138,7 @@ impl World for Recorder {
     }
 
     async fn find(&self, glob: &PathPattern) -> Reply<Vec<String>> {
-        let paths = self.world.find(glob).await.inspect_err(|_| self.note_broken(Door::Read))?;
+        let paths = self.world.find(glob).await.inspect_err(|_| self.note_broken(GrantKind::Read))?;
         self.note(paths.iter().map(|path| path.len() + 8).sum(), |given| {
             paths.iter().for_each(|path| _ = given.files.entry(path.clone()).or_insert(File::There(true)));
         });
@@ -165,7 +167,7 @@ impl World for Recorder {
     }
 
     async fn poll(&self, name: &str) -> Reply<Progress> {
-        let progress = self.world.poll(name).await.inspect_err(|_| self.note_broken(Door::Commands))?;
+        let progress = self.world.poll(name).await.inspect_err(|_| self.note_broken(GrantKind::Commands))?;
         let size = match &progress {
             Progress::Finished { output, .. } => output.stdout.len() + output.stderr.len(),
             _ => 0,
@@ -177,7 +179,7 @@ impl World for Recorder {
     }
 
     async fn notify(&self, text: &str) -> Reply<()> {
-        self.world.notify(text).await.inspect_err(|_| self.note_broken(Door::Notify))
+        self.world.notify(text).await.inspect_err(|_| self.note_broken(GrantKind::Notify))
     }
 
     async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response> {

@@ -6,6 +6,7 @@ pub mod answer;
 pub mod digest;
 pub mod event;
 pub mod grant;
+pub mod grant_kind;
 pub mod host_pattern;
 pub mod id;
 pub mod json;

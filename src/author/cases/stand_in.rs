@@ -13,13 +13,14 @@ use tokio::time::Instant;
 use crate::{
     pipeline::test_job::WORKSPACE,
     services::{
-        fixtures::{Background, CommandResult, Door, File, Fixtures, OTHERS},
+        fixtures::{Background, CommandResult, File, Fixtures, OTHERS},
         refusal::{Refusal, Reply},
         world::{Changed, Entries, Identity, Output, Progress, Request, Response, Scope, World},
     },
     types::{
         digest,
         grant::{CommandGrant, HttpGrant},
+        grant_kind::GrantKind,
         mutex::locked,
         pattern::PathPattern,
         text,
@@ -47,11 +48,11 @@ impl StandIns {
         locked(&self.0)
     }
 
-    fn through(&self, door: Door) -> Reply<MutexGuard<'_, StandInState>> {
+    fn through(&self, grant: GrantKind) -> Reply<MutexGuard<'_, StandInState>> {
         let scene = self.scene();
-        match (scene.given.ungranted.contains(&door), scene.given.broken.contains(&door)) {
-            (true, _) => Err(Refusal::not_granted(door)),
-            (_, true) => Err(Refusal::Failed(format!("{door} is out of order"))),
+        match (scene.given.ungranted.contains(&grant), scene.given.broken.contains(&grant)) {
+            (true, _) => Err(Refusal::not_granted(grant)),
+            (_, true) => Err(Refusal::Failed(format!("{grant} is out of order"))),
             _ => Ok(scene),
         }
     }
@@ -129,7 +130,7 @@ impl StandInState {
 #[async_trait]
 impl World for StandIns {
     async fn open_state(&self, scope: Scope) -> Reply<Entries> {
-        Ok(self.through(Door::State)?.given.state.get(&scope).cloned().unwrap_or_default())
+        Ok(self.through(GrantKind::State)?.given.state.get(&scope).cloned().unwrap_or_default())
     }
 
     async fn save_state(&self, changed: Changed) -> Reply<()> {
@@ -142,11 +143,11 @@ impl World for StandIns {
     }
 
     async fn read(&self, path: &Path) -> Reply<Vec<u8>> {
-        self.through(Door::Read)?.file(path)
+        self.through(GrantKind::Read)?.file(path)
     }
 
     async fn find(&self, glob: &PathPattern) -> Reply<Vec<String>> {
-        let scene = self.through(Door::Read)?;
+        let scene = self.through(GrantKind::Read)?;
         let named = scene.given.files.iter().filter(|(path, file)| *path != OTHERS && file.bytes().is_some());
         // Compiling the glob takes longer than the call, so it waits until there is a path to match.
         let matcher = std::cell::LazyCell::new(|| glob.compile().map(|glob| glob.compile_matcher()));
@@ -159,7 +160,7 @@ impl World for StandIns {
     }
 
     async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output> {
-        let (takes, output) = self.through(Door::Commands)?.command("run", name, &command)?;
+        let (takes, output) = self.through(GrantKind::Commands)?.command("run", name, &command)?;
         if !takes.is_zero() {
             tokio::time::sleep(takes).await;
         }
@@ -167,14 +168,14 @@ impl World for StandIns {
     }
 
     async fn start(&self, name: &str, command: CommandGrant) -> Reply<()> {
-        let mut scene = self.through(Door::Commands)?;
+        let mut scene = self.through(GrantKind::Commands)?;
         let (takes, output) = scene.command("start", name, &command)?;
         scene.started.insert(name.to_owned(), (Instant::now() + takes, output, None));
         Ok(())
     }
 
     async fn poll(&self, name: &str) -> Reply<Progress> {
-        let mut scene = self.through(Door::Commands)?;
+        let mut scene = self.through(GrantKind::Commands)?;
         if let Some(progress) = scene.given.polls.get_mut(name).and_then(next) {
             return Ok(Background::into_progress(progress));
         }
@@ -190,11 +191,11 @@ impl World for StandIns {
     }
 
     async fn notify(&self, text: &str) -> Reply<()> {
-        self.through(Door::Notify).map(|mut scene| scene.note(&format!("notify {text}")))
+        self.through(GrantKind::Notify).map(|mut scene| scene.note(&format!("notify {text}")))
     }
 
     async fn send(&self, request: &Request, _grant: &HttpGrant) -> Reply<Response> {
-        let mut scene = self.through(Door::Http)?;
+        let mut scene = self.through(GrantKind::Http)?;
         let Request { method, url, body, .. } = request;
         scene.note(&format!("{method} {url} {}", String::from_utf8_lossy(body)));
         let found = scene.given.http.iter().position(|exchange| {
@@ -224,13 +225,13 @@ impl World for StandIns {
     }
 
     async fn identify(&self) -> Reply<Identity> {
-        let model = self.through(Door::Model)?.given.model.clone().ok_or_else(no_model)?;
+        let model = self.through(GrantKind::Model)?.given.model.clone().ok_or_else(no_model)?;
         let named = |name: Option<String>| name.unwrap_or_else(|| "stand-in".to_owned());
         Ok(Identity { provider: named(model.provider), model: named(model.name) })
     }
 
     async fn ask(&self, _instructions: &str, question: &str) -> Reply<String> {
-        let mut scene = self.through(Door::Model)?;
+        let mut scene = self.through(GrantKind::Model)?;
         let Some(model) = scene.given.model.as_mut() else {
             scene.miss("a model's answer".to_owned());
             return Err(no_model());

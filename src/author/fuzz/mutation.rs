@@ -11,11 +11,12 @@ use super::{
 use crate::{
     author::cases::case::Case,
     services::{
-        fixtures::{Door, File, Model},
+        fixtures::{File, Model},
         world::Scope,
     },
     types::{
         action::ActionKind,
+        grant_kind::GrantKind,
         manifest::Manifest,
         schema::{ConfigSchema, Type},
     },
@@ -210,8 +211,8 @@ impl<'a> Mutator<'a> {
         let junk = self.word().to_owned();
         let results = given.commands.values_mut().flat_map(|runs| &mut runs.0);
         match self.rng.u8(..10) {
-            0 => given.broken.extend(self.pick(Door::ALL)),
-            1 => given.ungranted.extend(self.pick(Door::ALL)),
+            0 => given.broken.extend(self.rng.choice(Vec::from_iter(GrantKind::services()))),
+            1 => given.ungranted.extend(self.rng.choice(Vec::from_iter(GrantKind::services()))),
             2 => {
                 let hex = hex::encode([&b"\xff\xfe"[self.rng.usize(..2)..], junk.as_bytes()].concat());
                 let file = if self.rng.bool() { File::Bytes { hex } } else { File::There(false) };

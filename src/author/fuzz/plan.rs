@@ -14,8 +14,7 @@ use super::{
 };
 use crate::{
     author::cases::case::Case,
-    services::fixtures::Door,
-    types::{json, manifest::Manifest},
+    types::{grant_kind::GrantKind, json, manifest::Manifest},
 };
 
 pub enum Task {
@@ -53,10 +52,10 @@ impl<'a> Plan<'a> {
         plan.each(&seeds.broad, FILLED, |case, key| Case { without: vec![key.to_string()], ..case.clone() });
         plan.each(
             &seeds.broad,
-            Door::ALL.iter().filter(|_| manifest.grants != Default::default()),
-            |case, door| {
+            GrantKind::services().filter(|_| manifest.grants != Default::default()),
+            |case, grant| {
                 let mut case = case.clone();
-                case.given.broken.push(**door);
+                case.given.broken.push(*grant);
                 case
             },
         );

@@ -1,0 +1,123 @@
+//! The list of grants. Code that treats all grants alike goes through it, so that none is forgotten.
+
+use super::{
+    grant::{Grants, HttpOffer, Offer, ReadOffer},
+    keyword::keywords,
+    manifest::Asks,
+};
+
+keywords! {
+    pub enum GrantKind {
+        State = "state",
+        Read = "read",
+        Commands = "commands",
+        Notify = "notify",
+        Http = "http",
+        Model = "model",
+        Modify = "modify",
+        Secrets = "secrets",
+    }
+}
+
+impl GrantKind {
+    /// Whether a manifest asks for this grant.
+    pub fn asked(self, asks: &Asks) -> bool {
+        match self {
+            Self::State => asks.state.is_some(),
+            Self::Read => asks.read.is_some(),
+            Self::Commands => !asks.commands.is_empty(),
+            Self::Notify => asks.notify.is_some(),
+            Self::Http => asks.http.is_some(),
+            Self::Model => asks.model.is_some(),
+            Self::Modify => asks.modify.is_some(),
+            Self::Secrets => asks.secrets.is_some(),
+        }
+    }
+
+    /// Whether an entry's `grant` table offers this grant.
+    pub fn offered(self, offer: &Offer) -> bool {
+        match self {
+            Self::State => offer.state,
+            Self::Read => offer.read != ReadOffer::default(),
+            Self::Commands => !offer.commands.is_empty(),
+            Self::Notify => offer.notify,
+            Self::Http => offer.http != HttpOffer::default(),
+            Self::Model => offer.model,
+            Self::Modify => offer.modify,
+            Self::Secrets => offer.secrets,
+        }
+    }
+
+    /// Whether the hook has this grant, in whole or in part.
+    pub fn granted(self, grants: &Grants) -> bool {
+        match self {
+            Self::State => grants.state,
+            Self::Read => grants.read.is_some(),
+            Self::Commands => !grants.commands.is_empty(),
+            Self::Notify => grants.notify,
+            Self::Http => grants.http.is_some(),
+            Self::Model => grants.model.is_some(),
+            Self::Modify => grants.modify,
+            Self::Secrets => grants.secrets,
+        }
+    }
+
+    /// The grants that are only on or off. The others list globs, commands or hosts.
+    pub fn flags() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|kind| match kind {
+            Self::State | Self::Notify | Self::Model | Self::Modify | Self::Secrets => true,
+            Self::Read | Self::Commands | Self::Http => false,
+        })
+    }
+
+    /// The grants that open host calls. A test case can mark these as broken or ungranted.
+    pub fn services() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|kind| match kind {
+            Self::State | Self::Read | Self::Commands | Self::Notify | Self::Http | Self::Model => true,
+            Self::Modify | Self::Secrets => false,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn only(kind: GrantKind) -> (Asks, Offer) {
+        let (ask, offer): (Value, Value) = match kind {
+            GrantKind::Read => (json!({ "why": "", "globs": ["*"] }), true.into()),
+            GrantKind::Commands => (json!({ "test": { "why": "" } }), json!({ "test": ["true"] })),
+            GrantKind::Http => (json!({ "why": "", "hosts": ["example.com"] }), true.into()),
+            _ => (json!({ "why": "" }), true.into()),
+        };
+        let table = |value| json!({ kind.name(): value });
+        (serde_json::from_value(table(ask)).unwrap(), serde_json::from_value(table(offer)).unwrap())
+    }
+
+    #[test]
+    fn a_hook_gets_a_grant_only_if_it_is_both_asked_and_offered() {
+        for &asked in GrantKind::ALL {
+            for &offered in GrantKind::ALL {
+                let (asks, offer) = (only(asked).0, only(offered).1);
+                let grants = Grants::agreed(&asks, &offer, Path::new("/"), None);
+                for &kind in GrantKind::ALL {
+                    assert_eq!(kind.asked(&asks), kind == asked);
+                    assert_eq!(kind.offered(&offer), kind == offered);
+                    assert_eq!(kind.granted(&grants), kind == asked && kind == offered);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn accepting_a_manifest_gives_every_grant_but_an_argv() {
+        for &kind in GrantKind::ALL {
+            let offer = Offer::default().accepting(&only(kind).0);
+            assert_eq!(kind.offered(&offer), kind != GrantKind::Commands, "{kind}");
+        }
+    }
+}
