@@ -16,6 +16,7 @@ mod config;
 pub mod fuzzing;
 mod helper;
 mod history;
+mod hooks;
 mod install;
 mod mcp;
 mod pipeline;

@@ -77,7 +77,7 @@ pub async fn run(
     }
     let mut event = payload.event();
     event.deadline = Some(deadline);
-    let path = session_file::path(&host.0.home, payload.speaker, payload.session());
+    let path = session_file::path(&host.context().home, payload.speaker, payload.session());
     let parts = parts_of(&event);
     let (key, source) = (key_of(&parts), format!("{} {}", invocation.agent, invocation.scope));
     let (before, is_kept) = match arrive(&path, &key, &source, &payload, deadline).await {

@@ -33,7 +33,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = self.place.host()?;
-        let target = if self.place.user { Target::own(&host.0)? } else { Target::nearest(&host.0)? };
+        let target =
+            if self.place.user { Target::own(host.context())? } else { Target::nearest(host.context())? };
         let written = proposal::as_written(&self.source, target.layer.dir())?;
         let source = Source::parse(&written, target.layer.dir());
         let trusted = target.trusted_layer()?;

@@ -12,7 +12,6 @@ use serde_json::json;
 
 use super::{
     console,
-    list::hook_set_here,
     setup::{Scope, last_step},
     status::Status,
 };
@@ -20,10 +19,8 @@ use crate::{
     adapt::{dialect::Agent, session_file},
     config::{layers::workspace_of, pause},
     history::entry::{self, Entry},
-    pipeline::{
-        host::{Host, Options},
-        set::HookSet,
-    },
+    hooks::set::HookSet,
+    pipeline::host::{Host, Options},
     platform::process::is_installed,
     setup::{
         buzz, limits,
@@ -74,7 +71,8 @@ struct Checkup<'a> {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
-        let (home, hook_set) = (&host.0.home, hook_set_here(&host, |_| {})?);
+        let (home, hook_set) =
+            (&host.context().home, HookSet::in_folder(host.context(), &std::env::current_dir()?));
         let workspace = workspace_of(home, &std::env::current_dir()?);
         let mut checkup =
             Checkup { host: &host, hook_set, last_fired: last_fired(home), findings: Vec::new() };
@@ -141,7 +139,7 @@ impl Checkup<'_> {
                 fix: Some(fix.to_owned()).filter(|fix| !fix.is_empty()),
             });
         };
-        if pause::remaining(&self.host.0.home).is_some() {
+        if pause::remaining(&self.host.context().home).is_some() {
             add(Level::Problem, "All hooks are paused.".to_owned(), "hookcage pause off");
         }
         self.hook_set
@@ -150,7 +148,7 @@ impl Checkup<'_> {
             .for_each(|(error, _)| add(Level::Problem, error.clone(), "mend it; `hookcage lint` checks it"));
         self.hook_set.notices.iter().for_each(|notice| add(Level::Problem, notice.clone(), "hookcage trust"));
         for hook in self.hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty()) {
-            match hook.ready(&self.host.0).await {
+            match hook.ready(self.host.context()).await {
                 Ok(()) => {
                     add(Level::Ok, format!("{} loads, and is trusted ({})", hook.name, hook.origin), "")
                 }
@@ -225,7 +223,7 @@ impl Checkup<'_> {
                 setup(target),
             );
         }
-        match last_event(&session_file::folder(&self.host.0.home, agent)) {
+        match last_event(&session_file::folder(&self.host.context().home, agent)) {
             Some(time) => self.add(
                 about,
                 Level::Ok,
@@ -247,7 +245,8 @@ impl Checkup<'_> {
     }
 
     fn buzz(&mut self, workspace: &Path) {
-        let launchers = [None, Some(workspace)].map(|project| buzz::launcher(&self.host.0.home, project));
+        let launchers =
+            [None, Some(workspace)].map(|project| buzz::launcher(&self.host.context().home, project));
         match launchers.iter().find(|launcher| launcher.exists()) {
             Some(launcher) => {
                 self.add("buzz", Level::Ok, format!("Its launcher is {}.", launcher.display()), None);
@@ -268,7 +267,7 @@ impl Checkup<'_> {
     fn hooks_under(
         &mut self,
         about: &'static str,
-        limits: impl Fn(&crate::pipeline::hook::Hook) -> Vec<&'static str>,
+        limits: impl Fn(&crate::hooks::hook::Hook) -> Vec<&'static str>,
     ) {
         for hook in self.hook_set.hooks.clone().iter().filter(|hook| hook.matcher.accepts_agent(about)) {
             let fired = self.last_fired.get(&(about.to_owned(), hook.name.to_string()));

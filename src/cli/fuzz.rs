@@ -76,7 +76,7 @@ impl Args {
             source => source,
         };
         let host = Host::new(Options::default())?;
-        let file = HookFile::open(&host.0.home, &source)?;
+        let file = HookFile::open(&host.context().home, &source)?;
         let folder = own_folder(&source, &file);
         let own_cases = folder.as_ref().map(|folder| folder.join(suite::FOLDER));
         let cases = own_cases

@@ -35,7 +35,7 @@ pub async fn check(home: &Home, file: &HookFile) -> anyhow::Result<()> {
 }
 
 pub fn show(file: &HookFile, json: bool) -> anyhow::Result<()> {
-    let summary = Summary::of_file(file, None);
+    let summary = Summary::of_file(file);
     if json {
         return console::say_json(&summary);
     }

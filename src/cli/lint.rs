@@ -4,23 +4,25 @@ use std::{path::PathBuf, sync::Arc};
 
 use serde_json::json;
 
-use super::{console, list::hook_set_here, status::Status, summary::Summary};
+use super::{console, status::Status, summary::Summary};
 use crate::{
     config::{
         entry::DECISION_TIMEOUT_LIMIT,
         file::json_schema,
-        layers::{Layer, project_paths},
+        layers::{Layer, project_paths, workspace_of},
         variables,
     },
-    pipeline::{
-        hook::{Backend, Hook, WasmHook},
-        host::{Host, Options},
+    hooks::{
+        context::{LoadContext, Site},
+        hook::Hook,
+        interface::GrantState,
         set::HookSet,
     },
+    pipeline::host::{Host, Options},
     platform::process,
     services::secrets::KnownSecrets,
     store::file,
-    types::{grant_kind::GrantKind, text},
+    types::{grant::Grants, grant_kind::GrantKind, text},
 };
 
 /// Find what is wrong in the configs that apply here, trusted or not. Nothing of theirs is run
@@ -56,7 +58,7 @@ impl Args {
         let host =
             Host::new(Options { config: self.file.or(self.config), one_shot: true, ..Options::default() })?;
         let mut findings = Findings::default();
-        let hook_set = as_on_disk(&host, &mut findings.errors)?;
+        let hook_set = as_on_disk(host.context(), &mut findings.errors)?;
         findings.errors.extend(hook_set.load_errors());
         findings.warnings.extend(hook_set.notices.iter().cloned());
         for hook in &hook_set.hooks {
@@ -73,20 +75,20 @@ impl Args {
     }
 }
 
-/// The hook_set that would run if each project's file were trusted as it is now.
-fn as_on_disk(host: &Host, errors: &mut Vec<String>) -> anyhow::Result<HookSet> {
+/// Returns the hooks that would run if each project's config were trusted as it is now.
+fn as_on_disk(context: &LoadContext, errors: &mut Vec<String>) -> anyhow::Result<HookSet> {
     let cwd = std::env::current_dir()?;
-    hook_set_here(host, |found| {
-        found.layers.retain(|layer| !layer.is_project());
-        for path in project_paths(&host.0.home, &[&cwd]).iter().filter(|_| host.0.config.is_none()) {
-            match file::read_typed(path)
-                .and_then(|text| text.map(|text| Layer::with_lock_on_disk(path, text)).transpose())
-            {
-                Ok(layer) => found.layers.extend(layer.map(Layer::under_review).map(Arc::new)),
-                Err(error) => errors.push(format!("{error:#}")),
-            }
+    let site = Site { workspace: &workspace_of(&context.home, &cwd), dirs: &[&cwd] };
+    let mut found = context.layers(site.dirs);
+    found.layers.retain(|layer| !layer.is_project());
+    for path in project_paths(&context.home, site.dirs).iter().filter(|_| context.config.is_none()) {
+        let text = file::read_typed(path);
+        match text.and_then(|text| text.map(|text| Layer::with_lock_on_disk(path, text)).transpose()) {
+            Ok(layer) => found.layers.extend(layer.map(Layer::under_review).map(Arc::new)),
+            Err(error) => errors.push(format!("{error:#}")),
         }
-    })
+    }
+    Ok(HookSet::of(context, found, site))
 }
 
 impl Findings {
@@ -96,16 +98,16 @@ impl Findings {
         if hook.scans && sources.env.is_empty() && sources.files.is_empty() {
             warnings.push("it is told where known secrets stand, but [secrets] names none".to_owned());
         }
-        if let Backend::Wasm(wasm) = &hook.backend {
-            self.errors.extend(wasm.program(&host.0).await.err());
-            warnings.extend(idle_tokens(wasm));
+        self.errors.extend(hook.backend.compile(host.context()).await.err());
+        if let Some(state) = hook.backend.grants() {
+            warnings.extend(idle_tokens(state.grants));
             let missing =
                 Summary::of_hook(hook).grants.into_iter().filter(|summary| summary.granted == Some(false));
             warnings.extend(missing.map(|summary| {
                 format!("it asks for `{}` ({}), which `grant` does not give", summary.grant, summary.why)
             }));
             warnings.extend(
-                unasked(wasm)
+                unasked(state)
                     .into_iter()
                     .map(|grant| format!("it does not ask for {grant}, so granting that does nothing")),
             );
@@ -136,19 +138,15 @@ impl Findings {
 }
 
 fn missing_programs(hook: &Hook) -> Vec<String> {
-    let argvs = match &hook.backend {
-        Backend::Wasm(wasm) => wasm.grants.commands.values().map(|command| &command.argv).collect(),
-        Backend::Mcp(mcp) => vec![&mcp.server.launch.argv],
-        Backend::Broken(_) => Vec::new(),
-    };
+    let argvs = hook.backend.argvs();
     let missing =
         argvs.into_iter().filter_map(|argv| argv.first()).filter(|program| !process::is_installed(program));
     missing.map(|program| format!("cannot find the program `{program}`; check its name and PATH")).collect()
 }
 
 /// Tokens that would never be sent.
-fn idle_tokens(wasm: &WasmHook) -> Vec<String> {
-    let Some(http) = &wasm.grants.http else { return Vec::new() };
+fn idle_tokens(grants: &Grants) -> Vec<String> {
+    let Some(http) = &grants.http else { return Vec::new() };
     let idle = http.tokens.iter().filter_map(|(host, variable)| {
         if !http.hosts.iter().any(|listed| listed.covers(host) || host.covers(listed)) {
             return Some(format!("it has a token for {host}, which is not among its hosts"));
@@ -161,10 +159,8 @@ fn idle_tokens(wasm: &WasmHook) -> Vec<String> {
 }
 
 /// What the operator offered and the manifest does not ask for.
-fn unasked(wasm: &WasmHook) -> Vec<String> {
-    let (offer, grants) = (&wasm.offer, &wasm.grants);
-    let unasked =
-        GrantKind::ALL.iter().filter(|kind| kind.offered(offer) && !kind.asked(&wasm.file.manifest.grants));
+fn unasked(GrantState { asks, offer, grants }: GrantState<'_>) -> Vec<String> {
+    let unasked = GrantKind::ALL.iter().filter(|kind| kind.offered(offer) && !kind.asked(asks));
     let plain = unasked.map(|kind| format!("`{kind}`"));
     let is_given = |host: &&_| grants.http.as_ref().is_some_and(|http| http.hosts.contains(host));
     let hosts = offer.http.hosts().unwrap_or_default().iter().filter(|host| !is_given(host));

@@ -1,21 +1,9 @@
 //! `hookcage list`.
 
-use std::path::PathBuf;
-
 use serde_json::json;
 
 use super::{console, grants, hook_flags::HookFlags, status::Status, summary::Summary};
-use crate::{
-    config::{
-        layers::{Layers, workspace_of},
-        pause,
-    },
-    pipeline::{
-        host::Host,
-        set::{HookSet, Site},
-    },
-    wasm::builtin,
-};
+use crate::{config::pause, hooks::set::HookSet, pipeline::host::Host, wasm::builtin};
 
 /// Show the hooks that run in this folder, in order, and what each may do
 #[derive(clap::Args)]
@@ -28,23 +16,14 @@ pub struct Args {
     hooks: HookFlags,
 }
 
-/// Reads the hook_set of the current folder, paused or not, after `change` has had its say on the layers.
-pub fn hook_set_here(host: &Host, change: impl FnOnce(&mut Layers)) -> anyhow::Result<HookSet> {
-    let cwd: PathBuf = std::env::current_dir()?;
-    let site = Site { workspace: &workspace_of(&host.0.home, &cwd), dirs: &[&cwd] };
-    let mut layers = Layers::find(&host.0.home, host.0.config.as_deref(), site.dirs);
-    change(&mut layers);
-    Ok(HookSet::of(&host.0, layers, site))
-}
-
 impl Args {
     pub fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(self.hooks.options()?)?;
-        let mut hook_set = hook_set_here(&host, |_| {})?;
+        let mut hook_set = HookSet::in_folder(host.context(), &std::env::current_dir()?);
         if let Some((error, _)) = hook_set.errors.first() {
             anyhow::bail!("{error}");
         }
-        let paused = pause::remaining(&host.0.home);
+        let paused = pause::remaining(&host.context().home);
         hook_set.notices.extend(paused.map(pause::notice));
         let hooks: Vec<Summary> = hook_set.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
         let refused: Vec<&str> = hook_set.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();
@@ -59,7 +38,7 @@ impl Args {
             let bundled: Vec<&str> = builtin::ALL.iter().map(|builtin| builtin.name).collect();
             console::say(format!(
                 "No hook runs here; `hookcage add` installs one. Your own config is {}.",
-                host.0.home.config_file().display()
+                host.context().home.config_file().display()
             ));
             console::say(format!("Bundled, as builtin:NAME: {}.", bundled.join(", ")));
         } else {

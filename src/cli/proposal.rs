@@ -11,17 +11,14 @@ use anyhow::{Context, anyhow, bail};
 use super::{console, grants, hook_flags, progress::Step, summary::Summary};
 use crate::{
     config::{layers::Layer, pin::Pin, source::Source},
+    hooks::{hook::Hook, set::HookSet},
     install::{
         edit,
         fetch::{Checks, Fetched},
         grant_table,
         target::{Accepted, Target},
     },
-    pipeline::{
-        hook::{Backend, Hook},
-        host::{Host, Options},
-        set::HookSet,
-    },
+    pipeline::host::{Host, Options},
     store::file,
     types::{address::Address, digest::Digest, key::Key, keyword, manifest::Name, text},
     wasm::file::HookFile,
@@ -48,7 +45,7 @@ impl Place {
     }
 
     pub fn targets(&self, host: &Host) -> anyhow::Result<Vec<Target>> {
-        if self.user { Ok(vec![Target::own(&host.0)?]) } else { Target::all(&host.0) }
+        if self.user { Ok(vec![Target::own(host.context())?]) } else { Target::all(host.context()) }
     }
 }
 
@@ -171,8 +168,11 @@ impl Proposal {
         let layer = Arc::new(if target.layer.is_project() { layer.under_review() } else { layer });
         let parsed = layer.file.hooks.first().context(hint)?;
         let (name, file) = (parsed.name(), fetched.file.clone());
-        let hook_set =
-            HookSet::for_review(&host.0, layer.clone(), &BTreeMap::from([(name.clone(), file.clone())]));
+        let hook_set = HookSet::for_review(
+            host.context(),
+            layer.clone(),
+            &BTreeMap::from([(name.clone(), file.clone())]),
+        );
         if let Some(error) = hook_set.load_errors().pop() {
             return Err(anyhow!(error).context(hint));
         }
@@ -221,17 +221,16 @@ impl Proposal {
     /// Compiles first, so that a hook which cannot run is never written in.
     pub async fn install(&self, host: &Host, target: &Target) -> anyhow::Result<Target> {
         compile(host, &self.hook).await?;
-        let target = target.commit(&host.0.home, &self.name, Some(&self.accepted)).await?;
+        let target = target.commit(&host.context().home, &self.name, Some(&self.accepted)).await?;
         // So that the first call need not read and hash it.
         let file = &self.accepted.file;
-        HookFile::stored(&host.0.home, &Source::File(file.label.clone().into()), file.digest);
+        HookFile::stored(&host.context().home, &Source::File(file.label.clone().into()), file.digest);
         Ok(target)
     }
 }
 
 pub async fn compile(host: &Host, hook: &Hook) -> anyhow::Result<()> {
-    let Backend::Wasm(wasm) = &hook.backend else { return Ok(()) };
-    let mut loading = std::pin::pin!(wasm.program(&host.0));
+    let mut loading = std::pin::pin!(hook.backend.compile(host.context()));
     let loaded = match futures::poll!(&mut loading) {
         std::task::Poll::Ready(cached) => cached,
         std::task::Poll::Pending => {
@@ -239,12 +238,12 @@ pub async fn compile(host: &Host, hook: &Hook) -> anyhow::Result<()> {
             loading.await
         }
     };
-    loaded.map(drop).map_err(|why| anyhow!(why))
+    loaded.map_err(|why| anyhow!(why))
 }
 
 /// What follows any change: the agents' settings get the events that are now needed.
 pub fn settle(host: &Host, target: &Target) {
-    crate::setup::wiring::refresh(&host.0).iter().for_each(console::say);
+    crate::setup::wiring::refresh(host.context()).iter().for_each(console::say);
     if target.has_untrusted_rest() {
         console::say(format!(
             "The rest of {} is not as it was trusted; `hookcage trust` reviews it.",

@@ -31,7 +31,7 @@ impl Args {
         if !console::agrees(&format!("Remove {name} from {config}?"), self.place.yes).await {
             return Ok(Status::Failure);
         }
-        let after = target.commit(&host.0.home, name, None).await?;
+        let after = target.commit(&host.context().home, name, None).await?;
         console::say(format!("Removed {name} from {config}."));
         proposal::settle(&host, &after);
         Ok(Status::Success)

@@ -59,16 +59,16 @@ impl Args {
         self.job = self.job.or(self.job_flag.take());
         let host = Host::new(Options::default())?;
         if self.hook.is_none() && self.save.is_none() {
-            return self.show(&host.0.home).map(|()| Status::Success);
+            return self.show(&host.context().home).map(|()| Status::Success);
         }
         let file = self
             .hook
             .as_ref()
-            .map(|hook| HookFile::open(&host.0.home, &Source::from_argument(hook)))
+            .map(|hook| HookFile::open(&host.context().home, &Source::from_argument(hook)))
             .transpose()?;
         // It stays loaded while each record is played.
         let _program = match &file {
-            Some(file) => Some(host.0.runtime().map_err(|why| anyhow!(why))?.load(file).await?),
+            Some(file) => Some(host.context().runtime().map_err(|why| anyhow!(why))?.load(file).await?),
             None => None,
         };
         let runner = Runner::new(&host, tokio::runtime::Handle::current())?;
@@ -165,7 +165,7 @@ impl Args {
     }
 
     fn go_through(&self, host: &Host, runner: &Runner, file: Option<&HookFile>) -> anyhow::Result<Status> {
-        let (home, filter) = (&host.0.home, self.filter());
+        let (home, filter) = (&host.context().home, self.filter());
         let (names, mut records) = (self.names(home, file)?, Records::open(home)?);
         let (mut replayed, mut left_out, mut differences, mut saved) = (0, 0, Vec::new(), Vec::new());
         while let Some(record) = records.next()? {

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{console, list::hook_set_here, status::Status};
+use super::{console, status::Status};
 use crate::{
     adapt::dialect::Agent,
     config::layers::workspace_of,
-    pipeline::{
-        hook::Backend,
-        host::{Host, Options},
-    },
+    hooks::set::HookSet,
+    pipeline::host::{Host, Options},
     platform::process::is_installed,
     setup::{
         buzz, limits,
@@ -79,7 +77,7 @@ struct Report {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
-        let home = &host.0.home;
+        let home = &host.context().home;
         let project = self
             .scope
             .project
@@ -127,9 +125,9 @@ pub fn last_step(target: &Target) -> Option<&'static str> {
 }
 
 async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
-    let (agent, wanted) = (target.agent, target.wanted(&host.0));
-    let changed = target.wire(&host.0.home, &wanted, Command::current()?)?;
-    let hook_set = hook_set_here(host, |_| {})?;
+    let (agent, wanted) = (target.agent, target.wanted(host.context()));
+    let changed = target.wire(&host.context().home, &wanted, Command::current()?)?;
+    let hook_set = HookSet::in_folder(host.context(), &std::env::current_dir()?);
     let mut report = Report {
         changed,
         events: wanted.iter().filter_map(|agent_event| agent.event_name(*agent_event)).collect(),
@@ -138,9 +136,7 @@ async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
     report.steps.extend(hook_set.notices.iter().cloned().chain(hook_set.load_errors()));
     for hook in &hook_set.hooks {
         // Compiled now, so that the first event does not wait.
-        if let Backend::Wasm(wasm) = &hook.backend {
-            report.steps.extend(wasm.program(&host.0).await.err());
-        }
+        report.steps.extend(hook.backend.compile(host.context()).await.err());
         let limits = limits::of(hook, agent).into_iter();
         report
             .limits

@@ -4,11 +4,10 @@ use serde::Serialize;
 
 use super::grants::{self, GrantSummary};
 use crate::{
-    pipeline::hook::{Backend, Hook},
+    hooks::{hook::Hook, interface::GrantState},
     types::{
         digest::Digest,
         event::EventKind,
-        grant::Grants,
         matcher::Match,
         quantity::{Period, Size},
         schema::ConfigSchema,
@@ -26,6 +25,8 @@ pub struct Summary {
     version: String,
     description: String,
     source: String,
+    #[serde(skip)]
+    source_label: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     origin: Option<String>,
     digest: Option<Digest>,
@@ -46,7 +47,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn of_file(file: &HookFile, grants: Option<&Grants>) -> Self {
+    pub fn of_file(file: &HookFile) -> Self {
         let manifest = &file.manifest;
         Self {
             name: manifest.name.to_string(),
@@ -58,16 +59,17 @@ impl Summary {
                 None => "It has no manifest: its events follow from its exports.".to_owned(),
             },
             source: file.label.clone(),
+            source_label: "file",
             digest: Some(file.digest),
             size: Some(file.size),
             events: Some(manifest.events.clone()),
             matcher: manifest.matcher.clone(),
             escalate_only: manifest.decisions.is_some(),
-            grants: grants::summaries(&manifest.grants, grants),
+            grants: grants::summaries(&manifest.grants, None),
             config: manifest.config.clone(),
             warnings: grants::warnings(
                 &manifest.grants,
-                grants,
+                None,
                 manifest.events.contains(&EventKind::PreToolCall),
             ),
             ..Self::default()
@@ -75,42 +77,43 @@ impl Summary {
     }
 
     pub fn of_hook(hook: &Hook) -> Self {
-        let own = match &hook.backend {
-            Backend::Wasm(wasm) => Self {
-                config: None,
-                warnings: grants::warnings(
-                    &wasm.file.manifest.grants,
-                    Some(&wasm.grants),
-                    hook.takes(EventKind::PreToolCall),
-                ),
-                ..Self::of_file(&wasm.file, Some(&wasm.grants))
-            },
-            Backend::Mcp(mcp) => Self {
-                kind: Some("mcp"),
-                source: shell_words::join(&mcp.server.launch.argv),
-                warnings: vec!["An MCP hook is not sandboxed: it runs with all of your rights, and needs no grant to modify.".to_owned()],
-                ..Self::default()
-            },
-            Backend::Broken(why) => Self { error: Some(why.clone()), ..Self::default() },
-        };
+        let (description, state) = (hook.backend.describe(), hook.backend.grants());
+        let own = hook.backend.file().map(Self::of_file).unwrap_or_default();
+        let mut warnings = Vec::from_iter(description.warning.map(str::to_owned));
+        let mut granted = Vec::new();
+        if let Some(GrantState { asks, grants, .. }) = state {
+            warnings.extend(grants::warnings(asks, Some(grants), hook.takes(EventKind::PreToolCall)));
+            granted = grants::summaries(asks, Some(grants));
+        }
         let mut rules = Vec::new();
         rules.extend(hook.monitor.then(|| "monitor mode: logged, never obeyed".to_owned()));
         rules.extend(hook.timeout.map(|timeout| format!("timeout {}", Period(timeout))));
         if hook.events.as_ref().is_none_or(|events| events.iter().any(|event| event.is_enforced())) {
             rules.push(format!("a failure means {}", hook.on_failure));
         }
-        if let Backend::Mcp(mcp) = &hook.backend {
+        // A hook with grants shows these two among them.
+        if state.is_none() {
             rules.extend(hook.scans.then(|| "is told where known secrets stand".to_owned()));
             rules.extend(hook.purpose.iter().map(|purpose| format!("asks your model: {purpose}")));
-            rules.extend(mcp.server.launch.inherited.iter().map(|name| format!("gets ${name}")));
         }
+        rules.extend(description.inherited_env.iter().map(|name| format!("gets ${name}")));
         Self {
             name: hook.name.to_string(),
             origin: Some(hook.origin.clone()),
             events: hook.events.clone(),
             matcher: hook.matcher.clone(),
             escalate_only: hook.escalate_only,
-            error: own.error.clone().or_else(|| hook.pins.iter().find_map(|pin| pin.verify().err())),
+            kind: description.kind,
+            sandboxed: hook.backend.is_caged(),
+            source: description.source,
+            source_label: description.source_label,
+            grants: granted,
+            config: None,
+            warnings,
+            error: description
+                .error
+                .map(str::to_owned)
+                .or_else(|| hook.pins.iter().find_map(|pin| pin.verify().err())),
             rules,
             ..own
         }
@@ -125,7 +128,7 @@ impl Summary {
             }
         };
         row("does", &self.description);
-        row(if self.kind == Some("mcp") { "server" } else { "file" }, &self.source);
+        row(self.source_label, &self.source);
         row("in", self.origin.as_deref().unwrap_or_default());
         if let Some((digest, size)) = self.digest.zip(self.size) {
             row("digest", &format!("{digest} ({})", Size(size)));

@@ -18,15 +18,12 @@ use crate::{
         source::Source,
         trust::{self, Trusted, TrustedHook},
     },
+    hooks::{context::Site, hook::Hook, set::HookSet},
     install::{
         fetch::{self, Checks},
         target::{self, Target},
     },
-    pipeline::{
-        hook::{Backend, Hook},
-        host::{Host, Options},
-        set::{HookSet, Site},
-    },
+    pipeline::host::{Host, Options},
     store::{
         batch::Batch,
         file,
@@ -53,7 +50,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
-        let home = &host.0.home;
+        let home = &host.context().home;
         let mut paths = match &self.path {
             Some(path) if path.ends_with(CONFIG_NAME) => vec![real_path(&path.join("..")).join(CONFIG_NAME)],
             Some(path) => vec![real_path(path).join(CONFIG_NAME)],
@@ -87,14 +84,14 @@ impl Args {
                 }
             };
         }
-        crate::setup::wiring::refresh(&host.0).iter().for_each(console::say);
+        crate::setup::wiring::refresh(host.context()).iter().for_each(console::say);
         Ok(Status::passing(all_done))
     }
 }
 
 async fn revoke(host: &Host, path: &Path, yes: bool) -> anyhow::Result<bool> {
     let agreed = console::agrees(&format!("Stop running the hooks of {}?", path.display()), yes).await;
-    if agreed && Trusted::revoke(&host.0.home, path)? {
+    if agreed && Trusted::revoke(&host.context().home, path)? {
         console::say(format!("{} is no longer trusted.", path.display()));
     }
     Ok(agreed)
@@ -103,8 +100,8 @@ async fn revoke(host: &Host, path: &Path, yes: bool) -> anyhow::Result<bool> {
 /// Stores the pinned bytes that the user's own config lacks, as on a new machine. Whether it pins any.
 async fn restore_own(host: &Host) -> anyhow::Result<bool> {
     // A config of theirs that does not parse is reported by every call, and must not hold up a project's.
-    let Ok(Target { layer, .. }) = Target::own(&host.0) else { return Ok(false) };
-    let home = &host.0.home;
+    let Ok(Target { layer, .. }) = Target::own(host.context()) else { return Ok(false) };
+    let home = &host.context().home;
     for entry in &layer.file.hooks {
         let Some((source, pin)) = source_of(entry, &layer).zip(layer.lock.pin_of(entry)) else { continue };
         if HookFile::stored(home, &source, pin.digest).is_none() {
@@ -163,11 +160,11 @@ async fn gather(
 
 /// What is stored is what was read before the question, whatever happens to the files meanwhile.
 async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
-    let (home, layer) = (&host.0.home, Arc::new(layer.under_review()));
+    let (home, layer) = (&host.context().home, Arc::new(layer.under_review()));
     let earlier = Trusted::load(home, &layer.path).ok().flatten();
     let earlier_lock = LockFile::parse(&layer.path, earlier.as_ref().map_or("", |earlier| &earlier.lock))?;
     let (in_hand, lock) = gather(home, &layer, &earlier_lock).await?;
-    let hook_set = HookSet::for_review(&host.0, layer.clone(), &in_hand);
+    let hook_set = HookSet::for_review(host.context(), layer.clone(), &in_hand);
     if let Some(error) = hook_set.load_errors().first() {
         bail!("{error}");
     }
@@ -197,8 +194,8 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     // The copies come first, so that a record never names one that is missing.
     let mut batch = Batch::begin(home).await?;
     for hook in &hook_set.hooks {
-        if let Backend::Wasm(wasm) = &hook.backend {
-            target::keep(&mut batch, home, &wasm.file)?;
+        if let Some(file) = hook.backend.file() {
+            target::keep(&mut batch, home, file)?;
         }
     }
     if lock != layer.lock {
@@ -216,7 +213,7 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     let mut found = Layers::find(home, None, site.dirs);
     (found.notices, found.broken) = Default::default();
     found.layers.retain(|found| found.path == layer.path);
-    HookSet::of(&host.0, found, site).notices.iter().for_each(console::say);
+    HookSet::of(host.context(), found, site).notices.iter().for_each(console::say);
     Ok(true)
 }
 
@@ -256,8 +253,7 @@ fn show(layer: &Layer, lock: &LockFile, hooks: &[Arc<Hook>], record: &Trusted, e
                 crate::types::text::one_line(&pin.path.to_string_lossy())
             ));
         }
-        let runs_commands = matches!(&hook.backend, Backend::Wasm(wasm) if !wasm.grants.commands.is_empty());
-        if runs_commands || matches!(hook.backend, Backend::Mcp(_)) {
+        if !hook.backend.argvs().is_empty() {
             console::say(format!("  note     {}", grants::LOADS_ARE_NOT_PINNED));
         }
     }

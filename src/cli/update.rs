@@ -132,9 +132,9 @@ impl Args {
         let fetched = fetch::latest(&source, &checks, &Step::getting(&source).bytes()).await?;
         let (pin, new) = (fetched.pin(name, &written), &fetched.file);
         let old = match standing.digest {
-            Some(digest) => HookFile::stored(&host.0.home, &source, digest),
+            Some(digest) => HookFile::stored(&host.context().home, &source, digest),
             // It is not pinned, so what is there has been running.
-            None => HookFile::open(&host.0.home, &Source::parse(before, dir)).ok(),
+            None => HookFile::open(&host.context().home, &Source::parse(before, dir)).ok(),
         };
         let is_pinned = standing.pin.as_ref() == Some(&pin) && target.layer.lock.pin_of(entry) == Some(&pin);
         if is_pinned && old.is_some() && !self.terms.change_the_entry() {

@@ -5,7 +5,6 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    pipeline::audit,
     store::{home::Home, journal_reader::Reader},
     types::{
         answer::{AnswerKind, Failure},
@@ -19,7 +18,7 @@ use crate::{
 const LINE_LIMIT: usize = 1024 * 1024;
 
 pub fn reader(home: &Home) -> anyhow::Result<Reader> {
-    Reader::open(&audit::path(home), LINE_LIMIT)
+    Reader::open(&home.audit_log(), LINE_LIMIT)
 }
 
 /// Its words are kept as text, so that a line with one that a later release added is still shown.

@@ -9,10 +9,7 @@ use crate::{
         runner::{Played, Runner, Subject},
     },
     config::entry::HookEntry,
-    pipeline::{
-        host::Host,
-        recording::{self, Record},
-    },
+    pipeline::{host::Host, recording::Record},
     store::{home::Home, journal_reader::Reader},
     types::{
         answer::{Answer, AnswerKind, Failure},
@@ -30,7 +27,7 @@ pub struct Records(pub Reader);
 
 impl Records {
     pub fn open(home: &Home) -> anyhow::Result<Self> {
-        Reader::open(&recording::path(home), LINE_LIMIT).map(Self)
+        Reader::open(&home.event_log(), LINE_LIMIT).map(Self)
     }
 
     pub fn next(&mut self) -> anyhow::Result<Option<Record>> {

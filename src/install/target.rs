@@ -16,7 +16,7 @@ use crate::{
         pin::Pin,
         trust::{self, Trusted, TrustedHook},
     },
-    pipeline::host::HostState,
+    hooks::context::LoadContext,
     store::{
         batch::Batch,
         file,
@@ -53,30 +53,35 @@ impl Target {
     }
 
     /// The config that was given, or else the user's own.
-    pub fn own(host: &HostState) -> anyhow::Result<Self> {
-        let given = host.config.as_deref().map(std::path::absolute).transpose()?;
-        Self::open(&host.home, &given.unwrap_or_else(|| host.home.config_file()), false)
+    pub fn own(context: &LoadContext) -> anyhow::Result<Self> {
+        let given = context.config.as_deref().map(std::path::absolute).transpose()?;
+        Self::open(&context.home, &given.unwrap_or_else(|| context.home.config_file()), false)
     }
 
     /// Where a new hook goes: the nearest config of this project, or a new one at its root.
-    pub fn nearest(host: &HostState) -> anyhow::Result<Self> {
-        let (home, cwd) = (&host.home, std::env::current_dir()?);
+    pub fn nearest(context: &LoadContext) -> anyhow::Result<Self> {
+        let (home, cwd) = (&context.home, std::env::current_dir()?);
         let root = workspace_of(home, &cwd);
         let mut paths = project_paths(home, &[&cwd]);
         paths.retain(|path| path.starts_with(&root) && (path.exists() || *path == root.join(CONFIG_NAME)));
-        match paths.last().filter(|_| host.config.is_none()) {
+        match paths.last().filter(|_| context.config.is_none()) {
             Some(path) => Self::open(home, path, true),
-            None => Self::own(host),
+            None => Self::own(context),
         }
     }
 
     /// Every config that applies here, the nearest first.
-    pub fn all(host: &HostState) -> anyhow::Result<Vec<Self>> {
-        let mut paths: Vec<PathBuf> = project_paths(&host.home, &[&std::env::current_dir()?]);
+    pub fn all(context: &LoadContext) -> anyhow::Result<Vec<Self>> {
+        let mut paths: Vec<PathBuf> = project_paths(&context.home, &[&std::env::current_dir()?]);
         paths.retain(|path| {
-            host.config.is_none() && (path.exists() || trust::record_path(&host.home, path).exists())
+            context.config.is_none() && (path.exists() || trust::record_path(&context.home, path).exists())
         });
-        paths.iter().rev().map(|path| Self::open(&host.home, path, true)).chain([Self::own(host)]).collect()
+        paths
+            .iter()
+            .rev()
+            .map(|path| Self::open(&context.home, path, true))
+            .chain([Self::own(context)])
+            .collect()
     }
 
     /// The entry of this name on disk, with its place.

@@ -35,7 +35,7 @@ impl McpHook {
     }
 
     /// `shown` is the event as this hook gets it.
-    pub async fn call(
+    pub async fn call_tool(
         &self,
         event: &Event,
         shown: Value,

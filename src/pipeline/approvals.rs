@@ -72,7 +72,7 @@ impl Approval {
     }
 
     fn post(&self, work: &JobState) -> anyhow::Result<()> {
-        file::save_quickly(&path(&work.session.host.home, &self.id, PENDING), self)?;
+        file::save_quickly(&path(&work.session.host.context.home, &self.id, PENDING), self)?;
         let notice =
             format!("{} To let it through, run `hookcage approve {}` at a terminal.", self.question, self.id);
         desktop::show("hookcage: approval needed", &notice);
@@ -101,7 +101,7 @@ impl Drop for Withdraw {
 
 /// Waits for a person's answer. The error says why it is not a yes.
 pub async fn wait(work: &JobState, question: &Question) -> Result<(), String> {
-    let (home, limit) = (&work.session.host.home, work.hook_set.settings.approval_wait);
+    let (home, limit) = (&work.session.host.context.home, work.hook_set.settings.approval_wait);
     let approval = Approval::new(work, std::slice::from_ref(question), &fresh_id("wait"));
     let _withdraw = Withdraw(path(home, &approval.id, PENDING));
     approval.post(work).map_err(|error| format!("Nobody could be asked: {error:#}"))?;
@@ -126,7 +126,7 @@ pub async fn wait(work: &JobState, question: &Question) -> Result<(), String> {
 pub fn hold(work: &JobState, mut outcome: Outcome) -> Outcome {
     let Some(first) = outcome.questions.first().cloned() else { return outcome };
     let (home, approval) =
-        (&work.session.host.home, Approval::new(work, &outcome.questions, &work.session.agent));
+        (&work.session.host.context.home, Approval::new(work, &outcome.questions, &work.session.agent));
     outcome.take_hold();
     if approval.take(home, APPROVED) {
         return Outcome { verdict: Verdict::Allow, questions: Vec::new(), ..outcome };

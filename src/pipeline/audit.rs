@@ -2,15 +2,14 @@
 
 use std::{
     borrow::Cow,
-    path::PathBuf,
     time::{Duration, Instant, SystemTime},
 };
 
 use serde::Serialize;
 
-use super::{hook::Hook, job::JobState, moment::PreparedEvent, outcome::Call};
+use super::{job::JobState, moment::PreparedEvent, outcome::Call};
 use crate::{
-    store::home::Home,
+    hooks::hook::Hook,
     types::{
         answer::{AnswerKind, Failure},
         digest::Digest,
@@ -23,10 +22,6 @@ use crate::{
 /// Of a hook's reason, so that a line stays a line.
 const REASON_LIMIT: usize = 2048;
 const ID_LIMIT: usize = 256;
-
-pub fn path(home: &Home) -> PathBuf {
-    home.data("audit.jsonl")
-}
 
 #[derive(Serialize)]
 struct Record<'a> {

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::{
     approvals,
-    hook::Hook,
     job::JobState,
     messages,
     moment::PreparedEvent,
@@ -16,6 +15,7 @@ use super::{
 };
 use crate::{
     config::{entry::OnFailure, file::Via},
+    hooks::hook::Hook,
     types::{
         answer::{Answer, Fault},
         event::{Event, EventKind},

@@ -9,10 +9,10 @@ use tokio::sync::OnceCell;
 
 use crate::{
     config::{entry::HookEntry, merged::Overrides, variables},
+    hooks::context::LoadContext,
     services::gateway::Gateway,
     store::{home::Home, journal::Journal},
     types::grant::Offer,
-    wasm::runtime::Runtime,
 };
 
 /// Where hooks come from. The default is the user's config and each trusted project's.
@@ -37,17 +37,10 @@ pub struct Options {
 pub struct Host(pub(crate) Arc<HostState>);
 
 pub struct HostState {
-    pub home: Arc<Home>,
-    pub config: Option<PathBuf>,
-    /// The hooks that were given beside the config.
-    pub extra: Vec<HookEntry>,
-    pub accept_grants: bool,
-    pub overrides: Overrides,
+    pub context: LoadContext,
     pub audit: Journal,
     pub event_log: Journal,
     pub model_log: Arc<Journal>,
-    one_shot: bool,
-    runtime: OnceLock<Result<Runtime, String>>,
     gateway: OnceCell<Gateway>,
 }
 
@@ -65,27 +58,32 @@ impl Host {
             grant: Some(options.offer.clone()),
             ..HookEntry::default()
         };
-        Ok(Self(Arc::new(HostState {
+        let context = LoadContext {
+            home: Arc::new(home),
             config: options.config,
             extra: options.hooks.into_iter().map(entry).collect(),
             accept_grants: options.accept_grants,
             overrides: Overrides::from_env()?,
-            audit: Journal::new(super::audit::path(&home)),
-            event_log: Journal::new(super::recording::path(&home)),
-            model_log: Arc::new(Journal::new(home.data("model.jsonl"))),
             one_shot: options.one_shot,
             runtime: OnceLock::new(),
-            gateway: OnceCell::new(),
-            home: Arc::new(home),
-        })))
+        };
+        Ok(Self(Arc::new(HostState::new(context))))
+    }
+
+    pub(crate) fn context(&self) -> &LoadContext {
+        &self.0.context
     }
 }
 
 impl HostState {
-    /// Made at first use: an event that no Wasm hook takes does not pay for it.
-    pub fn runtime(&self) -> Result<&Runtime, String> {
-        let make = || Runtime::new(self.home.clone(), !self.one_shot).map_err(|error| format!("{error:#}"));
-        self.runtime.get_or_init(make).as_ref().map_err(String::clone)
+    pub fn new(context: LoadContext) -> Self {
+        Self {
+            audit: Journal::new(context.home.audit_log()),
+            event_log: Journal::new(context.home.event_log()),
+            model_log: Arc::new(Journal::new(context.home.model_log())),
+            gateway: OnceCell::new(),
+            context,
+        }
     }
 
     pub async fn gateway(&self) -> anyhow::Result<&Gateway> {

@@ -10,16 +10,14 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::{
-    chain,
-    hook::{Backend, Hook},
-    messages,
+    chain, messages,
     outcome::{Outcome, Verdict},
     round,
     session::SessionState,
-    set::HookSet,
 };
 use crate::{
     config::merged::Settings,
+    hooks::{hook::Hook, set::HookSet},
     services::model::{Allowance, Spent},
     store::home,
     types::{
@@ -79,7 +77,8 @@ impl Job {
         self.announce();
         let JobState { session, hook_set, .. } = &*self.0;
         let hooks = hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty());
-        let loaded = join_all(hooks.map(|hook| async move { (hook, hook.ready(&session.host).await) })).await;
+        let loaded =
+            join_all(hooks.map(|hook| async move { (hook, hook.ready(&session.host.context).await) })).await;
         for (hook, why) in loaded.into_iter().filter_map(|(hook, ready)| Some((hook, ready.err()?))) {
             let why = crate::services::secrets::KnownSecrets::load(&hook_set.settings.secrets).redact(&why);
             session.tell_once("", &format!("Hook {} cannot load: {why}", hook.name));
@@ -168,10 +167,7 @@ impl Job {
     pub(crate) async fn load_errors(&self, event: &Event) -> Vec<String> {
         let event = self.0.complete(event.clone());
         let hooks = self.0.hook_set.hooks.iter().filter(|hook| hook.may_take(&event));
-        let loads = hooks.filter_map(|hook| match &hook.backend {
-            Backend::Wasm(wasm) => Some(wasm.program(&self.0.session.host)),
-            _ => None,
-        });
+        let loads = hooks.map(|hook| hook.backend.compile(&self.0.session.host.context));
         let failed = join_all(loads).await.into_iter().filter_map(Result::err);
         self.0.hook_set.load_errors().into_iter().chain(failed).collect()
     }
@@ -187,7 +183,7 @@ impl JobState {
         event.fill("workspace", || session.workspace.to_string_lossy().into());
         event.fill("cwd", || session.cwd.to_string_lossy().into());
         event.fill("home", || self.home.as_str().into());
-        event.fill("store", || session.host.home.data_dir().to_string_lossy().into());
+        event.fill("store", || session.host.context.home.data_dir().to_string_lossy().into());
         if event.kind.is_tool_call() && !event.fields.contains_key("actions") {
             event.fields.insert("actions".to_owned(), self.actions(&event));
         }

@@ -1,31 +1,32 @@
 //! One event on its way to the hooks, and one hook's call with it.
 
 use std::{
-    path::PathBuf,
     sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
+use futures::future::BoxFuture;
 use serde_json::{Map, Value, json};
 
 use super::{
     audit::Pending,
-    hook::{Backend, Hook, WasmHook},
     job::JobState,
     outcome::{Call, CallResult},
     recording::Recording,
 };
 use crate::{
-    mcp::hook::McpHook,
+    hooks::{
+        hook::Hook,
+        interface::{BackendResponse, GuestWorld, Request, Services},
+    },
     platform::desktop,
-    services::{access::Access, live::Live, recorder::Recorder, secrets::KnownSecrets, world::World},
+    services::{live::Live, recorder::Recorder, secrets::KnownSecrets, world::World},
     types::{
         answer::{Answer, Failure, Fault},
         event::Event,
         json,
         mutex::locked,
     },
-    wasm::{program::Invocation, sink::Line},
 };
 
 /// An event, with what is worked out from it once for all of its hooks.
@@ -34,20 +35,6 @@ pub struct PreparedEvent {
     json: OnceLock<Result<String, Fault>>,
     known: OnceLock<KnownSecrets>,
     finds: OnceLock<Result<Value, Fault>>,
-}
-
-/// What a back end gave.
-pub struct BackendResponse {
-    pub answer: Result<Answer, Fault>,
-    pub fuel: Option<u64>,
-    pub log: Vec<Line>,
-    pub edges: Vec<u8>,
-}
-
-impl From<Result<Answer, Fault>> for BackendResponse {
-    fn from(answer: Result<Answer, Fault>) -> Self {
-        Self { answer, fuel: None, log: Vec::new(), edges: Vec::new() }
-    }
 }
 
 impl PreparedEvent {
@@ -111,7 +98,7 @@ impl PreparedEvent {
     pub async fn call_hook(&self, work: &JobState, hook: &Hook) -> Option<CallResult> {
         let kind = self.event.kind;
         let left = || self.event.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let ready = hook.ready(&work.session.host);
+        let ready = hook.ready(&work.session.host.context);
         let ready = match left() {
             Some(left) => {
                 tokio::time::timeout(left, ready).await.unwrap_or(Err("it is still loading".to_owned()))
@@ -149,7 +136,7 @@ impl PreparedEvent {
         Some(result)
     }
 
-    /// The hook's own answer.
+    /// Sends the event to the hook's back end.
     pub async fn ask(
         &self,
         work: &JobState,
@@ -158,67 +145,20 @@ impl PreparedEvent {
         setting: Environment<'_>,
     ) -> BackendResponse {
         let attempt = async {
-            let shared = self.shared_json()?;
-            let personal = self.personal(work, hook, time);
-            let finds = (hook.scans && self.event.kind.is_scanned()).then(|| self.finds(work)).transpose()?;
-            match &hook.backend {
-                Backend::Wasm(wasm) => {
-                    let mut personal = personal;
-                    personal.extend(finds.map(|finds| ("secrets".to_owned(), finds)));
-                    // Splicing spares writing a large event out again for each hook.
-                    let json = [&shared[..shared.len() - 1], ",", &Value::Object(personal).to_string()[1..]]
-                        .concat();
-                    self.ask_wasm(work, (hook, wasm), &json, time, setting).await
-                }
-                Backend::Mcp(mcp) => Box::pin(self.ask_mcp(work, (hook, mcp), personal, finds, time))
-                    .await
-                    .map(|answer| Ok(answer).into()),
-                Backend::Broken(why) => Err(Fault::unavailable(why)),
-            }
+            let request = Request {
+                context: &work.session.host.context,
+                event: &self.event,
+                json: self.shared_json()?,
+                own_fields: self.personal(work, hook, time),
+                secrets: (hook.scans && self.event.kind.is_scanned())
+                    .then(|| self.finds(work))
+                    .transpose()?,
+                time_limit: time,
+                services: &CallServices { job: work, hook, environment: setting },
+            };
+            hook.backend.call(request).await
         };
         attempt.await.unwrap_or_else(|fault| Err(fault).into())
-    }
-
-    async fn ask_wasm(
-        &self,
-        work: &JobState,
-        (hook, wasm): (&Hook, &WasmHook),
-        json: &str,
-        time: Duration,
-        setting: Environment<'_>,
-    ) -> Result<BackendResponse, Fault> {
-        let program = wasm.program(&work.session.host).await.map_err(Fault::unavailable)?;
-        let (world, workspace, fixed_time) = match setting {
-            Environment::StandIn { world, workspace, time } => (world, workspace, Some(time)),
-            Environment::Live(recording) => {
-                let mut world = live(work, hook, wasm);
-                if let Some(recording) = recording {
-                    world = Arc::new(Recorder { world, replies: recording.replies.clone() });
-                }
-                (world, work.session.workspace.clone(), None)
-            }
-        };
-        let access = Access::new(wasm.grants.clone(), world, workspace);
-        let (limits, may_modify) = (wasm.limits(time), wasm.grants.modify);
-        let run = program
-            .call(Invocation { event: &self.event, json, limits, access, may_modify, fixed_time })
-            .await;
-        Ok(BackendResponse { answer: run.answer, fuel: Some(run.fuel), log: run.log, edges: run.edges })
-    }
-
-    async fn ask_mcp(
-        &self,
-        work: &JobState,
-        (hook, mcp): (&Hook, &McpHook),
-        personal: Map<String, Value>,
-        finds: Option<Value>,
-        time: Duration,
-    ) -> Result<Answer, Fault> {
-        let pass = work.gateway_pass(hook).await.map_err(|error| Fault::unavailable(format!("{error:#}")))?;
-        let meta = [("oz0/secrets", finds), ("oz0/model", pass)];
-        let meta = meta.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-        let shown = self.event.fields.clone().into_iter().chain(personal).collect();
-        mcp.call(&self.event, Value::Object(shown), meta, time).await
     }
 
     /// Holds an escalate-only hook to its two answers, and makes the call fit to be shown.
@@ -256,30 +196,54 @@ impl PreparedEvent {
     }
 }
 
-/// The world that a Wasm hook meets.
+/// What a hook's host calls reach.
 pub enum Environment<'a> {
+    /// The real world. With a recording, the replies are kept for `replay`.
     Live(Option<&'a Recording>),
-    /// A made-up one, with the time on its clock.
-    StandIn {
-        world: Arc<dyn World>,
-        workspace: PathBuf,
-        time: Duration,
-    },
+    /// The stand-ins of a test case.
+    StandIn(GuestWorld),
 }
 
-fn live(work: &JobState, hook: &Hook, wasm: &WasmHook) -> Arc<dyn World> {
-    let (session, name, hook_set) = (work.session.clone(), hook.name.clone(), work.hook_set.clone());
-    Arc::new(Live {
-        home: session.host.home.clone(),
-        identity: wasm.identity.clone(),
-        session: session.id.clone(),
-        workspace: session.workspace.clone(),
-        allowance: work.allowance(hook),
-        state: OnceLock::new(),
-        tell: Box::new(move |line| {
-            let line = KnownSecrets::load(&hook_set.settings.secrets).redact(line);
-            desktop::show(&format!("hook {name}"), &line);
-            session.tell(&format!("Hook {name} says: {line}"));
-        }),
-    })
+struct CallServices<'a> {
+    job: &'a JobState,
+    hook: &'a Hook,
+    environment: Environment<'a>,
+}
+
+impl Services for CallServices<'_> {
+    fn world(&self, identity: &Arc<str>) -> GuestWorld {
+        let recording = match &self.environment {
+            Environment::StandIn(world) => return world.clone(),
+            Environment::Live(recording) => recording,
+        };
+        let mut world: Arc<dyn World> = Arc::new(self.live_world(identity));
+        if let Some(recording) = recording {
+            world = Arc::new(Recorder { world, replies: recording.replies.clone() });
+        }
+        GuestWorld { world, workspace: self.job.session.workspace.clone(), fixed_time: None }
+    }
+
+    fn gateway_pass(&self) -> BoxFuture<'_, anyhow::Result<Option<Value>>> {
+        Box::pin(self.job.gateway_pass(self.hook))
+    }
+}
+
+impl CallServices<'_> {
+    fn live_world(&self, identity: &Arc<str>) -> Live {
+        let (session, name, hook_set) =
+            (self.job.session.clone(), self.hook.name.clone(), self.job.hook_set.clone());
+        Live {
+            home: session.host.context.home.clone(),
+            identity: identity.clone(),
+            session: session.id.clone(),
+            workspace: session.workspace.clone(),
+            allowance: self.job.allowance(self.hook),
+            state: OnceLock::new(),
+            tell: Box::new(move |line| {
+                let line = KnownSecrets::load(&hook_set.settings.secrets).redact(line);
+                desktop::show(&format!("hook {name}"), &line);
+                session.tell(&format!("Hook {name} says: {line}"));
+            }),
+        }
+    }
 }

@@ -2,39 +2,32 @@
 //!
 //! Records have a file of their own, so that large events never rotate the audit log away.
 
-use std::{path::PathBuf, sync::Mutex, time::Duration};
+use std::{sync::Mutex, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{
-    hook::{Backend, Hook},
-    job::JobState,
-    moment::PreparedEvent,
-    outcome::CallResult,
-};
+use super::{job::JobState, moment::PreparedEvent, outcome::CallResult};
 use crate::{
+    hooks::{
+        hook::{Hook, Rules},
+        interface::GrantState,
+    },
     services::{
         fixtures::{File, Fixtures},
         recorder::Replies,
         secrets::KnownSecrets,
     },
-    store::home::Home,
     types::{
         answer::{Answer, AnswerKind, Failure},
         event::EventKind,
         grant_kind::GrantKind,
         id::fresh_id,
-        matcher::Match,
         mutex::locked,
         quantity::Period,
         toml_source::Version,
     },
 };
-
-pub fn path(home: &Home) -> PathBuf {
-    home.data("events.jsonl")
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -58,18 +51,6 @@ pub struct Record {
     pub failure: Option<Failure>,
     pub reason: Option<String>,
     pub value: Option<Value>,
-}
-
-/// What the operator said. What the manifest said is left to the version that is replayed.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Rules {
-    pub config: Map<String, Value>,
-    #[serde(rename = "match")]
-    pub matcher: Match,
-    pub escalate_only: bool,
-    pub timeout: Option<Period>,
-    pub fuel: Option<u64>,
-    pub memory: Option<u64>,
 }
 
 /// A call that is being recorded.
@@ -114,7 +95,7 @@ impl Recording {
             session: work.session.id.to_string(),
             job: work.id.clone(),
             hook: hook.name.to_string(),
-            own_name: None,
+            own_name: hook.backend.file().map(|file| file.manifest.name.to_string()),
             kind: prepared.event.kind,
             event: if fits {
                 prepared.event.fields.clone().into_iter().chain(personal).collect()
@@ -129,13 +110,11 @@ impl Recording {
             reason: result.call.reason.clone(),
             value: result.answer.as_ref().ok().and_then(Answer::value).cloned(),
         };
-        if let Backend::Wasm(wasm) = &hook.backend {
-            let (asks, has) = (&wasm.file.manifest.grants, &wasm.grants);
+        if let Some(GrantState { asks, grants, .. }) = hook.backend.grants() {
             // Commands are granted one by one, and a replay knows only those that the record has.
             let withheld = GrantKind::services()
-                .filter(|kind| *kind != GrantKind::Commands && kind.asked(asks) && !kind.granted(has));
+                .filter(|kind| *kind != GrantKind::Commands && kind.asked(asks) && !kind.granted(grants));
             record.replies.ungranted.extend(withheld);
-            record.own_name = Some(wasm.file.manifest.name.to_string());
         }
         let id = record.id.clone();
         let written =

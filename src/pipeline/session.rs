@@ -8,28 +8,19 @@ use std::{
 
 use super::{
     gate::StopBudget,
-    hook::{Backend, Hook},
     host::{Host, HostState},
     job::Job,
     person::Person,
-    prefilter::OneCall,
-    set::{HookSet, Site},
 };
 use crate::{
     config::{
-        entry::HookEntry,
         file::Budget,
         layers::{real_path, workspace_of},
     },
-    mcp::{hook::McpHook, server::Server},
+    hooks::{context::Site, hook::Hook, prefilter::OneCall, set::HookSet},
+    mcp::server::Server,
     services::world::Identity,
-    types::{
-        event::{Event, EventKind},
-        id::fresh_id,
-        manifest::Name,
-        mutex::locked,
-        text,
-    },
+    types::{event::Event, id::fresh_id, mutex::locked, text},
 };
 
 /// One conversation. It keeps the stop budget, and the MCP hooks' processes.
@@ -112,13 +103,13 @@ impl Host {
             session_options;
         let workspace = match workspace {
             Some(given) => real_path(&given),
-            None => workspace_of(&self.0.home, began_in.as_ref().unwrap_or(&cwd)),
+            None => workspace_of(&self.0.context.home, began_in.as_ref().unwrap_or(&cwd)),
         };
         Session(Arc::new(SessionState {
             host: self.0.clone(),
             own_hooks: servers
                 .into_iter()
-                .map(|(name, server)| Arc::new(advisory_hook(&name, server)))
+                .map(|(name, server)| Arc::new(Hook::of_client_server(&name, server)))
                 .collect(),
             cwd: real_path(&cwd),
             id: id.into(),
@@ -131,14 +122,6 @@ impl Host {
             began_in,
         }))
     }
-}
-
-/// A server that the client chose may advise, and never enforces.
-fn advisory_hook(name: &str, server: Arc<Server>) -> Hook {
-    let listed = |kind: &EventKind| !kind.is_enforced() && server.lists(kind.tool()) == Some(true);
-    let entry =
-        HookEntry { events: Some(EventKind::implied().filter(listed).collect()), ..HookEntry::default() };
-    Hook::new(Name::lossy(name), &entry, Backend::Mcp(McpHook { server, function: None, restarts: false }))
 }
 
 impl Session {
@@ -160,12 +143,14 @@ impl Session {
         let dirs: Vec<&Path> = session.began_in.iter().chain([&session.cwd]).map(PathBuf::as_path).collect();
         let earlier = session.memory().hook_set.clone();
         let mut hook_set = HookSet::read(
-            &session.host,
+            &session.host.context,
             Site { workspace: &session.workspace, dirs: &dirs },
-            earlier.as_deref(),
+            earlier.as_ref().map_or(&[], |earlier| &earlier.hooks),
             only.map(|event| OneCall { event, agent: &session.agent, cwd: &session.cwd }),
         );
-        if !session.own_hooks.is_empty() && crate::config::pause::remaining(&session.host.home).is_none() {
+        if !session.own_hooks.is_empty()
+            && crate::config::pause::remaining(&session.host.context.home).is_none()
+        {
             hook_set.hooks.extend(session.own_hooks.iter().cloned());
         }
         let hook_set = Arc::new(hook_set);

@@ -7,9 +7,11 @@ use super::{
     job::Job,
     person::Person,
     session::{Escalations, SessionOptions},
-    set::{HookSet, Site},
 };
-use crate::config::layers::Layers;
+use crate::{
+    config::layers::Layers,
+    hooks::{context::Site, set::HookSet},
+};
 
 pub const WORKSPACE: &str = "/home/dev/project";
 pub const HOME: &str = "/home/dev";
@@ -37,7 +39,7 @@ impl Host {
         if let Some(session) = Arc::get_mut(&mut session) {
             (session.cwd, session.workspace) = (workspace.to_owned(), workspace.to_owned());
         }
-        let hook_set = HookSet::of(&self.0, Layers::default(), Site { workspace, dirs: &[] });
+        let hook_set = HookSet::of(&self.0.context, Layers::default(), Site { workspace, dirs: &[] });
         Job::new(session, NAME.to_owned(), "", Arc::new(hook_set), None)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     adapt::dialect::{Agent, AgentEvent},
-    pipeline::hook::{Backend, Hook},
+    hooks::hook::Hook,
     types::event::EventKind,
 };
 
@@ -10,11 +10,7 @@ use crate::{
 pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
     use EventKind::*;
     let capabilities = agent.capabilities();
-    let modifies = !hook.escalate_only
-        && match &hook.backend {
-            Backend::Wasm(wasm) => wasm.grants.modify,
-            _ => true,
-        };
+    let modifies = !hook.escalate_only && hook.backend.may_modify();
     let takes = |kind| hook.events.as_ref().is_none_or(|events| events.contains(&kind));
     let has = |agent_event| agent.event_name(agent_event).is_some();
     let rules = [

@@ -12,13 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::settings::{self, Settings};
 use crate::{
     adapt::dialect::{Agent, AgentEvent},
-    config::{layers::Layers, trust::Trusted, variables},
-    pipeline::{
-        hook::Backend,
-        host::HostState,
-        job::Job,
-        set::{HookSet, Site},
+    config::{trust::Trusted, variables},
+    hooks::{
+        context::{LoadContext, Site},
+        set::HookSet,
     },
+    pipeline::job::Job,
     store::{
         file,
         home::{self, Home},
@@ -198,32 +197,28 @@ impl Target {
     }
 
     /// The hook_sets that may apply where these settings do: the user's, and each trusted project's.
-    pub fn hook_sets(&self, host: &HostState) -> Vec<HookSet> {
-        let trusted = Trusted::all(&host.home)
+    pub fn hook_sets(&self, context: &LoadContext) -> Vec<HookSet> {
+        let trusted = Trusted::all(&context.home)
             .into_iter()
             .filter_map(|trusted| trusted.path.parent().map(Path::to_owned));
         let within =
             trusted.filter(|dir| self.project.as_ref().is_none_or(|project| dir.starts_with(project)));
         let hook_set = |dirs: &[&Path]| {
             let site = Site { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
-            HookSet::of(host, Layers::find(&host.home, host.config.as_deref(), dirs), site)
+            HookSet::of(context, context.layers(dirs), site)
         };
         within.chain(self.project.clone()).map(|dir| hook_set(&[&dir])).chain([hook_set(&[])]).collect()
     }
 
-    pub fn wanted(&self, host: &HostState) -> BTreeSet<AgentEvent> {
-        self.hook_sets(host).iter().flat_map(|hook_set| needed(hook_set, self.agent)).collect()
+    pub fn wanted(&self, context: &LoadContext) -> BTreeSet<AgentEvent> {
+        self.hook_sets(context).iter().flat_map(|hook_set| needed(hook_set, self.agent)).collect()
     }
 }
 
 /// The prompt and the session's start, which begin our counts, and the events that some hook takes.
 pub fn needed(hook_set: &HookSet, agent: Agent) -> BTreeSet<AgentEvent> {
     let hooks = || hook_set.hooks.iter().filter(|hook| hook.matcher.accepts_agent(agent.name()));
-    // Only a running server can say which tools it has.
-    let is_taken = |kind| {
-        hooks()
-            .any(|hook| hook.takes(kind) || hook.events.is_none() && matches!(hook.backend, Backend::Mcp(_)))
-    };
+    let is_taken = |kind| hooks().any(|hook| hook.could_take(kind));
     let is_needed = |agent_event: &AgentEvent| match agent_event {
         AgentEvent::SessionStart | AgentEvent::Prompt => true,
         AgentEvent::Stop => is_taken(EventKind::Stop) || is_taken(EventKind::JobEnd),
@@ -240,13 +235,13 @@ pub fn needed(hook_set: &HookSet, agent: Agent) -> BTreeSet<AgentEvent> {
 }
 
 /// Brings every file that `setup` wired up to date with the hooks. Gives a line for each that changed or could not.
-pub fn refresh(host: &HostState) -> Vec<String> {
-    let records = file::load_all::<Record>(&host.home.data("setup"));
+pub fn refresh(context: &LoadContext) -> Vec<String> {
+    let records = file::load_all::<Record>(&context.home.data("setup"));
     let update = |Record { target, command, .. }: Record| {
         // Whoever took our entries out by hand meant it.
         let changed = target.settings().and_then(|settings| match settings.wired().is_empty() {
             true => Ok(false),
-            false => target.wire(&host.home, &target.wanted(host), command),
+            false => target.wire(&context.home, &target.wanted(context), command),
         });
         let again =
             if target.agent == Agent::Codex { " Trust its new entries in Codex's /hooks." } else { "" };

@@ -60,6 +60,21 @@ impl Home {
         self.data.join(name)
     }
 
+    /// The log with a line for each hook call.
+    pub fn audit_log(&self) -> PathBuf {
+        self.data("audit.jsonl")
+    }
+
+    /// The log of events and host replies that `replay` reads.
+    pub fn event_log(&self) -> PathBuf {
+        self.data("events.jsonl")
+    }
+
+    /// The log with a line for each question that a hook put to a model.
+    pub fn model_log(&self) -> PathBuf {
+        self.data("model.jsonl")
+    }
+
     /// What can be made again.
     pub fn cache(&self, name: &str) -> PathBuf {
         self.cache.join(name)

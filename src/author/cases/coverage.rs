@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::runner::Played;
 use crate::{
-    pipeline::{chain::after_failure, hook::Hook},
+    hooks::hook::Hook,
+    pipeline::chain::after_failure,
     types::{answer::Answer, event::EventKind, keyword::keywords},
 };
 

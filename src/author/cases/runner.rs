@@ -1,6 +1,6 @@
 //! Plays a case against a hook, through the pipeline's own call.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use serde_json::{Value, json};
@@ -12,11 +12,14 @@ use tokio::{
 use super::{case::Case, stand_in::StandIns};
 use crate::{
     config::entry::{DECISION_TIMEOUT_LIMIT, HookEntry},
+    hooks::{
+        hook::Hook,
+        interface::{BackendResponse, GuestWorld},
+    },
     pipeline::{
-        hook::{Backend, Hook, WasmHook},
         host::Host,
         job::Job,
-        moment::{BackendResponse, Environment, PreparedEvent},
+        moment::{Environment, PreparedEvent},
         outcome::CallResult,
         test_job,
     },
@@ -59,10 +62,8 @@ impl Subject {
             asks.commands.keys().map(|name| (name.clone(), CommandOffer::Argv(vec![name.to_string()])));
         let offer = Offer { commands: commands.collect(), http: HttpOffer::Only(hosts), ..Offer::default() };
         let entry = HookEntry { grant: Some(offer.accepting(asks)), ..rules };
-        let name = file.manifest.name.clone();
-        let wasm = WasmHook::new(&entry, file, String::new(), Path::new("/"), None);
-        let hook = Hook::wasm(name, &entry, wasm).map_err(|error| anyhow!(error.message))?;
-        hook.ready(&host.0).await.map_err(|why| anyhow!(why))?;
+        let hook = Hook::of_file(&entry, file).map_err(|error| anyhow!(error.message))?;
+        hook.ready(host.context()).await.map_err(|why| anyhow!(why))?;
         Ok(Self { hook: Arc::new(hook), schema })
     }
 
@@ -128,8 +129,8 @@ impl Runner {
     /// The error says how the case's config breaks the hook's schema.
     pub fn play(&self, subject: &Subject, case: &Case) -> Result<Vec<Played>, String> {
         let steps = self.steps(subject, case);
-        match (&subject.hook.backend, &self.paused) {
-            (Backend::Wasm(_), Some(paused)) => paused.block_on(steps),
+        match &self.paused {
+            Some(paused) if subject.hook.backend.has_virtual_clock() => paused.block_on(steps),
             _ => self.real.block_on(steps),
         }
     }
@@ -170,11 +171,11 @@ impl Runner {
             let clock = step.clock.or(case.clock).map_or(CLOCK_START, Duration::from_millis);
             let workspace =
                 step.with.get("workspace").and_then(Value::as_str).filter(|dir| dir.starts_with('/'));
-            let setting = Environment::StandIn {
+            let setting = Environment::StandIn(GuestWorld {
                 world: world.clone(),
                 workspace: workspace.unwrap_or(test_job::WORKSPACE).into(),
-                time: clock + began.elapsed(),
-            };
+                fixed_time: Some(clock + began.elapsed()),
+            });
             let mut said = match scanned {
                 Ok(()) => prepared.ask(work, hook, time, setting).await,
                 Err(why) => BackendResponse::from(Err(Fault::new(Failure::Error, why))),

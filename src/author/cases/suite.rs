@@ -10,17 +10,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 
 use super::{case::Case, runner::Subject};
 use crate::{
-    author::build,
-    config::{
-        layers::{Layers, workspace_of},
-        source::Source,
-    },
-    pipeline::{
-        hook::Backend,
-        host::Host,
-        set::{HookSet, Site},
-    },
-    types::keyword,
+    author::build, config::source::Source, hooks::set::HookSet, pipeline::host::Host, types::keyword,
     wasm::file::HookFile,
 };
 
@@ -82,7 +72,7 @@ impl SubjectLoader<'_> {
         let named = case
             .source
             .as_ref()
-            .filter(|_| self.host.0.config.is_none())
+            .filter(|_| self.host.context().config.is_none())
             .map(|source| Source::parse(source, &beside));
         match self.fixed.clone().or(named) {
             Some(source) => self.file(source).await,
@@ -94,7 +84,7 @@ impl SubjectLoader<'_> {
         if let Some(subject) = self.files.get(&source) {
             return Ok(subject.clone());
         }
-        let file = HookFile::open(&self.host.0.home, &source)?;
+        let file = HookFile::open(&self.host.context().home, &source)?;
         let subject = Arc::new(Subject::wasm(self.host, file, &self.cases, Default::default()).await?);
         self.files.insert(source, subject.clone());
         Ok(subject)
@@ -102,10 +92,8 @@ impl SubjectLoader<'_> {
 
     async fn configured(&mut self) -> anyhow::Result<&[Arc<Subject>]> {
         if self.configured.is_none() {
-            let host = &self.host.0;
-            let site = Site { workspace: &workspace_of(&host.home, self.dir), dirs: &[self.dir] };
-            let hook_set =
-                HookSet::of(host, Layers::find(&host.home, host.config.as_deref(), site.dirs), site);
+            let context = self.host.context();
+            let hook_set = HookSet::in_folder(context, self.dir);
             if let Some(error) = hook_set.load_errors().first() {
                 bail!("{error}");
             }
@@ -115,13 +103,10 @@ impl SubjectLoader<'_> {
                 "there is no hook to test: no hook.toml is here; give --hook FILE or --config FILE. {notices}"
             );
             for hook in &hook_set.hooks {
-                hook.ready(host).await.map_err(|why| anyhow!("hook {}: {why}", hook.name))?;
+                hook.ready(context).await.map_err(|why| anyhow!("hook {}: {why}", hook.name))?;
             }
             let subjects = hook_set.hooks.into_iter().map(|hook| {
-                let schema = match &hook.backend {
-                    Backend::Wasm(wasm) => wasm.file.manifest.config.clone(),
-                    _ => None,
-                };
+                let schema = hook.backend.file().and_then(|file| file.manifest.config.clone());
                 Arc::new(Subject { hook, schema })
             });
             self.configured = Some(subjects.collect());

@@ -3,8 +3,10 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
-    hook::{Backend, Hook},
-    host::HostState,
+    backend::Backend,
+    broken::BrokenHook,
+    context::{LoadContext, Site},
+    hook::Hook,
     loader::Loader,
     prefilter::{OneCall, Prefilter},
 };
@@ -29,25 +31,17 @@ pub struct HookSet {
     pub errors: Vec<(String, bool)>,
 }
 
-/// Where a job is.
-#[derive(Clone, Copy)]
-pub struct Site<'a> {
-    pub workspace: &'a Path,
-    /// The configs of these folders and of their parents apply.
-    pub dirs: &'a [&'a Path],
-}
-
 impl HookSet {
     /// MCP servers of `earlier` whose entries have not changed keep running.
-    pub(super) fn read(
-        host: &HostState,
+    pub fn read(
+        context: &LoadContext,
         site: Site<'_>,
-        earlier: Option<&Self>,
+        earlier: &[Arc<Hook>],
         only: Option<OneCall<'_>>,
     ) -> Self {
-        let found = Layers::find(&host.home, host.config.as_deref(), site.dirs);
-        let mut hook_set = Self::build(Loader { earlier, ..Loader::new(host, site) }, found, only);
-        if let Some(left) = pause::remaining(&host.home) {
+        let found = context.layers(site.dirs);
+        let mut hook_set = Self::build(Loader { earlier, ..Loader::new(context, site) }, found, only);
+        if let Some(left) = pause::remaining(&context.home) {
             hook_set.hooks.clear();
             hook_set.errors.clear();
             hook_set.notices = vec![pause::notice(left)];
@@ -55,23 +49,36 @@ impl HookSet {
         hook_set
     }
 
-    pub fn of(host: &HostState, found: Layers, site: Site<'_>) -> Self {
-        Self::build(Loader::new(host, site), found, None)
+    pub fn of(context: &LoadContext, found: Layers, site: Site<'_>) -> Self {
+        Self::build(Loader::new(context, site), found, None)
+    }
+
+    /// Returns the hooks that apply in `dir`, even during a pause.
+    pub fn in_folder(context: &LoadContext, dir: &Path) -> Self {
+        Self::of(
+            context,
+            context.layers(&[dir]),
+            Site { workspace: &workspace_of(&context.home, dir), dirs: &[dir] },
+        )
     }
 
     /// What one config would run, to be shown.
-    pub fn for_review(host: &HostState, layer: Arc<Layer>, in_hand: &BTreeMap<Name, HookFile>) -> Self {
-        let site = Site { workspace: &workspace_of(&host.home, layer.dir()), dirs: &[] };
+    pub fn for_review(
+        context: &LoadContext,
+        layer: Arc<Layer>,
+        under_review: &BTreeMap<Name, HookFile>,
+    ) -> Self {
+        let site = Site { workspace: &workspace_of(&context.home, layer.dir()), dirs: &[] };
         let found = Layers { layers: vec![layer], ..Layers::default() };
-        Self::build(Loader { in_hand: Some(in_hand), ..Loader::new(host, site) }, found, None)
+        Self::build(Loader { under_review: Some(under_review), ..Loader::new(context, site) }, found, None)
     }
 
     fn build(mut loader: Loader<'_>, found: Layers, only: Option<OneCall<'_>>) -> Self {
-        let (host, Layers { layers, notices, broken }) = (loader.host, found);
-        let settings = Settings::of(&layers, host.overrides);
-        let mut prefilter = only.map(|call| Prefilter::new(host, call, &layers, &settings));
+        let (context, Layers { layers, notices, broken }) = (loader.context, found);
+        let settings = Settings::of(&layers, context.overrides);
+        let mut prefilter = only.map(|call| Prefilter::new(context, call, &layers, &settings));
         loader.notices = notices;
-        for _ in broken.iter().filter(|broken| !broken.replaced).take(1) {
+        if broken.iter().any(|broken| !broken.replaced) {
             loader.push(unreadable_config());
         }
         // A project cannot choose the model that judges for the user's hooks.
@@ -84,15 +91,19 @@ impl HookSet {
                     continue;
                 }
                 let hook = loader.add(entry, Some((layer, index)), model);
-                prefilter.iter_mut().for_each(|prefilter| prefilter.learn(depth, index, &hook));
+                if let Some(prefilter) = &mut prefilter {
+                    prefilter.learn(depth, index, &hook);
+                }
             }
         }
-        prefilter.into_iter().for_each(Prefilter::remember);
-        for entry in &host.extra {
+        if let Some(prefilter) = prefilter {
+            prefilter.save();
+        }
+        for entry in &context.extra {
             loader.add(entry, None, model);
         }
         let Loader { hooks, mut notices, .. } = loader;
-        notices.extend(unclaimed_commands(&host.extra, &hooks[hooks.len() - host.extra.len()..]));
+        notices.extend(unclaimed_commands(&context.extra, &hooks[hooks.len() - context.extra.len()..]));
         notices.extend(settings.overruled.iter().cloned());
         let errors = broken.into_iter().map(|broken| (broken.error, broken.replaced)).collect();
         Self { hooks, settings, notices, errors }
@@ -100,10 +111,8 @@ impl HookSet {
 
     /// Every config that cannot be read, and every Wasm hook whose file cannot be.
     pub fn load_errors(&self) -> Vec<String> {
-        let broken = self.hooks.iter().filter_map(|hook| match &hook.backend {
-            Backend::Broken(why) if !hook.origin.is_empty() => Some(why.clone()),
-            _ => None,
-        });
+        let configured = self.hooks.iter().filter(|hook| !hook.origin.is_empty());
+        let broken = configured.filter_map(|hook| hook.backend.describe().error.map(str::to_owned));
         self.errors.iter().map(|(error, _)| error.clone()).chain(broken).collect()
     }
 }
@@ -116,15 +125,12 @@ fn unreadable_config() -> Hook {
         ..HookEntry::default()
     };
     let why = "a config cannot be read. `hookcage lint` shows the line; `hookcage pause 10m` turns hooks off";
-    Hook::new(Name::lossy("config"), &entry, Backend::Broken(why.to_owned()))
+    Hook::new(Name::lossy("config"), &entry, Backend::Broken(BrokenHook { error: why.to_owned() }))
 }
 
 /// A notice for each command of `--grant` that none of the hooks given with it names.
 fn unclaimed_commands(entries: &[HookEntry], hooks: &[Arc<Hook>]) -> Vec<String> {
-    let asks = hooks.iter().filter_map(|hook| match &hook.backend {
-        Backend::Wasm(wasm) => Some(wasm.file.manifest.grants.commands.keys()),
-        _ => None,
-    });
+    let asks = hooks.iter().filter_map(|hook| Some(hook.backend.grants()?.asks.commands.keys()));
     let asked: Vec<&str> = asks.flatten().map(|name| &**name).collect();
     let offered =
         entries.iter().take(1).flat_map(|entry| &entry.grant).flat_map(|offer| offer.commands.keys());

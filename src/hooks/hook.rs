@@ -2,30 +2,32 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use serde_json::Value;
-use tokio::sync::OnceCell;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::{host::HostState, recording::Rules};
+use super::{
+    backend::Backend,
+    context::LoadContext,
+    interface::{GrantState, Takes},
+    wasm::WasmHook,
+};
 use crate::{
     config::{
         entry::{DECISION_TIMEOUT_LIMIT, HookEntry, Mode, OnFailure},
         file::ModelTable,
         pin::Pin,
     },
-    mcp::hook::McpHook,
+    mcp::{hook::McpHook, server::Server},
     types::{
         digest::Digest,
         event::{Event, EventKind},
-        grant::{Grants, Offer},
         keyword,
         manifest::{Manifest, Name},
         matcher::Match,
+        quantity::Period,
         toml_source::ValidationError,
     },
-    wasm::{
-        file::HookFile,
-        program::{DEFAULT_FUEL, DEFAULT_MEMORY, Limits, Program},
-    },
+    wasm::file::HookFile,
 };
 
 const DECISION_TIMEOUT: Duration = Duration::from_secs(2);
@@ -53,52 +55,21 @@ pub struct Hook {
     pub backend: Backend,
 }
 
-pub enum Backend {
-    Wasm(Box<WasmHook>),
-    Mcp(McpHook),
-    /// It cannot load, and why.
-    Broken(String),
-}
-
-pub struct WasmHook {
-    pub file: HookFile,
-    pub offer: Offer,
-    pub grants: Arc<Grants>,
-    pub fuel: u64,
-    pub memory: u64,
-    /// Stands for the hook in the names of its stores.
-    pub identity: Arc<str>,
-    program: OnceCell<Result<Arc<Program>, String>>,
-}
-
-impl WasmHook {
-    /// A relative program lies below `base`, and commands run in `dir`.
-    pub fn new(entry: &HookEntry, file: HookFile, identity: String, base: &Path, dir: Option<&Path>) -> Self {
-        let offer = entry.grant.clone().unwrap_or_default();
-        Self {
-            grants: Arc::new(Grants::agreed(&file.manifest.grants, &offer, base, dir)),
-            fuel: entry.fuel.unwrap_or(DEFAULT_FUEL),
-            memory: entry.memory.map_or(DEFAULT_MEMORY, |size| size.0),
-            identity: identity.into(),
-            program: OnceCell::new(),
-            offer,
-            file,
-        }
-    }
-
-    pub async fn program(&self, host: &HostState) -> Result<&Arc<Program>, String> {
-        let load = || async { host.runtime()?.load(&self.file).await.map_err(|error| format!("{error:#}")) };
-        self.program.get_or_init(load).await.as_ref().map_err(String::clone)
-    }
-
-    pub fn limits(&self, time: Duration) -> Limits {
-        Limits { fuel: self.fuel, memory: self.memory, time }
-    }
+/// What the operator said. What the manifest said is left to the version that is replayed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Rules {
+    pub config: Map<String, Value>,
+    #[serde(rename = "match")]
+    pub matcher: Match,
+    pub escalate_only: bool,
+    pub timeout: Option<Period>,
+    pub fuel: Option<u64>,
+    pub memory: Option<u64>,
 }
 
 impl Hook {
     /// The rules that an entry states by itself.
-    pub fn new(name: Name, entry: &HookEntry, backend: Backend) -> Self {
+    pub(super) fn new(name: Name, entry: &HookEntry, backend: Backend) -> Self {
         let escalate_only = entry.decisions.is_some();
         Self {
             name,
@@ -131,7 +102,7 @@ impl Hook {
     }
 
     /// Fills in what the entry left to the manifest.
-    pub fn adopt(&mut self, manifest: &Manifest) {
+    pub(super) fn apply_manifest(&mut self, manifest: &Manifest) {
         self.events.get_or_insert_with(|| manifest.events.clone());
         self.matcher = self.matcher.over(&manifest.matcher);
         if manifest.decisions.is_some() {
@@ -139,33 +110,58 @@ impl Hook {
         }
     }
 
-    /// A Wasm hook, or what in the entry does not fit its manifest.
-    pub fn wasm(name: Name, entry: &HookEntry, wasm: WasmHook) -> Result<Self, ValidationError> {
-        let (manifest, grants) = (wasm.file.manifest.clone(), wasm.grants.clone());
-        let mut hook = Self::new(name, entry, Backend::Wasm(Box::new(wasm)));
-        hook.adopt(&manifest);
-        (hook.scans, hook.purpose) = (grants.secrets, grants.model.clone());
-        let events = hook.events.as_deref().unwrap_or_default();
+    /// Makes a hook of a file that no config names, as `test` and `fuzz` do.
+    pub fn of_file(entry: &HookEntry, file: HookFile) -> Result<Self, ValidationError> {
+        let name = file.manifest.name.clone();
+        let wasm = WasmHook::new(entry, file, String::new(), Path::new("/"), None);
+        Self::checked(name, entry, Backend::Wasm(Box::new(wasm)))
+    }
+
+    /// Makes a hook of a server that the agent's client started. It may advise, and never enforces.
+    pub fn of_client_server(name: &str, server: Arc<Server>) -> Self {
+        let listed = |kind: &EventKind| !kind.is_enforced() && server.lists(kind.tool()) == Some(true);
+        let entry =
+            HookEntry { events: Some(EventKind::implied().filter(listed).collect()), ..HookEntry::default() };
+        Self::new(
+            Name::lossy(name),
+            &entry,
+            Backend::Mcp(McpHook { server, function: None, restarts: false }),
+        )
+    }
+
+    /// Like [`Self::new`], but also applies the back end's manifest and grants, and checks the entry against them.
+    pub(super) fn checked(name: Name, entry: &HookEntry, backend: Backend) -> Result<Self, ValidationError> {
+        let mut hook = Self::new(name, entry, backend);
+        if let Some(GrantState { grants, .. }) = hook.backend.grants() {
+            (hook.scans, hook.purpose) = (grants.secrets, grants.model.clone());
+        }
+        if let Some(manifest) = hook.backend.file().map(|file| file.manifest.clone()) {
+            hook.apply_manifest(&manifest);
+            hook.check_against(entry, &manifest)?;
+        }
+        Ok(hook)
+    }
+
+    /// Checks that the entry fits the manifest, and fills in the defaults of the hook's `config`.
+    fn check_against(&mut self, entry: &HookEntry, manifest: &Manifest) -> Result<(), ValidationError> {
+        let events = self.events.as_deref().unwrap_or_default();
         if let Some(event) = events.iter().find(|event| !manifest.events.contains(event)) {
             let taken: Vec<&str> = manifest.events.iter().map(|event| event.name()).collect();
-            return Err(ValidationError::at(
-                "events",
-                format!("the hook does not take `{event}`; it takes {}", taken.join(", ")),
-            ));
+            let message = format!("the hook does not take `{event}`; it takes {}", taken.join(", "));
+            return Err(ValidationError::at("events", message));
         }
-        entry.check_against(events, hook.escalate_only)?;
+        entry.check_against(events, self.escalate_only)?;
         let asked: Vec<&str> = manifest.grants.commands.keys().map(|name| &**name).collect();
         let mut offered = entry.grant.iter().flat_map(|grant| grant.commands.keys());
         // A misspelt command would leave the hook without the one that it needs.
         if let Some(name) = offered.find(|name| !asked.contains(&&***name)).filter(|_| !asked.is_empty()) {
-            return Err(ValidationError::at(name, keyword::unknown("command", name, &asked))
-                .under("commands")
-                .under("grant"));
+            let message = keyword::unknown("command", name, &asked);
+            return Err(ValidationError::at(name, message).under("commands").under("grant"));
         }
         if let Some(schema) = &manifest.config {
-            schema.apply(&mut hook.config).map_err(|error| error.under("config"))?;
+            schema.apply(&mut self.config).map_err(|error| error.under("config"))?;
         }
-        Ok(hook)
+        Ok(())
     }
 
     /// Whether it is called for this event, as far as can be told without starting it.
@@ -173,24 +169,28 @@ impl Hook {
         self.events.as_ref().is_none_or(|events| events.contains(&event.kind)) && self.matcher.accepts(event)
     }
 
-    /// Whether it is called for this kind of event, once it is ready.
+    /// Whether the hook is called for this kind of event, once it is ready.
     pub fn takes(&self, kind: EventKind) -> bool {
-        match (&self.events, &self.backend) {
-            (Some(events), _) => events.contains(&kind),
-            (None, _) if kind.must_be_named() => false,
-            (None, Backend::Mcp(mcp)) => mcp.server.lists(kind.tool()).unwrap_or_else(|| is_presumed(kind)),
-            (None, _) => is_presumed(kind),
+        if let Some(events) = &self.events {
+            return events.contains(&kind);
+        }
+        match self.backend.takes(kind) {
+            Takes::Yes => !kind.must_be_named(),
+            Takes::No => false,
+            Takes::AfterStart | Takes::Unknown => is_presumed(kind),
         }
     }
 
-    /// Compiles or starts the hook if that has not been done. Its timeout does not cover this.
-    pub async fn ready(&self, host: &HostState) -> Result<(), String> {
+    /// Like [`Self::takes`], but also true if only starting the hook could tell.
+    pub fn could_take(&self, kind: EventKind) -> bool {
+        let is_undecided = self.events.is_none() && self.backend.takes(kind) == Takes::AfterStart;
+        self.takes(kind) || is_undecided && !kind.must_be_named()
+    }
+
+    /// Compiles or starts the hook, unless that has been done. The hook's timeout does not cover this.
+    pub async fn ready(&self, context: &LoadContext) -> Result<(), String> {
         self.pins.iter().try_for_each(Pin::verify)?;
-        match &self.backend {
-            Backend::Wasm(wasm) => wasm.program(host).await.map(drop),
-            Backend::Mcp(mcp) => mcp.server.start_once().await,
-            Backend::Broken(why) => Err(why.clone()),
-        }
+        self.backend.ready(context).await
     }
 
     pub fn time_limit(&self, kind: EventKind, lifecycle_default: Duration) -> Duration {
@@ -201,10 +201,7 @@ impl Hook {
     }
 
     pub fn digest(&self) -> Option<Digest> {
-        match &self.backend {
-            Backend::Wasm(wasm) => Some(wasm.file.digest),
-            _ => None,
-        }
+        self.backend.file().map(|file| file.digest)
     }
 }
 

@@ -13,11 +13,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    hook::{Backend, Hook},
-    host::HostState,
-    loader::accepted_digest,
-};
+use super::{context::LoadContext, hook::Hook, wasm_file::accepted_digest};
 use crate::{
     config::{entry::HookEntry, layers::Layer, merged::Settings, source::Source},
     platform::files::Stamp,
@@ -68,13 +64,13 @@ pub struct Prefilter {
 }
 
 impl Prefilter {
-    pub fn new(host: &HostState, call: OneCall<'_>, layers: &[Arc<Layer>], settings: &Settings) -> Self {
+    pub fn new(context: &LoadContext, call: OneCall<'_>, layers: &[Arc<Layer>], settings: &Settings) -> Self {
         let paths: Vec<&[u8]> =
             layers.iter().map(|layer| layer.path.as_os_str().as_encoded_bytes()).collect();
-        let path = host.home.cache("scopes").join(digest::key(&paths) + ".json");
+        let path = context.home.cache("scopes").join(digest::key(&paths) + ".json");
         let stored: Vec<(Bytes, Scope)> = file::load(&path).ok().flatten().unwrap_or_default();
         let (known, outline) = (HashMap::from_iter(stored), call.outline(settings));
-        let mut call_may_change = !host.extra.is_empty();
+        let mut call_may_change = !context.extra.is_empty();
         let mut sift = |layer: &Layer, index, entry: &HookEntry| {
             let bytes = bytes_of(layer, index, entry);
             let fit = fit(entry, bytes.and_then(|bytes| known.get(&bytes)), &outline);
@@ -95,16 +91,16 @@ impl Prefilter {
 
     /// Takes note of the hook that an entry proved to be.
     pub fn learn(&mut self, depth: usize, index: usize, hook: &Hook) {
-        let ((Some(bytes), _), Backend::Wasm(wasm)) = (self.entries[depth][index], &hook.backend) else {
+        let ((Some(bytes), _), Some(file)) = (self.entries[depth][index], hook.backend.file()) else {
             return;
         };
         self.known.entry(bytes).or_insert_with(|| {
             self.has_learnt = true;
-            Scope(wasm.file.manifest.events.clone(), wasm.file.manifest.matcher.clone())
+            Scope(file.manifest.events.clone(), file.manifest.matcher.clone())
         });
     }
 
-    pub fn remember(mut self) {
+    pub fn save(mut self) {
         if self.has_learnt {
             let in_use = self.entries.iter().flatten().filter_map(|(bytes, _)| *bytes);
             let kept: Vec<_> = in_use.filter_map(|bytes| self.known.remove_entry(&bytes)).collect();

@@ -1,0 +1,134 @@
+//! What every back end implements, and the request and response of one call.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use futures::future::BoxFuture;
+use serde_json::{Map, Value};
+
+use super::context::LoadContext;
+use crate::{
+    services::world::World,
+    types::{
+        answer::{Answer, Fault},
+        event::{Event, EventKind},
+        grant::{Grants, Offer},
+        manifest::Asks,
+    },
+    wasm::{file::HookFile, sink::Line},
+};
+
+/// A way to run hooks. No method has a default, so a new back end cannot skip trust or lint by accident.
+pub trait HookBackend {
+    /// Does the part of [`Self::ready`] that runs none of the hook's code, such as compiling.
+    async fn compile(&self, context: &LoadContext) -> Result<(), String>;
+
+    /// Compiles or starts the hook, unless that has been done.
+    async fn ready(&self, context: &LoadContext) -> Result<(), String>;
+
+    /// Whether the hook takes this event, for an entry and a manifest that name no events.
+    fn takes(&self, kind: EventKind) -> Takes;
+
+    async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault>;
+
+    fn describe(&self) -> Description<'_>;
+
+    /// The file that `trust` stores a copy of, and whose manifest gives the hook's defaults.
+    fn file(&self) -> Option<&HookFile>;
+
+    /// The hook's grants, if it has no rights but those.
+    fn grants(&self) -> Option<GrantState<'_>>;
+
+    /// The command line of each program that the hook can start.
+    fn argvs(&self) -> Vec<&[String]>;
+
+    /// Whether the hook may replace an event's value.
+    fn may_modify(&self) -> bool;
+
+    /// Whether the hook is sandboxed.
+    fn is_caged(&self) -> bool;
+
+    /// Whether the hook reads Tokio's clock, so that a test can run it in paused time.
+    fn has_virtual_clock(&self) -> bool;
+}
+
+/// What a back end knows about whether its hook takes an event.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Takes {
+    Yes,
+    No,
+    /// The hook will say once it has started.
+    AfterStart,
+    /// The hook cannot say, because it cannot load.
+    Unknown,
+}
+
+/// The facts about a back end that `list` and `trust` show.
+#[derive(Default)]
+pub struct Description<'a> {
+    /// The `kind` in `list --json`. It is `None` if the hook cannot load.
+    pub kind: Option<&'static str>,
+    /// The file or command line that runs.
+    pub source: String,
+    /// What to call `source`, such as "file".
+    pub source_label: &'static str,
+    /// The variables that the hook's process inherits.
+    pub inherited_env: &'a [String],
+    pub warning: Option<&'static str>,
+    /// Why the hook cannot load.
+    pub error: Option<&'a str>,
+}
+
+/// What a hook asked for, what its entry offered, and what it got.
+#[derive(Clone, Copy)]
+pub struct GrantState<'a> {
+    pub asks: &'a Asks,
+    pub offer: &'a Offer,
+    pub grants: &'a Grants,
+}
+
+/// One call of a hook.
+pub struct Request<'a> {
+    pub context: &'a LoadContext,
+    pub event: &'a Event,
+    /// The event's fields as a JSON object, serialized once for all hooks.
+    pub json: &'a str,
+    /// The fields that only this hook gets, such as its `config`.
+    pub own_fields: Map<String, Value>,
+    /// Where known secrets are in the event's value, if the hook may know.
+    pub secrets: Option<Value>,
+    pub time_limit: Duration,
+    pub services: &'a dyn Services,
+}
+
+/// What the caller offers a hook during a call. Each part is made only if the back end asks for it.
+pub trait Services: Sync {
+    /// Returns the world behind the hook's grants. `identity` names the hook's stores.
+    fn world(&self, identity: &Arc<str>) -> GuestWorld;
+
+    /// Returns the address and token of the model gateway, if the hook may use the model.
+    fn gateway_pass(&self) -> BoxFuture<'_, anyhow::Result<Option<Value>>>;
+}
+
+/// The world that a guest's host calls reach: the real one, or a test's stand-ins.
+#[derive(Clone)]
+pub struct GuestWorld {
+    pub world: Arc<dyn World>,
+    pub workspace: PathBuf,
+    /// The time at which the guest's clock starts, for a run that must repeat exactly.
+    pub fixed_time: Option<Duration>,
+}
+
+/// A hook's answer, with what was measured while it ran.
+pub struct BackendResponse {
+    pub answer: Result<Answer, Fault>,
+    pub fuel: Option<u64>,
+    pub log: Vec<Line>,
+    /// The branch counters of a component that `fuzz` instrumented.
+    pub edges: Vec<u8>,
+}
+
+impl From<Result<Answer, Fault>> for BackendResponse {
+    fn from(answer: Result<Answer, Fault>) -> Self {
+        Self { answer, fuel: None, log: Vec::new(), edges: Vec::new() }
+    }
+}

@@ -1,0 +1,137 @@
+//! Making a hook of each entry: finding the bytes that it may run, and naming it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+};
+
+use anyhow::anyhow;
+
+use super::{
+    backend::Backend,
+    broken::BrokenHook,
+    context::{LoadContext, Site},
+    hook::Hook,
+    mcp,
+    wasm::WasmHook,
+    wasm_file::{self, Place},
+};
+use crate::{
+    config::{entry::HookEntry, file::ModelTable, pin::Pin, source::Source},
+    types::{digest, event::EventKind, manifest::Name},
+    wasm::file::HookFile,
+};
+
+pub struct Loader<'a> {
+    pub context: &'a LoadContext,
+    pub site: Site<'a>,
+    /// The hooks of the session's previous job.
+    pub earlier: &'a [Arc<Hook>],
+    /// Files that are being reviewed, and are not stored yet.
+    pub under_review: Option<&'a BTreeMap<Name, HookFile>>,
+    pub names: BTreeSet<Name>,
+    pub hooks: Vec<Arc<Hook>>,
+    pub notices: Vec<String>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(context: &'a LoadContext, site: Site<'a>) -> Self {
+        let (names, hooks, notices) = Default::default();
+        Self { context, site, earlier: &[], under_review: None, names, hooks, notices }
+    }
+
+    /// Names tell hooks apart in messages and in the log, so a later one never takes an earlier one's.
+    pub fn claim(&mut self, wanted: Name) -> Name {
+        let (mut name, mut number) = (wanted.clone(), 1);
+        while !self.names.insert(name.clone()) {
+            number += 1;
+            name = Name::lossy(&format!("{}-{number}", wanted.chars().take(56).collect::<String>()));
+        }
+        name
+    }
+
+    pub fn push(&mut self, hook: Hook) -> Arc<Hook> {
+        let hook = Arc::new(Hook { name: self.claim(hook.name), ..hook });
+        self.hooks.push(hook.clone());
+        hook
+    }
+
+    pub fn add(&mut self, entry: &HookEntry, place: Place<'_>, model: Option<&ModelTable>) -> Arc<Hook> {
+        let layer = place.map(|(layer, _)| layer);
+        let base =
+            layer.map_or_else(|| std::env::current_dir().unwrap_or_default(), |layer| layer.dir().to_owned());
+        let origin = layer.map_or("--hook".to_owned(), |layer| layer.path.display().to_string());
+        let trusted = layer.and_then(|layer| layer.trusted()?.get(&entry.name()));
+        let pins = trusted.map(|trusted| trusted.pins.clone()).unwrap_or_default();
+        let hook = match &entry.source {
+            Some(source) => {
+                let source = Source::parse(source, &base);
+                self.wasm(entry, place, &source, &base)
+                    .unwrap_or_else(|error| self.broken(entry, place, &source, &error))
+            }
+            None => self.mcp(entry, &base, &origin, &pins),
+        };
+        self.push(Hook { origin, pins, model: model.cloned().unwrap_or_default(), ..hook })
+    }
+
+    fn wasm(
+        &mut self,
+        entry: &HookEntry,
+        place: Place<'_>,
+        source: &Source,
+        base: &Path,
+    ) -> anyhow::Result<Hook> {
+        let in_project = place.is_some_and(|(layer, _)| layer.is_project());
+        let file = match self.under_review.and_then(|files| files.get(&entry.name())) {
+            Some(file) => file.clone(),
+            None => wasm_file::open(&self.context.home, entry, place, source, &mut self.notices)?,
+        };
+        let mut entry = entry.clone();
+        if place.is_none() {
+            let (mut offer, asks) = (entry.grant.take().unwrap_or_default(), &file.manifest.grants);
+            // One `--grant` goes to every `--hook`, and each takes the commands that it names.
+            offer.commands.retain(|name, _| asks.commands.contains_key(name));
+            entry.grant = Some(if self.context.accept_grants { offer.accepting(asks) } else { offer });
+            entry.name = Some(file.manifest.name.clone());
+        }
+        let name = entry.name();
+        // A project that names the user's hook must not get at its state or its runs.
+        let project = if in_project { base.as_os_str().as_encoded_bytes() } else { &[] };
+        let identity = digest::key(&[name.as_bytes(), source.to_string().as_bytes(), project]);
+        // A package of a larger checkout runs its commands in its own folder.
+        let dir = Some(base).filter(|base| in_project && base.starts_with(self.site.workspace));
+        let backend = Backend::Wasm(Box::new(WasmHook::new(&entry, file, identity, base, dir)));
+        Hook::checked(name, &entry, backend).map_err(|error| match place {
+            Some((layer, index)) => wasm_file::explain(layer, index, error),
+            None => anyhow!(
+                "{source}: `{}`: {}; a [[hook]] in a config can set that",
+                error.keys.join("."),
+                error.message
+            ),
+        })
+    }
+
+    /// A hook that cannot load still fails for the events that it is known, or likely, to take.
+    fn broken(&self, entry: &HookEntry, place: Place<'_>, source: &Source, error: &anyhow::Error) -> Hook {
+        let mut hook =
+            Hook::new(entry.name(), entry, Backend::Broken(BrokenHook { error: format!("{error:#}") }));
+        match wasm_file::last_manifest(&self.context.home, entry, place, source) {
+            Some(manifest) => hook.apply_manifest(&manifest),
+            // It has never loaded, and whoever named it on the command line has been told.
+            None if place.is_none() => hook.events = Some(vec![EventKind::Stop, EventKind::PostCompact]),
+            None => {}
+        }
+        hook
+    }
+
+    /// A server keeps running from job to job, unless its entry or a pinned file has changed.
+    fn mcp(&self, entry: &HookEntry, dir: &Path, origin: &str, pins: &[Pin]) -> Hook {
+        let name = entry.name();
+        let earlier = self.earlier.iter().find_map(|hook| match &hook.backend {
+            Backend::Mcp(mcp) if hook.name == name && hook.origin == origin && hook.pins == pins => Some(mcp),
+            _ => None,
+        });
+        Hook::new(name, entry, Backend::Mcp(mcp::load(entry, dir, earlier)))
+    }
+}

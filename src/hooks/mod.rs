@@ -1,0 +1,16 @@
+//! Turns config entries into hooks that can be called, whatever their back end.
+//!
+//! A [`HookSet`](set::HookSet) holds the hooks of one job. The `loader` makes a [`Hook`](hook::Hook) of
+//! each entry, and the hook's [`Backend`](backend::Backend) runs it.
+
+pub mod backend;
+mod broken;
+pub mod context;
+pub mod hook;
+pub mod interface;
+mod loader;
+mod mcp;
+pub mod prefilter;
+pub mod set;
+mod wasm;
+mod wasm_file;

@@ -1,0 +1,118 @@
+//! The back end that runs a WebAssembly component.
+
+use std::{path::Path, sync::Arc};
+
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::{
+    context::LoadContext,
+    interface::{BackendResponse, Description, GrantState, GuestWorld, HookBackend, Request, Takes},
+};
+use crate::{
+    config::entry::HookEntry,
+    services::access::Access,
+    types::{
+        answer::Fault,
+        event::EventKind,
+        grant::{Grants, Offer},
+    },
+    wasm::{
+        file::HookFile,
+        program::{DEFAULT_FUEL, DEFAULT_MEMORY, Invocation, Limits, Program},
+    },
+};
+
+pub struct WasmHook {
+    file: HookFile,
+    offer: Offer,
+    grants: Arc<Grants>,
+    fuel: u64,
+    memory: u64,
+    /// Stands for the hook in the names of its stores.
+    identity: Arc<str>,
+    program: OnceCell<Result<Arc<Program>, String>>,
+}
+
+impl WasmHook {
+    /// A relative program lies below `base`, and commands run in `dir`.
+    pub fn new(entry: &HookEntry, file: HookFile, identity: String, base: &Path, dir: Option<&Path>) -> Self {
+        let offer = entry.grant.clone().unwrap_or_default();
+        Self {
+            grants: Arc::new(Grants::agreed(&file.manifest.grants, &offer, base, dir)),
+            fuel: entry.fuel.unwrap_or(DEFAULT_FUEL),
+            memory: entry.memory.map_or(DEFAULT_MEMORY, |size| size.0),
+            identity: identity.into(),
+            program: OnceCell::new(),
+            offer,
+            file,
+        }
+    }
+
+    async fn program(&self, context: &LoadContext) -> Result<&Arc<Program>, String> {
+        let load =
+            || async { context.runtime()?.load(&self.file).await.map_err(|error| format!("{error:#}")) };
+        self.program.get_or_init(load).await.as_ref().map_err(String::clone)
+    }
+}
+
+impl HookBackend for WasmHook {
+    async fn compile(&self, context: &LoadContext) -> Result<(), String> {
+        self.program(context).await.map(drop)
+    }
+
+    async fn ready(&self, context: &LoadContext) -> Result<(), String> {
+        self.compile(context).await
+    }
+
+    fn takes(&self, kind: EventKind) -> Takes {
+        if self.file.manifest.events.contains(&kind) { Takes::Yes } else { Takes::No }
+    }
+
+    async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault> {
+        let Request { context, event, json, mut own_fields, secrets, time_limit, services } = request;
+        own_fields.extend(secrets.map(|secrets| ("secrets".to_owned(), secrets)));
+        // Splicing the two objects saves serializing a large event again for each hook.
+        let json = &[&json[..json.len() - 1], ",", &Value::Object(own_fields).to_string()[1..]].concat();
+        let program = self.program(context).await.map_err(Fault::unavailable)?;
+        let GuestWorld { world, workspace, fixed_time } = services.world(&self.identity);
+        let access = Access::new(self.grants.clone(), world, workspace);
+        let limits = Limits { fuel: self.fuel, memory: self.memory, time: time_limit };
+        let may_modify = self.may_modify();
+        let run = program.call(Invocation { event, json, limits, access, may_modify, fixed_time }).await;
+        Ok(BackendResponse { answer: run.answer, fuel: Some(run.fuel), log: run.log, edges: run.edges })
+    }
+
+    fn describe(&self) -> Description<'_> {
+        Description {
+            kind: Some("wasm"),
+            source: self.file.label.clone(),
+            source_label: "file",
+            ..Description::default()
+        }
+    }
+
+    fn file(&self) -> Option<&HookFile> {
+        Some(&self.file)
+    }
+
+    fn grants(&self) -> Option<GrantState<'_>> {
+        Some(GrantState { asks: &self.file.manifest.grants, offer: &self.offer, grants: &self.grants })
+    }
+
+    fn argvs(&self) -> Vec<&[String]> {
+        self.grants.commands.values().map(|command| &command.argv[..]).collect()
+    }
+
+    fn may_modify(&self) -> bool {
+        self.grants.modify
+    }
+
+    fn is_caged(&self) -> bool {
+        true
+    }
+
+    fn has_virtual_clock(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,89 @@
+//! Finds the `.wasm` file that an entry may run: the trusted or pinned copy, if there is one.
+
+use anyhow::{Context, anyhow, ensure};
+
+use crate::{
+    config::{entry::HookEntry, layers::Layer, lock::LockFile, source::Source, trust},
+    store::home::Home,
+    types::{digest::Digest, manifest::Manifest, toml_source::ValidationError},
+    wasm::file::HookFile,
+};
+
+/// A config, and the place of an entry in it. `None` for a hook that was given beside the config.
+pub type Place<'a> = Option<(&'a Layer, usize)>;
+
+/// What `trust` or the lock holds an entry to. A bundled hook is the one in this binary.
+pub fn accepted_digest(entry: &HookEntry, place: Place<'_>, source: &Source) -> Option<Digest> {
+    let (layer, _) = place.filter(|_| !matches!(source, Source::Builtin(_)))?;
+    match layer.trusted() {
+        // A record with no digest must match no file.
+        Some(hooks) => Some(hooks.get(&entry.name()).and_then(|hook| hook.digest).unwrap_or(Digest([0; 32]))),
+        None => layer.lock.pin_of(entry).map(|pin| pin.digest),
+    }
+}
+
+/// The bytes that an entry stands for. Where a digest was accepted, no others will do.
+pub fn open(
+    home: &Home,
+    entry: &HookEntry,
+    place: Place<'_>,
+    source: &Source,
+    notices: &mut Vec<String>,
+) -> anyhow::Result<HookFile> {
+    let name = entry.name();
+    let at_use = |error: anyhow::Error| match place {
+        Some((layer, index)) => explain(layer, index, ValidationError::at("use", format!("{error:#}"))),
+        None => error,
+    };
+    let (layer, digest) = match (place, accepted_digest(entry, place, source), source) {
+        (Some((layer, _)), Some(digest), _) => (layer, digest),
+        (Some(_), None, Source::Remote(_)) => {
+            let command = if place.is_some_and(|(layer, _)| layer.is_project()) {
+                "trust".to_owned()
+            } else {
+                format!("update {name}")
+            };
+            return Err(at_use(anyhow!("it is not pinned; `hookcage {command}` downloads and shows it")));
+        }
+        _ => return HookFile::open(home, source).map_err(at_use),
+    };
+    let copy = HookFile::stored(home, source, digest);
+    if layer.trusted().is_some() {
+        ensure!(
+            copy.is_some(),
+            "the trusted copy of {source} is gone or damaged; run `hookcage trust` again"
+        );
+    }
+    let has_changed =
+        || matches!(source, Source::File(path) if HookFile::digest_at(home, path) != Some(digest));
+    if copy.is_some() && has_changed() {
+        let is_locked =
+            LockFile::parse(&layer.path, &layer.lock_text).is_ok_and(|lock| lock.pin_of(entry).is_some());
+        let (done, command) =
+            if is_locked { ("pinned", format!("update {name}")) } else { ("trusted", "trust".to_owned()) };
+        notices.push(format!(
+            "{source} changed or vanished after it was {done}; the {done} copy still runs. \
+                 Run `hookcage {command}` to review the change."
+        ));
+    }
+    let original = || HookFile::open(home, source).ok().filter(|original| original.digest == digest);
+    copy.or_else(original).with_context(|| {
+        format!("the pinned copy of {source} is missing or damaged; `hookcage trust` gets it again")
+    })
+}
+
+/// Returns the manifest of a file that no longer opens, if the cache remembers it.
+pub fn last_manifest(home: &Home, entry: &HookEntry, place: Place<'_>, source: &Source) -> Option<Manifest> {
+    if let Some(accepted) = accepted_digest(entry, place, source) {
+        // Bytes that nobody accepted must not decide which events are held.
+        let (digest, manifest) = HookFile::last_known(home, &Source::File(trust::blob_path(home, accepted)))?;
+        return (digest == accepted).then_some(manifest);
+    }
+    let current = HookFile::open(home, source).ok().map(|file| file.manifest);
+    current.or_else(|| Some(HookFile::last_known(home, source)?.1))
+}
+
+/// Turns an error in the entry at `index` into one that shows the config's line.
+pub fn explain(layer: &Layer, index: usize, error: ValidationError) -> anyhow::Error {
+    layer.source().explain(&error.under(&index.to_string()).under("hook"))
+}
