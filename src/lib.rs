@@ -33,8 +33,8 @@ pub use helper::run_helper;
 pub use pipeline::{
     host::{Host, Options},
     job::Job,
-    outcome::{Call, Outcome, Verdict},
-    person::{Consent, Person, Question},
+    outcome::{Call, Outcome, Question, Verdict},
+    person::{Consent, Person},
     session::Session,
 };
 pub use types::{

@@ -22,12 +22,12 @@ use crate::{
         variables,
     },
     pipeline::{
-        approvals,
         host::{Host, Options},
-        job::Job,
+        job::{Job, Snapshot},
         outcome::Verdict,
         person::Person,
-        session::{Escalations, SessionOptions},
+        session::Session,
+        state::session::{Escalations, SessionOptions},
     },
     setup::wiring,
     store::home::{self, Home},
@@ -92,10 +92,20 @@ pub async fn run(
     let is_echo = payload.agent_event == AgentEvent::Prompt
         && before.objection.as_ref().is_some_and(|said| payload.prompt().contains(said));
     let is_new_job = payload.agent_event == AgentEvent::Prompt && !is_echo;
-    let job = job(&host, &payload, &event, &before, is_new_job, notices.clone());
-    ignored.iter().for_each(|notice| job.0.session.tell_once("", notice));
-    if is_new_job {
-        wiring::missing(&job, payload.speaker).iter().for_each(|notice| job.0.session.tell_once("", notice));
+    let session = open_session(&host, &payload, &before, notices.clone());
+    let snapshot = before.into_snapshot();
+    session.restore(&snapshot);
+    let job = if is_new_job {
+        session.job(payload.prompt())
+    } else {
+        session.resume(snapshot, Some(&event).filter(|event| event.kind.is_tool_call()))
+    };
+    for notice in &ignored {
+        session.tell_once(notice);
+    }
+    if is_new_job && let Some(notice) = wiring::missing(job.hook_set(), session.workspace(), payload.speaker)
+    {
+        session.tell_once(&notice);
     }
     let kind = event.kind;
     let mut reply = match kind {
@@ -110,7 +120,7 @@ pub async fn run(
     if is_kept {
         let left = session_file::update(&path, |record| {
             record.answer(&key, &reply.hold, changed);
-            leave(record, &job, &payload, &reply, is_new_job);
+            save(record, job.snapshot(), &payload, &reply, is_new_job);
         });
         // An objection that is not counted could be made for ever.
         if left.await.is_err() && payload.agent_event == AgentEvent::Stop {
@@ -177,64 +187,43 @@ async fn arrive(
     }
 }
 
-fn job(
-    host: &Host,
-    payload: &Payload,
-    event: &Event,
-    record: &SessionFile,
-    is_new: bool,
-    person: Arc<Notices>,
-) -> Job {
-    let session_options = SessionOptions {
+fn open_session(host: &Host, payload: &Payload, saved: &SessionFile, person: Arc<Notices>) -> Session {
+    let options = SessionOptions {
         id: payload.session().to_owned(),
-        began_in: record.began_in.clone(),
-        agent_model: record.model.clone(),
+        began_in: saved.began_in.clone(),
+        agent_model: saved.model.clone(),
         escalations: Escalations::Report,
         ..SessionOptions::new(payload.speaker.name(), &payload.cwd())
     };
-    let session = host.open(session_options, person);
-    {
-        let mut memory = session.0.memory();
-        (memory.budget, memory.told) = (record.budget, record.told.clone());
-    }
-    if is_new {
-        return session.job(payload.prompt());
-    }
-    let id = record.job.clone().unwrap_or_else(|| fresh_id("job"));
-    let job = session.resume(id, &record.request, Some(event).filter(|event| event.kind.is_tool_call()));
-    locked(&job.0.spent_before).clone_from(&record.spent);
-    job
+    host.open(options, person)
 }
 
-/// Writes back only what this event changes, since others of the session may have run meanwhile.
-fn leave(record: &mut SessionFile, job: &Job, payload: &Payload, reply: &Reply, is_new_job: bool) {
-    let memory = job.0.session.memory();
-    record.told.extend(memory.told.iter().cloned());
-    if record.told.len() > 256 {
-        record.told.clone_from(&memory.told);
+/// Writes back only what this event changed, since other events of the session may have run meanwhile.
+fn save(file: &mut SessionFile, snapshot: Snapshot, payload: &Payload, reply: &Reply, is_new_job: bool) {
+    file.told.extend(snapshot.told.iter().cloned());
+    if file.told.len() > 256 {
+        file.told = snapshot.told;
     }
     match (payload.agent_event, &reply.hold) {
         (AgentEvent::Stop, Hold::Block(objection)) => {
-            (record.budget, record.objection) = (memory.budget, Some(objection.clone()))
+            (file.budget, file.objection) = (snapshot.budget, Some(objection.clone()))
         }
-        (AgentEvent::BeforeTool | AgentEvent::AfterTool | AgentEvent::AfterToolFailure, _) => {
-            record.budget.sent_back = false
-        }
+        (event, _) if event.kind().is_tool_call() => file.budget.note_tool_call(),
         _ if is_new_job => {
-            (record.job, record.request) = (Some(job.0.id.clone()), locked(&job.0.request).clone());
-            (record.budget, record.objection, record.spent) = (memory.budget, None, Default::default());
+            (file.job, file.request) = (Some(snapshot.job), snapshot.request);
+            (file.budget, file.objection, file.spent) = (snapshot.budget, None, Default::default());
         }
         _ => {}
     }
-    record.spent.extend(job.0.spent());
+    file.spent.extend(snapshot.spent);
 }
 
 async fn decide(job: &Job, event: Event, can_ask: bool) -> Reply {
     let mut outcome = job.dispatch(event).await;
     if !can_ask || job.settings().via == Some(Via::Queue) {
-        outcome = approvals::hold(&job.0, outcome);
+        outcome = job.hold_for_approval(outcome);
     }
-    let hold = match (outcome.take_hold(), outcome.verdict) {
+    let hold = match (outcome.take_hold_reason(), outcome.verdict) {
         (Some(question), Verdict::Escalate) => Hold::Ask(question),
         (Some(why), _) => Hold::Block(why),
         (None, _) => Hold::None,

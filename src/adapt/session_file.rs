@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{answer::Hold, dialect::Agent};
 use crate::{
-    pipeline::gate::StopBudget,
+    pipeline::{job::Snapshot, state::stop_budget::StopBudget},
     platform::files,
     services::{model::Spent, world::Identity},
     store::{file, home::Home},
-    types::{digest, toml_source::Version},
+    types::{digest, id::fresh_id, toml_source::Version},
 };
 
 const LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -64,6 +64,11 @@ pub enum Arrival {
 }
 
 impl SessionFile {
+    pub fn into_snapshot(self) -> Snapshot {
+        let Self { job, request, budget, told, spent, .. } = self;
+        Snapshot { job: job.unwrap_or_else(|| fresh_id("job")), request, budget, told, spent }
+    }
+
     pub fn arrive(&mut self, key: &str, source: &str) -> Arrival {
         let now = file::now();
         self.firings.retain(|firing| firing.answer.as_ref().is_none_or(|(_, at)| now <= at + TWIN_WINDOW));

@@ -14,7 +14,8 @@ use crate::{
     mcp::{connection::Launch, server::Server},
     pipeline::{
         host::Host,
-        session::{Escalations, Session, SessionOptions},
+        session::Session,
+        state::session::{Escalations, SessionOptions},
     },
     provider::conversation::{AssistantTurn, Exchange, Request, ToolCall, Turn},
     types::{

@@ -21,9 +21,9 @@ use super::{
 use crate::{
     pipeline::{
         host::{Host, Options},
-        outcome::Call,
-        person::{Consent, Person, Question},
-        session::Escalations,
+        outcome::{Call, Question},
+        person::{Consent, Person},
+        state::session::Escalations,
     },
     provider::{
         conversation::{ToolCall, ToolSpec},

@@ -21,8 +21,9 @@ use crate::{
     pipeline::{
         host::Host,
         messages,
-        person::{Consent, Person, Question},
-        session::Escalations,
+        outcome::Question,
+        person::{Consent, Person},
+        state::session::Escalations,
     },
     provider::conversation::ToolCall,
     types::{id::fresh_id, text},

@@ -37,7 +37,7 @@ impl Chat {
         if !call.arguments.is_object() {
             return Err("The call was not made: its arguments are not a JSON object.".to_owned());
         }
-        let mut judge = async |event| job.dispatch(event).await.into_passage(advice);
+        let mut judge = async |event| job.dispatch(event).await.into_result(advice);
         let before = Event::pre_tool_call(&tool.qualified, call.arguments.clone());
         let refusal = messages::held(&before, "the person did not permit it.");
         if let Some(arguments) = judge(before).await? {

@@ -145,7 +145,7 @@ impl Chat {
         let event =
             Event::new(kind, Value::Null).with(kind.value_key().unwrap_or_default(), text.as_str().into());
         let mut outcome = job.dispatch(event).await;
-        if let Some(sentence) = outcome.take_hold() {
+        if let Some(sentence) = outcome.take_hold_reason() {
             return Err(JobError::HookDenied(sentence));
         }
         self.reports.extend(outcome.messages);

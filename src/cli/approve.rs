@@ -2,7 +2,7 @@
 
 use super::{console, status::Status};
 use crate::{
-    pipeline::approvals::{self, Approval},
+    pipeline::dispatch::approvals::{self, Approval},
     store::home::Home,
     types::text::one_line,
 };

@@ -16,8 +16,9 @@ use super::{
 use crate::{
     pipeline::{
         host::{Host, Options},
+        job::Snapshot,
         outcome::{Outcome, Verdict},
-        session::{Escalations, SessionOptions},
+        state::session::{Escalations, SessionOptions},
     },
     services::world::Identity,
     store::file,
@@ -77,11 +78,12 @@ impl Args {
             ..SessionOptions::new(named("agent"), &cwd)
         };
         let host = Host::new(Options { one_shot: true, ..self.hooks.options()? })?;
-        let job = host.open(session_options, Arc::new(Console)).resume(
-            named("job").to_owned(),
-            event.text("input"),
-            None,
-        );
+        let snapshot = Snapshot {
+            job: named("job").to_owned(),
+            request: event.text("input").to_owned(),
+            ..Snapshot::default()
+        };
+        let job = host.open(session_options, Arc::new(Console)).resume(snapshot, None);
         let errors = job.load_errors(&event).await;
         if !errors.is_empty() {
             bail!(errors.join("\n"));

@@ -17,8 +17,8 @@ use crate::{
         replay::{self, Records, Response},
     },
     pipeline::{
+        dispatch::recording::Record,
         host::{Host, Options},
-        recording::Record,
     },
     store::{file, home::Home},
     types::text,

@@ -9,7 +9,7 @@ use crate::{
         runner::{Played, Runner, Subject},
     },
     config::entry::HookEntry,
-    pipeline::{host::Host, recording::Record},
+    pipeline::{dispatch::recording::Record, host::Host},
     store::{home::Home, journal_reader::Reader},
     types::{
         answer::{Answer, AnswerKind, Failure},

@@ -1,17 +1,23 @@
 //! What the sessions of one process share.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
-use tokio::sync::OnceCell;
-
+use super::{
+    person::Person,
+    session::Session,
+    state::{
+        host::HostState,
+        session::{SessionOptions, SessionState},
+    },
+    test_job::TestJob,
+};
 use crate::{
     config::{entry::HookEntry, merged::Overrides, variables},
     hooks::context::LoadContext,
-    services::gateway::Gateway,
-    store::{home::Home, journal::Journal},
+    store::home::Home,
     types::grant::Offer,
 };
 
@@ -34,15 +40,7 @@ pub struct Options {
 
 /// The pipeline. Make one for a process; it is cheap to clone.
 #[derive(Clone)]
-pub struct Host(pub(crate) Arc<HostState>);
-
-pub struct HostState {
-    pub context: LoadContext,
-    pub audit: Journal,
-    pub event_log: Journal,
-    pub model_log: Arc<Journal>,
-    gateway: OnceCell<Gateway>,
-}
+pub struct Host(Arc<HostState>);
 
 impl Host {
     /// Fails only on an environment variable that makes no sense. Configs are read for each job.
@@ -70,23 +68,20 @@ impl Host {
         Ok(Self(Arc::new(HostState::new(context))))
     }
 
+    /// Begins a conversation in `cwd`. `agent` is the name that events carry and `match.agents` matches.
+    pub fn session(&self, agent: &str, cwd: &Path, person: Arc<dyn Person>) -> Session {
+        self.open(SessionOptions::new(agent, cwd), person)
+    }
+
+    pub(crate) fn open(&self, options: SessionOptions, person: Arc<dyn Person>) -> Session {
+        Session::new(SessionState::new(self.0.clone(), options, person))
+    }
+
+    pub(crate) fn test_job(&self) -> TestJob {
+        TestJob::new(self.0.clone())
+    }
+
     pub(crate) fn context(&self) -> &LoadContext {
         &self.0.context
-    }
-}
-
-impl HostState {
-    pub fn new(context: LoadContext) -> Self {
-        Self {
-            audit: Journal::new(context.home.audit_log()),
-            event_log: Journal::new(context.home.event_log()),
-            model_log: Arc::new(Journal::new(context.home.model_log())),
-            gateway: OnceCell::new(),
-            context,
-        }
-    }
-
-    pub async fn gateway(&self) -> anyhow::Result<&Gateway> {
-        self.gateway.get_or_try_init(Gateway::start).await
     }
 }

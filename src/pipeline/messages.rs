@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::person::Question;
+use super::outcome::Question;
 use crate::types::{
     answer::Fault,
     event::{Event, EventKind},

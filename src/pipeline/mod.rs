@@ -1,20 +1,15 @@
-//! The one pipeline behind every front end: match, order, limits, budget, failure rules and audit.
+//! The one pipeline behind every front end: matching, order, limits, the stop budget, failures and audit.
 //!
 //! A [`Host`](host::Host) has sessions, a [`Session`](session::Session) has jobs, and a
-//! [`Job`](job::Job) takes events. An event that hooks enforce goes down the `chain`; any other
-//! goes to a `round`.
+//! [`Job`](job::Job) takes events. These handles call `dispatch`, which runs the hooks, and both
+//! keep their data in `state`.
 
-pub mod approvals;
-pub mod audit;
-pub mod chain;
-pub mod gate;
+pub mod dispatch;
 pub mod host;
 pub mod job;
 pub mod messages;
-pub mod moment;
 pub mod outcome;
 pub mod person;
-pub mod recording;
-mod round;
 pub mod session;
+pub mod state;
 pub mod test_job;

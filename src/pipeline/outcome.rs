@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::person::Question;
 use crate::{
     types::{
         answer::{Answer, AnswerKind, Failure, Fault},
+        event::EventKind,
         keyword::keywords,
     },
     wasm::sink::Line,
@@ -56,14 +56,14 @@ impl Outcome {
     }
 
     /// The sentence that says why the event is held, taken out of the messages.
-    pub(crate) fn take_hold(&mut self) -> Option<String> {
+    pub(crate) fn take_hold_reason(&mut self) -> Option<String> {
         self.messages.pop_if(|_| matches!(self.verdict, Verdict::Deny | Verdict::Escalate))
     }
 
     /// The changed value if the event goes on, or the sentence that says why not. The other
     /// messages go into `advice` either way.
-    pub(crate) fn into_passage(mut self, advice: &mut Vec<String>) -> Result<Option<Value>, String> {
-        let held = self.take_hold();
+    pub(crate) fn into_result(mut self, advice: &mut Vec<String>) -> Result<Option<Value>, String> {
+        let held = self.take_hold_reason();
         advice.extend(self.messages);
         held.map_or(Ok(self.value), Err)
     }
@@ -112,4 +112,22 @@ impl Call {
 pub struct CallResult {
     pub answer: Result<Answer, Fault>,
     pub call: Call,
+    /// The branch counters of a component that `fuzz` instrumented.
+    pub edges: Vec<u8>,
+}
+
+/// What a hook wants a person to decide.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Question {
+    /// The hook's name.
+    pub hook: String,
+    /// Its reason, on one line.
+    pub reason: String,
+    /// The event that is held.
+    pub event: EventKind,
+    /// The tool, if it is a tool call.
+    pub tool: Option<String>,
+    /// The arguments, result, prompt or answer that a yes goes on with.
+    pub value: Value,
 }

@@ -1,10 +1,8 @@
 //! The person behind a front end.
 
 use futures::future::BoxFuture;
-use serde::Serialize;
-use serde_json::Value;
 
-use super::outcome::Call;
+use super::outcome::{Call, Question};
 use crate::types::event::EventKind;
 
 /// How the pipeline reaches the person. Text that it passes is free of control characters.
@@ -31,20 +29,4 @@ pub enum Consent {
     No,
     /// Nobody can be asked this way, so it becomes a pending approval.
     CannotAsk,
-}
-
-/// What a hook wants a person to decide.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Question {
-    /// The hook's name.
-    pub hook: String,
-    /// Its reason, on one line.
-    pub reason: String,
-    /// The event that is held.
-    pub event: EventKind,
-    /// The tool, if it is a tool call.
-    pub tool: Option<String>,
-    /// The arguments, result, prompt or answer that a yes goes on with.
-    pub value: Value,
 }

@@ -1,16 +1,29 @@
 //! A job in a made-up place, for `test` and `fuzz`. No config applies to it, and nothing is logged.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
-    host::Host,
-    job::Job,
+    dispatch::call::{self, Environment},
+    outcome::CallResult,
     person::Person,
-    session::{Escalations, SessionOptions},
+    state::{
+        event::PreparedEvent,
+        host::HostState,
+        job::JobState,
+        session::{Escalations, SessionOptions, SessionState},
+    },
 };
 use crate::{
     config::layers::Layers,
-    hooks::{context::Site, set::HookSet},
+    hooks::{context::Site, hook::Hook, interface::GuestWorld, set::HookSet},
+    types::{
+        answer::Fault,
+        event::{Event, EventKind},
+    },
 };
 
 pub const WORKSPACE: &str = "/home/dev/project";
@@ -26,20 +39,41 @@ impl Person for Nobody {
     fn tell(&self, _notice: &str) {}
 }
 
-impl Host {
-    pub(crate) fn test_job(&self) -> Job {
+pub struct TestJob(JobState);
+
+impl TestJob {
+    pub(super) fn new(host: Arc<HostState>) -> Self {
         let workspace = Path::new(WORKSPACE);
-        let session_options = SessionOptions {
+        let hook_set = HookSet::of(&host.context, Layers::default(), Site { workspace, dirs: &[] });
+        let options = SessionOptions {
             id: NAME.to_owned(),
             escalations: Escalations::Report,
             ..SessionOptions::new(NAME, workspace)
         };
-        let mut session = self.open(session_options, Arc::new(Nobody)).0;
-        // The place may exist on this machine, and lead elsewhere.
-        if let Some(session) = Arc::get_mut(&mut session) {
-            (session.cwd, session.workspace) = (workspace.to_owned(), workspace.to_owned());
-        }
-        let hook_set = HookSet::of(&self.0.context, Layers::default(), Site { workspace, dirs: &[] });
-        Job::new(session, NAME.to_owned(), "", Arc::new(hook_set), None)
+        let mut session = SessionState::new(host, options, Arc::new(Nobody));
+        // The path may exist on this machine as a link, which must not be followed.
+        (session.cwd, session.workspace) = (workspace.to_owned(), workspace.to_owned());
+        Self(JobState::new(Arc::new(session), NAME.to_owned(), "", Arc::new(hook_set), None))
+    }
+
+    /// Fills in the fields that every event has.
+    pub fn complete(&self, event: Event) -> Event {
+        self.0.complete(event)
+    }
+
+    pub fn time_limit(&self, hook: &Hook, kind: EventKind) -> Duration {
+        hook.time_limit(kind, self.0.hook_set.settings.lifecycle_timeout)
+    }
+
+    /// Calls a hook whose host calls reach `world`.
+    pub async fn call(&self, hook: &Hook, event: Event, time: Duration, world: GuestWorld) -> CallResult {
+        let (prepared, start) = (PreparedEvent::new(event), Instant::now());
+        let response = call::call_backend(&self.0, hook, &prepared, time, Environment::StandIn(world)).await;
+        call::finish(&self.0, hook, &prepared, response, start.elapsed())
+    }
+
+    /// Returns the result of a call that failed before it reached the hook.
+    pub fn fail(&self, hook: &Hook, event: Event, fault: Fault) -> CallResult {
+        call::finish(&self.0, hook, &PreparedEvent::new(event), Err(fault).into(), Duration::ZERO)
     }
 }

@@ -19,7 +19,8 @@ use super::wire::{self, Answer};
 use crate::{
     pipeline::{
         messages,
-        person::{Consent, Person, Question},
+        outcome::Question,
+        person::{Consent, Person},
     },
     platform::stdio,
     types::{id::fresh_id, mutex::locked, text},

@@ -76,7 +76,6 @@ impl Server {
             _ => {
                 if upstream.lists(kind.tool()).is_some() {
                     self.session
-                        .0
                         .tell(&format!("{} of the upstream server failed, or was too slow.", kind.tool()));
                 }
                 None

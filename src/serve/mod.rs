@@ -19,7 +19,7 @@ use tokio_util::task::TaskTracker;
 use crate::{
     pipeline::{
         host::Host,
-        session::{Escalations, SessionOptions},
+        state::session::{Escalations, SessionOptions},
     },
     platform::stdio,
     types::{json::text, mutex::locked},

@@ -7,10 +7,7 @@ use super::{
     upstream::Upstream,
     wire::{self, Answer},
 };
-use crate::{
-    pipeline::approvals,
-    types::{event::Event, json},
-};
+use crate::types::{event::Event, json};
 
 impl Server {
     pub(super) async fn guarded_call(&self, upstream: &Upstream, mut request: Value) -> Answer {
@@ -20,7 +17,7 @@ impl Server {
         let tool = format!("{}.{name}", self.settings.name.clone().unwrap_or_else(|| upstream.name()));
         let (job, mut advice) = (self.job(), Vec::new());
         let mut judge =
-            async |event| approvals::hold(&job.0, job.dispatch(event).await).into_passage(&mut advice);
+            async |event| job.hold_for_approval(job.dispatch(event).await).into_result(&mut advice);
         let made = async {
             let mut arguments = Some(request["params"]["arguments"].clone())
                 .filter(|given| !given.is_null())

@@ -17,7 +17,6 @@ use crate::{
         context::{LoadContext, Site},
         set::HookSet,
     },
-    pipeline::job::Job,
     store::{
         file,
         home::{self, Home},
@@ -256,13 +255,13 @@ pub fn refresh(context: &LoadContext) -> Vec<String> {
 }
 
 /// A notice if a hook of this job takes an event that the agent does not send, as after an edit by hand.
-pub fn missing(job: &Job, agent: Agent) -> Option<String> {
-    let targets = [None, Some(job.0.session.workspace.clone())].map(|project| Target::new(agent, project));
+pub fn missing(hook_set: &HookSet, workspace: &Path, agent: Agent) -> Option<String> {
+    let targets = [None, Some(workspace.to_owned())].map(|project| Target::new(agent, project));
     let wired = targets
         .each_ref()
         .map(|target| target.settings().map(|settings| settings.wired()).unwrap_or_default());
     let (target, _) = targets.iter().zip(&wired).find(|(_, wired)| !wired.is_empty())?;
-    let lacking = needed(&job.0.hook_set, agent)
+    let lacking = needed(hook_set, agent)
         .into_iter()
         .find(|agent_event| wired.iter().all(|wired| !wired.contains_key(agent_event)))?;
     Some(format!(

@@ -13,7 +13,8 @@ use crate::{
     agent::view::{Progress, View},
     pipeline::{
         messages,
-        person::{Consent, Person, Question},
+        outcome::Question,
+        person::{Consent, Person},
     },
     provider::conversation::ToolCall,
     types::{id::fresh_id, mutex::locked},

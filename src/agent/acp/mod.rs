@@ -25,7 +25,7 @@ use super::{
     turn::{Ending, JobError},
 };
 use crate::{
-    pipeline::{host::Host, session::Escalations},
+    pipeline::{host::Host, state::session::Escalations},
     types::{id::fresh_id, mutex::locked},
 };
 use client::ClientView;

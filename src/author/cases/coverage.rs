@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::runner::Played;
 use crate::{
     hooks::hook::Hook,
-    pipeline::chain::after_failure,
+    pipeline::dispatch::enforce::after_failure,
     types::{answer::Answer, event::EventKind, keyword::keywords},
 };
 

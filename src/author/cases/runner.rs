@@ -12,16 +12,11 @@ use tokio::{
 use super::{case::Case, stand_in::StandIns};
 use crate::{
     config::entry::{DECISION_TIMEOUT_LIMIT, HookEntry},
-    hooks::{
-        hook::Hook,
-        interface::{BackendResponse, GuestWorld},
-    },
+    hooks::{hook::Hook, interface::GuestWorld},
     pipeline::{
         host::Host,
-        job::Job,
-        moment::{Environment, PreparedEvent},
         outcome::CallResult,
-        test_job,
+        test_job::{self, TestJob},
     },
     services::secrets::KnownSecrets,
     types::{
@@ -108,7 +103,7 @@ impl Played {
 
 /// Blocks as it plays, so it belongs on a thread outside the async runtime.
 pub struct Runner {
-    job: Job,
+    job: TestJob,
     /// For MCP hooks, which are real processes in real time.
     real: Handle,
     /// For Wasm hooks. Its clock moves only while a guest waits, and then at once.
@@ -136,7 +131,7 @@ impl Runner {
     }
 
     async fn steps(&self, subject: &Subject, case: &Case) -> Result<Vec<Played>, String> {
-        let (work, hook) = (&self.job.0, &subject.hook);
+        let hook = &subject.hook;
         let (world, began) = (Arc::new(StandIns::default()), Instant::now());
         if !case.steps.is_empty() {
             world.scene().enter(&case.given);
@@ -165,26 +160,25 @@ impl Runner {
             let time = match step.timeout.or(case.timeout) {
                 Some(time) if kind.is_lifecycle() => time.0,
                 Some(time) => time.0.min(DECISION_TIMEOUT_LIMIT),
-                None => hook.time_limit(kind, work.hook_set.settings.lifecycle_timeout),
+                None => self.job.time_limit(hook, kind),
             };
-            let (prepared, start) = (PreparedEvent::new(event), std::time::Instant::now());
+
             let clock = step.clock.or(case.clock).map_or(CLOCK_START, Duration::from_millis);
             let workspace =
                 step.with.get("workspace").and_then(Value::as_str).filter(|dir| dir.starts_with('/'));
-            let setting = Environment::StandIn(GuestWorld {
+            let guest_world = GuestWorld {
                 world: world.clone(),
                 workspace: workspace.unwrap_or(test_job::WORKSPACE).into(),
                 fixed_time: Some(clock + began.elapsed()),
-            });
-            let mut said = match scanned {
-                Ok(()) => prepared.ask(work, hook, time, setting).await,
-                Err(why) => BackendResponse::from(Err(Fault::new(Failure::Error, why))),
             };
-            let edges = std::mem::take(&mut said.edges);
-            let result = Some(prepared.result(work, hook, said, start.elapsed()));
+            let mut result = match scanned {
+                Ok(()) => self.job.call(hook, event, time, guest_world).await,
+                Err(why) => self.job.fail(hook, event, Fault::new(Failure::Error, why)),
+            };
+            let edges = std::mem::take(&mut result.edges);
             let scene = &mut *world.scene();
             let [effects, missed] = [&mut scene.effects, &mut scene.missed].map(std::mem::take);
-            played.push(Played { kind, result, edges, effects, missed });
+            played.push(Played { kind, result: Some(result), edges, effects, missed });
         }
         Ok(played)
     }
@@ -197,7 +191,7 @@ impl Runner {
         if kind == EventKind::Stop {
             event.fill("rejections", || 0.into());
         }
-        self.job.0.complete(event)
+        self.job.complete(event)
     }
 }
 

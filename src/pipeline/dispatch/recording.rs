@@ -7,11 +7,14 @@ use std::{sync::Mutex, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{job::JobState, moment::PreparedEvent, outcome::CallResult};
 use crate::{
     hooks::{
         hook::{Hook, Rules},
         interface::GrantState,
+    },
+    pipeline::{
+        outcome::CallResult,
+        state::{event::PreparedEvent, job::JobState},
     },
     services::{
         fixtures::{File, Fixtures},
@@ -67,38 +70,38 @@ impl Recording {
         }
     }
 
-    /// Writes the record, and gives its id. `personal` has the fields that this hook alone got.
+    /// Writes the record, and gives its id. `own_fields` has the fields that this hook alone got.
     pub fn finish(
         self,
-        work: &JobState,
+        job: &JobState,
         prepared: &PreparedEvent,
         hook: &Hook,
-        mut personal: Map<String, Value>,
+        mut own_fields: Map<String, Value>,
         result: &CallResult,
     ) -> Option<String> {
-        let known = prepared.known(work);
+        let known = prepared.known_secrets(job);
         let mut rules = hook.stated.clone();
         rules.config.extend(
             prepared.event.given.get("config").and_then(Value::as_object).cloned().unwrap_or_default(),
         );
-        rules.timeout = personal
+        rules.timeout = own_fields
             .remove("timeout_ms")
             .and_then(|millis| millis.as_u64())
             .map(|millis| Period(Duration::from_millis(millis)));
-        personal.remove("config");
+        own_fields.remove("config");
         let replies = std::mem::take(&mut *locked(&self.replies));
         let fits = prepared.is_within_limits();
         let mut record = Record {
             version: Version,
             id: fresh_id("rec"),
             clock: self.began.as_millis() as u64,
-            session: work.session.id.to_string(),
-            job: work.id.clone(),
+            session: job.session.id.to_string(),
+            job: job.id.clone(),
             hook: hook.name.to_string(),
             own_name: hook.backend.file().map(|file| file.manifest.name.to_string()),
             kind: prepared.event.kind,
             event: if fits {
-                prepared.event.fields.clone().into_iter().chain(personal).collect()
+                prepared.event.fields.clone().into_iter().chain(own_fields).collect()
             } else {
                 Map::new()
             },
@@ -118,9 +121,9 @@ impl Recording {
         }
         let id = record.id.clone();
         let written =
-            without_secrets(record, known).and_then(|line| work.session.host.event_log.append(&line));
+            without_secrets(record, known).and_then(|line| job.session.host.event_log.append(&line));
         if let Err(error) = &written {
-            work.session.tell_once("", &format!("Events are not being recorded: {error:#}"));
+            job.session.tell_once("", &format!("Events are not being recorded: {error:#}"));
         }
         written.ok().map(|()| id)
     }

@@ -8,13 +8,12 @@ use std::{fs, path::PathBuf, time::Duration};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    job::JobState,
-    messages,
-    outcome::{Outcome, Verdict},
-    person::Question,
-};
 use crate::{
+    pipeline::{
+        messages,
+        outcome::{Outcome, Question, Verdict},
+        state::job::JobState,
+    },
     platform::desktop,
     services::secrets::KnownSecrets,
     store::{file, home::Home},
@@ -50,20 +49,20 @@ fn path(home: &Home, id: &str, state: &str) -> PathBuf {
 
 impl Approval {
     /// Two approvals are the same one only if their questions, place and `occasion` are.
-    fn new(work: &JobState, questions: &[Question], occasion: &str) -> Self {
-        let session = &work.session;
+    fn new(job: &JobState, questions: &[Question], occasion: &str) -> Self {
+        let session = &job.session;
         let about = questions
             .iter()
             .map(|question| (&question.hook, question.event, &question.tool, &question.value));
         let place = (session.workspace.to_string_lossy(), session.cwd.to_string_lossy(), occasion);
         let key = Digest::of(serde_json::to_vec(&(place, about.collect::<Vec<_>>())).unwrap_or_default());
-        let known = KnownSecrets::load(&work.hook_set.settings.secrets);
+        let known = KnownSecrets::load(&job.hook_set.settings.secrets);
         let value = questions.first().map(|question| known.redact_json(&question.value)).unwrap_or_default();
         Self {
             version: Version,
             id: key.hex()[..ID_DIGITS].to_owned(),
             key,
-            expires: file::now() + work.hook_set.settings.approval_wait.as_secs().max(1),
+            expires: file::now() + job.hook_set.settings.approval_wait.as_secs().max(1),
             workspace: session.workspace.clone(),
             hooks: questions.iter().map(|question| question.hook.clone()).collect(),
             question: messages::asking(questions),
@@ -71,12 +70,12 @@ impl Approval {
         }
     }
 
-    fn post(&self, work: &JobState) -> anyhow::Result<()> {
-        file::save_quickly(&path(&work.session.host.context.home, &self.id, PENDING), self)?;
+    fn post(&self, job: &JobState) -> anyhow::Result<()> {
+        file::save_quickly(&path(&job.session.host.context.home, &self.id, PENDING), self)?;
         let notice =
             format!("{} To let it through, run `hookcage approve {}` at a terminal.", self.question, self.id);
         desktop::show("hookcage: approval needed", &notice);
-        work.session.tell(&notice);
+        job.session.tell(&notice);
         Ok(())
     }
 
@@ -100,11 +99,11 @@ impl Drop for Withdraw {
 }
 
 /// Waits for a person's answer. The error says why it is not a yes.
-pub async fn wait(work: &JobState, question: &Question) -> Result<(), String> {
-    let (home, limit) = (&work.session.host.context.home, work.hook_set.settings.approval_wait);
-    let approval = Approval::new(work, std::slice::from_ref(question), &fresh_id("wait"));
+pub async fn wait(job: &JobState, question: &Question) -> Result<(), String> {
+    let (home, limit) = (&job.session.host.context.home, job.hook_set.settings.approval_wait);
+    let approval = Approval::new(job, std::slice::from_ref(question), &fresh_id("wait"));
     let _withdraw = Withdraw(path(home, &approval.id, PENDING));
-    approval.post(work).map_err(|error| format!("Nobody could be asked: {error:#}"))?;
+    approval.post(job).map_err(|error| format!("Nobody could be asked: {error:#}"))?;
     let answer = async {
         loop {
             if approval.take(home, APPROVED) {
@@ -123,17 +122,17 @@ pub async fn wait(work: &JobState, question: &Question) -> Result<(), String> {
 
 /// For a front end that can neither ask nor wait. An escalation is denied, and becomes a pending
 /// approval; once that has a yes, the same call goes through.
-pub fn hold(work: &JobState, mut outcome: Outcome) -> Outcome {
+pub fn hold(job: &JobState, mut outcome: Outcome) -> Outcome {
     let Some(first) = outcome.questions.first().cloned() else { return outcome };
     let (home, approval) =
-        (&work.session.host.context.home, Approval::new(work, &outcome.questions, &work.session.agent));
-    outcome.take_hold();
+        (&job.session.host.context.home, Approval::new(job, &outcome.questions, &job.session.agent));
+    outcome.take_hold_reason();
     if approval.take(home, APPROVED) {
         return Outcome { verdict: Verdict::Allow, questions: Vec::new(), ..outcome };
     }
     let next = match approval.take(home, REFUSED) {
         true => "A person said no.".to_owned(),
-        false => match approval.post(work) {
+        false => match approval.post(job) {
             Ok(()) => format!(
                 "A person can run `hookcage approve {}` at a terminal; exactly this then goes through, once.",
                 approval.id

@@ -4,18 +4,16 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use serde_json::Value;
 
-use super::{
-    approvals,
-    job::JobState,
-    messages,
-    moment::PreparedEvent,
-    outcome::{Outcome, Verdict},
-    person::{Consent, Question},
-    session::Escalations,
-};
+use super::{approvals, call::call_hook};
 use crate::{
     config::{entry::OnFailure, file::Via},
     hooks::hook::Hook,
+    pipeline::{
+        messages,
+        outcome::{Outcome, Question, Verdict},
+        person::Consent,
+        state::{event::PreparedEvent, job::JobState, session::Escalations},
+    },
     types::{
         answer::{Answer, Fault},
         event::{Event, EventKind},
@@ -23,7 +21,7 @@ use crate::{
 };
 
 struct Chain<'a> {
-    work: &'a JobState,
+    job: &'a JobState,
     prepared: PreparedEvent,
     outcome: Outcome,
 }
@@ -31,9 +29,8 @@ struct Chain<'a> {
 /// Breaks with the sentence of a denial. Goes on with the new value, if there is one.
 type Step = ControlFlow<String, Option<Value>>;
 
-pub async fn run(work: &JobState, hooks: &[Arc<Hook>], event: Event) -> Outcome {
-    let mut chain =
-        Chain { work, prepared: PreparedEvent::new(event), outcome: Outcome::new(Verdict::Allow) };
+pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event) -> Outcome {
+    let mut chain = Chain { job, prepared: PreparedEvent::new(event), outcome: Outcome::new(Verdict::Allow) };
     match chain.both_passes(hooks).await {
         ControlFlow::Break(sentence) => chain.outcome.denied(sentence),
         ControlFlow::Continue(()) => chain.finish(),
@@ -57,12 +54,12 @@ impl Chain<'_> {
         ControlFlow::Continue(())
     }
 
-    async fn step(&mut self, hook: &Hook, first_look: bool) -> Step {
+    async fn step(&mut self, hook: &Hook, is_first_pass: bool) -> Step {
         let event = &self.prepared.event;
         if !hook.may_take(event) {
             return Step::Continue(None);
         }
-        let Some(result) = Box::pin(self.prepared.call_hook(self.work, hook)).await else {
+        let Some(result) = Box::pin(call_hook(self.job, hook, &self.prepared)).await else {
             return Step::Continue(None);
         };
         // The call's copy of a text has the known secrets taken out, and so has a fault.
@@ -73,9 +70,11 @@ impl Chain<'_> {
         match answer {
             _ if hook.monitor => Step::Continue(None),
             Answer::Deny(_) => Step::Break(messages::denial(event, &hook.name, &text)),
-            Answer::Escalate { value, .. } => self.escalate(hook, &text, value.filter(|_| first_look)).await,
-            Answer::Modify { value, .. } if first_look => Step::Continue(Some(value)),
-            Answer::Advise(_) if first_look => {
+            Answer::Escalate { value, .. } => {
+                self.escalate(hook, &text, value.filter(|_| is_first_pass)).await
+            }
+            Answer::Modify { value, .. } if is_first_pass => Step::Continue(Some(value)),
+            Answer::Advise(_) if is_first_pass => {
                 self.outcome.messages.push(messages::report(event.kind, &hook.name, &text, None));
                 Step::Continue(None)
             }
@@ -84,7 +83,7 @@ impl Chain<'_> {
     }
 
     async fn escalate(&mut self, hook: &Hook, reason: &str, value: Option<Value>) -> Step {
-        let (event, session) = (&self.prepared.event, &self.work.session);
+        let (event, session) = (&self.prepared.event, &self.job.session);
         let question = Question {
             hook: hook.name.to_string(),
             reason: messages::reason_given(reason),
@@ -92,7 +91,7 @@ impl Chain<'_> {
             tool: event.kind.is_tool_call().then(|| event.text("tool").to_owned()),
             value: value.as_ref().unwrap_or(event.value()).clone(),
         };
-        let consent = match (session.escalations, self.work.hook_set.settings.via) {
+        let consent = match (session.escalations, self.job.hook_set.settings.via) {
             (Escalations::Report, _) | (_, Some(Via::Queue)) | (Escalations::Queue, None) => {
                 Consent::CannotAsk
             }
@@ -109,7 +108,7 @@ impl Chain<'_> {
                 self.outcome.questions.push(question);
                 return Step::Continue(value);
             }
-            Consent::CannotAsk => approvals::wait(self.work, &question).await.err(),
+            Consent::CannotAsk => approvals::wait(self.job, &question).await.err(),
         };
         match refusal {
             None => Step::Continue(value),
@@ -124,7 +123,7 @@ impl Chain<'_> {
         // They were about the old value.
         event.given.remove("secrets");
         if kind == EventKind::PreToolCall {
-            event.fields.insert("actions".to_owned(), self.work.actions(&event));
+            event.fields.insert("actions".to_owned(), self.job.actions(&event));
         }
         self.prepared = PreparedEvent::new(event);
         self.outcome.value = Some(value);

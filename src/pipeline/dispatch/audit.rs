@@ -7,9 +7,12 @@ use std::{
 
 use serde::Serialize;
 
-use super::{job::JobState, moment::PreparedEvent, outcome::Call};
 use crate::{
     hooks::hook::Hook,
+    pipeline::{
+        outcome::Call,
+        state::{event::PreparedEvent, job::JobState},
+    },
     types::{
         answer::{AnswerKind, Failure},
         digest::Digest,
@@ -49,7 +52,7 @@ struct Record<'a> {
 
 /// A call in progress. One that is dropped unfinished was cancelled, and is logged as that.
 pub struct Pending<'a> {
-    work: &'a JobState,
+    job: &'a JobState,
     hook: &'a Hook,
     prepared: &'a PreparedEvent,
     began: Instant,
@@ -57,8 +60,8 @@ pub struct Pending<'a> {
 }
 
 impl<'a> Pending<'a> {
-    pub fn begin(work: &'a JobState, hook: &'a Hook, prepared: &'a PreparedEvent) -> Self {
-        Self { work, hook, prepared, began: Instant::now(), logged: false }
+    pub fn begin(job: &'a JobState, hook: &'a Hook, prepared: &'a PreparedEvent) -> Self {
+        Self { job, hook, prepared, began: Instant::now(), logged: false }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -91,13 +94,13 @@ impl<'a> Pending<'a> {
 
     fn blank(&self) -> Record<'a> {
         let event = &self.prepared.event;
-        let tool = || self.prepared.known(self.work).redact(&text::clip(event.text("tool"), 200));
+        let tool = || self.prepared.known_secrets(self.job).redact(&text::clip(event.text("tool"), 200));
         Record {
             version: Version,
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
-            session: text::clip(&self.work.session.id, ID_LIMIT),
-            job: text::clip(&self.work.id, ID_LIMIT),
-            agent: text::clip(&self.work.session.agent, ID_LIMIT),
+            session: text::clip(&self.job.session.id, ID_LIMIT),
+            job: text::clip(&self.job.id, ID_LIMIT),
+            agent: text::clip(&self.job.session.agent, ID_LIMIT),
             event: event.kind,
             tool: event.kind.is_tool_call().then(tool),
             hook: &self.hook.name,
@@ -113,7 +116,7 @@ impl<'a> Pending<'a> {
     }
 
     fn write(&self, record: &Record<'_>) {
-        let session = &self.work.session;
+        let session = &self.job.session;
         if let Err(error) = session.host.audit.append(record) {
             session.tell_once("", &format!("Hooks run, and are not being logged: {error:#}"));
         }

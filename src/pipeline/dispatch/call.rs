@@ -1,0 +1,186 @@
+//! Calls one hook with one event, and logs the call.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::{audit::Pending, recording::Recording};
+use crate::{
+    hooks::{
+        hook::Hook,
+        interface::{BackendResponse, GuestWorld, Request, Services},
+    },
+    pipeline::{
+        outcome::{Call, CallResult},
+        state::{event::PreparedEvent, job::JobState},
+    },
+    platform::desktop,
+    services::{live::Live, recorder::Recorder, secrets::KnownSecrets, world::World},
+    types::{
+        answer::{Answer, Fault},
+        text,
+    },
+};
+
+/// Calls a hook, and logs the call. `None` if it turns out not to take the event.
+pub async fn call_hook(job: &JobState, hook: &Hook, prepared: &PreparedEvent) -> Option<CallResult> {
+    let kind = prepared.event.kind;
+    let left = || prepared.event.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+    let ready = hook.ready(&job.session.host.context);
+    let ready = match left() {
+        Some(left) => {
+            tokio::time::timeout(left, ready).await.unwrap_or(Err("it is still loading".to_owned()))
+        }
+        None => ready.await,
+    };
+    if !hook.takes(kind) {
+        return None;
+    }
+    let time =
+        hook.time_limit(kind, job.hook_set.settings.lifecycle_timeout).min(left().unwrap_or(Duration::MAX));
+    let pending = Pending::begin(job, hook, prepared);
+    let recording = job.hook_set.settings.records_events.then(Recording::begin);
+    let response = match ready {
+        Ok(()) => call_backend(job, hook, prepared, time, Environment::Live(recording.as_ref())).await,
+        Err(why) => Err(Fault::unavailable(why)).into(),
+    };
+    // A server that has only now managed to start has only now response which events it takes.
+    if !hook.takes(kind) {
+        pending.discard();
+        return None;
+    }
+    let result = finish(job, hook, prepared, response, pending.elapsed());
+    let id = recording.and_then(|recording| {
+        recording.finish(job, prepared, hook, prepared.own_fields(job, hook, time), &result)
+    });
+    pending.finish(&result.call, id.as_deref());
+    job.session.person.watch(kind, &result.call);
+    if let (Some(failure), Some(detail)) = (result.call.failure, &result.call.reason) {
+        let summary = text::one_line(detail.lines().next().unwrap_or_default());
+        job.session
+            .tell_once(&job.id, &format!("Hook {} failed on {kind} ({failure}): {summary}", hook.name));
+    }
+    Some(result)
+}
+
+/// Sends the event to the hook's back end.
+pub async fn call_backend(
+    job: &JobState,
+    hook: &Hook,
+    prepared: &PreparedEvent,
+    time: Duration,
+    environment: Environment<'_>,
+) -> BackendResponse {
+    let attempt = async {
+        let request = Request {
+            context: &job.session.host.context,
+            event: &prepared.event,
+            json: prepared.shared_json()?,
+            own_fields: prepared.own_fields(job, hook, time),
+            secrets: (hook.scans && prepared.event.kind.is_scanned())
+                .then(|| prepared.secret_positions(job))
+                .transpose()?,
+            time_limit: time,
+            services: &CallServices { job: job, hook, environment: environment },
+        };
+        hook.backend.call(request).await
+    };
+    attempt.await.unwrap_or_else(|fault| Err(fault).into())
+}
+
+/// Holds an escalate-only hook to its two answers, and makes the call fit to be shown.
+pub fn finish(
+    job: &JobState,
+    hook: &Hook,
+    prepared: &PreparedEvent,
+    response: BackendResponse,
+    took: Duration,
+) -> CallResult {
+    let BackendResponse { mut answer, fuel, mut log, edges } = response;
+    if let Ok(other @ (Answer::Advise(_) | Answer::Deny(_) | Answer::Modify { .. })) = &mut answer
+        && hook.escalate_only
+        && prepared.event.kind.is_enforced()
+    {
+        let reason = format!("{} (turned from `{}`: this hook is escalate-only)", other.text(), other.kind());
+        *other = Answer::Escalate { reason, value: None };
+    }
+    let redact = |text: &str| prepared.known_secrets(job).redact(text);
+    if let Err(fault) = &mut answer {
+        fault.detail = redact(&fault.detail);
+    }
+    for line in &mut log {
+        line.text = redact(&line.text);
+    }
+    let reason = match &answer {
+        Ok(Answer::Allow) => None,
+        Ok(answer) => Some(redact(answer.text())),
+        Err(fault) => Some(fault.detail.clone()),
+    };
+    let call = Call {
+        hook: hook.name.to_string(),
+        answer: answer.as_ref().ok().map(Answer::kind),
+        failure: answer.as_ref().err().map(|fault| fault.kind),
+        micros: took.as_micros() as u64,
+        monitor: hook.monitor,
+        fuel,
+        reason,
+        log,
+    };
+    CallResult { answer, call, edges }
+}
+
+/// What a hook's host calls reach.
+pub enum Environment<'a> {
+    /// The real world. With a recording, the replies are kept for `replay`.
+    Live(Option<&'a Recording>),
+    /// The stand-ins of a test case.
+    StandIn(GuestWorld),
+}
+
+struct CallServices<'a> {
+    job: &'a JobState,
+    hook: &'a Hook,
+    environment: Environment<'a>,
+}
+
+impl Services for CallServices<'_> {
+    fn world(&self, identity: &Arc<str>) -> GuestWorld {
+        let recording = match &self.environment {
+            Environment::StandIn(world) => return world.clone(),
+            Environment::Live(recording) => recording,
+        };
+        let mut world: Arc<dyn World> = Arc::new(self.live_world(identity));
+        if let Some(recording) = recording {
+            world = Arc::new(Recorder { world, replies: recording.replies.clone() });
+        }
+        GuestWorld { world, workspace: self.job.session.workspace.clone(), fixed_time: None }
+    }
+
+    fn gateway_pass(&self) -> BoxFuture<'_, anyhow::Result<Option<Value>>> {
+        Box::pin(self.job.gateway_pass(self.hook))
+    }
+}
+
+impl CallServices<'_> {
+    fn live_world(&self, identity: &Arc<str>) -> Live {
+        let (session, name, hook_set) =
+            (self.job.session.clone(), self.hook.name.clone(), self.job.hook_set.clone());
+        Live {
+            home: session.host.context.home.clone(),
+            identity: identity.clone(),
+            session: session.id.clone(),
+            workspace: session.workspace.clone(),
+            allowance: self.job.allowance(self.hook),
+            state: OnceLock::new(),
+            tell: Box::new(move |line| {
+                let line = KnownSecrets::load(&hook_set.settings.secrets).redact(line);
+                desktop::show(&format!("hook {name}"), &line);
+                session.tell(&format!("Hook {name} says: {line}"));
+            }),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Runs an event through a job's hooks.
+//!
+//! An event that hooks enforce goes to `enforce`, a stop goes to `stop`, and any other event goes to
+//! `advise`. All three use `call` for each hook.
+
+pub(super) mod advise;
+pub mod approvals;
+mod audit;
+pub(super) mod call;
+pub mod enforce;
+pub mod recording;
+pub(super) mod stop;

@@ -1,0 +1,54 @@
+//! Runs the stop hooks, and decides within the stop budget whether the model goes back to work.
+
+use std::sync::Arc;
+
+use super::advise;
+use crate::{
+    pipeline::{
+        messages,
+        outcome::{Outcome, Verdict},
+        state::job::JobState,
+    },
+    types::{
+        event::{Event, EventKind},
+        text,
+    },
+};
+
+/// `reminder` is the name and text of an objection that the agent itself makes.
+pub async fn run(job: &Arc<JobState>, mut event: Event, reminder: Option<(&str, &str)>) -> Outcome {
+    let rules = job.hook_set.settings.stop;
+    if rules.max_rejections == 0 {
+        return Outcome::new(Verdict::Allow);
+    }
+    let budget = job.session.memory().budget;
+    event.fill("rejections", || budget.rejections().into());
+    let so_far = event.get("rejections").as_u64().map_or(0, |count| u32::try_from(count).unwrap_or(u32::MAX));
+    let mut budget = budget.with_rejections(so_far);
+    // Hooks run even when the budget is spent, because only they know whether they still object.
+    let (mut objections, calls) = advise::call_all(job, event).await;
+    if objections.is_empty() && reminder.is_none() {
+        return Outcome { calls, ..Outcome::new(Verdict::Allow) };
+    }
+    match budget.reject(rules) {
+        Ok(left) => {
+            job.session.memory().budget = budget;
+            objections.extend(reminder.map(|(name, text)| (name.to_owned(), text.to_owned())));
+            let report =
+                |(hook, text): &(String, String)| messages::report(EventKind::Stop, hook, text, Some(left));
+            Outcome {
+                messages: objections.iter().map(report).collect(),
+                calls,
+                ..Outcome::new(Verdict::Object)
+            }
+        }
+        Err(why) => {
+            for (hook, text) in &objections {
+                let text = text::one_line(&text::clip(text, 500));
+                job.session
+                    .tell(&format!("The turn ends over an objection of hook {hook}, since {why}: {text}"));
+            }
+            Outcome { calls, ..Outcome::new(Verdict::Allow) }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! An event with its serialized JSON and its secret scan, shared by all hook calls.
+
+use std::{sync::OnceLock, time::Duration};
+
+use serde_json::{Map, Value, json};
+
+use super::job::JobState;
+use crate::{
+    hooks::hook::Hook,
+    services::secrets::KnownSecrets,
+    types::{
+        answer::{Failure, Fault},
+        event::Event,
+        json,
+    },
+};
+
+/// An event, with what is worked out from it once for all of its hooks.
+pub struct PreparedEvent {
+    pub event: Event,
+    json: OnceLock<Result<String, Fault>>,
+    known: OnceLock<KnownSecrets>,
+    secret_positions: OnceLock<Result<Value, Fault>>,
+}
+
+impl PreparedEvent {
+    pub fn new(event: Event) -> Self {
+        Self { event, json: OnceLock::new(), known: OnceLock::new(), secret_positions: OnceLock::new() }
+    }
+
+    /// The fields that all hooks get, if they are within the limits.
+    pub fn shared_json(&self) -> Result<&str, Fault> {
+        let make = || {
+            let too =
+                |what| Fault::new(Failure::Error, format!("the event is {what}, so the hook was not called"));
+            if self.event.fields.values().any(|value| json::depth(value) >= json::DEPTH_LIMIT) {
+                return Err(too("nested more than 128 deep"));
+            }
+            let text = serde_json::to_string(&self.event.fields).unwrap_or_default();
+            if text.len() > json::SIZE_LIMIT { Err(too("larger than 16 MiB")) } else { Ok(text) }
+        };
+        self.json.get_or_init(make).as_deref().map_err(Fault::clone)
+    }
+
+    pub fn is_within_limits(&self) -> bool {
+        self.shared_json().is_ok()
+    }
+
+    /// Read afresh for each event, since the call before may have written a secret's file.
+    pub fn known_secrets(&self, job: &JobState) -> &KnownSecrets {
+        self.known.get_or_init(|| KnownSecrets::load(&job.hook_set.settings.secrets))
+    }
+
+    pub fn secret_positions(&self, job: &JobState) -> Result<Value, Fault> {
+        let scan = || match self.event.given.get("secrets") {
+            Some(given) => Ok(given.clone()),
+            None => (self
+                .known_secrets(job)
+                .scan(self.event.value())
+                .map(|secret_positions| json!(secret_positions)))
+            .map_err(|why| Fault::new(Failure::Error, format!("{why}, so the hook was not called"))),
+        };
+        self.secret_positions.get_or_init(scan).clone()
+    }
+
+    /// The fields that differ from hook to hook.
+    pub fn own_fields(&self, job: &JobState, hook: &Hook, time: Duration) -> Map<String, Value> {
+        let given = |key| self.event.given.get(key).cloned();
+        let mut config = hook.config.clone();
+        match (config.as_object_mut(), given("config")) {
+            (Some(own), Some(Value::Object(given))) => own.extend(given),
+            (_, Some(given)) => config = given,
+            (_, None) => {}
+        }
+        let mut fields = json::fields(json!({ "config": config, "timeout_ms": time.as_millis() as u64 }));
+        if hook.escalate_only {
+            let request = given("request").unwrap_or_else(|| job.request().into());
+            let model =
+                given("agent_model").or_else(|| job.session.agent_model.as_ref().map(|model| json!(model)));
+            fields.insert("request".to_owned(), request);
+            fields.extend(model.map(|model| ("agent_model".to_owned(), model)));
+        }
+        fields
+    }
+}

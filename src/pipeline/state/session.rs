@@ -1,0 +1,131 @@
+//! The state of one conversation: where it runs, its stop budget and the notices that it has shown.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use super::{host::HostState, stop_budget::StopBudget};
+use crate::{
+    config::layers::{real_path, workspace_of},
+    hooks::{hook::Hook, set::HookSet},
+    mcp::server::Server,
+    pipeline::person::Person,
+    services::world::Identity,
+    types::{id::fresh_id, mutex::locked, text},
+};
+
+/// What a front end knows of a session.
+pub struct SessionOptions {
+    pub agent: String,
+    pub id: String,
+    pub cwd: PathBuf,
+    /// Found from `cwd` by default.
+    pub workspace: Option<PathBuf>,
+    /// Where the session began, if that was elsewhere.
+    pub began_in: Option<PathBuf>,
+    pub agent_model: Option<Identity>,
+    pub escalations: Escalations,
+    /// Servers of the session that also supply the hooks which always fail open.
+    pub servers: Vec<(String, Arc<Server>)>,
+}
+
+/// What the front end can do about an escalation.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Escalations {
+    /// Ask the person, and if that cannot be done wait for `hookcage approve`.
+    Ask,
+    /// As `Ask`, but the client says yes to everything, so it is asked only if the config insists.
+    Queue,
+    /// Leave the questions in the outcome.
+    Report,
+    /// Ask the person, and if that cannot be done leave the questions in the outcome.
+    AskOrReport,
+}
+
+impl SessionOptions {
+    pub fn new(agent: &str, cwd: &Path) -> Self {
+        Self {
+            agent: agent.to_owned(),
+            id: fresh_id("ses"),
+            cwd: cwd.to_owned(),
+            workspace: None,
+            began_in: None,
+            agent_model: None,
+            escalations: Escalations::Ask,
+            servers: Vec::new(),
+        }
+    }
+}
+
+pub struct SessionState {
+    pub host: Arc<HostState>,
+    pub person: Arc<dyn Person>,
+    pub agent: String,
+    pub id: Arc<str>,
+    pub cwd: PathBuf,
+    pub workspace: PathBuf,
+    pub agent_model: Option<Identity>,
+    pub escalations: Escalations,
+    pub began_in: Option<PathBuf>,
+    pub own_hooks: Vec<Arc<Hook>>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub budget: StopBudget,
+    /// Notices that have been given, by digest, so that each is given once.
+    pub told: HashSet<String>,
+    pub hook_set: Option<Arc<HookSet>>,
+}
+
+impl SessionState {
+    pub fn new(host: Arc<HostState>, options: SessionOptions, person: Arc<dyn Person>) -> Self {
+        let SessionOptions { agent, id, cwd, workspace, began_in, agent_model, escalations, servers } =
+            options;
+        let workspace = match workspace {
+            Some(given) => real_path(&given),
+            None => workspace_of(&host.context.home, began_in.as_ref().unwrap_or(&cwd)),
+        };
+        let own_hooks =
+            servers.into_iter().map(|(name, server)| Arc::new(Hook::of_client_server(&name, server)));
+        Self {
+            own_hooks: own_hooks.collect(),
+            cwd: real_path(&cwd),
+            id: id.into(),
+            memory: Mutex::default(),
+            host,
+            person,
+            agent,
+            workspace,
+            agent_model,
+            escalations,
+            began_in,
+        }
+    }
+
+    pub fn memory(&self) -> MutexGuard<'_, Memory> {
+        locked(&self.memory)
+    }
+
+    pub fn tell(&self, notice: &str) {
+        self.person.tell(&text::printable(notice));
+    }
+
+    /// Tells the person, unless they have had this notice within `scope`.
+    pub fn tell_once(&self, scope: &str, notice: &str) {
+        const REMEMBERED: usize = 256;
+        let is_new = {
+            let told = &mut self.memory().told;
+            if told.len() >= REMEMBERED {
+                told.clear();
+            }
+            told.insert(crate::types::digest::key(&[scope.as_bytes(), notice.as_bytes()]))
+        };
+        if is_new {
+            self.tell(notice);
+        }
+    }
+}

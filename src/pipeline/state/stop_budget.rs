@@ -1,0 +1,81 @@
+//! Counts how often objections have sent the model back to work.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{file::Budget, merged::StopRules};
+
+/// `adapt` stores this in its session files, so the fields keep their names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StopBudget {
+    rejections: u32,
+    /// Whether the model was sent back and has called no tool since.
+    sent_back: bool,
+}
+
+impl StopBudget {
+    pub fn rejections(self) -> u32 {
+        self.rejections
+    }
+
+    /// Replaces the count with one that the caller of `dispatch` keeps.
+    pub fn with_rejections(self, rejections: u32) -> Self {
+        Self { rejections, ..self }
+    }
+
+    pub fn start_job(&mut self, rules: StopRules) {
+        self.sent_back = false;
+        if rules.budget == Budget::Prompt {
+            self.rejections = 0;
+        }
+    }
+
+    pub fn note_tool_call(&mut self) {
+        self.sent_back = false;
+    }
+
+    /// Counts one rejection and returns how many are left. If the model must be let go instead, the
+    /// error says why.
+    pub fn reject(&mut self, rules: StopRules) -> Result<u32, String> {
+        if self.rejections >= rules.max_rejections {
+            return Err(format!("the stop budget of {} is spent", rules.max_rejections));
+        }
+        if rules.accept_repeat && self.sent_back {
+            return Err("the model ended again".to_owned());
+        }
+        *self = Self { rejections: self.rejections + 1, sent_back: true };
+        Ok(rules.max_rejections - self.rejections)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RULES: StopRules = StopRules { max_rejections: 2, budget: Budget::Prompt, accept_repeat: false };
+
+    #[test]
+    fn the_model_is_let_go_once_the_budget_is_spent() {
+        let mut budget = StopBudget::default();
+        let left = [(); 3].map(|()| budget.reject(RULES));
+        assert_eq!(left, [Ok(1), Ok(0), Err("the stop budget of 2 is spent".to_owned())]);
+        assert_eq!(budget.rejections(), 2);
+    }
+
+    #[test]
+    fn a_new_prompt_resets_the_count_unless_the_budget_is_for_the_session() {
+        for (scope, rejections) in [(Budget::Prompt, 0), (Budget::Session, 2)] {
+            let mut budget = StopBudget::default().with_rejections(2);
+            budget.start_job(StopRules { budget: scope, ..RULES });
+            assert_eq!(budget.rejections(), rejections);
+        }
+    }
+
+    #[test]
+    fn a_repeated_stop_is_accepted_only_with_no_tool_call_in_between() {
+        let (mut budget, rules) = (StopBudget::default(), StopRules { accept_repeat: true, ..RULES });
+        assert_eq!(budget.reject(rules), Ok(1));
+        assert_eq!(budget.reject(rules), Err("the model ended again".to_owned()));
+        budget.note_tool_call();
+        assert_eq!(budget.reject(rules), Ok(0));
+    }
+}
