@@ -11,6 +11,7 @@ mod author;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+mod dialects;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;

@@ -1,7 +1,6 @@
 //! The command hook of other agents: one payload in, one JSON object out, in each agent's dialect.
 
 mod answer;
-pub mod dialect;
 pub mod input;
 pub mod payload;
 pub mod run;
@@ -17,8 +16,7 @@ use anyhow::anyhow;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use answer::Reply;
-use dialect::AgentEvent;
+use crate::dialects::{agent::event_named, event::AgentEvent};
 use payload::Payload;
 use run::Invocation;
 
@@ -27,19 +25,19 @@ pub fn answer(invocation: Invocation, runtime: Result<&Runtime, &io::Error>) -> 
     let (began, agent) = (Instant::now(), invocation.agent);
     let input = input::read();
     let name = input.event_name().or(invocation.event.as_deref()).map(str::to_owned);
-    let agent_event = match name.as_deref() {
-        Some(name) => AgentEvent::named(name),
+    let event = match name.as_deref() {
+        Some(name) => event_named(name),
         // With no name, the fields still tell a tool call.
         None => input.looks_like_tool_call().then_some(AgentEvent::BeforeTool),
     };
-    let Some(agent_event) = agent_event else { return json!({}) };
-    let payload = input.parsed.and_then(|json| Payload::new(agent, agent_event, json));
-    let speaker = payload.as_ref().map_or(agent, |payload| payload.speaker);
-    let capabilities = agent.capabilities_through(speaker);
+    let Some(event) = event else { return json!({}) };
+    let payload = input.parsed.and_then(|json| Payload::new(agent, event, json));
+    let sender = payload.as_ref().map_or(agent, |payload| payload.sender);
+    let capabilities = agent.capabilities_under(sender);
     let original = payload.as_ref().map(Payload::result_shape).unwrap_or_default();
     let reply = match (payload, runtime) {
         (Ok(payload), Ok(runtime)) => {
-            let deadline = began + invocation.deadline.unwrap_or(agent_event.deadline());
+            let deadline = began + invocation.deadline.unwrap_or(event.deadline());
             let running = Box::pin(run::run(invocation, payload, capabilities, deadline));
             let ended = catch_unwind(AssertUnwindSafe(|| runtime.block_on(running)));
             ended.unwrap_or_else(|_| Err(anyhow!("hookcage crashed"))).map_err(|error| format!("{error:#}"))
@@ -47,6 +45,6 @@ pub fn answer(invocation: Invocation, runtime: Result<&Runtime, &io::Error>) -> 
         (_, Err(error)) => Err(format!("hookcage cannot start: {error}")),
         (Err(why), _) => Err(format!("the agent's payload cannot be read: {why}")),
     };
-    let reply = reply.unwrap_or_else(|why| Reply::without_hooks(agent_event, &why));
-    answer::render(agent, agent_event, &reply.within(agent_event, capabilities), original)
+    let reply = reply.unwrap_or_else(|why| answer::without_hooks(event, &why));
+    answer::render(agent, event, &answer::degrade(reply, event, capabilities), original)
 }

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::dialect::{Agent, AgentEvent};
 use crate::{
-    provider::chat::content_text,
+    dialects::{agent::Agent, event::AgentEvent},
     services::world::Identity,
     types::{
         event::{Event, EventKind},
@@ -16,19 +15,15 @@ use crate::{
 
 pub struct Payload {
     /// The agent that sent it, which is not always the one whose settings named us.
-    pub speaker: Agent,
+    pub sender: Agent,
     pub agent_event: AgentEvent,
     json: Value,
 }
 
 impl Payload {
     pub fn new(agent: Agent, agent_event: AgentEvent, json: Value) -> Result<Self, String> {
-        let speaker = match agent {
-            Agent::Claude if json.get("cursor_version").is_some() => Agent::Cursor,
-            Agent::Claude if json.get("timestamp").is_some() => Agent::Copilot,
-            agent => agent,
-        };
-        let payload = Self { speaker, agent_event, json };
+        let sender = agent.sender_of(&json);
+        let payload = Self { sender, agent_event, json };
         let has_arguments =
             matches!(payload.any(&["tool_input", "toolArgs"]), Value::Object(_) | Value::String(_));
         match agent_event.kind().is_tool_call()
@@ -61,7 +56,7 @@ impl Payload {
 
     pub fn model(&self) -> Option<Identity> {
         Some(Identity {
-            provider: self.speaker.provider().to_owned(),
+            provider: self.sender.dialect().provider().to_owned(),
             model: self.json["model"].as_str()?.to_owned(),
         })
     }
@@ -88,10 +83,8 @@ impl Payload {
         let of_server = context["server_name"].as_str().zip(context["tool_name"].as_str());
         let (source, tool) = of_server
             .or_else(|| name.strip_prefix("mcp__")?.split_once("__"))
-            .or_else(|| name.strip_prefix("mcp_").filter(|_| self.speaker == Agent::Gemini)?.split_once('_'))
-            .or_else(|| name.strip_prefix("MCP:").map(|tool| ("mcp", tool)))
-            .or_else(|| name.rsplit_once('-').filter(|_| self.speaker == Agent::Copilot))
-            .unwrap_or((self.speaker.name(), name));
+            .or_else(|| self.sender.dialect().split_mcp_tool(name))
+            .unwrap_or((self.sender.name(), name));
         format!("{source}.{tool}")
     }
 
@@ -106,18 +99,19 @@ impl Payload {
         }
     }
 
-    /// What the model would read. Only Claude takes a result back in its own shape; the others take text.
+    /// Returns the result that the model would read. Only Claude Code takes a result back in its own shape.
     fn result(&self) -> Value {
-        let response = &self.json["tool_response"];
         let texts =
             [&self.json["toolResult"]["textResultForLlm"], &self.json["tool_result"]["text_result_for_llm"]];
-        match texts.into_iter().find(|text| text.is_string()) {
-            Some(text) => text.clone(),
-            None if self.speaker == Agent::Gemini => content_text(&response["llmContent"]).into(),
-            None => match self.any(&["tool_response", "tool_output", "error", "error_message"]) {
-                Value::Null => "".into(),
-                result => result.clone(),
-            },
+        if let Some(text) = texts.into_iter().find(|text| text.is_string()) {
+            return text.clone();
+        }
+        if let Some(text) = self.sender.dialect().result_text(&self.json) {
+            return text.into();
+        }
+        match self.any(&["tool_response", "tool_output", "error", "error_message"]) {
+            Value::Null => "".into(),
+            result => result.clone(),
         }
     }
 
@@ -129,7 +123,7 @@ impl Payload {
     fn failed(&self) -> bool {
         let (response, kind) = (&self.json["tool_response"], &self.json["toolResult"]["resultType"]);
         self.agent_event == AgentEvent::AfterToolFailure
-            || self.speaker == Agent::Gemini && !response["error"].is_null()
+            || self.sender.dialect().reports_failure(&self.json)
             || response["isError"] == true
             || kind.as_str().is_some_and(|kind| kind != "success")
     }

@@ -10,8 +10,6 @@ use anyhow::anyhow;
 use serde_json::json;
 
 use super::{
-    answer::{Hold, Reply},
-    dialect::{Agent, AgentEvent, Capabilities},
     payload::Payload,
     session_file::{self, Arrival, SessionFile},
 };
@@ -20,6 +18,12 @@ use crate::{
         file::Via,
         layers::{real_path, workspace_of},
         variables,
+    },
+    dialects::{
+        agent::Agent,
+        dialect::Capabilities,
+        event::AgentEvent,
+        reply::{Hold, Reply},
     },
     pipeline::{
         host::{Host, Options},
@@ -77,7 +81,7 @@ pub async fn run(
     }
     let mut event = payload.event();
     event.deadline = Some(deadline);
-    let path = session_file::path(&host.context().home, payload.speaker, payload.session());
+    let path = session_file::path(&host.context().home, payload.sender, payload.session());
     let parts = parts_of(&event);
     let (key, source) = (key_of(&parts), format!("{} {}", invocation.agent, invocation.scope));
     let (before, is_kept) = match arrive(&path, &key, &source, &payload, deadline).await {
@@ -103,8 +107,7 @@ pub async fn run(
     for notice in &ignored {
         session.tell_once(notice);
     }
-    if is_new_job && let Some(notice) = wiring::missing(job.hook_set(), session.workspace(), payload.speaker)
-    {
+    if is_new_job && let Some(notice) = wiring::missing(job.hook_set(), session.workspace(), payload.sender) {
         session.tell_once(&notice);
     }
     let kind = event.kind;
@@ -193,7 +196,7 @@ fn open_session(host: &Host, payload: &Payload, saved: &SessionFile, person: Arc
         began_in: saved.began_in.clone(),
         agent_model: saved.model.clone(),
         escalations: Escalations::Report,
-        ..SessionOptions::new(payload.speaker.name(), &payload.cwd())
+        ..SessionOptions::new(payload.sender.name(), &payload.cwd())
     };
     host.open(options, person)
 }

@@ -9,8 +9,8 @@ use std::{
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::{answer::Hold, dialect::Agent};
 use crate::{
+    dialects::{agent::Agent, reply::Hold},
     pipeline::{job::Snapshot, state::stop_budget::StopBudget},
     platform::files,
     services::{model::Spent, world::Identity},

@@ -6,9 +6,10 @@ use serde_json::json;
 
 use super::{console, hook_flags::HookFlags, runtime};
 use crate::{
-    adapt::{self, dialect::Agent, run::Invocation},
+    adapt::{self, run::Invocation},
+    dialects::agent::Agent,
     platform::process,
-    types::quantity::Period,
+    types::{keyword, quantity::Period},
 };
 
 /// Be another agent's command hook: its payload on standard input, and its answer on standard output
@@ -18,9 +19,9 @@ use crate::{
     Example:\n  hookcage adapt claude < payload.json"
 )]
 pub struct Args {
-    /// claude, codex, gemini, copilot or cursor
+    #[arg(help = keyword::alternatives(Agent::ALL))]
     agent: Agent,
-    /// The agent's name for the event, for payloads that do not say
+    /// The agent's name for the event, or hookcage's, for payloads that do not name it
     event: Option<String>,
     /// A name for the settings file that runs this. An event that comes through two counts once
     #[arg(long, value_name = "NAME", default_value = "")]

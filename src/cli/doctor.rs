@@ -10,14 +10,11 @@ use std::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::{
-    console,
-    setup::{Scope, last_step},
-    status::Status,
-};
+use super::{console, setup::Scope, status::Status};
 use crate::{
-    adapt::{dialect::Agent, session_file},
+    adapt::session_file,
     config::{layers::workspace_of, pause},
+    dialects::agent::Agent,
     history::entry::{self, Entry},
     hooks::set::HookSet,
     pipeline::host::{Host, Options},
@@ -215,7 +212,7 @@ impl Checkup<'_> {
             .into_iter()
             .filter(|agent_event| !wired.contains_key(agent_event))
         {
-            let name = agent.event_name(agent_event).unwrap_or_default();
+            let name = agent.dialect().event_name(agent_event).unwrap_or_default();
             self.add(
                 about,
                 Level::Problem,
@@ -231,8 +228,10 @@ impl Checkup<'_> {
                 None,
             ),
             None => {
-                let fix = last_step(target)
-                    .map_or_else(|| format!("start {} and send a prompt", agent.title()), str::to_owned);
+                let fix = target.last_step().map_or_else(
+                    || format!("start {} and send a prompt", agent.dialect().title()),
+                    str::to_owned,
+                );
                 self.add(
                     about,
                     Level::Note,

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{console, status::Status};
 use crate::{
-    adapt::dialect::Agent,
     config::layers::workspace_of,
+    dialects::agent::Agent,
     hooks::set::HookSet,
     pipeline::host::{Host, Options},
     platform::process::is_installed,
@@ -24,8 +24,7 @@ use crate::{
     after_help = "Example:\n  hookcage setup claude\n  hookcage setup codex --project\n  hookcage setup claude --undo"
 )]
 pub struct Args {
-    /// claude, codex, gemini, copilot, cursor or buzz
-    #[arg(value_name = "AGENT", value_parser = agent)]
+    #[arg(value_name = "AGENT", value_parser = agent, help = keyword::alternatives(agent_names()))]
     agent: Choice,
     #[command(flatten)]
     scope: Scope,
@@ -54,12 +53,15 @@ enum Choice {
     Buzz,
 }
 
+fn agent_names() -> Vec<&'static str> {
+    Agent::ALL.iter().map(|agent| agent.name()).chain(["buzz"]).collect()
+}
+
 fn agent(word: &str) -> Result<Choice, String> {
-    let known: Vec<&str> = Agent::ALL.iter().map(|agent| agent.name()).chain(["buzz"]).collect();
     match word.parse() {
         Ok(agent) => Ok(Choice::Agent(agent)),
         Err(_) if keyword::same_word(word, "buzz") => Ok(Choice::Buzz),
-        Err(_) => Err(keyword::unknown("agent", word, &known)),
+        Err(_) => Err(keyword::unknown("agent", word, &agent_names())),
     }
 }
 
@@ -110,27 +112,13 @@ impl Args {
     }
 }
 
-/// What an agent needs before it runs a hook that its settings name.
-pub fn last_step(target: &Target) -> Option<&'static str> {
-    match (target.agent, &target.project) {
-        (Agent::Codex, _) => Some(
-            "Codex skips hooks that it has not been told to trust, and says nothing. Start it, trust the project, \
-             and trust each hookcage entry in /hooks.",
-        ),
-        (Agent::Gemini, _) | (Agent::Copilot | Agent::Cursor, Some(_)) => {
-            Some("Trust the project's folder when the agent asks.")
-        }
-        _ => None,
-    }
-}
-
 async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
     let (agent, wanted) = (target.agent, target.wanted(host.context()));
     let changed = target.wire(&host.context().home, &wanted, Command::current()?)?;
     let hook_set = HookSet::in_folder(host.context(), &std::env::current_dir()?);
     let mut report = Report {
         changed,
-        events: wanted.iter().filter_map(|agent_event| agent.event_name(*agent_event)).collect(),
+        events: wanted.iter().filter_map(|agent_event| agent.dialect().event_name(*agent_event)).collect(),
         ..Report::default()
     };
     report.steps.extend(hook_set.notices.iter().cloned().chain(hook_set.load_errors()));
@@ -138,15 +126,15 @@ async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
         // Compiled now, so that the first event does not wait.
         report.steps.extend(hook.backend.compile(host.context()).await.err());
         let limits = limits::of(hook, agent).into_iter();
-        report
-            .limits
-            .extend(limits.map(|limit| format!("hook {}, under {}: {limit}.", hook.name, agent.title())));
+        report.limits.extend(
+            limits.map(|limit| format!("hook {}, under {}: {limit}.", hook.name, agent.dialect().title())),
+        );
     }
     if hook_set.hooks.is_empty() {
         report.steps.push("No hook runs here yet; `hookcage add` installs one.".to_owned());
     }
-    report.steps.extend(last_step(&target).map(str::to_owned));
-    report.steps.extend(changed.then(|| format!("Restart {} if it is running.", agent.title())));
+    report.steps.extend(target.last_step().map(str::to_owned));
+    report.steps.extend(changed.then(|| format!("Restart {} if it is running.", agent.dialect().title())));
     Ok(Report { path: target.path, ..report })
 }
 

@@ -5,12 +5,12 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::{
-    adapt::{
-        dialect::{Agent, AgentEvent},
-        input::Input,
-        payload::Payload,
-    },
+    adapt::{input::Input, payload::Payload},
     author::fuzz::{instrument::instrument, words::Words},
+    dialects::{
+        agent::{Agent, event_named},
+        event::AgentEvent,
+    },
     history::{entry::Entry, replay},
     install::registry::Artifact,
     mcp::hook::answer_of,
@@ -68,7 +68,7 @@ pub fn payload(bytes: &[u8]) -> bool {
     let input = Input::of(bytes);
     let agent_event = input
         .event_name()
-        .and_then(AgentEvent::named)
+        .and_then(event_named)
         .or(input.looks_like_tool_call().then_some(AgentEvent::BeforeTool));
     let actions = |agent: &Agent| {
         let payload = Payload::new(*agent, agent_event?, input.parsed.clone().ok()?).ok()?;

@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, path::Path};
 use serde_json::json;
 
 use crate::{
-    adapt::dialect::{Agent, AgentEvent},
     author::cases::case::Case,
     cli::hook_flags,
     config::{
@@ -13,6 +12,7 @@ use crate::{
         lock::LockFile,
         merged::{Overrides, Settings},
     },
+    dialects::{agent::Agent, event::AgentEvent},
     install::edit,
     services::secrets::{KnownSecrets, sources},
     setup,
@@ -113,7 +113,7 @@ pub fn settings(bytes: &[u8]) -> bool {
             |text: &str| setup::settings::Settings::parse(*agent, Path::new("settings.json"), text).ok();
         let settings = parse(str::from_utf8(bytes).ok()?)?;
         let entry =
-            setup::settings::entry(*agent, AgentEvent::Stop, &format!("hookcage adapt {agent} --scope user"));
+            agent.dialect().settings_entry(AgentEvent::Stop, &format!("hookcage adapt {agent} --scope user"));
         settings.set(&BTreeMap::from([(AgentEvent::Stop, entry)])).ok()?;
         assert!(parse(&settings.text()).is_some(), "the settings were broken");
         Some(())

@@ -1,7 +1,7 @@
 //! What of a hook an agent cannot honour.
 
 use crate::{
-    adapt::dialect::{Agent, AgentEvent},
+    dialects::{agent::Agent, event::AgentEvent},
     hooks::hook::Hook,
     types::event::EventKind,
 };
@@ -9,10 +9,10 @@ use crate::{
 /// A sentence for each thing that the hook may do and the agent cannot, with what happens instead.
 pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
     use EventKind::*;
-    let capabilities = agent.capabilities();
+    let capabilities = agent.dialect().capabilities();
     let modifies = !hook.escalate_only && hook.backend.may_modify();
     let takes = |kind| hook.events.as_ref().is_none_or(|events| events.contains(&kind));
-    let has = |agent_event| agent.event_name(agent_event).is_some();
+    let has = |event| agent.dialect().event_name(event).is_some();
     let rules = [
         (
             takes(PreToolCall) && !capabilities.asks,

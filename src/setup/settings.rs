@@ -7,10 +7,10 @@ use jsonc_parser::{
     ParseOptions,
     cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
-    adapt::dialect::{Agent, AgentEvent},
+    dialects::{agent::Agent, event::AgentEvent},
     types::json,
 };
 
@@ -18,25 +18,6 @@ pub struct Settings {
     agent: Agent,
     root: CstRootNode,
     has_bom: bool,
-}
-
-/// The entry with which an agent runs `command` on a agent_event.
-pub fn entry(agent: Agent, agent_event: AgentEvent, command: &str) -> Value {
-    let seconds = agent_event.agent_timeout();
-    match agent {
-        Agent::Claude | Agent::Codex => {
-            json!({ "hooks": [{ "type": "command", "command": command, "timeout": seconds }] })
-        }
-        Agent::Gemini => {
-            json!({ "hooks": [{ "type": "command", "command": command, "timeout": seconds * 1000 }] })
-        }
-        Agent::Copilot => json!({ "type": "command", "bash": command, "timeoutSec": seconds }),
-        // The budget is ours to keep, and may be more than Cursor's own five.
-        Agent::Cursor if agent_event == AgentEvent::Stop => {
-            json!({ "command": command, "timeout": seconds, "loop_limit": 100 })
-        }
-        Agent::Cursor => json!({ "command": command, "timeout": seconds }),
-    }
 }
 
 fn input(value: &Value) -> CstInputValue {
@@ -85,10 +66,10 @@ impl Settings {
     /// For each event that we are wired into, the program that it runs.
     pub fn wired(&self) -> BTreeMap<AgentEvent, String> {
         let all = self.root.to_serde_value().unwrap_or_default();
-        let program = |agent_event| {
-            let entries = json::items(&all["hooks"][self.agent.event_name(agent_event)?]).iter();
+        let program = |event| {
+            let entries = json::items(&all["hooks"][self.agent.dialect().event_name(event)?]).iter();
             let mut hooks = entries.flat_map(|entry| json::items(&entry["hooks"]).iter().chain([entry]));
-            hooks.find_map(|hook| self.own_words(hook)).map(|mut words| (agent_event, words.swap_remove(0)))
+            hooks.find_map(|hook| self.own_words(hook)).map(|mut words| (event, words.swap_remove(0)))
         };
         AgentEvent::ALL.into_iter().filter_map(program).collect()
     }
@@ -105,18 +86,20 @@ impl Settings {
             return Ok(());
         }
         let root = self.root.object_value_or_create().context("it is not a JSON object")?;
-        if matches!(self.agent, Agent::Copilot | Agent::Cursor) && root.get("version").is_none() {
-            root.append("version", input(&1.into()));
+        if let Some(version) = self.agent.dialect().settings_version()
+            && root.get("version").is_none()
+        {
+            root.append("version", input(&version.into()));
         }
         let hooks = root.object_value_or_create("hooks").context("its `hooks` is not an object")?;
-        for (agent_event, name) in AgentEvent::ALL
+        for (event, name) in AgentEvent::ALL
             .into_iter()
-            .filter_map(|agent_event| Some((agent_event, self.agent.event_name(agent_event)?)))
+            .filter_map(|event| Some((event, self.agent.dialect().event_name(event)?)))
         {
             let list = hooks.array_value(name);
             let (is_there, removed) =
-                list.as_ref().map_or((false, false), |list| self.clear(list, wanted.get(&agent_event)));
-            match wanted.get(&agent_event) {
+                list.as_ref().map_or((false, false), |list| self.clear(list, wanted.get(&event)));
+            match wanted.get(&event) {
                 Some(entry) if !is_there => {
                     hooks
                         .array_value_or_create(name)

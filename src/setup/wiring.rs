@@ -9,10 +9,10 @@ use std::{
 use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::settings::{self, Settings};
+use super::settings::Settings;
 use crate::{
-    adapt::dialect::{Agent, AgentEvent},
     config::{trust::Trusted, variables},
+    dialects::{agent::Agent, dialect::SettingsFile, event::AgentEvent},
     hooks::{
         context::{LoadContext, Site},
         set::HookSet,
@@ -79,19 +79,19 @@ impl Command {
 
 impl Target {
     pub fn new(agent: Agent, project: Option<PathBuf>) -> Self {
-        let (variable, folder, name) = match (agent, &project) {
-            (Agent::Claude, _) => ("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
-            (Agent::Codex, _) => ("CODEX_HOME", ".codex", "hooks.json"),
-            (Agent::Gemini, _) => ("", ".gemini", "settings.json"),
-            (Agent::Copilot, Some(_)) => ("", ".github", "hooks/hookcage.json"),
-            (Agent::Copilot, None) => ("COPILOT_HOME", ".copilot", "hooks/hookcage.json"),
-            (Agent::Cursor, _) => ("", ".cursor", "hooks.json"),
-        };
+        let SettingsFile { folder, variable, name } = agent.dialect().settings_file(project.is_some());
         let folder = match &project {
             Some(project) => project.join(folder),
-            None => variables::plain(variable).map_or_else(|| home::user_dir().join(folder), PathBuf::from),
+            None => variable
+                .and_then(variables::plain)
+                .map_or_else(|| home::user_dir().join(folder), PathBuf::from),
         };
         Self { agent, project, path: folder.join(name) }
+    }
+
+    /// What the person must do before the agent runs the hooks of these settings.
+    pub fn last_step(&self) -> Option<&'static str> {
+        self.agent.dialect().last_step(self.project.is_some())
     }
 
     pub fn scope(&self) -> &'static str {
@@ -140,27 +140,14 @@ impl Target {
     }
 
     /// Registers these events, and no others. Says whether the file changed.
-    pub fn wire(
-        &self,
-        home: &Home,
-        agent_events: &BTreeSet<AgentEvent>,
-        command: Command,
-    ) -> anyhow::Result<bool> {
-        let entry = |agent_event: &AgentEvent| {
-            Some((
-                *agent_event,
-                settings::entry(
-                    self.agent,
-                    *agent_event,
-                    &command.line(self, self.agent.event_name(*agent_event)?),
-                ),
-            ))
+    pub fn wire(&self, home: &Home, events: &BTreeSet<AgentEvent>, command: Command) -> anyhow::Result<bool> {
+        let dialect = self.agent.dialect();
+        let entry = |&event: &AgentEvent| {
+            Some((event, dialect.settings_entry(event, &command.line(self, dialect.event_name(event)?))))
         };
         let old = self.text()?;
-        let new = self.rewritten(
-            old.as_deref().unwrap_or_default(),
-            &agent_events.iter().filter_map(entry).collect(),
-        )?;
+        let new =
+            self.rewritten(old.as_deref().unwrap_or_default(), &events.iter().filter_map(entry).collect())?;
         let (original, made) = self.without_us(home, old.as_deref())?;
         let record = Record {
             version: Version,
@@ -218,17 +205,17 @@ impl Target {
 pub fn needed(hook_set: &HookSet, agent: Agent) -> BTreeSet<AgentEvent> {
     let hooks = || hook_set.hooks.iter().filter(|hook| hook.matcher.accepts_agent(agent.name()));
     let is_taken = |kind| hooks().any(|hook| hook.could_take(kind));
-    let is_needed = |agent_event: &AgentEvent| match agent_event {
+    let is_needed = |event: &AgentEvent| match event {
         AgentEvent::SessionStart | AgentEvent::Prompt => true,
         AgentEvent::Stop => is_taken(EventKind::Stop) || is_taken(EventKind::JobEnd),
         // `accept_repeat` has to see whether the model called a tool.
         AgentEvent::BeforeTool if hook_set.settings.stop.accept_repeat && is_taken(EventKind::Stop) => true,
         AgentEvent::BeforeTool if !hook_set.settings.denied_tools.is_empty() => true,
-        agent_event => is_taken(agent_event.kind()),
+        event => is_taken(event.kind()),
     };
     AgentEvent::ALL
         .into_iter()
-        .filter(|agent_event| agent.event_name(*agent_event).is_some())
+        .filter(|event| agent.dialect().event_name(*event).is_some())
         .filter(is_needed)
         .collect()
 }
@@ -243,12 +230,14 @@ pub fn refresh(context: &LoadContext) -> Vec<String> {
             false => target.wire(&context.home, &target.wanted(context), command),
         });
         let again =
-            if target.agent == Agent::Codex { " Trust its new entries in Codex's /hooks." } else { "" };
+            target.agent.dialect().step_after_change().map(|step| format!(" {step}")).unwrap_or_default();
         match changed {
             Ok(changed) => {
                 changed.then(|| format!("Updated the events in {}.{again}", target.path.display()))
             }
-            Err(error) => Some(format!("Cannot update {}'s settings: {error:#}", target.agent.title())),
+            Err(error) => {
+                Some(format!("Cannot update {}'s settings: {error:#}", target.agent.dialect().title()))
+            }
         }
     };
     records.into_iter().filter_map(update).collect()
@@ -263,7 +252,7 @@ pub fn missing(hook_set: &HookSet, workspace: &Path, agent: Agent) -> Option<Str
     let (target, _) = targets.iter().zip(&wired).find(|(_, wired)| !wired.is_empty())?;
     let lacking = needed(hook_set, agent)
         .into_iter()
-        .find(|agent_event| wired.iter().all(|wired| !wired.contains_key(agent_event)))?;
+        .find(|event| wired.iter().all(|wired| !wired.contains_key(event)))?;
     Some(format!(
         "A hook takes {}, which is not being sent. Run `hookcage setup {agent} --{}`.",
         lacking.kind(),

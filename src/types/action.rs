@@ -102,7 +102,7 @@ pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mappin
 }
 
 /// The sources whose own tools have short names, which would mean something else on an MCP server.
-const AGENTS: [&str; 5] = ["claude", "codex", "gemini", "copilot", "cursor"];
+pub const AGENTS: [&str; 5] = ["claude", "codex", "gemini", "copilot", "cursor"];
 
 fn usual_name(own: &str) -> &str {
     match own {

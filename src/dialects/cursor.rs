@@ -1,0 +1,89 @@
+//! The hook protocol and settings of Cursor.
+
+use serde_json::{Value, json};
+
+use super::{
+    dialect::{Capabilities, Dialect, SettingsFile, TRUST_FOLDER},
+    event::AgentEvent,
+    reply::{Hold, Reply},
+};
+
+pub struct Cursor;
+
+impl Dialect for Cursor {
+    fn title(&self) -> &'static str {
+        "Cursor"
+    }
+
+    fn provider(&self) -> &'static str {
+        "cursor"
+    }
+
+    fn event_name(&self, event: AgentEvent) -> Option<&'static str> {
+        match event {
+            AgentEvent::SessionStart => Some("sessionStart"),
+            AgentEvent::Prompt => Some("beforeSubmitPrompt"),
+            AgentEvent::BeforeTool => Some("preToolUse"),
+            AgentEvent::AfterTool => Some("postToolUse"),
+            AgentEvent::AfterToolFailure => Some("postToolUseFailure"),
+            AgentEvent::Stop => Some("stop"),
+            AgentEvent::SubagentStart => Some("subagentStart"),
+            AgentEvent::SessionEnd => Some("sessionEnd"),
+        }
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            asks: false,
+            // Cursor takes new arguments only together with "allow", which may skip its prompt.
+            modifies: false,
+            replaces_results: false,
+            advice_before_calls: false,
+            advice_on_prompts: false,
+            after_compaction: false,
+            shows_notices: false,
+        }
+    }
+
+    fn sent_through_claude(&self, payload: &Value) -> bool {
+        payload.get("cursor_version").is_some()
+    }
+
+    /// Cursor does not name the server.
+    fn split_mcp_tool<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        Some(("mcp", name.strip_prefix("MCP:")?))
+    }
+
+    fn render(&self, event: AgentEvent, reply: &Reply, _original: Value) -> Value {
+        match (event, &reply.hold, reply.context()) {
+            (AgentEvent::BeforeTool, Hold::Block(why), _) => {
+                json!({ "permission": "deny", "user_message": why, "agent_message": why })
+            }
+            (AgentEvent::Prompt, Hold::Block(why), _) => json!({ "continue": false, "user_message": why }),
+            (AgentEvent::Stop, Hold::Block(why), _) => json!({ "followup_message": why }),
+            (_, _, Some(context)) => json!({ "additional_context": context }),
+            _ => json!({}),
+        }
+    }
+
+    fn settings_file(&self, _is_project: bool) -> SettingsFile {
+        SettingsFile { folder: ".cursor", variable: None, name: "hooks.json" }
+    }
+
+    fn settings_version(&self) -> Option<u32> {
+        Some(1)
+    }
+
+    fn settings_entry(&self, event: AgentEvent, command: &str) -> Value {
+        let mut entry = json!({ "command": command, "timeout": event.agent_timeout() });
+        if event == AgentEvent::Stop {
+            // We keep the stop budget, and it may be more than Cursor's own limit of five.
+            entry["loop_limit"] = 100.into();
+        }
+        entry
+    }
+
+    fn last_step(&self, is_project: bool) -> Option<&'static str> {
+        is_project.then_some(TRUST_FOLDER)
+    }
+}

@@ -1,0 +1,90 @@
+//! The interface that each agent implements.
+
+use serde_json::Value;
+
+use super::{event::AgentEvent, reply::Reply};
+
+/// One agent's hook protocol and settings. The methods with a default are for quirks that most agents lack.
+pub trait Dialect {
+    /// The product's name, for messages.
+    fn title(&self) -> &'static str;
+
+    /// The maker of the agent's models, or the agent's own name if it has several.
+    fn provider(&self) -> &'static str;
+
+    /// The agent's name for an event, if it has that event.
+    fn event_name(&self, event: AgentEvent) -> Option<&'static str>;
+
+    fn capabilities(&self) -> Capabilities;
+
+    /// Whether this agent sent a payload that arrived through Claude Code's settings, which some agents also run.
+    fn sent_through_claude(&self, _payload: &Value) -> bool {
+        false
+    }
+
+    /// Splits the name of an MCP tool into its server and tool, if the agent has a spelling of its own.
+    fn split_mcp_tool<'a>(&self, _name: &'a str) -> Option<(&'a str, &'a str)> {
+        None
+    }
+
+    /// Returns the result that the model would read, if that is not the whole `tool_response`.
+    fn result_text(&self, _payload: &Value) -> Option<String> {
+        None
+    }
+
+    /// Whether the payload reports a failed tool call in a way that only this agent uses.
+    fn reports_failure(&self, _payload: &Value) -> bool {
+        false
+    }
+
+    /// Writes a reply as the agent reads it. `original` is the tool's result as the agent sent it.
+    ///
+    /// It must never say "allow" where that would skip the person's own permission prompt.
+    fn render(&self, event: AgentEvent, reply: &Reply, original: Value) -> Value;
+
+    fn settings_file(&self, is_project: bool) -> SettingsFile;
+
+    /// The `version` that the settings file must have, if it needs one.
+    fn settings_version(&self) -> Option<u32> {
+        None
+    }
+
+    /// The entry in the settings that makes the agent run `command` on an event.
+    fn settings_entry(&self, event: AgentEvent, command: &str) -> Value;
+
+    /// What the person must do after `setup`, before the agent runs its hooks.
+    fn last_step(&self, is_project: bool) -> Option<&'static str>;
+
+    /// What the person must do after the entries have changed.
+    fn step_after_change(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+/// The last step for an agent that runs hooks only in a trusted folder.
+pub(super) const TRUST_FOLDER: &str = "Trust the project's folder when the agent asks.";
+
+/// Where an agent keeps its hook settings.
+pub struct SettingsFile {
+    /// The folder, below the project or the home folder.
+    pub folder: &'static str,
+    /// The variable that moves the user's folder, if there is one.
+    pub variable: Option<&'static str>,
+    /// The file, below the folder.
+    pub name: &'static str,
+}
+
+/// What an agent can do beyond denying a call, blocking a prompt and objecting to a stop.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Capabilities {
+    /// Asks the person when a hook escalates a tool call.
+    pub asks: bool,
+    /// Changes a call's arguments without skipping its own permission prompt.
+    pub modifies: bool,
+    pub replaces_results: bool,
+    pub advice_before_calls: bool,
+    pub advice_on_prompts: bool,
+    pub after_compaction: bool,
+    /// Shows the person a `systemMessage`.
+    pub shows_notices: bool,
+}

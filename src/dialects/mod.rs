@@ -1,0 +1,13 @@
+//! What differs between the agents that run `hookcage adapt` as their command hook.
+//!
+//! Each agent has one file with its [`Dialect`](dialect::Dialect), and is registered in `agent.rs`.
+
+pub mod agent;
+mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+pub mod dialect;
+pub mod event;
+mod gemini;
+pub mod reply;

@@ -1,0 +1,74 @@
+//! Our answer to an agent, and the pieces of JSON that several dialects share.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Hold {
+    #[default]
+    None,
+    /// The call, result, prompt or stop does not go on, and the text says why.
+    Block(String),
+    /// The agent asks the person.
+    Ask(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub hold: Hold,
+    pub value: Option<Value>,
+    /// For the model.
+    pub advice: Vec<String>,
+    /// For the person.
+    pub notices: Vec<String>,
+}
+
+impl Reply {
+    /// All advice as one text, if there is any.
+    pub fn context(&self) -> Option<String> {
+        (!self.advice.is_empty()).then(|| self.advice.join("\n"))
+    }
+}
+
+pub(super) fn block(reason: &str) -> Value {
+    json!({ "decision": "block", "reason": reason })
+}
+
+pub(super) fn permission(hold: &Hold) -> Value {
+    match hold {
+        Hold::None => json!({}),
+        Hold::Block(why) => json!({ "permissionDecision": "deny", "permissionDecisionReason": why }),
+        Hold::Ask(why) => json!({ "permissionDecision": "ask", "permissionDecisionReason": why }),
+    }
+}
+
+pub(super) fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Adds the advice to the `specific` fields, and puts those into the answer as `hookSpecificOutput`.
+/// Claude Code, Codex and Gemini CLI all read this form.
+pub(super) fn nested(
+    mut answer: Value,
+    mut specific: Value,
+    event_name: Option<&str>,
+    reply: &Reply,
+) -> Value {
+    if let Some(context) = reply.context() {
+        specific["additionalContext"] = context.into();
+    }
+    if specific != json!({}) {
+        specific["hookEventName"] = event_name.into();
+        answer["hookSpecificOutput"] = specific;
+    }
+    answer
+}
+
+/// The answer of an agent that can replace a result only by blocking it, with the new text as the reason.
+pub(super) fn block_or_replace(reply: &Reply) -> Value {
+    match (&reply.hold, &reply.value) {
+        (Hold::Block(why), _) => block(why),
+        (_, Some(result)) => block(&as_text(result)),
+        _ => json!({}),
+    }
+}
