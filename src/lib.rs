@@ -18,6 +18,7 @@ pub mod fuzzing;
 mod helper;
 mod history;
 mod hooks;
+mod inspect;
 mod install;
 mod mcp;
 mod pipeline;

@@ -1,13 +1,10 @@
 //! `hookcage build`.
 
-use std::{
-    ffi::OsStr,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use super::{console, inspect, status::Status};
 use crate::{
-    author::{build, cases::suite},
+    author::build::{self, stale::is_stale},
     store::{file, home::Home},
     types::manifest::Manifest,
     wasm::file::HookFile,
@@ -47,19 +44,7 @@ async fn write(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result
 pub async fn if_stale(dir: &Path) -> anyhow::Result<PathBuf> {
     let manifest = build::read_manifest(dir)?;
     let output = build::default_output(dir, &manifest);
-    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
-    let is_source = |entry: &ignore::DirEntry| {
-        let ends = ["rs", "py", "js", "mjs", "toml"];
-        entry.path().extension().is_some_and(|end| ends.iter().any(|known| end == *known))
-    };
-    let is_no_source =
-        |name: &OsStr| [suite::FOLDER, "target", "node_modules"].iter().any(|known| name == *known);
-    let walk = ignore::WalkBuilder::new(dir)
-        .parents(false)
-        .filter_entry(move |entry| !is_no_source(entry.file_name()))
-        .build();
-    let newest = walk.flatten().filter(is_source).filter_map(|entry| modified(entry.path())).max();
-    if modified(&output) < newest {
+    if is_stale(dir, &output) {
         console::note(format!("Building {} first.", output.display()));
         write(dir, &manifest, &output).await?;
     }

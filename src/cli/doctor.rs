@@ -1,30 +1,12 @@
 //! `hookcage doctor`.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fs,
-    path::Path,
-    time::SystemTime,
-};
-
-use serde::Serialize;
 use serde_json::json;
 
 use super::{console, setup::Scope, status::Status};
 use crate::{
-    adapt::session_file,
-    config::{layers::workspace_of, pause},
     dialects::agent::Agent,
-    history::entry::{self, Entry},
-    hooks::set::HookSet,
+    inspect::doctor::{self, Finding, Level, Selection},
     pipeline::host::{Host, Options},
-    platform::process::is_installed,
-    setup::{
-        buzz, limits,
-        wiring::{self, Target},
-    },
-    store::home::Home,
-    types::keyword::keywords,
 };
 
 /// Check that hooks load, and that each agent here is wired in and firing
@@ -40,54 +22,11 @@ pub struct Args {
     json: bool,
 }
 
-keywords! {
-    enum Level {
-        Ok = "ok",
-        Note = "note",
-        Problem = "problem",
-    }
-}
-
-#[derive(Serialize)]
-struct Finding {
-    /// `hooks`, or an agent's name.
-    about: &'static str,
-    level: Level,
-    text: String,
-    fix: Option<String>,
-}
-
-struct Checkup<'a> {
-    host: &'a Host,
-    hook_set: HookSet,
-    /// By agent and hook.
-    last_fired: HashMap<(String, String), String>,
-    findings: Vec<Finding>,
-}
-
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
-        let (home, hook_set) =
-            (&host.context().home, HookSet::in_folder(host.context(), &std::env::current_dir()?));
-        let workspace = workspace_of(home, &std::env::current_dir()?);
-        let mut checkup =
-            Checkup { host: &host, hook_set, last_fired: last_fired(home), findings: Vec::new() };
-        checkup.hooks().await;
-        let places =
-            [(!self.scope.project).then_some(None), (!self.scope.user).then_some(Some(workspace.clone()))];
-        for agent in Agent::ALL.iter().filter(|agent| self.agent.is_none_or(|only| only == **agent)) {
-            let mut targets: Vec<Target> =
-                places.iter().flatten().map(|project| Target::new(*agent, project.clone())).collect();
-            targets.dedup_by(|a, b| a.path == b.path);
-            if self.agent.is_some() || is_found(*agent, &targets) {
-                checkup.agent(*agent, &targets);
-            }
-        }
-        if self.agent.is_none() {
-            checkup.buzz(&workspace);
-        }
-        let findings = checkup.findings;
+        let selection = Selection { agent: self.agent, user: !self.scope.project, project: !self.scope.user };
+        let findings = doctor::run(host.context(), selection).await?;
         if self.json {
             console::say_json(&json!({ "findings": findings }))?;
         } else {
@@ -95,12 +34,6 @@ impl Args {
         }
         Ok(Status::passing(findings.iter().all(|finding| finding.level != Level::Problem)))
     }
-}
-
-fn is_found(agent: Agent, targets: &[Target]) -> bool {
-    let has_folder =
-        |target: &Target| target.project.is_none() && target.path.parent().is_some_and(Path::exists);
-    is_installed(agent.name()) || targets.iter().any(|target| target.path.exists() || has_folder(target))
 }
 
 fn show(findings: &[Finding]) {
@@ -114,173 +47,4 @@ fn show(findings: &[Finding]) {
     if findings.iter().all(|finding| finding.about == "hooks") {
         console::say("No agent was found here. `hookcage setup AGENT` wires one in all the same.");
     }
-}
-
-fn last_fired(home: &Home) -> HashMap<(String, String), String> {
-    let mut reader = entry::reader(home).ok();
-    let calls = std::iter::from_fn(|| reader.as_mut()?.next::<Entry>().ok()?);
-    calls.map(|(call, _)| ((call.agent, call.hook), call.time)).collect()
-}
-
-impl Checkup<'_> {
-    fn add(&mut self, about: &'static str, level: Level, text: String, fix: Option<String>) {
-        self.findings.push(Finding { about, level, text, fix });
-    }
-
-    async fn hooks(&mut self) {
-        let mut add = |level, text, fix: &str| {
-            self.findings.push(Finding {
-                about: "hooks",
-                level,
-                text,
-                fix: Some(fix.to_owned()).filter(|fix| !fix.is_empty()),
-            });
-        };
-        if pause::remaining(&self.host.context().home).is_some() {
-            add(Level::Problem, "All hooks are paused.".to_owned(), "hookcage pause off");
-        }
-        self.hook_set
-            .errors
-            .iter()
-            .for_each(|(error, _)| add(Level::Problem, error.clone(), "mend it; `hookcage lint` checks it"));
-        self.hook_set.notices.iter().for_each(|notice| add(Level::Problem, notice.clone(), "hookcage trust"));
-        for hook in self.hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty()) {
-            match hook.ready(self.host.context()).await {
-                Ok(()) => {
-                    add(Level::Ok, format!("{} loads, and is trusted ({})", hook.name, hook.origin), "")
-                }
-                Err(why) => add(
-                    Level::Problem,
-                    format!("{} cannot load: {why}", hook.name),
-                    &format!("mend its entry in {}", hook.origin),
-                ),
-            }
-        }
-        if self.hook_set.hooks.is_empty() {
-            add(Level::Note, "No hook runs here.".to_owned(), "hookcage add builtin:command-guard --user");
-        }
-    }
-
-    fn agent(&mut self, agent: Agent, targets: &[Target]) {
-        let (about, mut wired, mut first) = (agent.name(), BTreeMap::new(), None);
-        let setup = |target: &Target| Some(format!("hookcage setup {agent} --{}", target.scope()));
-        for target in targets {
-            let path = target.path.display();
-            let settings = match target.settings() {
-                Ok(settings) => settings,
-                Err(error) => {
-                    self.add(
-                        about,
-                        Level::Problem,
-                        format!("{error:#}"),
-                        setup(target).map(|setup| format!("mend it, then: {setup}")),
-                    );
-                    continue;
-                }
-            };
-            if settings.disables_hooks() {
-                self.add(
-                    about,
-                    Level::Problem,
-                    format!("{path} turns all hooks off."),
-                    Some("remove that setting".to_owned()),
-                );
-            }
-            let own = settings.wired();
-            match own.values().find(|program| !Path::new(program).is_file()) {
-                Some(gone) => self.add(
-                    about,
-                    Level::Problem,
-                    format!("{path} runs {gone}, which is gone."),
-                    setup(target),
-                ),
-                None if own.is_empty() => continue,
-                None => self.add(about, Level::Ok, format!("It is wired in, by {path}."), None),
-            }
-            wired.extend(own);
-            first.get_or_insert(target);
-        }
-        let Some(target) = first else {
-            return self.add(
-                about,
-                Level::Problem,
-                "It is not wired in, so no hook runs under it.".to_owned(),
-                targets.first().and_then(setup),
-            );
-        };
-        for agent_event in wiring::needed(&self.hook_set, agent)
-            .into_iter()
-            .filter(|agent_event| !wired.contains_key(agent_event))
-        {
-            let name = agent.dialect().event_name(agent_event).unwrap_or_default();
-            self.add(
-                about,
-                Level::Problem,
-                format!("It does not send {name}, which a hook needs."),
-                setup(target),
-            );
-        }
-        match last_event(&session_file::folder(&self.host.context().home, agent)) {
-            Some(time) => self.add(
-                about,
-                Level::Ok,
-                format!("It was last seen firing at {}.", humantime::format_rfc3339_seconds(time)),
-                None,
-            ),
-            None => {
-                let fix = target.last_step().map_or_else(
-                    || format!("start {} and send a prompt", agent.dialect().title()),
-                    str::to_owned,
-                );
-                self.add(
-                    about,
-                    Level::Note,
-                    "It is configured, and has not been seen firing.".to_owned(),
-                    Some(fix),
-                );
-            }
-        }
-        self.hooks_under(about, |hook| limits::of(hook, agent));
-    }
-
-    fn buzz(&mut self, workspace: &Path) {
-        let launchers =
-            [None, Some(workspace)].map(|project| buzz::launcher(&self.host.context().home, project));
-        match launchers.iter().find(|launcher| launcher.exists()) {
-            Some(launcher) => {
-                self.add("buzz", Level::Ok, format!("Its launcher is {}.", launcher.display()), None);
-                self.hooks_under("buzz", |_| Vec::new());
-            }
-            None if is_installed("buzz-acp") => {
-                self.add(
-                    "buzz",
-                    Level::Problem,
-                    "It has no launcher.".to_owned(),
-                    Some("hookcage setup buzz".to_owned()),
-                );
-            }
-            None => {}
-        }
-    }
-
-    fn hooks_under(
-        &mut self,
-        about: &'static str,
-        limits: impl Fn(&crate::hooks::hook::Hook) -> Vec<&'static str>,
-    ) {
-        for hook in self.hook_set.hooks.clone().iter().filter(|hook| hook.matcher.accepts_agent(about)) {
-            let fired = self.last_fired.get(&(about.to_owned(), hook.name.to_string()));
-            let text = fired.map_or("has not fired yet".to_owned(), |time| format!("last fired at {time}"));
-            self.add(about, Level::Ok, format!("{} {text}.", hook.name), None);
-            for limit in limits(hook) {
-                let fix = "use `hookcage agent`, or an agent that can, where this matters".to_owned();
-                self.add(about, Level::Note, format!("{}: {limit}.", hook.name), Some(fix));
-            }
-        }
-    }
-}
-
-/// Every event writes its session's record.
-fn last_event(folder: &Path) -> Option<SystemTime> {
-    fs::read_dir(folder).ok()?.flatten().filter_map(|entry| entry.metadata().ok()?.modified().ok()).max()
 }

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::{build, console, status::Status};
 use crate::{
     author::{
+        build::stale::CASES_FOLDER,
         cases::suite,
         fuzz::{Fuzzer, Limits, Progress, finding::Finding},
     },
@@ -78,7 +79,7 @@ impl Args {
         let host = Host::new(Options::default())?;
         let file = HookFile::open(&host.context().home, &source)?;
         let folder = own_folder(&source, &file);
-        let own_cases = folder.as_ref().map(|folder| folder.join(suite::FOLDER));
+        let own_cases = folder.as_ref().map(|folder| folder.join(CASES_FOLDER));
         let cases = own_cases
             .as_deref()
             .filter(|cases| cases.is_dir())

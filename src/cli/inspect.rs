@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{console, grants, status::Status, summary::Summary};
+use super::{console, status::Status};
 use crate::{
     config::source::Source,
+    inspect::{grants, summary::Summary},
     store::home::Home,
     wasm::{file::HookFile, runtime::Runtime},
 };

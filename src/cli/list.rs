@@ -2,8 +2,14 @@
 
 use serde_json::json;
 
-use super::{console, grants, hook_flags::HookFlags, status::Status, summary::Summary};
-use crate::{config::pause, hooks::set::HookSet, pipeline::host::Host, wasm::builtin};
+use super::{console, hook_flags::HookFlags, status::Status};
+use crate::{
+    config::pause,
+    hooks::set::HookSet,
+    inspect::{grants, summary::Summary},
+    pipeline::host::Host,
+    wasm::builtin,
+};
 
 /// Show the hooks that run in this folder, in order, and what each may do
 #[derive(clap::Args)]

@@ -65,14 +65,14 @@ impl Args {
                 if error
                     .downcast_ref()
                     .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) => {}
-            shown => shown.map(|()| note_skipped(&calls.reader))?,
+            shown => shown.map(|()| note_skipped(calls.reader.skipped_in_all()))?,
         }
         Ok(Status::Success)
     }
 }
 
-pub fn note_skipped(reader: &Reader) {
-    if let skipped @ 1.. = reader.skipped_in_all() {
+pub fn note_skipped(skipped: u64) {
+    if skipped > 0 {
         let lines = text::count(skipped as usize, "line");
         console::note(format!("Left out {lines} of the log: torn, or written by a later hookcage."));
     }

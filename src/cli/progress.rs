@@ -27,19 +27,18 @@ impl Step {
         Self(bar)
     }
 
-    /// As [`Self::begin`], and silent for a source that needs no download.
-    pub fn getting(source: &Source) -> Self {
-        match source {
+    /// Shows the progress of a download. It is silent for a source that needs none.
+    pub fn download(source: &Source) -> Box<dyn Fn(u64, Option<u64>) + Sync> {
+        let step = match source {
             Source::Remote(address) => Self::begin(&format!("Getting {address}")),
             _ => Self(ProgressBar::hidden()),
-        }
+        };
+        Box::new(move |done, all| step.show_bytes(done, all))
     }
 
-    pub fn bytes(&self) -> impl Fn(u64, Option<u64>) + Sync {
-        move |done, all| {
-            let of = all.map(|all| format!(" of {}", Size(all))).unwrap_or_default();
-            self.0.set_message(format!("{}{of}", Size(done)));
-        }
+    fn show_bytes(&self, done: u64, all: Option<u64>) {
+        let of = all.map(|all| format!(" of {}", Size(all))).unwrap_or_default();
+        self.0.set_message(format!("{}{of}", Size(done)));
     }
 }
 

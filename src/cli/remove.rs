@@ -1,11 +1,7 @@
 //! `hookcage remove`.
 
-use super::{
-    console,
-    proposal::{self, Place},
-    status::Status,
-};
-use crate::{install::target::Target, types::manifest::Name};
+use super::{console, install_flags::PlaceFlags, proposal, status::Status};
+use crate::{install::target, types::manifest::Name};
 
 /// Take a hook out of the config, its lock and its trusted copy
 #[derive(clap::Args)]
@@ -14,26 +10,24 @@ pub struct Args {
     /// The hook's name, as `hookcage list` shows it. The nearest config that has it is changed
     name: Name,
     #[command(flatten)]
-    place: Place,
+    place: PlaceFlags,
 }
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let (host, name) = (self.place.host()?, &self.name);
         let targets = self.place.targets(&host)?;
-        let has_it = |target: &&Target| {
-            target.entry(name).is_some()
-                || target.trusted.as_ref().is_some_and(|record| record.hooks.contains_key(name))
-                || target.layer.lock.hooks.iter().any(|pin| pin.name == *name)
-        };
-        let target = targets.iter().find(has_it).ok_or_else(|| proposal::unknown_hook(name, &targets))?;
+        let target = targets
+            .iter()
+            .find(|target| target.mentions(name))
+            .ok_or_else(|| target::unknown_hook(name, &targets))?;
         let config = target.layer.path.display();
         if !console::agrees(&format!("Remove {name} from {config}?"), self.place.yes).await {
             return Ok(Status::Failure);
         }
         let after = target.commit(&host.context().home, name, None).await?;
         console::say(format!("Removed {name} from {config}."));
-        proposal::settle(&host, &after);
+        proposal::refresh_wiring(&host, &after);
         Ok(Status::Success)
     }
 }

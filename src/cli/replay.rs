@@ -1,11 +1,11 @@
 //! `hookcage replay`.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    path::{Path, PathBuf},
+    collections::{HashMap, HashSet},
+    path::PathBuf,
 };
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{anyhow, bail};
 use serde_json::{Value, json};
 
 use super::{console, log, status::Status};
@@ -13,19 +13,17 @@ use crate::{
     author::cases::runner::Runner,
     config::source::Source,
     history::{
-        entry::{self, Entry, Filter},
-        replay::{self, Records, Response},
+        entry::{Entry, Filter},
+        replay::{self, Records, Response, TURN_ON},
     },
     pipeline::{
         dispatch::recording::Record,
         host::{Host, Options},
     },
-    store::{file, home::Home},
+    store::home::Home,
     types::text,
     wasm::file::HookFile,
 };
-
-const TURN_ON: &str = "events are recorded only with `[log] events = true` in the config";
 
 /// Show a past job from its record, run a new version of a hook on records, or save them as cases
 #[derive(clap::Args)]
@@ -72,7 +70,7 @@ impl Args {
             None => None,
         };
         let runner = Runner::new(&host, tokio::runtime::Handle::current())?;
-        tokio::task::spawn_blocking(move || self.go_through(&host, &runner, file.as_ref())).await?
+        tokio::task::spawn_blocking(move || self.replay_all(&host, &runner, file.as_ref())).await?
     }
 
     fn filter(&self) -> Filter {
@@ -80,24 +78,9 @@ impl Args {
         Filter { sessions: self.session.clone(), jobs, hooks, ..Filter::default() }
     }
 
-    /// The calls of the last job that the filter lets through.
-    fn last_job(&self, home: &Home) -> anyhow::Result<Vec<Entry>> {
-        let (filter, mut reader, mut last) = (self.filter(), entry::reader(home)?, None);
-        while let Some((entry, _)) = reader.next::<Entry>()? {
-            last = Some(entry).filter(|entry| filter.accepts(entry)).or(last);
-        }
-        log::note_skipped(&reader);
-        let last = last.context("no such job is in the log; `hookcage log` shows those that are")?;
-        let (mut reader, mut calls) = (entry::reader(home)?, Vec::new());
-        while let Some((entry, _)) = reader.next::<Entry>()? {
-            let is_of_it = entry.job == last.job && entry.session == last.session && filter.accepts(&entry);
-            calls.extend(is_of_it.then_some(entry));
-        }
-        Ok(calls)
-    }
-
     fn show(&self, home: &Home) -> anyhow::Result<()> {
-        let calls = self.last_job(home)?;
+        let (calls, skipped) = replay::last_job(home, &self.filter())?;
+        log::note_skipped(skipped);
         let ids: HashSet<&str> = calls.iter().filter_map(|call| call.record.as_deref()).collect();
         let (mut records, mut details) = (Records::open(home)?, HashMap::new());
         while let Some(record) = if details.len() < ids.len() { records.next()? } else { None } {
@@ -108,7 +91,7 @@ impl Args {
         }
         let detail_of = |call: &Entry| call.record.as_ref().and_then(|id| details.get(id));
         let Some(Entry { job, session, agent, .. }) = calls.first() else {
-            bail!("the log has moved on; try again")
+            bail!("no such job is in the log; `hookcage log` shows those that are")
         };
         if self.json {
             let with_record = |call: &Entry| {
@@ -143,30 +126,9 @@ impl Args {
         Ok(())
     }
 
-    /// The hooks whose records count. A file stands for those that had its name, or for the only one.
-    fn names(&self, home: &Home, file: Option<&HookFile>) -> anyhow::Result<BTreeSet<String>> {
-        let (mut records, mut all, mut own) = (Records::open(home)?, BTreeSet::new(), BTreeSet::new());
-        let (filter, name) = (self.filter(), file.map(|file| file.manifest.name.to_string()));
-        while let Some(record) = records.next()? {
-            if filter.accepts_call(&record.session, &record.job, &record.hook) {
-                let is_own = name.as_ref().is_none_or(|name| *name == record.hook) || name == record.own_name;
-                own.extend(is_own.then(|| record.hook.clone()));
-                all.insert(record.hook);
-            }
-        }
-        ensure!(!all.is_empty(), "there is no such record: {TURN_ON}");
-        ensure!(
-            !own.is_empty() || all.len() == 1,
-            "no record is of `{}`; say with --name which hook it is a version of: {}",
-            name.unwrap_or_default(),
-            Vec::from_iter(all).join(", ")
-        );
-        Ok(if own.is_empty() { all } else { own })
-    }
-
-    fn go_through(&self, host: &Host, runner: &Runner, file: Option<&HookFile>) -> anyhow::Result<Status> {
+    fn replay_all(&self, host: &Host, runner: &Runner, file: Option<&HookFile>) -> anyhow::Result<Status> {
         let (home, filter) = (&host.context().home, self.filter());
-        let (names, mut records) = (self.names(home, file)?, Records::open(home)?);
+        let (names, mut records) = (replay::hook_names(home, &filter, file)?, Records::open(home)?);
         let (mut replayed, mut left_out, mut differences, mut saved) = (0, 0, Vec::new(), Vec::new());
         while let Some(record) = records.next()? {
             if !names.contains(&record.hook)
@@ -179,23 +141,23 @@ impl Args {
                 continue;
             }
             if let Some(dir) = &self.save {
-                saved.extend(save(dir, &record)?);
+                saved.extend(replay::save_case(dir, &record)?);
             }
             let Some(file) = file else { continue };
             let (was, now) = (Response::recorded(&record), replay::play(host, runner, file, &record)?);
             replayed += 1;
-            if !was.is_like(&now.said) {
+            if !was.is_like(&now.response) {
                 if !self.json {
-                    show_difference(&record, &was, &now.said, &now.notes);
+                    show_difference(&record, &was, &now.response, &now.notes);
                 }
                 let Record { id, job, hook, kind, event, .. } = &record;
                 differences.push(json!({
                     "record": id, "job": job, "hook": hook, "event": kind, "tool": event.get("tool"),
-                    "was": was, "now": now.said, "notes": now.notes,
+                    "was": was, "now": now.response, "notes": now.notes,
                 }));
             }
         }
-        log::note_skipped(&records.0);
+        log::note_skipped(records.0.skipped_in_all());
         let status = Status::passing(differences.is_empty());
         if self.json {
             let report = json!({ "replayed": replayed, "left_out": left_out, "differences": differences, "saved": saved });
@@ -225,16 +187,6 @@ impl Args {
     }
 }
 
-/// `None` if the case is there already: it may have been edited since.
-fn save(dir: &Path, record: &Record) -> anyhow::Result<Option<PathBuf>> {
-    let name = |text: &str| crate::types::manifest::Name::lossy(text);
-    let path = dir.join(format!("{}-{}-{}.toml", name(&record.hook), record.kind, name(&record.id)));
-    if path.exists() {
-        return Ok(None);
-    }
-    file::write_durably(&path, replay::case_text(record)?.as_bytes()).map(|()| Some(path))
-}
-
 fn whole(record: &Record) -> Value {
     json!({ "event": record.event, "config": record.rules.config, "replies": record.replies, "value": record.value })
 }
@@ -259,11 +211,14 @@ fn show_difference(record: &Record, was: &Response, now: &Response, notes: &[Str
     let tool = record.event.get("tool").and_then(Value::as_str).unwrap_or_default();
     console::say(text::one_line(&format!("{} {tool}, in the job {}", record.kind, record.job)));
     brief(record).iter().take(1).for_each(|line| console::say(format!("  {line}")));
-    for (label, said) in [("was", was), ("now", now)] {
-        let reason =
-            said.reason.as_deref().map(|reason| format!(": {}", text::clip(reason, 600))).unwrap_or_default();
-        let value = said.value.as_ref().map(|value| format!(" -> {}", short(value))).unwrap_or_default();
-        console::say(format!("  {label} {}", text::one_line(&format!("{}{reason}{value}", said.word()))));
+    for (label, response) in [("was", was), ("now", now)] {
+        let reason = response
+            .reason
+            .as_deref()
+            .map(|reason| format!(": {}", text::clip(reason, 600)))
+            .unwrap_or_default();
+        let value = response.value.as_ref().map(|value| format!(" -> {}", short(value))).unwrap_or_default();
+        console::say(format!("  {label} {}", text::one_line(&format!("{}{reason}{value}", response.word()))));
     }
     notes
         .iter()

@@ -1,19 +1,14 @@
 //! `hookcage setup`.
 
-use std::path::PathBuf;
-
-use serde::Serialize;
-
 use super::{console, status::Status};
 use crate::{
     config::layers::workspace_of,
     dialects::agent::Agent,
-    hooks::set::HookSet,
     pipeline::host::{Host, Options},
-    platform::process::is_installed,
     setup::{
-        buzz, limits,
-        wiring::{Command, Target},
+        buzz,
+        report::{self, Report},
+        wiring::Target,
     },
     types::keyword,
 };
@@ -65,17 +60,6 @@ fn agent(word: &str) -> Result<Choice, String> {
     }
 }
 
-#[derive(Default, Serialize)]
-struct Report {
-    path: PathBuf,
-    changed: bool,
-    events: Vec<&'static str>,
-    /// What the agent cannot honour.
-    limits: Vec<String>,
-    /// What is left for the person to do.
-    steps: Vec<String>,
-}
-
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
@@ -90,8 +74,8 @@ impl Args {
                 let target = Target::new(agent, project);
                 Report { changed: target.unwire(home)?, path: target.path, ..Report::default() }
             }
-            Choice::Agent(agent) => wire(&host, Target::new(agent, project)).await?,
-            Choice::Buzz => launcher(buzz::launcher(home, project.as_deref()), self.undo)?,
+            Choice::Agent(agent) => report::wire(host.context(), Target::new(agent, project)).await?,
+            Choice::Buzz => report::buzz_launcher(buzz::launcher(home, project.as_deref()), self.undo)?,
         };
         if self.json {
             return console::say_json(&report).map(|()| Status::Success);
@@ -110,44 +94,4 @@ impl Args {
         report.steps.iter().for_each(|step| console::say(format!("to do: {step}")));
         Ok(Status::Success)
     }
-}
-
-async fn wire(host: &Host, target: Target) -> anyhow::Result<Report> {
-    let (agent, wanted) = (target.agent, target.wanted(host.context()));
-    let changed = target.wire(&host.context().home, &wanted, Command::current()?)?;
-    let hook_set = HookSet::in_folder(host.context(), &std::env::current_dir()?);
-    let mut report = Report {
-        changed,
-        events: wanted.iter().filter_map(|agent_event| agent.dialect().event_name(*agent_event)).collect(),
-        ..Report::default()
-    };
-    report.steps.extend(hook_set.notices.iter().cloned().chain(hook_set.load_errors()));
-    for hook in &hook_set.hooks {
-        // Compiled now, so that the first event does not wait.
-        report.steps.extend(hook.backend.compile(host.context()).await.err());
-        let limits = limits::of(hook, agent).into_iter();
-        report.limits.extend(
-            limits.map(|limit| format!("hook {}, under {}: {limit}.", hook.name, agent.dialect().title())),
-        );
-    }
-    if hook_set.hooks.is_empty() {
-        report.steps.push("No hook runs here yet; `hookcage add` installs one.".to_owned());
-    }
-    report.steps.extend(target.last_step().map(str::to_owned));
-    report.steps.extend(changed.then(|| format!("Restart {} if it is running.", agent.dialect().title())));
-    Ok(Report { path: target.path, ..report })
-}
-
-fn launcher(path: PathBuf, undo: bool) -> anyhow::Result<Report> {
-    if undo {
-        return Ok(Report { changed: buzz::remove(&path)?, path, ..Report::default() });
-    }
-    let changed = buzz::write(&path, &Command::current()?)?;
-    let quoted = shell_words::quote(&path.to_string_lossy()).into_owned();
-    let mut steps =
-        vec![format!("Start buzz-acp with BUZZ_ACP_MCP_COMMAND={quoted} and MCP_HOOK_SERVERS='*'.")];
-    steps.extend(
-        (!is_installed(buzz::UPSTREAM)).then(|| format!("Put {} on the agent's PATH.", buzz::UPSTREAM)),
-    );
-    Ok(Report { path, changed, steps, ..Report::default() })
 }

@@ -8,12 +8,15 @@ use serde_json::json;
 
 use super::{build, console, status::Status};
 use crate::{
-    author::cases::{
-        case::Case,
-        coverage::{Branch, Coverage},
-        expectation::differences,
-        runner::{Played, Runner},
-        suite::{self, SubjectLoader},
+    author::{
+        build::stale::CASES_FOLDER,
+        cases::{
+            case::Case,
+            coverage::{Branch, Coverage},
+            expectation::differences,
+            runner::{Played, Runner},
+            suite::{self, SubjectLoader},
+        },
     },
     config::source::Source,
     pipeline::host::{Host, Options},
@@ -55,7 +58,7 @@ struct Report {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let cases = suite::load(&self.path)?;
-        let folder = self.path.join(suite::FOLDER);
+        let folder = self.path.join(CASES_FOLDER);
         ensure!(
             !cases.is_empty(),
             "{} holds no case, and that is not a pass; add a .toml file with `event` and `expect`",

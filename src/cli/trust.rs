@@ -1,36 +1,19 @@
 //! `hookcage trust`.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 
-use super::{console, grants, progress::Step, proposal, status::Status, summary::Summary};
+use super::{console, progress::Step, proposal, status::Status};
 use crate::{
-    config::{
-        entry::HookEntry,
-        layers::{Layer, Layers, project_paths, real_path},
-        lock::{self, LockFile},
-        pin::Pin,
-        source::Source,
-        trust::{self, Trusted, TrustedHook},
-    },
-    hooks::{context::Site, hook::Hook, set::HookSet},
+    config::{layers::Layer, trust::Trusted},
+    inspect::{grants, summary::Summary},
     install::{
-        fetch::{self, Checks},
-        target::{self, Target},
+        target::Target,
+        trust::{Review, config_paths, restore},
     },
     pipeline::host::{Host, Options},
-    store::{
-        batch::Batch,
-        file,
-        home::{CONFIG_NAME, Home},
-    },
-    types::{manifest::Name, toml_source::Version},
-    wasm::file::HookFile,
+    store::{file, home::CONFIG_NAME},
 };
 
 /// Review a project's hookcage.toml, and let its hooks run from a copy that is kept outside it
@@ -51,11 +34,7 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
         let home = &host.context().home;
-        let mut paths = match &self.path {
-            Some(path) if path.ends_with(CONFIG_NAME) => vec![real_path(&path.join("..")).join(CONFIG_NAME)],
-            Some(path) => vec![real_path(path).join(CONFIG_NAME)],
-            None => project_paths(home, &[&std::env::current_dir()?]),
-        };
+        let mut paths = config_paths(home, self.path.as_deref())?;
         let place = match (&self.path, paths.first()) {
             (Some(_), Some(path)) => format!("at {}", path.display()),
             _ => "here or in a folder above".to_owned(),
@@ -103,12 +82,7 @@ async fn restore_own(host: &Host) -> anyhow::Result<bool> {
     let Ok(Target { layer, .. }) = Target::own(host.context()) else { return Ok(false) };
     let home = &host.context().home;
     for entry in &layer.file.hooks {
-        let Some((source, pin)) = source_of(entry, &layer).zip(layer.lock.pin_of(entry)) else { continue };
-        if HookFile::stored(home, &source, pin.digest).is_none() {
-            let file = fetch::pinned(home, &source, pin, &Step::getting(&source).bytes()).await?;
-            let mut batch = Batch::begin(home).await?;
-            target::keep(&mut batch, home, &file)?;
-            batch.commit()?;
+        if let Some(file) = restore(home, &layer, entry, Step::download).await? {
             super::inspect::check(home, &file).await?;
             console::say(format!("Got the pinned bytes of {}, for {}.", entry.name(), layer.path.display()));
         }
@@ -116,108 +90,27 @@ async fn restore_own(host: &Host) -> anyhow::Result<bool> {
     Ok(!layer.lock.hooks.is_empty())
 }
 
-/// Where an entry's bytes come from, unless they are part of this program.
-fn source_of(entry: &HookEntry, layer: &Layer) -> Option<Source> {
-    Some(Source::parse(entry.source.as_ref()?, layer.dir()))
-        .filter(|source| !matches!(source, Source::Builtin(_)))
-}
-
-/// The bytes of each entry that is pinned or has an address, and the lock with a pin for each.
-async fn gather(
-    home: &Home,
-    layer: &Layer,
-    earlier: &LockFile,
-) -> anyhow::Result<(BTreeMap<Name, HookFile>, LockFile)> {
-    let (mut files, mut lock) = (BTreeMap::new(), layer.lock.clone());
-    for entry in &layer.file.hooks {
-        let Some((source, written)) = source_of(entry, layer).zip(entry.source.as_ref()) else { continue };
-        let name = entry.name();
-        let key = earlier.key_of(&name, written).or(layer.lock.key_of(&name, written));
-        let step = || Step::getting(&source);
-        let file = match layer.lock.pin_of(entry) {
-            Some(pin) => {
-                if let Some(key) = key.filter(|key| pin.key.as_ref() != Some(key)) {
-                    bail!(
-                        "{name} was pinned to the key {key}, and {} no longer holds it to that. Restore the \
-                         file; or, if the change is meant, run `hookcage trust --revoke` first",
-                        lock::path(&layer.path).display()
-                    );
-                }
-                fetch::pinned(home, &source, pin, &step().bytes()).await?
-            }
-            None if key.is_some() || matches!(source, Source::Remote(_)) => {
-                let checks = Checks { digest: None, key: key.cloned() };
-                let fetched = fetch::latest(&source, &checks, &step().bytes()).await?;
-                lock = lock.with(&name, Some(&fetched.pin(&name, written)));
-                fetched.file
-            }
-            None => continue,
-        };
-        files.insert(name, file);
-    }
-    Ok((files, lock))
-}
-
-/// What is stored is what was read before the question, whatever happens to the files meanwhile.
+/// Returns whether the config is now trusted.
 async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
-    let (home, layer) = (&host.context().home, Arc::new(layer.under_review()));
-    let earlier = Trusted::load(home, &layer.path).ok().flatten();
-    let earlier_lock = LockFile::parse(&layer.path, earlier.as_ref().map_or("", |earlier| &earlier.lock))?;
-    let (in_hand, lock) = gather(home, &layer, &earlier_lock).await?;
-    let hook_set = HookSet::for_review(host.context(), layer.clone(), &in_hand);
-    if let Some(error) = hook_set.load_errors().first() {
-        bail!("{error}");
-    }
-    let mut hooks = BTreeMap::new();
-    for (entry, hook) in layer.file.hooks.iter().zip(&hook_set.hooks) {
-        hooks
-            .insert(entry.name(), TrustedHook { digest: hook.digest(), pins: Pin::all(entry, layer.dir())? });
-    }
-    let lock_text = if lock == layer.lock { layer.lock_text.clone() } else { lock.to_toml()? };
-    let record = Trusted {
-        version: Version,
-        path: layer.path.clone(),
-        text: layer.text.clone(),
-        lock: lock_text,
-        hooks,
-    };
-    let is_new = earlier.as_ref().is_none_or(|earlier| !earlier.is_like(&record));
-    if is_new {
-        show(&layer, &lock, &hook_set.hooks, &record, earlier.as_ref());
+    let review = Review::plan(host.context(), layer, Step::download).await?;
+    if review.is_new() {
+        show(&review);
         if !console::agrees("Trust it?", yes).await {
             return Ok(false);
         }
     }
-    for hook in &hook_set.hooks {
+    for hook in &review.hooks {
         proposal::compile(host, hook).await?;
     }
-    // The copies come first, so that a record never names one that is missing.
-    let mut batch = Batch::begin(home).await?;
-    for hook in &hook_set.hooks {
-        if let Some(file) = hook.backend.file() {
-            target::keep(&mut batch, home, file)?;
-        }
-    }
-    if lock != layer.lock {
-        target::draft_lock(&mut batch, &layer, &lock)?;
-    }
-    batch.private(&trust::record_path(home, &layer.path), &serde_json::to_vec(&record)?)?;
-    batch.commit()?;
-    console::say(format!(
-        "{} is trusted{}.",
-        layer.path.display(),
-        if is_new { "" } else { ", and has not changed" }
-    ));
-    // A pinned file that differs on disk is not what was trusted just now.
-    let site = Site { workspace: layer.dir(), dirs: &[layer.dir()] };
-    let mut found = Layers::find(home, None, site.dirs);
-    (found.notices, found.broken) = Default::default();
-    found.layers.retain(|found| found.path == layer.path);
-    HookSet::of(host.context(), found, site).notices.iter().for_each(console::say);
+    let notices = review.commit(host.context()).await?;
+    let unchanged = if review.is_new() { "" } else { ", and has not changed" };
+    console::say(format!("{} is trusted{unchanged}.", review.layer.path.display()));
+    notices.iter().for_each(console::say);
     Ok(true)
 }
 
-fn show(layer: &Layer, lock: &LockFile, hooks: &[Arc<Hook>], record: &Trusted, earlier: Option<&Trusted>) {
+fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
+    let earlier = earlier.as_ref();
     console::say(format!("{}\n", layer.path.display()));
     let (old, new) =
         (earlier.map_or("", |earlier| &earlier.text).replace('\r', ""), layer.text.replace('\r', ""));

@@ -1,22 +1,23 @@
 //! `hookcage update`.
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use super::{
     console,
+    install_flags::{PlaceFlags, TermFlags},
     progress::Step,
-    proposal::{self, Place, Proposal, Terms},
+    proposal,
     status::Status,
 };
 use crate::{
-    config::{entry::HookEntry, lock::Locked, source::Source, trust::TrustedHook},
     install::{
         change::Change,
-        edit, fetch, grant_table,
-        target::{self, Target},
+        target::Target,
+        terms::Terms,
+        update::{self, Update},
     },
     pipeline::host::Host,
-    types::{address::Address, digest::Digest, key::Key, manifest::Name, text},
+    types::{manifest::Name, text},
     wasm::file::HookFile,
 };
 
@@ -36,61 +37,28 @@ pub struct Args {
     #[arg(long)]
     accept_grants: bool,
     #[command(flatten)]
-    place: Place,
+    place: PlaceFlags,
     #[command(flatten)]
-    terms: Terms,
-}
-
-/// What was last accepted of an entry.
-struct Standing {
-    pin: Option<Locked>,
-    digest: Option<Digest>,
-    key: Option<Key>,
-    trusted: TrustedHook,
-}
-
-impl Standing {
-    /// In a project that is the trusted copy: the files there may have come with a pull.
-    fn of(target: &Target, entry: &HookEntry) -> anyhow::Result<Self> {
-        let (name, copy) = (entry.name(), target.trusted_layer()?);
-        let same =
-            |trusted: &HookEntry| *trusted == HookEntry { source: trusted.source.clone(), ..entry.clone() };
-        ensure!(
-            !target.layer.is_project()
-                || copy.iter().filter_map(|copy| target::find(copy, &name)).any(|(_, trusted)| same(trusted)),
-            "its entry in {} is not trusted as it stands; run `hookcage trust` first",
-            target.layer.path.display()
-        );
-        let lock = &copy.as_ref().unwrap_or(&target.layer).lock;
-        let pin = lock.pin_of(entry).or(lock.hooks.iter().find(|pin| pin.name == name)).cloned();
-        let trusted =
-            target.trusted.as_ref().and_then(|record| record.hooks.get(&name)).cloned().unwrap_or_default();
-        let source = entry.source.as_deref().unwrap_or_default();
-        Ok(Self {
-            digest: pin.as_ref().map(|pin| pin.digest).or(trusted.digest),
-            key: lock.key_of(&name, source).or(target.layer.lock.key_of(&name, source)).cloned(),
-            pin,
-            trusted,
-        })
-    }
+    terms: TermFlags,
 }
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
+        let terms = Terms::from(self.terms.clone());
         ensure!(
-            self.names.len() == 1 || self.to.is_none() && !self.terms.are_given(),
+            self.names.len() == 1 || self.to.is_none() && !terms.are_given(),
             "--to, --sha256, --key, --grant and --set are about one hook; give its name"
         );
         let host = self.place.host()?;
         let mut targets = self.place.targets(&host)?;
-        let chosen = self.chosen(&targets)?;
+        let chosen = update::select(&self.names, &targets)?;
         if chosen.is_empty() {
             console::say("No hook is pinned here; `hookcage add` installs one.");
         }
         let mut status = Status::Success;
         for (place, name) in chosen {
             // One source that is down must not hold back the others.
-            match self.update(&host, &mut targets[place], &name).await {
+            match self.update(&host, &mut targets[place], &name, &terms).await {
                 Ok(done) => status = status.max(Status::passing(done)),
                 Err(error) => {
                     console::note(format!("error: {name} was not updated: {error:#}"));
@@ -101,66 +69,27 @@ impl Args {
         Ok(status)
     }
 
-    /// Each hook to update, with the place of its config.
-    fn chosen(&self, targets: &[Target]) -> anyhow::Result<Vec<(usize, Name)>> {
-        let nearest = |name: &Name| {
-            let place = targets.iter().position(|target| target.entry(name).is_some());
-            Ok((place.ok_or_else(|| proposal::unknown_hook(name, targets))?, name.clone()))
-        };
-        if !self.names.is_empty() {
-            return self.names.iter().map(nearest).collect();
-        }
-        let installed = targets.iter().enumerate().flat_map(|(place, Target { layer, .. })| {
-            let is_installed = |entry: &&HookEntry| {
-                entry.source.as_deref().is_some_and(Address::is_meant)
-                    || layer.lock.pin_of(entry).is_some()
-                    || layer.lock.hooks.iter().any(|pin| pin.name == entry.name())
-            };
-            layer.file.hooks.iter().filter(is_installed).map(move |entry| (place, entry.name()))
-        });
-        Ok(installed.collect())
-    }
-
-    /// Whether the hook is now what its source holds.
-    async fn update(&self, host: &Host, target: &mut Target, name: &Name) -> anyhow::Result<bool> {
-        let (index, entry) = target.entry(name).context("its entry is gone")?;
-        let (standing, dir) = (Standing::of(target, entry)?, target.layer.dir());
-        let before = entry.source.as_ref().context("it is an MCP hook, which hookcage does not install")?;
-        let written = self.to.as_ref().map_or(Ok(before.clone()), |to| proposal::as_written(to, dir))?;
-        let source = Source::parse(&written, dir);
-        let checks = self.terms.checks(standing.key.as_ref())?;
-        let fetched = fetch::latest(&source, &checks, &Step::getting(&source).bytes()).await?;
-        let (pin, new) = (fetched.pin(name, &written), &fetched.file);
-        let old = match standing.digest {
-            Some(digest) => HookFile::stored(&host.context().home, &source, digest),
-            // It is not pinned, so what is there has been running.
-            None => HookFile::open(&host.context().home, &Source::parse(before, dir)).ok(),
-        };
-        let is_pinned = standing.pin.as_ref() == Some(&pin) && target.layer.lock.pin_of(entry) == Some(&pin);
-        if is_pinned && old.is_some() && !self.terms.change_the_entry() {
+    /// Returns whether the hook is now what its source holds.
+    async fn update(
+        &self,
+        host: &Host,
+        target: &mut Target,
+        name: &Name,
+        terms: &Terms,
+    ) -> anyhow::Result<bool> {
+        let planned = update::plan(host.context(), target, name, self.to.as_deref(), terms, Step::download);
+        let Some(Update { proposal, old, change }) = planned.await? else {
             console::say(format!("{name} is up to date."));
             return Ok(true);
-        }
-        let old = old.or_else(|| Some(new.clone()).filter(|new| Some(new.digest) == standing.digest));
-        let mut table = edit::get(&target.layer.text, index)?;
-        *grant_table::slot(&mut table, "use", "") = written.into();
-        // Without this its name would follow the new file's.
-        if entry.name.is_none() && self.to.is_some() {
-            table.insert("name".to_owned(), name.to_string().into());
-        }
-        let asked = old.as_ref().map(|old| old.manifest.grants.clone()).unwrap_or_default();
-        grant_table::accept(&mut table, &asked, &new.manifest.grants);
-        self.terms.apply(&mut table)?;
-        let proposal = Proposal::new(host, target, table, &fetched, &standing.trusted.pins)?;
-        proposal.show(target);
-        let change = Change::between(old.as_ref().map(|old| &old.manifest), &new.manifest);
-        show(name, old.as_ref(), new, &change);
+        };
+        proposal::show(&proposal, target);
+        show(name, old.as_ref(), &proposal.accepted.file, &change);
         if !self.agrees(name, &change).await {
             return Ok(false);
         }
-        *target = proposal.install(host, target).await?;
+        *target = proposal::commit(host, &proposal, target).await?;
         console::say(format!("Updated {name} in {}.", target.layer.path.display()));
-        proposal::settle(host, target);
+        proposal::refresh_wiring(host, target);
         Ok(true)
     }
 

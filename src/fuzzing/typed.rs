@@ -6,14 +6,13 @@ use serde_json::json;
 
 use crate::{
     author::cases::case::Case,
-    cli::hook_flags,
     config::{
         layers::Layer,
         lock::LockFile,
         merged::{Overrides, Settings},
     },
     dialects::{agent::Agent, event::AgentEvent},
-    install::edit,
+    install::{edit, grant_table},
     services::secrets::{KnownSecrets, sources},
     setup,
     types::{
@@ -134,7 +133,7 @@ pub fn word(bytes: &[u8]) -> bool {
         word.parse::<HostPattern>().is_ok(),
         word.parse::<Period>().map(|period| period.to_string()).is_ok(),
         word.parse::<Size>().map(|size| size.to_string()).is_ok(),
-        hook_flags::grant_lines(&[word.to_owned()]).and_then(|lines| hook_flags::offer(&lines)).is_ok(),
+        grant_table::grant_lines(&[word.to_owned()]).and_then(|lines| grant_table::offer(&lines)).is_ok(),
     ];
     accepted.contains(&true)
 }

@@ -1,8 +1,15 @@
 //! Recorded calls as cases, and another version of a hook on them.
 
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::ensure;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::entry::{self, Entry, Filter};
 use crate::{
     author::cases::{
         case::{Case, Expected},
@@ -10,11 +17,11 @@ use crate::{
     },
     config::entry::HookEntry,
     pipeline::{dispatch::recording::Record, host::Host},
-    store::{home::Home, journal_reader::Reader},
+    store::{file, home::Home, journal_reader::Reader},
     types::{
         answer::{Answer, AnswerKind, Failure},
         json,
-        manifest::EscalateOnly,
+        manifest::{EscalateOnly, Name},
         quantity::Size,
     },
     wasm::file::HookFile,
@@ -46,7 +53,7 @@ pub fn parse(line: &[u8]) -> Option<Record> {
     serde_json::from_value(json::parse(str::from_utf8(line).ok()?).ok()?).ok()
 }
 
-/// What a hook said.
+/// What a hook response.
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Response {
     pub answer: Option<AnswerKind>,
@@ -123,7 +130,7 @@ pub fn case_text(record: &Record) -> anyhow::Result<String> {
 }
 
 pub struct Replayed {
-    pub said: Response,
+    pub response: Response,
     /// Why the answer may not be what a real call would have given.
     pub notes: Vec<String>,
 }
@@ -145,7 +152,7 @@ pub fn play(host: &Host, runner: &Runner, file: &HookFile, record: &Record) -> a
         Err(why) => {
             let (failure, reason) = (Some(Failure::Unavailable), Some(why));
             return Ok(Replayed {
-                said: Response { answer: None, failure, reason, value: None },
+                response: Response { answer: None, failure, reason, value: None },
                 notes: Vec::new(),
             });
         }
@@ -153,5 +160,58 @@ pub fn play(host: &Host, runner: &Runner, file: &HookFile, record: &Record) -> a
     let mut notes: Vec<String> =
         played.missed.iter().map(|what| format!("it asked for {what}, which the record lacks")).collect();
     notes.extend(played.result.is_none().then(|| "its `events` or `match` leave this out".to_owned()));
-    Ok(Replayed { said: Response::played(&played), notes })
+    Ok(Replayed { response: Response::played(&played), notes })
+}
+
+/// How to turn recording on, for messages.
+pub const TURN_ON: &str = "events are recorded only with `[log] events = true` in the config";
+
+/// Returns the calls of the last job that the filter accepts, and how many lines of the log were unreadable.
+pub fn last_job(home: &Home, filter: &Filter) -> anyhow::Result<(Vec<Entry>, u64)> {
+    let (mut reader, mut last) = (entry::reader(home)?, None);
+    while let Some((entry, _)) = reader.next::<Entry>()? {
+        last = Some(entry).filter(|entry| filter.accepts(entry)).or(last);
+    }
+    let skipped = reader.skipped_in_all();
+    let Some(last) = last else { return Ok((Vec::new(), skipped)) };
+    let (mut reader, mut calls) = (entry::reader(home)?, Vec::new());
+    while let Some((entry, _)) = reader.next::<Entry>()? {
+        if entry.job == last.job && entry.session == last.session && filter.accepts(&entry) {
+            calls.push(entry);
+        }
+    }
+    Ok((calls, skipped))
+}
+
+/// Returns the names of the hooks whose records are replayed. `file` stands for the hooks that had its
+/// name, or for the only hook that was recorded.
+pub fn hook_names(home: &Home, filter: &Filter, file: Option<&HookFile>) -> anyhow::Result<BTreeSet<String>> {
+    let (mut records, mut all, mut own) = (Records::open(home)?, BTreeSet::new(), BTreeSet::new());
+    let name = file.map(|file| file.manifest.name.to_string());
+    while let Some(record) = records.next()? {
+        if filter.accepts_call(&record.session, &record.job, &record.hook) {
+            if name.as_ref().is_none_or(|name| *name == record.hook) || name == record.own_name {
+                own.insert(record.hook.clone());
+            }
+            all.insert(record.hook);
+        }
+    }
+    ensure!(!all.is_empty(), "there is no such record: {TURN_ON}");
+    ensure!(
+        !own.is_empty() || all.len() == 1,
+        "no record is of `{}`; say with --name which hook it is a version of: {}",
+        name.unwrap_or_default(),
+        Vec::from_iter(all).join(", ")
+    );
+    Ok(if own.is_empty() { all } else { own })
+}
+
+/// `None` if the case is there already: it may have been edited since.
+pub fn save_case(dir: &Path, record: &Record) -> anyhow::Result<Option<PathBuf>> {
+    let name = |text: &str| Name::lossy(text);
+    let path = dir.join(format!("{}-{}-{}.toml", name(&record.hook), record.kind, name(&record.id)));
+    if path.exists() {
+        return Ok(None);
+    }
+    file::write_durably(&path, case_text(record)?.as_bytes()).map(|()| Some(path))
 }

@@ -7,7 +7,7 @@ use http::{HeaderMap, header};
 use reqwest::Response;
 use url::Url;
 
-use super::Progress;
+use super::progress::Progress;
 use crate::{
     config::variables,
     provider::transport,

@@ -3,7 +3,7 @@
 use anyhow::{Context, anyhow, ensure};
 use http::HeaderMap;
 
-use super::{Progress, download, registry::Registry};
+use super::{download, progress::Progress, registry::Registry};
 use crate::{
     config::{lock::Locked, source::Source},
     store::{file, home::Home},

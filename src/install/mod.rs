@@ -1,13 +1,17 @@
 //! Installing hooks: getting their bytes, checking them, and pinning what the person was shown.
 //! Nothing else in hookcage downloads a hook.
 
+pub mod add;
 pub mod change;
 mod download;
 pub mod edit;
 pub mod fetch;
 pub mod grant_table;
+pub mod key_rule;
+pub mod progress;
+pub mod proposal;
 pub mod registry;
 pub mod target;
-
-/// Is told how many bytes have come, and how many are expected.
-pub type Progress<'a> = &'a (dyn Fn(u64, Option<u64>) + Sync);
+pub mod terms;
+pub mod trust;
+pub mod update;

@@ -13,7 +13,7 @@ use reqwest::Response;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Progress, download};
+use super::{download, progress::Progress};
 use crate::{
     provider::transport,
     types::{

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 
 use super::edit;
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
         file,
         home::{CONFIG_NAME, Home},
     },
-    types::{manifest::Name, toml_source::Version},
+    types::{keyword, manifest::Name, toml_source::Version},
     wasm::file::HookFile,
 };
 
@@ -87,6 +87,13 @@ impl Target {
     /// The entry of this name on disk, with its place.
     pub fn entry(&self, name: &str) -> Option<(usize, &HookEntry)> {
         find(&self.layer, name)
+    }
+
+    /// Whether the config, its trusted copy or its lock has this hook.
+    pub fn mentions(&self, name: &Name) -> bool {
+        self.entry(name).is_some()
+            || self.trusted.as_ref().is_some_and(|record| record.hooks.contains_key(name))
+            || self.layer.lock.hooks.iter().any(|pin| pin.name == *name)
     }
 
     /// The config that runs in this one's place, for a project that was trusted.
@@ -207,5 +214,17 @@ pub fn keep(batch: &mut Batch, home: &Home, hook: &HookFile) -> anyhow::Result<(
     match file::read(&path, bytes.len()).is_ok_and(|stored| stored == *bytes) {
         true => Ok(()),
         false => batch.private(&path, &bytes),
+    }
+}
+
+/// The error for a name that none of these configs has.
+pub fn unknown_hook(name: &str, targets: &[Target]) -> anyhow::Error {
+    let names: Vec<Name> =
+        targets.iter().flat_map(|target| &target.layer.file.hooks).map(|entry| entry.name()).collect();
+    match names.is_empty() {
+        true => anyhow!("there is no hook here; `hookcage add` installs one"),
+        false => {
+            anyhow!(keyword::unknown("hook", name, &names.iter().map(|name| &**name).collect::<Vec<_>>()))
+        }
     }
 }

@@ -2,5 +2,6 @@
 
 pub mod buzz;
 pub mod limits;
+pub mod report;
 pub mod settings;
 pub mod wiring;

@@ -3,6 +3,7 @@
 mod js;
 mod python;
 mod rust;
+pub mod stale;
 mod tool;
 
 use std::path::{Path, PathBuf};

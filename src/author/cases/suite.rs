@@ -10,11 +10,13 @@ use anyhow::{Context, anyhow, bail, ensure};
 
 use super::{case::Case, runner::Subject};
 use crate::{
-    author::build, config::source::Source, hooks::set::HookSet, pipeline::host::Host, types::keyword,
+    author::build::{self, stale::CASES_FOLDER},
+    config::source::Source,
+    hooks::set::HookSet,
+    pipeline::host::Host,
+    types::keyword,
     wasm::file::HookFile,
 };
-
-pub const FOLDER: &str = "cases";
 
 /// TOML files that may lie beside cases.
 const NOT_CASES: [&str; 6] =
@@ -22,8 +24,11 @@ const NOT_CASES: [&str; 6] =
 
 /// The cases of `DIR/cases`, of `DIR` itself, or the one that `path` is, in order of their names.
 pub fn load(path: &Path) -> anyhow::Result<Vec<(PathBuf, Case)>> {
-    let (folder, depth) =
-        if path.join(FOLDER).is_dir() { (path.join(FOLDER), None) } else { (path.to_owned(), Some(1)) };
+    let (folder, depth) = if path.join(CASES_FOLDER).is_dir() {
+        (path.join(CASES_FOLDER), None)
+    } else {
+        (path.to_owned(), Some(1))
+    };
     ensure!(folder.exists(), "{}: no such folder; give a hook's folder, or one with cases", path.display());
     let walk = ignore::WalkBuilder::new(&folder)
         .standard_filters(false)
@@ -47,7 +52,7 @@ pub fn load(path: &Path) -> anyhow::Result<Vec<(PathBuf, Case)>> {
 /// The folder with `hook.toml` that a path to test is, or lies in the cases of.
 pub fn hook_folder(path: &Path) -> Option<PathBuf> {
     let path = path.canonicalize().ok()?;
-    let above = path.ancestors().filter(|folder| folder.ends_with(FOLDER)).filter_map(Path::parent);
+    let above = path.ancestors().filter(|folder| folder.ends_with(CASES_FOLDER)).filter_map(Path::parent);
     std::iter::once(&*path)
         .chain(above)
         .find(|folder| folder.join(build::MANIFEST_NAME).exists())

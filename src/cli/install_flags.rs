@@ -1,0 +1,58 @@
+//! The flags that `add`, `update` and `remove` share.
+
+use std::path::PathBuf;
+
+use crate::{
+    install::{target::Target, terms::Terms},
+    pipeline::host::{Host, Options},
+    store::home::Home,
+    types::digest::Digest,
+};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct PlaceFlags {
+    /// Change your own config, and not the project's
+    #[arg(long)]
+    pub user: bool,
+    /// Change this config [env: HOOKCAGE_CONFIG]
+    #[arg(long, value_name = "FILE", conflicts_with = "user")]
+    config: Option<PathBuf>,
+    /// Accept without a question
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+impl PlaceFlags {
+    pub fn host(&self) -> anyhow::Result<Host> {
+        let options = Options { config: self.config.clone(), one_shot: true, ..Options::default() };
+        if self.user { Host::at(Home::from_env(), options) } else { Host::new(options) }
+    }
+
+    pub fn targets(&self, host: &Host) -> anyhow::Result<Vec<Target>> {
+        if self.user { Ok(vec![Target::own(host.context())?]) } else { Target::all(host.context()) }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+#[group(skip)]
+pub struct TermFlags {
+    /// Refuse a file with any other SHA-256
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<Digest>,
+    /// Refuse a file that this minisign key did not sign, now and in every update: the key, or its file
+    #[arg(long, value_name = "KEY")]
+    key: Option<String>,
+    /// Give an argv or a token, or narrow a grant: 'commands.test=cargo test', read=false
+    #[arg(long = "grant", value_name = "KEY[=VALUE]")]
+    grants: Vec<String>,
+    /// Set one of the hook's own settings: max_items=5
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<String>,
+}
+
+impl From<TermFlags> for Terms {
+    fn from(TermFlags { sha256, key, grants, settings }: TermFlags) -> Self {
+        Self { sha256, key, grants, settings }
+    }
+}

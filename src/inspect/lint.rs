@@ -1,0 +1,127 @@
+//! Checks the configs that apply in the current folder, trusted or not, without running their hooks.
+
+use std::sync::Arc;
+
+use super::summary::Summary;
+use crate::{
+    config::{
+        entry::DECISION_TIMEOUT_LIMIT,
+        layers::{Layer, project_paths, workspace_of},
+        variables,
+    },
+    hooks::{
+        context::{LoadContext, Site},
+        hook::Hook,
+        interface::GrantState,
+        set::HookSet,
+    },
+    platform::process,
+    services::secrets::KnownSecrets,
+    store::file,
+    types::{grant::Grants, grant_kind::GrantKind},
+};
+
+#[derive(Default)]
+pub struct Findings {
+    /// How many hooks were checked.
+    pub hooks: usize,
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub async fn run(context: &LoadContext) -> anyhow::Result<Findings> {
+    let mut findings = Findings::default();
+    let hook_set = as_on_disk(context, &mut findings.errors)?;
+    findings.errors.extend(hook_set.load_errors());
+    findings.warnings.extend(hook_set.notices.iter().cloned());
+    for hook in &hook_set.hooks {
+        findings.check_hook(context, hook, &hook_set).await;
+    }
+    let known = KnownSecrets::load(&hook_set.settings.secrets);
+    findings.errors.extend(known.unreadable);
+    let skipped = known
+        .skipped
+        .iter()
+        .map(|name| format!("[secrets]: {name} is unset or under 4 bytes, so it is not looked for"));
+    findings.warnings.extend(skipped);
+    Ok(Findings { hooks: hook_set.hooks.len(), ..findings })
+}
+
+/// Returns the hooks that would run if each project's config were trusted as it is now.
+fn as_on_disk(context: &LoadContext, errors: &mut Vec<String>) -> anyhow::Result<HookSet> {
+    let cwd = std::env::current_dir()?;
+    let site = Site { workspace: &workspace_of(&context.home, &cwd), dirs: &[&cwd] };
+    let mut found = context.layers(site.dirs);
+    found.layers.retain(|layer| !layer.is_project());
+    for path in project_paths(&context.home, site.dirs).iter().filter(|_| context.config.is_none()) {
+        let text = file::read_typed(path);
+        match text.and_then(|text| text.map(|text| Layer::with_lock_on_disk(path, text)).transpose()) {
+            Ok(layer) => found.layers.extend(layer.map(Layer::under_review).map(Arc::new)),
+            Err(error) => errors.push(format!("{error:#}")),
+        }
+    }
+    Ok(HookSet::of(context, found, site))
+}
+
+impl Findings {
+    async fn check_hook(&mut self, context: &LoadContext, hook: &Hook, hook_set: &HookSet) {
+        let mut warnings = missing_programs(hook);
+        let sources = &hook_set.settings.secrets;
+        if hook.scans && sources.env.is_empty() && sources.files.is_empty() {
+            warnings.push("it is told where known secrets stand, but [secrets] names none".to_owned());
+        }
+        self.errors.extend(hook.backend.compile(context).await.err());
+        if let Some(state) = hook.backend.grants() {
+            warnings.extend(idle_tokens(state.grants));
+            let missing =
+                Summary::of_hook(hook).grants.into_iter().filter(|summary| summary.granted == Some(false));
+            warnings.extend(missing.map(|summary| {
+                format!("it asks for `{}` ({}), which `grant` does not give", summary.grant, summary.why)
+            }));
+            warnings.extend(
+                unasked(state)
+                    .into_iter()
+                    .map(|grant| format!("it does not ask for {grant}, so granting that does nothing")),
+            );
+        }
+        let decides =
+            hook.events.as_ref().is_none_or(|events| events.iter().any(|event| !event.is_lifecycle()));
+        if decides && hook.timeout.is_some_and(|timeout| timeout > DECISION_TIMEOUT_LIMIT) {
+            warnings
+                .push("its timeout holds for `stop` and `post_compact`; its other events get 30s".to_owned());
+        }
+        self.warnings.extend(
+            warnings.into_iter().map(|warning| format!("{}: hook {}: {warning}", hook.origin, hook.name)),
+        );
+    }
+}
+
+fn missing_programs(hook: &Hook) -> Vec<String> {
+    let argvs = hook.backend.argvs();
+    let missing =
+        argvs.into_iter().filter_map(|argv| argv.first()).filter(|program| !process::is_installed(program));
+    missing.map(|program| format!("cannot find the program `{program}`; check its name and PATH")).collect()
+}
+
+/// Tokens that would never be sent.
+fn idle_tokens(grants: &Grants) -> Vec<String> {
+    let Some(http) = &grants.http else { return Vec::new() };
+    let idle = http.tokens.iter().filter_map(|(host, variable)| {
+        if !http.hosts.iter().any(|listed| listed.covers(host) || host.covers(listed)) {
+            return Some(format!("it has a token for {host}, which is not among its hosts"));
+        }
+        variables::plain(variable)
+            .is_none()
+            .then(|| format!("${variable} is not set, so {host} gets no token"))
+    });
+    idle.collect()
+}
+
+/// What the operator offered and the manifest does not ask for.
+fn unasked(GrantState { asks, offer, grants }: GrantState<'_>) -> Vec<String> {
+    let unasked = GrantKind::ALL.iter().filter(|kind| kind.offered(offer) && !kind.asked(asks));
+    let plain = unasked.map(|kind| format!("`{kind}`"));
+    let is_given = |host: &&_| grants.http.as_ref().is_some_and(|http| http.hosts.contains(host));
+    let hosts = offer.http.hosts().unwrap_or_default().iter().filter(|host| !is_given(host));
+    plain.chain(hosts.map(|host| format!("the host {host}"))).collect()
+}

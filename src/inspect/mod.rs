@@ -1,0 +1,6 @@
+//! Describes hooks, and finds problems in configs and agents' settings. It returns findings and prints nothing.
+
+pub mod doctor;
+pub mod grants;
+pub mod lint;
+pub mod summary;

@@ -1,0 +1,174 @@
+//! Plans and commits `trust`: the review of a project's config, and the copies that then run.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::bail;
+
+use super::{
+    fetch::{self, Checks},
+    key_rule,
+    progress::StartProgress,
+    target,
+};
+use crate::{
+    config::{
+        entry::HookEntry,
+        layers::{Layer, Layers, project_paths, real_path},
+        lock::{self, LockFile},
+        pin::Pin,
+        source::Source,
+        trust::{self, Trusted, TrustedHook},
+    },
+    hooks::{
+        context::{LoadContext, Site},
+        hook::Hook,
+        set::HookSet,
+    },
+    store::{
+        batch::Batch,
+        home::{CONFIG_NAME, Home},
+    },
+    types::{manifest::Name, toml_source::Version},
+    wasm::file::HookFile,
+};
+
+/// Returns the configs that `trust` acts on: the one at `given`, or each from the root down to the current folder.
+pub fn config_paths(home: &Home, given: Option<&Path>) -> std::io::Result<Vec<PathBuf>> {
+    Ok(match given {
+        Some(path) if path.ends_with(CONFIG_NAME) => vec![real_path(&path.join("..")).join(CONFIG_NAME)],
+        Some(path) => vec![real_path(path).join(CONFIG_NAME)],
+        None => project_paths(home, &[&std::env::current_dir()?]),
+    })
+}
+
+/// Downloads and stores an entry's pinned file, if the store lacks it, as it does on a new machine.
+pub async fn restore(
+    home: &Home,
+    layer: &Layer,
+    entry: &HookEntry,
+    start_progress: StartProgress,
+) -> anyhow::Result<Option<HookFile>> {
+    let Some((source, pin)) = source_of(entry, layer).zip(layer.lock.pin_of(entry)) else { return Ok(None) };
+    if HookFile::stored(home, &source, pin.digest).is_some() {
+        return Ok(None);
+    }
+    let file = fetch::pinned(home, &source, pin, &start_progress(&source)).await?;
+    let mut batch = Batch::begin(home).await?;
+    target::keep(&mut batch, home, &file)?;
+    batch.commit().map(|()| Some(file))
+}
+
+/// A project's config as it was read before the question. A commit stores exactly this, whatever has
+/// happened to the files since.
+pub struct Review {
+    pub layer: Arc<Layer>,
+    /// The config's lock, with a pin for each hook that was downloaded.
+    pub lock: LockFile,
+    /// One hook for each entry, in order.
+    pub hooks: Vec<Arc<Hook>>,
+    pub record: Trusted,
+    /// What was trusted before.
+    pub earlier: Option<Trusted>,
+}
+
+impl Review {
+    pub async fn plan(
+        context: &LoadContext,
+        layer: Layer,
+        start_progress: StartProgress,
+    ) -> anyhow::Result<Self> {
+        let (home, layer) = (&context.home, Arc::new(layer.under_review()));
+        let earlier = Trusted::load(home, &layer.path).ok().flatten();
+        let earlier_lock =
+            LockFile::parse(&layer.path, earlier.as_ref().map_or("", |earlier| &earlier.lock))?;
+        let (files, lock) = fetch_all(home, &layer, &earlier_lock, start_progress).await?;
+        let hook_set = HookSet::for_review(context, layer.clone(), &files);
+        if let Some(error) = hook_set.load_errors().first() {
+            bail!("{error}");
+        }
+        let mut hooks = BTreeMap::new();
+        for (entry, hook) in layer.file.hooks.iter().zip(&hook_set.hooks) {
+            let pins = Pin::all(entry, layer.dir())?;
+            hooks.insert(entry.name(), TrustedHook { digest: hook.digest(), pins });
+        }
+        let lock_text = if lock == layer.lock { layer.lock_text.clone() } else { lock.to_toml()? };
+        let record = Trusted {
+            version: Version,
+            path: layer.path.clone(),
+            text: layer.text.clone(),
+            lock: lock_text,
+            hooks,
+        };
+        Ok(Self { layer, lock, hooks: hook_set.hooks, record, earlier })
+    }
+
+    /// Whether anything differs from what is trusted already.
+    pub fn is_new(&self) -> bool {
+        self.earlier.as_ref().is_none_or(|earlier| !earlier.is_like(&self.record))
+    }
+
+    /// Stores the copies. Returns a notice for each pinned file that differs on disk from its copy.
+    pub async fn commit(&self, context: &LoadContext) -> anyhow::Result<Vec<String>> {
+        let (home, layer) = (&context.home, &self.layer);
+        // The copies come first, so that a record never names one that is missing.
+        let mut batch = Batch::begin(home).await?;
+        for file in self.hooks.iter().filter_map(|hook| hook.backend.file()) {
+            target::keep(&mut batch, home, file)?;
+        }
+        if self.lock != layer.lock {
+            target::draft_lock(&mut batch, layer, &self.lock)?;
+        }
+        batch.private(&trust::record_path(home, &layer.path), &serde_json::to_vec(&self.record)?)?;
+        batch.commit()?;
+        let site = Site { workspace: layer.dir(), dirs: &[layer.dir()] };
+        let mut layers = Layers::find(home, None, site.dirs).layers;
+        layers.retain(|found| found.path == layer.path);
+        Ok(HookSet::of(context, Layers { layers, ..Layers::default() }, site).notices)
+    }
+}
+
+/// Where an entry's bytes come from, unless they are part of this program.
+fn source_of(entry: &HookEntry, layer: &Layer) -> Option<Source> {
+    Some(Source::parse(entry.source.as_ref()?, layer.dir()))
+        .filter(|source| !matches!(source, Source::Builtin(_)))
+}
+
+/// Gets the file of each entry that is pinned or has an address. Returns them with a lock that pins them all.
+async fn fetch_all(
+    home: &Home,
+    layer: &Layer,
+    earlier: &LockFile,
+    start_progress: StartProgress,
+) -> anyhow::Result<(BTreeMap<Name, HookFile>, LockFile)> {
+    let (mut files, mut lock) = (BTreeMap::new(), layer.lock.clone());
+    for entry in &layer.file.hooks {
+        let Some((source, written)) = source_of(entry, layer).zip(entry.source.as_ref()) else { continue };
+        let name = entry.name();
+        let key = key_rule::pinned([earlier, &layer.lock], &name, written);
+        let file = match layer.lock.pin_of(entry) {
+            Some(pin) => {
+                if let Err(key) = key_rule::stays(key, pin.key.as_ref()) {
+                    bail!(
+                        "{name} was pinned to the key {key}, and {} no longer holds it to that. Restore the \
+                         file; or, if the change is meant, run `hookcage trust --revoke` first",
+                        lock::path(&layer.path).display()
+                    );
+                }
+                fetch::pinned(home, &source, pin, &start_progress(&source)).await?
+            }
+            None if key.is_some() || matches!(source, Source::Remote(_)) => {
+                let checks = Checks { digest: None, key: key.cloned() };
+                let fetched = fetch::latest(&source, &checks, &start_progress(&source)).await?;
+                lock = lock.with(&name, Some(&fetched.pin(&name, written)));
+                fetched.file
+            }
+            None => continue,
+        };
+        files.insert(name, file);
+    }
+    Ok((files, lock))
+}
