@@ -1,10 +1,6 @@
 //! One job at a terminal. The answer goes to standard output, and all else to standard error.
 
-use std::{
-    io::{IsTerminal, Write},
-    path::Path,
-    sync::Arc,
-};
+use std::{io::Write, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
@@ -25,6 +21,7 @@ use crate::{
         person::{Consent, Person},
         state::session::Escalations,
     },
+    platform::terminal::confirm,
     provider::conversation::ToolCall,
     types::{id::fresh_id, text},
 };
@@ -72,17 +69,6 @@ struct Terminal {
 
 fn note(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
-}
-
-/// Asks a yes-or-no question. `None` if no person is at a terminal to answer.
-pub async fn confirm(question: &str) -> Option<bool> {
-    if !std::io::stdin().is_terminal() {
-        return None;
-    }
-    let _ = write!(std::io::stderr(), "{question} [y/N] ");
-    let read = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
-    let line = read.await.ok().flatten().unwrap_or_default();
-    Some(matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 impl Person for Terminal {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::{
     pipeline::person::Person,
+    platform::terminal,
     types::{json, text},
 };
 
@@ -41,7 +42,7 @@ pub fn require_terminal(command: &str) -> anyhow::Result<()> {
 
 /// Asks before a change. With no terminal and no `--yes`, nothing changes.
 pub async fn agrees(question: &str, yes: bool) -> bool {
-    let answer = if yes { Some(true) } else { crate::agent::terminal::confirm(question).await };
+    let answer = if yes { Some(true) } else { terminal::confirm(question).await };
     match answer {
         Some(true) => {}
         Some(false) => note("Nothing was changed."),

@@ -1,11 +1,11 @@
 //! `hookcage fuzz`.
 
 use std::{
-    io::{IsTerminal, Write},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
+use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::json;
 
@@ -115,6 +115,7 @@ impl Args {
             out,
             hook,
             json: self.json,
+            bar: ProgressBar::new_spinner(),
             began: Instant::now(),
             shown: Instant::now(),
             saved: Vec::new(),
@@ -151,6 +152,7 @@ struct Report {
     out: PathBuf,
     hook: Option<String>,
     json: bool,
+    bar: ProgressBar,
     began: Instant,
     shown: Instant,
     saved: Vec<Saved>,
@@ -164,20 +166,17 @@ impl Report {
         for finding in &progress.findings[self.saved.len()..] {
             self.save(finding)?;
         }
-        let at_terminal = std::io::stderr().is_terminal();
-        if self.shown.elapsed() > Duration::from_millis(if at_terminal { 100 } else { 5000 }) {
+        // Without a terminal, each update is a line that stays, so there are fewer of them.
+        let interval = Duration::from_millis(if self.bar.is_hidden() { 5000 } else { 100 });
+        if self.shown.elapsed() > interval {
             self.shown = Instant::now();
-            let line = format!("{}, {} in the corpus", self.tally(), progress.corpus);
-            let _ = if at_terminal {
-                write!(std::io::stderr(), "\r\x1b[K{line}")
-            } else {
-                writeln!(std::io::stderr(), "{line}")
-            };
+            let line = format!("{}, {} in the corpus", self.summary(), progress.corpus);
+            if self.bar.is_hidden() { console::note(line) } else { self.bar.set_message(line) }
         }
         Ok(())
     }
 
-    fn tally(&self) -> String {
+    fn summary(&self) -> String {
         let seconds = self.began.elapsed().as_secs_f64();
         let edges = if self.edges == 0 {
             String::new()
@@ -191,22 +190,20 @@ impl Report {
         )
     }
 
-    fn clear_line(&self) {
-        if std::io::stderr().is_terminal() {
-            let _ = write!(std::io::stderr(), "\r\x1b[K");
-        }
-    }
-
     fn save(&mut self, finding: &Finding) -> anyhow::Result<()> {
         let case = finding.save(&self.out, self.hook.clone())?;
         if !self.json {
-            self.clear_line();
-            console::say(format!("\n{} on {}, saved as {}", finding.failure, finding.event, case.display()));
-            finding
-                .detail
-                .lines()
-                .take(12)
-                .for_each(|line| console::say(format!("  | {}", text::clip(line, 400))));
+            self.bar.suspend(|| {
+                console::say(format!(
+                    "\n{} on {}, saved as {}",
+                    finding.failure,
+                    finding.event,
+                    case.display()
+                ));
+                for line in finding.detail.lines().take(12) {
+                    console::say(format!("  | {}", text::clip(line, 400)));
+                }
+            });
         }
         self.saved.push(Saved {
             failure: finding.failure,
@@ -218,16 +215,16 @@ impl Report {
     }
 
     fn conclude(self, seed: u64) -> anyhow::Result<Status> {
-        self.clear_line();
+        self.bar.finish_and_clear();
         if self.json {
             console::say_json(
                 &json!({ "runs": self.runs, "findings": self.saved, "seed": seed, "edges": self.edges }),
             )?;
         } else if self.saved.is_empty() {
-            console::say(self.tally());
+            console::say(self.summary());
         } else {
             let out = shell_words::quote(&self.out.to_string_lossy()).into_owned();
-            console::say(format!("\n{}\n`hookcage test {out}` fails until each is mended.", self.tally()));
+            console::say(format!("\n{}\n`hookcage test {out}` fails until each is mended.", self.summary()));
         }
         Ok(Status::passing(self.saved.is_empty()))
     }

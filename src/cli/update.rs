@@ -17,6 +17,7 @@ use crate::{
         update::{self, Update},
     },
     pipeline::host::Host,
+    platform::terminal,
     types::{manifest::Name, text},
     wasm::file::HookFile,
 };
@@ -97,7 +98,7 @@ impl Args {
         if change.gained.is_empty() || self.place.yes && self.accept_grants {
             return console::agrees(&format!("Update {name}?"), self.place.yes).await;
         }
-        let answer = crate::agent::terminal::confirm(&format!("Update {name}, with all that is NEW?")).await;
+        let answer = terminal::confirm(&format!("Update {name}, with all that is NEW?")).await;
         match answer {
             Some(true) => {}
             Some(false) => console::note("Nothing was changed."),

@@ -10,7 +10,7 @@ use url::Url;
 use super::progress::Progress;
 use crate::{
     config::variables,
-    provider::transport,
+    platform::http_client,
     types::{
         address::is_loopback,
         quantity::{Period, Size},
@@ -50,7 +50,7 @@ pub fn unreachable(url: &Url, error: reqwest::Error) -> anyhow::Error {
 pub async fn get(url: &Url, mut headers: HeaderMap) -> anyhow::Result<Response> {
     let mut url = url.clone();
     for _ in 0..=REDIRECTS_LIMIT {
-        let sent = transport::client(&url)?.get(url.clone()).headers(headers.clone()).send();
+        let sent = http_client::client(&url)?.get(url.clone()).headers(headers.clone()).send();
         let response = sent.await.map_err(|error| unreachable(&url, error))?;
         let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
         let Some(location) = location.filter(|_| response.status().is_redirection()) else {

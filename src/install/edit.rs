@@ -126,13 +126,8 @@ fn line_ends_of(original: &str, text: String) -> String {
     if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
 }
 
-/// The text, in the encoding of the file that it replaces.
+/// Encodes the text as UTF-8, with a byte order mark if the file that it replaces had one.
 pub fn encoded_like(original: &[u8], text: &str) -> Vec<u8> {
-    let marked = || format!("\u{feff}{text}");
-    match original {
-        [0xef, 0xbb, 0xbf, ..] => marked().into_bytes(),
-        [0xff, 0xfe, ..] => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        [0xfe, 0xff, ..] => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.into(),
-    }
+    let mark = if encoding_rs::Encoding::for_bom(original).is_some() { "\u{feff}" } else { "" };
+    [mark, text].concat().into_bytes()
 }

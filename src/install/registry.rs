@@ -15,7 +15,7 @@ use url::Url;
 
 use super::{download, progress::Progress};
 use crate::{
-    provider::transport,
+    platform::http_client,
     types::{
         address::{Reference, is_loopback},
         digest::Digest,
@@ -200,7 +200,7 @@ async fn refresh(realm: &Url, fields: &[(&str, String)], token: &str) -> anyhow:
         .extend_pairs(fields)
         .extend_pairs([("grant_type", "refresh_token"), ("client_id", "hookcage"), ("refresh_token", token)])
         .finish();
-    let request = transport::client(realm)?.post(realm.clone()).body(form);
+    let request = http_client::client(realm)?.post(realm.clone()).body(form);
     let sent = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded").send();
     sent.await.map_err(|error| download::unreachable(realm, error))
 }

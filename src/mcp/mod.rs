@@ -2,5 +2,4 @@
 
 pub mod connection;
 pub mod hook;
-pub mod lines;
 pub mod server;

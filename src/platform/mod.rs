@@ -6,8 +6,12 @@ compile_error!("hookcage runs on Linux and macOS; on Windows, use WSL");
 pub mod desktop;
 pub mod files;
 pub mod helper;
+pub mod http_client;
+pub mod line_reader;
+pub mod line_writer;
 pub mod process;
 pub mod stdio;
+pub mod terminal;
 
 /// A path below which nothing can be found or made.
 pub const NOWHERE: &str = "/dev/null/no-home";

@@ -140,10 +140,9 @@ pub fn inherit_only(command: &mut Command, also: impl Fn(&str) -> bool) {
     command.env_clear().envs(kept);
 }
 
-/// Whether a program, by its name or its absolute path, is there to be run.
+/// Whether a program, given by its name or its path, exists and is executable.
 pub fn is_installed(program: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .any(|dir| dir.join(program).is_file())
+    which::which(program).is_ok()
 }
 
 /// Waits for Ctrl-C, a hang-up or a request to terminate.

@@ -18,6 +18,7 @@ use crate::{
         file::{ModelTable, OpenAiApi, Provider},
         variables,
     },
+    platform::http_client,
     types::address::base_url,
 };
 use conversation::{Reply, Request};
@@ -124,7 +125,7 @@ impl Endpoint {
             Dialect::Chat => format!("{root}/chat/completions"),
             Dialect::Responses => format!("{root}/responses"),
         };
-        let mut request = transport::client(&self.base)?.post(url).timeout(self.timeout).json(body);
+        let mut request = http_client::client(&self.base)?.post(url).timeout(self.timeout).json(body);
         if dialect == Dialect::Messages {
             request = request.header("anthropic-version", "2023-06-01");
         }

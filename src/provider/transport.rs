@@ -1,46 +1,22 @@
 //! HTTP to a provider: bounded in time, size and attempts.
 
-use std::{sync::OnceLock, time::Duration};
+use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode};
+use anyhow::{Context, anyhow, bail};
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use serde_json::Value;
-use url::Url;
 
-use crate::types::{address::is_loopback, json, text};
+use crate::{
+    platform::http_client::read_body,
+    types::{json, text},
+};
 
-const ATTEMPTS: u32 = 4;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(3).with_jitter();
+
+/// The longest `Retry-After` that is obeyed.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-
-/// A client that follows no redirect, since a key must not travel with one.
-pub fn builder(url: &Url) -> ClientBuilder {
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum exchange, but builds in seconds with only a C compiler"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = Client::builder()
-        .user_agent(concat!("hookcage/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(15))
-        .redirect(reqwest::redirect::Policy::none());
-    // Loading the system's certificates takes milliseconds, and fails where there are none.
-    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    if is_loopback(url) { builder.no_proxy() } else { builder }
-}
-
-/// A shared client, so that connections are used again.
-pub fn client(url: &Url) -> anyhow::Result<Client> {
-    static CLIENTS: [OnceLock<Client>; 4] = [const { OnceLock::new() }; 4];
-    let slot = &CLIENTS[usize::from(url.scheme() == "http") * 2 + usize::from(is_loopback(url))];
-    match slot.get() {
-        Some(client) => Ok(client.clone()),
-        None => {
-            let client = builder(url).build().context("cannot set up HTTPS")?;
-            Ok(slot.get_or_init(|| client).clone())
-        }
-    }
-}
 
 /// A whole response.
 pub struct Answer {
@@ -82,56 +58,55 @@ fn excerpt(text: &str) -> String {
     text::one_line(&text::clip(text, 500))
 }
 
-/// Tries again after 429, 5xx and a lost connection; a timeout is final.
-pub async fn send(request: RequestBuilder) -> anyhow::Result<Answer> {
-    let mut attempt = 1;
-    loop {
-        let backoff = (FIRST_WAIT * 2_u32.pow(attempt - 1)).mul_f64(0.75 + fastrand::f64() / 4.0);
-        let sent =
-            request.try_clone().context("the API key cannot stand in a header; check it")?.send().await;
-        let wait = match sent {
-            Ok(response) if attempt < ATTEMPTS && is_passing(response.status()) => {
-                retry_after(&response).unwrap_or(backoff)
-            }
-            Ok(mut response) => {
-                let body = read_body(&mut response, json::SIZE_LIMIT)
-                    .await
-                    .context("the model's reply broke off")?;
-                return Ok(Answer {
-                    status: response.status(),
-                    content_type: response.headers().get("content-type").cloned(),
-                    body: String::from_utf8_lossy(&body).into_owned(),
-                });
-            }
-            Err(error) if error.is_timeout() && !error.is_connect() => {
-                bail!("the model did not answer in time; HOOKCAGE_LLM_TIMEOUT_SECS raises the limit")
-            }
-            Err(_) if attempt < ATTEMPTS => backoff,
-            Err(error) => return Err(anyhow!(error).context("cannot reach the model; check the base URL")),
-        };
-        tracing::info!("the provider is busy or out of reach; trying again in {wait:.1?}");
-        tokio::time::sleep(wait).await;
-        attempt += 1;
-    }
+/// Why an attempt to reach the provider did not give a usable response.
+enum Setback {
+    /// The provider answered 408, 429 or 5xx.
+    Busy(Response),
+    Unreachable(reqwest::Error),
+    Final(anyhow::Error),
 }
 
-fn is_passing(status: StatusCode) -> bool {
-    matches!(status.as_u16(), 408 | 429 | 500..)
+/// Sends a request, and tries again after 408, 429, 5xx or a lost connection. A timeout is final.
+pub async fn send(request: RequestBuilder) -> anyhow::Result<Answer> {
+    let sent = (|| attempt(&request))
+        .retry(BACKOFF)
+        .when(|setback| !matches!(setback, Setback::Final(_)))
+        .adjust(|setback, backoff| match setback {
+            Setback::Busy(response) => backoff.map(|backoff| retry_after(response).unwrap_or(backoff)),
+            _ => backoff,
+        })
+        .notify(|_, wait| tracing::info!("the provider is busy or out of reach; trying again in {wait:.1?}"));
+    let mut response = match sent.await {
+        Ok(response) | Err(Setback::Busy(response)) => response,
+        Err(Setback::Unreachable(error)) => {
+            return Err(anyhow!(error).context("cannot reach the model; check the base URL"));
+        }
+        Err(Setback::Final(error)) => return Err(error),
+    };
+    let body = read_body(&mut response, json::SIZE_LIMIT).await.context("the model's reply broke off")?;
+    Ok(Answer {
+        status: response.status(),
+        content_type: response.headers().get("content-type").cloned(),
+        body: String::from_utf8_lossy(&body).into_owned(),
+    })
+}
+
+async fn attempt(request: &RequestBuilder) -> Result<Response, Setback> {
+    let request = request.try_clone().context("the API key cannot stand in a header; check it");
+    match request.map_err(Setback::Final)?.send().await {
+        Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 500..) => {
+            Err(Setback::Busy(response))
+        }
+        Ok(response) => Ok(response),
+        Err(error) if error.is_timeout() && !error.is_connect() => {
+            let why = "the model did not answer in time; HOOKCAGE_LLM_TIMEOUT_SECS raises the limit";
+            Err(Setback::Final(anyhow!(why)))
+        }
+        Err(error) => Err(Setback::Unreachable(error)),
+    }
 }
 
 fn retry_after(response: &Response) -> Option<Duration> {
     let seconds: f64 = response.headers().get("retry-after")?.to_str().ok()?.trim().parse().ok()?;
     Some(Duration::try_from_secs_f64(seconds).ok()?.min(LONGEST_WAIT))
-}
-
-/// Reads a body, and stops as soon as it passes the limit.
-pub async fn read_body(response: &mut Response, limit: usize) -> anyhow::Result<Vec<u8>> {
-    let too_large = || format!("it is larger than {}", crate::types::quantity::Size(limit as u64));
-    ensure!(response.content_length().is_none_or(|length| length <= limit as u64), too_large());
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        ensure!(body.len() + chunk.len() <= limit, too_large());
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
 }

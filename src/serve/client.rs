@@ -2,11 +2,9 @@
 
 use std::{
     collections::HashMap,
-    io::Write,
     sync::{
-        Arc, Mutex,
+        Mutex,
         atomic::{AtomicBool, Ordering},
-        mpsc,
     },
     time::Duration,
 };
@@ -22,64 +20,34 @@ use crate::{
         outcome::Question,
         person::{Consent, Person},
     },
-    platform::stdio,
+    platform::line_writer::LineWriter,
     types::{id::fresh_id, mutex::locked, text},
 };
 
 /// How long requests that are open when the client's input ends may still take.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
-enum Output {
-    Line(String),
-    Flushed(oneshot::Sender<()>),
-}
-
 pub struct Client {
-    output: mpsc::Sender<Output>,
-    /// How many lines the thread has yet to write.
-    backlog: Arc<Mutex<usize>>,
+    output: LineWriter,
     can_ask: AtomicBool,
     questions: Mutex<HashMap<String, oneshot::Sender<Answer>>>,
 }
 
-fn write(line: &str) {
-    let _ = std::io::stdout().write_all(line.as_bytes());
-}
-
 impl Client {
     pub fn new() -> std::io::Result<Self> {
-        let (output, lines) = mpsc::channel();
-        let backlog = Arc::<Mutex<usize>>::default();
-        let left = backlog.clone();
-        // A thread of its own, so that a client which is slow to read stalls no hook.
-        std::thread::Builder::new().name("output".into()).spawn(move || {
-            for next in lines {
-                match next {
-                    Output::Line(line) => {
-                        write(&line);
-                        *locked(&left) -= 1;
-                    }
-                    Output::Flushed(done) => drop(done.send(())),
-                }
-            }
-        })?;
-        Ok(Self { output, backlog, can_ask: AtomicBool::new(false), questions: Mutex::default() })
+        Ok(Self {
+            output: LineWriter::start()?,
+            can_ask: AtomicBool::new(false),
+            questions: Mutex::default(),
+        })
     }
 
     pub fn send(&self, message: &Value) {
-        let (line, mut backlog) = (format!("{message}\n"), locked(&self.backlog));
-        // Waking the thread takes longer than most answers.
-        if *backlog == 0 && stdio::output_takes(line.len()) {
-            return write(&line);
-        }
-        *backlog += 1;
-        let _ = self.output.send(Output::Line(line));
+        self.output.write_line(message.to_string());
     }
 
     pub async fn flush(&self) {
-        let (done, flushed) = oneshot::channel();
-        let _ = self.output.send(Output::Flushed(done));
-        let _ = tokio::time::timeout(SHUTDOWN_GRACE, flushed).await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.output.flush()).await;
     }
 
     pub fn meet(&self, capabilities: &Value) {

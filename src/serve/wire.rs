@@ -4,10 +4,8 @@ use serde_json::{Value, json};
 use tokio::io::AsyncRead;
 
 use crate::{
-    mcp::{
-        connection::LINE_LIMIT,
-        lines::{Line, Lines},
-    },
+    mcp::connection::LINE_LIMIT,
+    platform::line_reader::{Line, LineReader},
     types::json,
 };
 
@@ -35,11 +33,11 @@ pub fn text_result(text: &str, failed: bool) -> Value {
     json!({ "content": [{ "type": "text", "text": text }], "isError": failed })
 }
 
-pub struct Messages<R>(Lines<R>);
+pub struct Messages<R>(LineReader<R>);
 
 impl<R: AsyncRead + Unpin> Messages<R> {
     pub fn new(stream: R) -> Self {
-        Self(Lines::new(stream, LINE_LIMIT))
+        Self(LineReader::new(stream, LINE_LIMIT))
     }
 
     /// `None` at the end. An error is one line's alone.

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config::variables,
-    provider::transport,
+    platform::http_client,
     types::{address::is_loopback, grant::HttpGrant},
 };
 
@@ -109,7 +109,7 @@ pub async fn send(request: &Request, grant: &HttpGrant) -> Reply<Response> {
     // The connection goes to the addresses that were checked: no second look-up, and no proxy.
     let addresses = allowed_addresses(url, grant).await?;
     let client =
-        transport::builder(url).no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses);
+        http_client::builder(url).no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses);
     let mut headers = request.headers.clone();
     let token = token_for(url, grant)?;
     if let Some(token) = &token {
@@ -121,7 +121,7 @@ pub async fn send(request: &Request, grant: &HttpGrant) -> Reply<Response> {
     let sent =
         client.request(request.method.clone(), url.clone()).headers(headers).body(request.body.clone());
     let mut response = sent.send().await.map_err(|error| anyhow::Error::from(error.without_url()))?;
-    let body = transport::read_body(&mut response, BODY_LIMIT).await.context("cannot read the response")?;
+    let body = http_client::read_body(&mut response, BODY_LIMIT).await.context("cannot read the response")?;
     let response =
         Response { status: response.status(), headers: response.headers().clone(), body: body.into() };
     Ok(match token {

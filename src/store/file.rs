@@ -60,8 +60,7 @@ pub fn read_typed(path: &Path) -> anyhow::Result<Option<String>> {
     let bytes = optional(read(path, TYPED_LIMIT)).with_context(|| path.display().to_string())?;
     let text = bytes.map(|bytes| text::decode(&bytes)).transpose();
     let text = text.map_err(|why| anyhow!("{}: {why}", path.display()))?;
-    // Some editors still end lines with a bare CR.
-    Ok(text.map(|text| if text.contains('\n') { text } else { text.replace('\r', "\n") }))
+    Ok(text.map(|text| text::without_bare_cr(&text)))
 }
 
 /// As [`read_typed`], for a file that must be there.

@@ -77,25 +77,20 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
-/// Decodes a text file as editors save them: UTF-8 or UTF-16, with or without byte order marks.
+/// Decodes a text file: UTF-8, or UTF-16 with a byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map_err(|_| "it is broken UTF-16; save it as UTF-8".to_owned())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let good = &bytes[..error.utf8_error().valid_up_to()];
-            let line = good.iter().filter(|byte| **byte == b'\n').count() + 1;
-            format!("line {line} is not UTF-8; save the file as UTF-8")
-        })?,
-    };
-    Ok(match text.starts_with('\u{feff}') {
-        true => text.trim_start_matches('\u{feff}').to_owned(),
-        false => text,
-    })
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().split('\n').count();
+        return Err(format!("line {line} is not {}; save the file as UTF-8", encoding.name()));
+    }
+    // Some tools add a second byte order mark.
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Turns each carriage return that ends a line by itself into a newline. CRLF stays as it is.
+pub fn without_bare_cr(text: &str) -> String {
+    text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n")
 }
 
 #[cfg(test)]
@@ -109,6 +104,24 @@ mod tests {
             let cut = clip(&text, limit);
             assert!(cut.len() <= limit && cut.ends_with(CUT_MARK), "{cut}");
         }
+    }
+
+    #[test]
+    fn a_byte_order_mark_picks_the_encoding_and_is_dropped() {
+        for bytes in [&b"\xc3\xa9"[..], b"\xef\xbb\xbf\xc3\xa9", b"\xff\xfe\xe9\0", b"\xfe\xff\0\xe9"] {
+            assert_eq!(decode(bytes).as_deref(), Ok("é"));
+        }
+    }
+
+    #[test]
+    fn malformed_text_is_refused_with_its_line() {
+        assert_eq!(decode(b"a\nb\xe9\n").unwrap_err(), "line 2 is not UTF-8; save the file as UTF-8");
+        assert_eq!(decode(b"\xff\xfe\0\xd8").unwrap_err(), "line 1 is not UTF-16LE; save the file as UTF-8");
+    }
+
+    #[test]
+    fn only_a_bare_carriage_return_becomes_a_newline() {
+        assert_eq!(without_bare_cr("a\rb\r\nc\n\r"), "a\nb\r\nc\n\n");
     }
 
     #[test]

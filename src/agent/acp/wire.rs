@@ -1,18 +1,17 @@
 //! Standard input and output as lines, with no frame able to end the connection.
 
-use std::{
-    io::{self, Write},
-    sync::mpsc,
-    time::Duration,
-};
+use std::{io, time::Duration};
 
 use agent_client_protocol::Lines;
 use futures::{Sink, Stream};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
-use crate::mcp::lines::{self, Line};
+use crate::platform::{
+    line_reader::{Line, LineReader},
+    line_writer::LineWriter,
+};
 
 const FRAME_LIMIT: usize = 32 * 1024 * 1024;
 
@@ -35,44 +34,20 @@ fn id_of(frame: &str, method: Option<&str>) -> Option<Value> {
     (head.jsonrpc == "2.0" && head.method.as_deref() == method).then_some(head.id)
 }
 
-/// Writes to standard output from one thread. On a busy machine, tokio's own starts a further
-/// thread for many a line of a burst.
-struct Output(mpsc::Sender<(String, oneshot::Sender<io::Result<()>>)>);
-
-impl Output {
-    fn start() -> io::Result<Self> {
-        let (sender, lines) = mpsc::channel();
-        let output = Self(sender);
-        std::thread::Builder::new().name("output".into()).spawn(move || {
-            let mut stdout = io::stdout();
-            for (line, done) in lines {
-                let _ = done.send(stdout.write_all(line.as_bytes()).and_then(|()| stdout.flush()));
-            }
-        })?;
-        Ok(output)
-    }
-
-    async fn write(&self, line: String) -> io::Result<()> {
-        let (done, written) = oneshot::channel();
-        self.0.send((line + "\n", done)).map_err(io::Error::other)?;
-        written.await.map_err(io::Error::other)?
-    }
-}
-
 /// The crate refuses every request until `initialize` is answered, so the frames that a client
 /// sends right behind it wait here for that answer.
 pub fn stdio() -> io::Result<
     Lines<impl Sink<String, Error = io::Error> + Send, impl Stream<Item = io::Result<String>> + Send>,
 > {
     let handshake = watch::Sender::new(None::<Value>);
-    let output = (Output::start()?, handshake.clone());
+    let output = (LineWriter::start()?, handshake.clone());
     let output = futures::sink::unfold(output, |(stdout, handshake), line: String| async move {
         handshake.send_if_modified(|awaited| {
             awaited.take_if(|id| id_of(&line, None).as_ref() == Some(id)).is_some()
         });
-        stdout.write(line).await.map(|()| (stdout, handshake))
+        stdout.write_line(line).await.map_err(io::Error::other)?.map(|()| (stdout, handshake))
     });
-    let input = (lines::Lines::new(tokio::io::stdin(), FRAME_LIMIT), handshake);
+    let input = (LineReader::new(tokio::io::stdin(), FRAME_LIMIT), handshake);
     let input = futures::stream::try_unfold(input, |(mut stdin, handshake)| async move {
         let _ = tokio::time::timeout(HANDSHAKE_LIMIT, handshake.subscribe().wait_for(Option::is_none)).await;
         let Some(frame) = stdin.next().await?.map(frame_of) else { return Ok(None) };

@@ -4,7 +4,7 @@ use std::io;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-pub struct Lines<R> {
+pub struct LineReader<R> {
     stream: BufReader<R>,
     limit: usize,
 }
@@ -15,7 +15,7 @@ pub enum Line {
     TooLong,
 }
 
-impl<R: AsyncRead + Unpin> Lines<R> {
+impl<R: AsyncRead + Unpin> LineReader<R> {
     pub fn new(stream: R, limit: usize) -> Self {
         Self { stream: BufReader::with_capacity(64 * 1024, stream), limit }
     }

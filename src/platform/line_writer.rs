@@ -1,0 +1,60 @@
+//! Writes lines to standard output in order, without ever blocking an async task.
+
+use std::{
+    io::{self, Write},
+    sync::{Arc, Mutex, mpsc},
+};
+
+use tokio::sync::oneshot;
+
+use super::stdio;
+use crate::types::mutex::locked;
+
+/// Resolves once the text is written. Dropping it does not cancel the write.
+pub type Written = oneshot::Receiver<io::Result<()>>;
+
+/// A slow reader stalls only this writer's thread. Tokio's own standard output is not used, because on
+/// a busy machine it starts another thread for many lines of a burst.
+pub struct LineWriter {
+    queue: mpsc::Sender<(String, oneshot::Sender<io::Result<()>>)>,
+    /// How many texts the thread has yet to write.
+    backlog: Arc<Mutex<usize>>,
+}
+
+impl LineWriter {
+    pub fn start() -> io::Result<Self> {
+        let (queue, texts) = mpsc::channel();
+        let writer = Self { queue, backlog: Arc::default() };
+        let backlog = writer.backlog.clone();
+        std::thread::Builder::new().name("output".into()).spawn(move || {
+            for (text, done) in texts {
+                let result = io::stdout().write_all(text.as_bytes());
+                *locked(&backlog) -= 1;
+                let _ = done.send(result);
+            }
+        })?;
+        Ok(writer)
+    }
+
+    pub fn write_line(&self, line: String) -> Written {
+        self.write(line + "\n")
+    }
+
+    /// Resolves once all earlier lines are written.
+    pub fn flush(&self) -> Written {
+        self.write(String::new())
+    }
+
+    fn write(&self, text: String) -> Written {
+        let (done, written) = oneshot::channel();
+        let mut backlog = locked(&self.backlog);
+        // Waking the thread takes longer than most writes.
+        if *backlog == 0 && stdio::output_takes(text.len()) {
+            let _ = done.send(io::stdout().write_all(text.as_bytes()));
+        } else {
+            *backlog += 1;
+            let _ = self.queue.send((text, done));
+        }
+        written
+    }
+}
