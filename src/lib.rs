@@ -4,28 +4,43 @@
 //! To embed it, call [`run_helper`] first in `main`, and make one [`Host`]. Open a [`Session`] for
 //! each conversation and a [`Job`] for each prompt, give the job each [`Event`], and act on the
 //! [`Outcome`].
+//!
+//! The default `cli` feature holds the `hookcage` command. An embedder can turn it off.
 
+// The lower layers also serve the commands, which this build leaves out.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+
+#[cfg(feature = "cli")]
 mod adapt;
+#[cfg(feature = "cli")]
 mod agent;
+#[cfg(feature = "cli")]
 mod author;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod config;
+#[cfg(feature = "cli")]
 mod dialects;
-#[cfg(any(test, feature = "fuzzing"))]
+#[cfg(any(all(test, feature = "cli"), feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod helper;
+#[cfg(feature = "cli")]
 mod history;
 mod hooks;
+#[cfg(feature = "cli")]
 mod inspect;
+#[cfg(feature = "cli")]
 mod install;
 mod mcp;
 mod pipeline;
 mod platform;
 mod provider;
+#[cfg(feature = "cli")]
 mod serve;
 mod services;
+#[cfg(feature = "cli")]
 mod setup;
 mod store;
 mod types;
