@@ -30,7 +30,6 @@ const SIZE_LIMIT: usize = 64 << 20;
 const SLACK: usize = 4096;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct SessionFile {
     version: Version,
     pub began_in: Option<PathBuf>,

@@ -12,16 +12,8 @@ pub struct Args {
     /// The folder to make; the hook is named after it
     dir: PathBuf,
     /// rust, python or js
-    #[arg(long, default_value = "rust", value_parser = language)]
+    #[arg(long, default_value = "rust")]
     lang: Language,
-}
-
-fn language(word: &str) -> Result<Language, String> {
-    match word.to_lowercase().as_str() {
-        "javascript" => Ok(Language::JavaScript),
-        "py" => Ok(Language::Python),
-        word => word.parse(),
-    }
 }
 
 impl Args {

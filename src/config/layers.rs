@@ -118,7 +118,6 @@ pub struct Broken {
 struct LastGood {
     version: Version,
     text: String,
-    #[serde(default)]
     lock: String,
 }
 

@@ -25,7 +25,6 @@ pub struct Trusted {
     /// The config as it was shown.
     pub text: String,
     /// The text of its lock, as it was then.
-    #[serde(default)]
     pub lock: String,
     pub hooks: BTreeMap<Name, TrustedHook>,
 }

@@ -24,14 +24,10 @@ pub fn reader(home: &Home) -> anyhow::Result<Reader> {
 /// Its words are kept as text, so that a line with one that a later release added is still shown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
-    #[serde(default)]
     version: Version,
     pub time: String,
-    #[serde(default)]
     pub session: String,
-    #[serde(default)]
     pub job: String,
-    #[serde(default)]
     pub agent: String,
     pub event: String,
     pub tool: Option<String>,
@@ -40,7 +36,6 @@ pub struct Entry {
     pub answer: Option<String>,
     pub failure: Option<String>,
     pub fuel: Option<u64>,
-    #[serde(default)]
     pub micros: u64,
     pub reason: Option<String>,
     #[serde(default)]

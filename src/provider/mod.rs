@@ -59,12 +59,9 @@ pub struct Endpoint {
     timeout: Duration,
 }
 
-/// The provider that the environment names.
+/// Returns the provider that the environment names.
 pub fn chosen_provider() -> anyhow::Result<Option<Provider>> {
-    match variables::text("PROVIDER").as_deref() {
-        Some("openai-compat" | "openai_compat") => Ok(Some(Provider::OpenAi)),
-        _ => variables::parsed("PROVIDER"),
-    }
+    variables::parsed("PROVIDER")
 }
 
 impl Endpoint {
