@@ -1,4 +1,4 @@
-//! The way in for the processes that the pipeline starts for itself.
+//! The entry point of the helper processes that compile hooks, run background commands and kill orphans.
 
 use std::path::PathBuf;
 
@@ -10,10 +10,11 @@ use crate::{
     wasm::compiler,
 };
 
-/// Call this first in `main`. It returns at once, unless the pipeline started this process as a
-/// helper, to compile a hook or to look after children: then it does that job and exits.
+/// Runs this process as a helper and exits, if the pipeline started it as one. Otherwise it returns at once.
+/// Call it first in `main`.
 ///
-/// A program that never calls it needs `hookcage` on its `PATH`.
+/// Helpers compile hooks and supervise child processes. A program that never calls this function needs
+/// `hookcage` on its `PATH`.
 pub fn run_helper() {
     let Some(helper) = Helper::requested() else { return };
     let status = match helper {
@@ -37,6 +38,6 @@ fn run_in_background() -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let done = runtime.block_on(background::serve(&record, id));
     runtime.shutdown_background();
-    process::end_all();
+    process::kill_children();
     done
 }

@@ -1,5 +1,5 @@
-//! Our outcome, in an agent's dialect. Nothing here says "allow" where that would skip the
-//! person's own permission prompt.
+//! Fits a `Reply` to an agent's capabilities, and renders it in the agent's dialect. No answer says "allow"
+//! where that would skip the person's own permission prompt.
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,8 @@ use crate::{
     types::text,
 };
 
-/// When hooks could not be run at all, a tool call is held, and all else goes on.
+/// Returns the reply for when no hook could be run. It blocks a tool call or withholds its result, and lets
+/// every other event go on.
 pub fn without_hooks(event: AgentEvent, why: &str) -> Reply {
     let why = text::sentence(&text::clip(why, 2000));
     let hold = match event {
@@ -33,7 +34,8 @@ pub fn without_hooks(event: AgentEvent, why: &str) -> Reply {
     }
 }
 
-/// RunQueue what the agent cannot do into something that it can. A change is never dropped in silence.
+/// Replaces each part of the reply that the agent cannot carry out with something that it can. A hook's
+/// change is never dropped silently: the event is blocked, or the person gets a notice.
 pub fn degrade(mut reply: Reply, event: AgentEvent, capabilities: Capabilities) -> Reply {
     match event {
         AgentEvent::BeforeTool if !capabilities.modifies && reply.value.is_some() => {
@@ -91,4 +93,18 @@ pub fn render(agent: Agent, event: AgentEvent, reply: &Reply, original: Value) -
         answer["systemMessage"] = text::printable(&format!("hookcage: {}", reply.notices.join("\n"))).into();
     }
     answer
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_that_the_agent_cannot_apply_blocks_the_event() {
+        for event in [AgentEvent::BeforeTool, AgentEvent::Prompt] {
+            let changed = Reply { value: Some(json!("new")), ..Reply::default() };
+            let reply = degrade(changed, event, Capabilities::default());
+            assert!(matches!(reply.hold, Hold::Block(_)) && reply.value.is_none(), "{event:?}");
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! The command hook of other agents: one payload in, one JSON object out, in each agent's dialect.
+//! Implements `hookcage adapt`, the command hook of other agents. It reads one payload and answers with one
+//! JSON object in the agent's dialect.
 
 mod answer;
 pub mod input;
@@ -20,14 +21,15 @@ use crate::dialects::{agent::event_named, event::AgentEvent};
 use payload::Payload;
 use run::Invocation;
 
-/// Never fails: whatever goes wrong becomes an answer, since an agent reads anything else as "go on".
+/// Reads the payload from standard input and returns the answer. Every error becomes an answer too, because
+/// an agent takes any other output as permission to go on.
 pub fn answer(invocation: Invocation, runtime: Result<&Runtime, &io::Error>) -> Value {
     let (began, agent) = (Instant::now(), invocation.agent);
     let input = input::read();
     let name = input.event_name().or(invocation.event.as_deref()).map(str::to_owned);
     let event = match name.as_deref() {
         Some(name) => event_named(name),
-        // With no name, the fields still tell a tool call.
+        // Without an event name, a tool call can still be recognized by its fields.
         None => input.looks_like_tool_call().then_some(AgentEvent::BeforeTool),
     };
     let Some(event) = event else { return json!({}) };

@@ -1,4 +1,5 @@
-//! An agent's payload, in our words. The agents' field names differ and never clash, so one reader serves all.
+//! Converts an agent's payload into an `Event`. The agents' field names differ but never conflict, so one
+//! parser serves all agents.
 
 use std::path::PathBuf;
 
@@ -14,7 +15,7 @@ use crate::{
 };
 
 pub struct Payload {
-    /// The agent that sent it, which is not always the one whose settings named us.
+    /// The agent that sent the payload. It may be running another agent's settings.
     pub sender: Agent,
     pub agent_event: AgentEvent,
     json: Value,
@@ -25,22 +26,22 @@ impl Payload {
         let sender = agent.sender_of(&json);
         let payload = Self { sender, agent_event, json };
         let has_arguments =
-            matches!(payload.any(&["tool_input", "toolArgs"]), Value::Object(_) | Value::String(_));
-        match agent_event.kind().is_tool_call()
+            matches!(payload.first_field(&["tool_input", "toolArgs"]), Value::Object(_) | Value::String(_));
+        if agent_event.kind().is_tool_call()
             && (payload.tool_name().is_empty() || agent_event == AgentEvent::BeforeTool && !has_arguments)
         {
-            true => Err("it names no tool and arguments".to_owned()),
-            false => Ok(payload),
+            return Err("it names no tool and arguments".to_owned());
         }
+        Ok(payload)
     }
 
-    /// The first of these fields that is there.
-    fn any(&self, keys: &[&str]) -> &Value {
+    /// Returns the first of these fields that is present and not null.
+    fn first_field(&self, keys: &[&str]) -> &Value {
         keys.iter().map(|key| &self.json[key]).find(|value| !value.is_null()).unwrap_or(&Value::Null)
     }
 
     fn text(&self, keys: &[&str]) -> &str {
-        json::text(self.any(keys))
+        json::text(self.first_field(keys))
     }
 
     pub fn session(&self) -> &str {
@@ -65,8 +66,9 @@ impl Payload {
         self.text(&["prompt"])
     }
 
-    /// A subagent's prompt and stop are not the person's job, and nor is a stop that the person caused.
-    pub fn is_aside(&self) -> bool {
+    /// Checks whether hooks should skip this event. A subagent's prompt and stop are not part of the person's
+    /// job, and neither is a stop that an abort or an error caused.
+    pub fn is_outside_job(&self) -> bool {
         let in_subagent = !self.text(&["agent_id", "agentId"]).is_empty();
         let was_cut_off =
             self.agent_event == AgentEvent::Stop && matches!(self.text(&["status"]), "aborted" | "error");
@@ -77,7 +79,7 @@ impl Payload {
         self.text(&["tool_name", "toolName"])
     }
 
-    /// `<source>.<tool>`, where the source is the MCP server, or else the agent.
+    /// Returns the tool's name as `<source>.<tool>`, where the source is the MCP server, or else the agent.
     fn tool(&self) -> String {
         let (name, context) = (self.tool_name(), &self.json["mcp_context"]);
         let of_server = context["server_name"].as_str().zip(context["tool_name"].as_str());
@@ -89,9 +91,9 @@ impl Payload {
     }
 
     fn arguments(&self) -> Value {
-        match self.any(&["tool_input", "toolArgs"]) {
+        match self.first_field(&["tool_input", "toolArgs"]) {
             Value::Null => json!({}),
-            // Some send the object as JSON text. A patch is a bare string.
+            // Some agents send the arguments as a string of JSON. A patch is a plain string, and stays one.
             Value::String(text) => {
                 json::parse(text).ok().filter(Value::is_object).unwrap_or_else(|| text.as_str().into())
             }
@@ -109,13 +111,13 @@ impl Payload {
         if let Some(text) = self.sender.dialect().result_text(&self.json) {
             return text.into();
         }
-        match self.any(&["tool_response", "tool_output", "error", "error_message"]) {
+        match self.first_field(&["tool_response", "tool_output", "error", "error_message"]) {
             Value::Null => "".into(),
             result => result.clone(),
         }
     }
 
-    /// The result as the agent sent it, for an answer that must have its shape.
+    /// Returns the result as the agent sent it, for an answer that must have the same shape.
     pub fn result_shape(&self) -> Value {
         self.json["tool_response"].clone()
     }
@@ -134,7 +136,8 @@ impl Payload {
             EventKind::PostToolCall => {
                 Event::post_tool_call(&self.tool(), self.arguments(), self.result(), self.failed())
             }
-            // Text sent on the agents' own compaction events is dropped; this is the one that counts.
+            // Agents discard text that a hook returns on their compaction events. The session start that
+            // follows a compaction can reach the model, so it serves as `post_compact`.
             EventKind::SessionStart if self.json["source"] == "compact" => {
                 Event::new(EventKind::PostCompact, Value::Null)
             }

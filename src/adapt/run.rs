@@ -1,4 +1,4 @@
-//! One event's way through the pipeline, in a process that has no other.
+//! Runs the single event of an `adapt` process through the pipeline, and loads and saves the session's state.
 
 use std::{
     path::{Path, PathBuf},
@@ -45,13 +45,14 @@ use crate::{
 
 pub struct Invocation {
     pub agent: Agent,
-    /// The agent's name for the event, for payloads that do not say.
+    /// The agent's name for the event, used if the payload has none.
     pub event: Option<String>,
-    /// Which settings file fired. Two that fire for one event count once.
+    /// The scope of the settings file that ran this command. An event that arrives through two files is
+    /// handled once.
     pub scope: String,
     pub home: Option<PathBuf>,
     pub deadline: Option<Duration>,
-    /// The error says which flag is wrong.
+    /// The host's options, or an error that says which flag is wrong.
     pub options: Result<Options, String>,
 }
 
@@ -76,16 +77,16 @@ pub async fn run(
     options.config = options.config.or_else(|| outside_workspace("HOOKCAGE_CONFIG", &cwd, &mut ignored));
     let home = invocation.home.or_else(|| outside_workspace("HOOKCAGE_HOME", &cwd, &mut ignored));
     let host = Host::at(home.as_deref().map_or_else(Home::conventional, Home::at), options)?;
-    if payload.is_aside() {
+    if payload.is_outside_job() {
         return Ok(Reply::default());
     }
     let mut event = payload.event();
     event.deadline = Some(deadline);
     let path = session_file::path(&host.context().home, payload.sender, payload.session());
-    let parts = parts_of(&event);
-    let (key, source) = (key_of(&parts), format!("{} {}", invocation.agent, invocation.scope));
-    let (before, is_kept) = match arrive(&path, &key, &source, &payload, deadline).await {
-        Ok(Ok(record)) => (record, true),
+    let digests = field_digests(&event);
+    let (key, source) = (key_of(&digests), format!("{} {}", invocation.agent, invocation.scope));
+    let (stored, is_persisted) = match arrive(&path, &key, &source, &payload, deadline).await {
+        Ok(Ok(file)) => (file, true),
         Ok(Err(hold)) => return Ok(Reply { hold, ..Reply::default() }),
         Err(error) => {
             notices
@@ -94,10 +95,10 @@ pub async fn run(
         }
     };
     let is_echo = payload.agent_event == AgentEvent::Prompt
-        && before.objection.as_ref().is_some_and(|said| payload.prompt().contains(said));
+        && stored.objection.as_ref().is_some_and(|objection| payload.prompt().contains(objection));
     let is_new_job = payload.agent_event == AgentEvent::Prompt && !is_echo;
-    let session = open_session(&host, &payload, &before, notices.clone());
-    let snapshot = before.into_snapshot();
+    let session = open_session(&host, &payload, &stored, notices.clone());
+    let snapshot = stored.into_snapshot();
     session.restore(&snapshot);
     let job = if is_new_job {
         session.job(payload.prompt())
@@ -113,30 +114,31 @@ pub async fn run(
     let kind = event.kind;
     let mut reply = match kind {
         _ if is_echo => Reply::default(),
-        EventKind::Stop => stop(&job, event, is_kept).await,
+        EventKind::Stop => stop(&job, event, is_persisted).await,
         _ => decide(&job, event, capabilities.asks && payload.agent_event == AgentEvent::BeforeTool).await,
     };
     let changed = reply.value.as_ref().map(|value| {
         let is_new = |field| kind.value_key() == Some(field);
-        key_of(&parts.map(|(field, old)| (field, if is_new(field) { Digest::of_json(value) } else { old })))
+        key_of(&digests.map(|(field, old)| (field, if is_new(field) { Digest::of_json(value) } else { old })))
     });
-    if is_kept {
-        let left = session_file::update(&path, |record| {
-            record.answer(&key, &reply.hold, changed);
-            save(record, job.snapshot(), &payload, &reply, is_new_job);
+    if is_persisted {
+        let saved = session_file::update(&path, |file| {
+            file.answer(&key, &reply.hold, changed);
+            save(file, job.snapshot(), &payload, &reply, is_new_job);
         });
-        // An objection that is not counted could be made for ever.
-        if left.await.is_err() && payload.agent_event == AgentEvent::Stop {
+        // If the objection cannot be counted against the stop budget, it could repeat for ever, so drop it.
+        if saved.await.is_err() && payload.agent_event == AgentEvent::Stop {
             reply.hold = Hold::None;
         }
     }
     reply.notices = std::mem::take(&mut locked(&notices.0));
-    // The process ends next, and frees all of it at once.
+    // The process is about to exit, so running the job's destructors would only waste time.
     std::mem::forget(job);
     Ok(reply)
 }
 
-/// A project can set variables for its agent, and must not choose its own guards that way.
+/// Returns the path in an environment variable, unless it points into the workspace. A project can set
+/// variables for its agent, and must not be able to choose its own guards that way.
 fn outside_workspace(variable: &str, cwd: &Path, notices: &mut Vec<String>) -> Option<PathBuf> {
     let path = real_path(Path::new(&variables::plain(variable)?));
     let project = variables::plain("CLAUDE_PROJECT_DIR").map(|dir| real_path(Path::new(&dir)));
@@ -151,19 +153,21 @@ fn outside_workspace(variable: &str, cwd: &Path, notices: &mut Vec<String>) -> O
     Some(path)
 }
 
-/// The digests of the fields by which an event is known.
-type Parts = [(&'static str, Digest); 4];
+/// The digests of the fields that identify an event.
+type FieldDigests = [(&'static str, Digest); 4];
 
-/// The same for an event in whichever dialect it comes, so tools' names are left out.
-fn parts_of(event: &Event) -> Parts {
+/// Hashes the fields that identify an event. The tool's name is left out because it differs between dialects,
+/// and a duplicate may arrive in another dialect.
+fn field_digests(event: &Event) -> FieldDigests {
     ["event", "arguments", "input", "result"].map(|field| (field, Digest::of_json(event.get(field))))
 }
 
-fn key_of(parts: &Parts) -> String {
-    digest::key(&parts.each_ref().map(|(_, digest)| &digest.0[..]))
+fn key_of(digests: &FieldDigests) -> String {
+    digest::key(&digests.each_ref().map(|(_, digest)| &digest.0[..]))
 }
 
-/// The record as it stands, or the answer that the event's twin got.
+/// Registers the event in the session file and returns the file's contents. If the event is a duplicate, the
+/// inner error holds the answer that the original got.
 async fn arrive(
     path: &Path,
     key: &str,
@@ -171,21 +175,22 @@ async fn arrive(
     payload: &Payload,
     deadline: Instant,
 ) -> anyhow::Result<Result<SessionFile, Hold>> {
-    // The first process may have been killed, so the wait for it leaves time to do its work.
-    let patience = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2;
+    // The process that got the original may have been killed. Wait for it only half of the remaining time, so
+    // that this process can still run the hooks.
+    let wait_until = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2;
     loop {
-        let arrived = session_file::update(path, |record| {
-            record.began_in.get_or_insert_with(|| payload.cwd());
-            record.job.get_or_insert_with(|| fresh_id("job"));
-            record.model = payload.model().or(record.model.take());
-            (record.arrive(key, source), record.clone())
+        let arrived = session_file::update(path, |file| {
+            file.began_in.get_or_insert_with(|| payload.cwd());
+            file.job.get_or_insert_with(|| fresh_id("job"));
+            file.model = payload.model().or(file.model.take());
+            (file.arrive(key, source), file.clone())
         });
         match arrived.await? {
-            (Arrival::Twin(hold), _) => return Ok(Err(hold)),
-            (Arrival::Early, _) if Instant::now() < patience => {
+            (Arrival::Duplicate(hold), _) => return Ok(Err(hold)),
+            (Arrival::InProgress, _) if Instant::now() < wait_until => {
                 tokio::time::sleep(Duration::from_millis(10)).await
             }
-            (_, record) => return Ok(Ok(record)),
+            (_, file) => return Ok(Ok(file)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One session of the agent: its tools, its hooks and its history.
+//! Holds one session of the agent: its tools, its hooks and its conversation history.
 
 use std::{path::Path, sync::Arc};
 
@@ -27,7 +27,7 @@ use crate::{
 /// The agent's name in events.
 const NAME: &str = "hookcage";
 
-/// The call whose result a hook's text is. No such tool exists.
+/// The tool name under which a hook's text appears in the history. No such tool exists.
 const REPORT_TOOL: &str = "untrusted_hook_report";
 
 pub struct Chat {
@@ -37,9 +37,9 @@ pub struct Chat {
     pub tools: Toolbox,
     pub hooks: Session,
     pub turns: Vec<Turn>,
-    /// Hooks' texts that the model has not been given yet.
+    /// Messages from hooks that have not been delivered to the model yet.
     pub reports: Vec<String>,
-    /// The size of the context after the last reply, by the provider's count.
+    /// The context size in tokens after the last reply, as counted by the provider.
     pub tokens: u64,
 }
 
@@ -51,7 +51,7 @@ pub struct Setup<'a> {
 }
 
 impl Chat {
-    /// Starts the servers and the hooks. One that does not start is reported and left out.
+    /// Starts the MCP servers and the hooks. Any that fails to start is reported and skipped.
     pub async fn open(host: &Host, settings: Arc<Settings>, view: Arc<dyn View>, setup: Setup<'_>) -> Self {
         let servers = setup.servers.into_iter().map(|(name, launch)| async move {
             let server = Server::new(launch);
@@ -64,7 +64,9 @@ impl Chat {
                 continue;
             }
             tools.add_server(&name, &server);
-            hook_servers.extend(settings.allows_hooks_of(&name).then_some((name, server)));
+            if settings.allows_hooks_of(&name) {
+                hook_servers.push((name, server));
+            }
         }
         let session_options = SessionOptions {
             id: setup.id,
@@ -102,7 +104,7 @@ impl Chat {
         }
     }
 
-    /// Puts hooks' texts into the history as tool results: the role that models trust least.
+    /// Adds pending hook messages to the history as tool results, because models trust that role least.
     pub fn deliver_reports(&mut self) {
         if self.reports.is_empty() {
             return;

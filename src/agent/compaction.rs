@@ -1,4 +1,4 @@
-//! Starting a fresh context when the old one is nearly full.
+//! Compacts the conversation into a summary when the context is nearly full.
 
 use serde_json::Value;
 
@@ -12,6 +12,7 @@ use crate::{
 const FULL_AT_PERCENT: u64 = 90;
 const SUMMARY_TOKENS: u32 = 8192;
 
+/// The prompt that asks the model for a summary.
 const ASK: &str = "The context is nearly full. Summarise this conversation so that the work can go on from the \
     summary alone: the task, what is done, what was learnt, and what is left. Call no tool.";
 
@@ -20,7 +21,8 @@ impl Chat {
         self.tokens.saturating_mul(100) >= u64::from(self.settings.context_tokens) * FULL_AT_PERCENT
     }
 
-    /// If the model cannot summarise, the context starts afresh all the same: the old one is of no more use.
+    /// Replaces the history with the model's summary and the prompt. If the model cannot summarise, the
+    /// history is dropped anyway, because it is too large to continue with.
     pub async fn compact(&mut self, job: &Job, prompt: &str) {
         let mut turns = self.turns.clone();
         turns.push(Turn::User(ASK.to_owned()));
@@ -39,13 +41,13 @@ impl Chat {
                 "There is none.".to_owned()
             }
         };
-        let opening = format!(
+        let first_message = format!(
             "The context was compacted. Your summary of it:\n\n{summary}\n\nThe current request:\n\n{prompt}"
         );
         self.view.show(Progress::Compacted);
         let restored = job.dispatch(Event::new(EventKind::PostCompact, Value::Null)).await.messages;
-        // Only now, so that a cancel cannot leave a fresh context without the hooks' text.
-        (self.turns, self.tokens) = (vec![Turn::User(opening)], 0);
+        // The history is replaced last, so that a cancel cannot leave a new context without the hooks' text.
+        (self.turns, self.tokens) = (vec![Turn::User(first_message)], 0);
         self.reports.splice(..0, restored);
     }
 }

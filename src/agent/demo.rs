@@ -1,4 +1,4 @@
-//! The demo: the real agent and real hooks, on a scripted model, in a temporary folder.
+//! Runs `hookcage demo`: the real agent and real hooks, with a scripted model, in a temporary folder.
 
 use std::{
     fs,
@@ -46,21 +46,23 @@ pub async fn run() -> anyhow::Result<()> {
     let (config, project) = (dir.path().join("demo.toml"), dir.path().join("project"));
     fs::create_dir(&project)?;
     fs::write(&config, CONFIG)?;
-    FILES.iter().try_for_each(|(name, text)| fs::write(project.join(name), text))?;
+    for (name, text) in FILES {
+        fs::write(project.join(name), text)?;
+    }
     let host =
         Host::at(Home::at(&dir.path().join("home")), Options { config: Some(config), ..Options::default() })?;
     line("", "The agent, the sandbox and the hooks are real. Only the model is scripted.\n");
     let settings = Arc::new(Settings::new(Model::Scripted(Script::parse(SCRIPT)?)));
     let setup =
         Setup { id: fresh_id("ses"), cwd: &project, servers: Vec::new(), escalations: Escalations::Ask };
-    let mut chat = Chat::open(&host, settings, Arc::new(Stage), setup).await;
+    let mut chat = Chat::open(&host, settings, Arc::new(DemoView), setup).await;
     for name in ["read_file", "write_file", "shell"] {
         let spec = ToolSpec {
             name: name.to_owned(),
             description: String::new(),
             schema: json!({ "type": "object" }),
         };
-        chat.tools.add("demo", spec, Arc::new(Files(project.clone())));
+        chat.tools.add("demo", spec, Arc::new(DemoTools(project.clone())));
     }
     line("you", PROMPT);
     chat.prompt(PROMPT.to_owned(), &CancellationToken::new())
@@ -71,7 +73,7 @@ pub async fn run() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// As much as fits on a line of a terminal.
+/// Shortens text to fit on one terminal line.
 fn brief(text: &str) -> String {
     let (line, most) = (text::one_line(text), 88);
     line.char_indices().nth(most).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
@@ -83,10 +85,10 @@ fn line(who: &str, text: &str) {
 }
 
 /// The demo's tools. They touch only the temporary folder, and run no command.
-struct Files(PathBuf);
+struct DemoTools(PathBuf);
 
 #[async_trait]
-impl Runner for Files {
+impl Runner for DemoTools {
     async fn run(&self, tool: &str, arguments: Value) -> Result<String, String> {
         let path = self.0.join(Path::new(json::text(&arguments["path"])).file_name().unwrap_or_default());
         let done = match tool {
@@ -98,10 +100,10 @@ impl Runner for Files {
     }
 }
 
-struct Stage;
+struct DemoView;
 
-impl Person for Stage {
-    /// A failure has been shown with its call already.
+impl Person for DemoView {
+    /// Skips notices about hook failures, which `watch` has already shown.
     fn tell(&self, notice: &str) {
         if !notice.contains(" failed on ") {
             line("host", notice);
@@ -123,12 +125,12 @@ impl Person for Stage {
 }
 
 #[async_trait]
-impl View for Stage {
+impl View for DemoView {
     fn show(&self, progress: Progress<'_>) {
         match progress {
             Progress::Said("") | Progress::Running(_) | Progress::Ended { result: "written", .. } => {}
             Progress::Said(said) => line("model", said),
-            Progress::Wants(call) => {
+            Progress::CallRequested(call) => {
                 let subject = call.arguments.get("path").or(call.arguments.get("command"));
                 line("model", &format!("calls {}: {}", call.name, subject.map_or("", json::text)));
             }

@@ -1,4 +1,4 @@
-//! The agent: small, since it exists to run hooks.
+//! Implements the built-in coding agent. It is kept small, since its purpose is to run hooks.
 
 pub mod acp;
 mod chat;

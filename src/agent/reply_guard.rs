@@ -1,4 +1,5 @@
-//! Under Buzz nobody reads the model's text, so a turn that posted nothing gets a reminder.
+//! Reminds the model to post when it ends a turn without having posted. Under Buzz, nobody reads the model's
+//! text unless it is posted.
 
 use crate::provider::conversation::ToolCall;
 
@@ -16,8 +17,9 @@ impl ReplyGuard {
         Self { reminders_left: if on { 2 } else { 0 } }
     }
 
-    /// Sees a call to a tool that exists. An attempt counts: the model reads its failure anyway.
-    pub fn see(&mut self, call: &ToolCall) {
+    /// Stops the reminders if this call to a known tool tries to post. A failed attempt counts too, since the
+    /// model sees the failure.
+    pub fn observe_call(&mut self, call: &ToolCall) {
         let command = call.arguments["command"].as_str().unwrap_or_default();
         if call.name.ends_with("__shell")
             && ["messages send", "reactions add"].iter().any(|post| command.contains(post))
@@ -26,9 +28,22 @@ impl ReplyGuard {
         }
     }
 
-    /// The name and text of the objection to this stop, if one is due.
+    /// Returns the name and text of the objection to this stop, if a reminder is due.
     pub fn remind(&mut self) -> Option<(&'static str, &'static str)> {
         self.reminders_left = self.reminders_left.checked_sub(1)?;
         Some((NAME, REMINDER))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_silent_model_is_reminded_only_twice() {
+        let mut guard = ReplyGuard::new(true);
+        assert!(guard.remind().is_some());
+        assert!(guard.remind().is_some());
+        assert!(guard.remind().is_none());
     }
 }

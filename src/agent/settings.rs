@@ -1,4 +1,4 @@
-//! The agent's model and limits, from the environment.
+//! Reads the agent's model and limits from environment variables.
 
 use std::{path::Path, time::Duration};
 
@@ -24,7 +24,7 @@ pub enum Model {
 }
 
 impl Model {
-    /// Each session plays a script from its beginning.
+    /// Returns the model for a new session. A script restarts from its first step.
     pub fn for_session(&self) -> Self {
         match self {
             Self::Remote(endpoint) => Self::Remote(endpoint.clone()),
@@ -61,7 +61,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The defaults, whatever the environment says.
+    /// Returns the default settings, ignoring the environment.
     pub fn new(model: Model) -> Self {
         Self {
             model,
@@ -93,7 +93,7 @@ impl Settings {
         };
         let seconds = |name| anyhow::Ok(positive(name)?.map(|seconds| Duration::from_secs(seconds.into())));
         let prompt_file =
-            variables::text("SYSTEM_PROMPT_FILE").map(|path| file::require_typed(Path::new(&path)));
+            variables::text("SYSTEM_PROMPT_FILE").map(|path| file::require_text(Path::new(&path)));
         let servers = variables::plain("MCP_HOOK_SERVERS").unwrap_or_default();
         Ok(Self {
             system_prompt: variables::text("SYSTEM_PROMPT")
@@ -110,7 +110,7 @@ impl Settings {
         })
     }
 
-    /// Whether a server of the session may supply hooks.
+    /// Checks whether `MCP_HOOK_SERVERS` allows this MCP server to supply hooks.
     pub fn allows_hooks_of(&self, server: &str) -> bool {
         self.hook_servers.iter().any(|listed| !listed.is_empty() && (listed == "*" || listed == server))
     }

@@ -1,4 +1,4 @@
-//! One job at a terminal. The answer goes to standard output, and all else to standard error.
+//! Runs one prompt in a terminal. The model's text goes to standard output, and all else to standard error.
 
 use std::{io::Write, path::Path, sync::Arc};
 
@@ -26,17 +26,17 @@ use crate::{
     types::{id::fresh_id, text},
 };
 
-pub struct OneJob<'a> {
+pub struct TerminalJob<'a> {
     pub prompt: String,
     pub cwd: &'a Path,
     /// Each server's name and argv.
     pub servers: Vec<(String, Vec<String>)>,
-    /// Answers the agent's own permission prompts, and never a hook's question.
+    /// Approves all of the agent's own permission prompts. It never answers a hook's question.
     pub permit_all: bool,
 }
 
-/// Whether the job came to its end.
-pub async fn run(host: &Host, settings: Settings, job: OneJob<'_>) -> bool {
+/// Runs the job, and returns whether it finished normally.
+pub async fn run(host: &Host, settings: Settings, job: TerminalJob<'_>) -> bool {
     let view = Arc::new(Terminal { permit_all: job.permit_all });
     let servers =
         job.servers.into_iter().map(|(name, argv)| (name, toolbox::launch(argv, job.cwd, Vec::new())));
@@ -78,7 +78,7 @@ impl Person for Terminal {
 
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
         Box::pin(async move {
-            let asking = messages::asking(std::slice::from_ref(question));
+            let asking = messages::approval_prompt(std::slice::from_ref(question));
             let value =
                 text::one_line(&text::clip_middle(&question.value.to_string(), text::HOOK_TEXT_LIMIT));
             match confirm(&format!("{asking}\n  {value}\nLet it through?")).await {
@@ -97,7 +97,7 @@ impl View for Terminal {
         match progress {
             Progress::Said("") | Progress::Running(_) => {}
             Progress::Said(said) => drop(writeln!(std::io::stdout(), "{}", text::printable(said))),
-            Progress::Wants(call) => note(&brief(&format!("> {} {}", call.name, call.arguments))),
+            Progress::CallRequested(call) => note(&brief(&format!("> {} {}", call.name, call.arguments))),
             Progress::Ended { result, .. } => note(&format!("< {}", brief(result))),
             Progress::SentBack => self.tell("A hook objected, so the model goes back to work."),
             Progress::Compacted => self.tell("The context was compacted."),

@@ -1,5 +1,5 @@
-//! One of the model's tool calls: the agent's refusals, the hooks, the permission prompt, the tool,
-//! and the hooks again, in that order.
+//! Runs one of the model's tool calls. The order is: the agent's own checks, the `pre_tool_call` hooks, the
+//! permission prompt, the tool, and the `post_tool_call` hooks.
 
 use serde_json::Value;
 use tokio::time::timeout;
@@ -11,17 +11,17 @@ use crate::{
     types::{event::Event, quantity::Period, text},
 };
 
-/// The model reads this much of a result. Hooks see all of it.
+/// The most bytes of a tool result that the model is given. Hooks see the whole result.
 const RESULT_LIMIT: usize = 50 * 1024;
 
 impl Chat {
     /// Makes the call at `index` of the model's last turn, and records its result there.
     pub async fn call_tool(&mut self, job: &Job, index: usize, mut call: ToolCall) {
-        self.view.show(Progress::Wants(&call));
+        self.view.show(Progress::CallRequested(&call));
         let mut advice = Vec::new();
-        let made = self.make(job, &mut call, &mut advice).await;
+        let outcome = self.run_guarded(job, &mut call, &mut advice).await;
         self.reports.extend(advice);
-        let (failed, Ok(whole) | Err(whole)) = (made.is_err(), made);
+        let (failed, Ok(whole) | Err(whole)) = (outcome.is_err(), outcome);
         let result =
             text::clip_middle(if whole.trim().is_empty() { "(no output)" } else { &whole }, RESULT_LIMIT);
         self.view.show(Progress::Ended { call: &call, result: &result, failed });
@@ -32,15 +32,20 @@ impl Chat {
         }
     }
 
-    async fn make(&self, job: &Job, call: &mut ToolCall, advice: &mut Vec<String>) -> Result<String, String> {
+    async fn run_guarded(
+        &self,
+        job: &Job,
+        call: &mut ToolCall,
+        advice: &mut Vec<String>,
+    ) -> Result<String, String> {
         let tool = self.tools.find(&call.name).ok_or_else(|| format!("unknown tool: {}", call.name))?;
         if !call.arguments.is_object() {
             return Err("The call was not made: its arguments are not a JSON object.".to_owned());
         }
-        let mut judge = async |event| job.dispatch(event).await.into_result(advice);
+        let mut run_hooks = async |event| job.dispatch(event).await.into_result(advice);
         let before = Event::pre_tool_call(&tool.qualified, call.arguments.clone());
         let refusal = messages::held(&before, "the person did not permit it.");
-        if let Some(arguments) = judge(before).await? {
+        if let Some(arguments) = run_hooks(before).await? {
             call.arguments = arguments;
         }
         if !timeout(self.settings.permission_timeout, self.view.permits(call)).await.unwrap_or(false) {
@@ -53,7 +58,7 @@ impl Chat {
         let (failed, Ok(mut result) | Err(mut result)) = (ran.is_err(), ran);
         let after =
             Event::post_tool_call(&tool.qualified, call.arguments.clone(), result.as_str().into(), failed);
-        if let Some(Value::String(changed)) = judge(after).await? {
+        if let Some(Value::String(changed)) = run_hooks(after).await? {
             result = changed;
         }
         if failed { Err(result) } else { Ok(result) }

@@ -1,4 +1,4 @@
-//! The tools of a session, as the model sees them.
+//! Holds a session's tools, and gives them the names and schemas that the model sees.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,11 +15,11 @@ use crate::{
     types::{digest, json},
 };
 
-/// The providers take no longer name.
+/// The longest tool name that the providers accept.
 const NAME_LIMIT: usize = 64;
 
-/// What a tool server needs to reach git remotes, a proxy and Buzz's relay. Hooks get none of it,
-/// and no child gets the model's key.
+/// The environment variables that a tool server inherits, to reach git remotes, a proxy and Buzz's relay.
+/// Hooks get none of them, and no child process gets the model's API key.
 const TOOL_VARIABLES: [&str; 18] = [
     "SSH_AUTH_SOCK",
     "SSH_AGENT_PID",
@@ -41,7 +41,7 @@ const TOOL_VARIABLES: [&str; 18] = [
     "BUZZ_SHELL",
 ];
 
-/// Something that runs tools. `Err` is a result too: the model reads it.
+/// Runs tools. An `Err` is not fatal: the model reads it as the tool's result.
 #[async_trait]
 pub trait Runner: Send + Sync {
     async fn run(&self, tool: &str, arguments: Value) -> Result<String, String>;
@@ -60,13 +60,14 @@ pub struct Toolbox {
     tools: Vec<Tool>,
 }
 
-/// How to start a server that the client named.
+/// Returns the launch settings for an MCP server that the client named.
 pub fn launch(argv: Vec<String>, dir: &std::path::Path, set: Vec<(String, String)>) -> Launch {
     Launch { argv, dir: dir.to_owned(), inherited: TOOL_VARIABLES.map(str::to_owned).to_vec(), set }
 }
 
 impl Toolbox {
-    /// `spec` has the tool's bare name. One that begins with `_` is a hook, and is left out.
+    /// Adds a tool. `spec` has its name without the server prefix. A tool whose name begins with `_` is a
+    /// hook, and is skipped.
     pub fn add(&mut self, server: &str, mut spec: ToolSpec, runner: Arc<dyn Runner>) {
         if spec.name.starts_with('_') {
             return;
@@ -86,7 +87,7 @@ impl Toolbox {
         for tool in server.running().iter().flat_map(|connection| &connection.tools) {
             let mut schema = (*tool.input_schema).clone();
             schema.entry("type").or_insert_with(|| "object".into());
-            // OpenAI refuses an object schema without it.
+            // OpenAI rejects an object schema that has no `properties`.
             schema.entry("properties").or_insert_with(|| Value::Object(Default::default()));
             let description = tool.description.as_deref().unwrap_or_default().to_owned();
             self.add(
@@ -106,7 +107,7 @@ impl Toolbox {
 impl Runner for Server {
     async fn run(&self, tool: &str, arguments: Value) -> Result<String, String> {
         let connection = self
-            .revive(Duration::from_secs(5))
+            .ensure_running(Duration::from_secs(5))
             .await
             .map_err(|why| format!("The tool's server is down: {why}"))?;
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(json::fields(arguments));

@@ -1,4 +1,4 @@
-//! One job: from a prompt, through the model and its tools, to an answer.
+//! Runs the agent loop for one prompt: calls the model and its tools until there is an answer.
 
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -24,7 +24,7 @@ pub enum Ending {
 
 #[derive(Debug)]
 pub enum JobError {
-    /// The sentence that says which hook, and why.
+    /// A hook denied the prompt or the answer. The message says which hook, and why.
     HookDenied(String),
     Model(anyhow::Error),
 }
@@ -38,15 +38,15 @@ impl std::fmt::Display for JobError {
     }
 }
 
-/// A call's result until it has one, so that the history is whole wherever a cancel falls.
+/// The placeholder result of a pending call, which keeps the history valid whenever the turn is cancelled.
 const UNFINISHED: &str = "The turn was cancelled before this call ended.";
 const CUT_OFF: &str =
     "The call was not made: the reply ran out of tokens, so its arguments may be cut short.";
 
 impl Chat {
     pub async fn prompt(&mut self, input: String, cancel: &CancellationToken) -> Result<Ending, JobError> {
-        let ended = cancel.run_until_cancelled(self.work_on(input)).await;
-        // What hooks said of this job must not read as said of the next one.
+        let ended = cancel.run_until_cancelled(self.run_job(input)).await;
+        // Deliver this job's hook reports now, so that the model does not take them to be about the next job.
         if matches!(self.turns.last(), Some(Turn::Assistant(_))) {
             self.deliver_reports();
         }
@@ -56,10 +56,10 @@ impl Chat {
         })
     }
 
-    async fn work_on(&mut self, input: String) -> Result<Ending, JobError> {
+    async fn run_job(&mut self, input: String) -> Result<Ending, JobError> {
         let job = self.hooks.job(&input);
         job.prepare().await;
-        let input = self.pass(&job, EventKind::JobStart, input).await?;
+        let input = self.run_text_hooks(&job, EventKind::JobStart, input).await?;
         self.turns.push(Turn::User(input.clone()));
         let mut guard = ReplyGuard::new(self.settings.require_reply);
         // An answer that hooks may change or withhold is not shown until they have seen it.
@@ -76,8 +76,8 @@ impl Chat {
                 .await
                 .map_err(JobError::Model)?;
             self.tokens = reply.tokens.unwrap_or(self.tokens);
-            let goes_on = !reply.calls.is_empty() && reply.finish == Finish::Done;
-            let result = if goes_on { UNFINISHED } else { CUT_OFF };
+            let runs_tools = !reply.calls.is_empty() && reply.finish == Finish::Done;
+            let result = if runs_tools { UNFINISHED } else { CUT_OFF };
             let exchanges = reply.calls.iter().map(|call| Exchange {
                 call: call.clone(),
                 result: result.to_owned(),
@@ -89,13 +89,15 @@ impl Chat {
                 text: text.clone(),
                 exchanges,
             }));
-            if goes_on || !holds_answer {
+            if runs_tools || !holds_answer {
                 self.view.show(Progress::Said(&text));
             }
-            if goes_on {
+            if runs_tools {
                 sent_back_by = None;
                 for (index, call) in reply.calls.into_iter().enumerate() {
-                    self.tools.find(&call.name).inspect(|_| guard.see(&call));
+                    if self.tools.find(&call.name).is_some() {
+                        guard.observe_call(&call);
+                    }
                     self.call_tool(&job, index, call).await;
                 }
                 continue;
@@ -106,7 +108,7 @@ impl Chat {
                     continue;
                 }
             }
-            let answer = self.pass(&job, EventKind::JobEnd, text).await?;
+            let answer = self.run_text_hooks(&job, EventKind::JobEnd, text).await?;
             if holds_answer {
                 self.view.show(Progress::Said(&answer));
             }
@@ -120,12 +122,12 @@ impl Chat {
             self.view
                 .tell(&format!("The turn ends over an objection of {hooks}, since it is out of rounds."));
         }
-        let answer = self.pass(&job, EventKind::JobEnd, String::new()).await?;
+        let answer = self.run_text_hooks(&job, EventKind::JobEnd, String::new()).await?;
         self.view.show(Progress::Said(&answer));
         Ok(Ending::OutOfRounds)
     }
 
-    /// Who sends the model back to work, if anyone does.
+    /// Dispatches the stop event. Returns the names of the objectors if the model must continue.
     async fn objectors(&mut self, job: &Job, output: &str, guard: &mut ReplyGuard) -> Option<String> {
         let outcome =
             job.dispatch_with(Event::new(EventKind::Stop, json!({ "output": output })), guard.remind()).await;
@@ -140,8 +142,8 @@ impl Chat {
         Some(if hooks.is_empty() { "the reply guard".to_owned() } else { hooks.join(" and ") })
     }
 
-    /// Puts the prompt or the answer before the hooks, and gives back what goes on in its place.
-    async fn pass(&mut self, job: &Job, kind: EventKind, text: String) -> Result<String, JobError> {
+    /// Runs the hooks on the prompt or the answer, and returns the text to use, which they may have changed.
+    async fn run_text_hooks(&mut self, job: &Job, kind: EventKind, text: String) -> Result<String, JobError> {
         let event =
             Event::new(kind, Value::Null).with(kind.value_key().unwrap_or_default(), text.as_str().into());
         let mut outcome = job.dispatch(event).await;

@@ -1,20 +1,20 @@
-//! What the agent needs of whoever is watching: an ACP client, or a terminal.
+//! Defines the agent's user interface, which the ACP client, the terminal and the demo implement.
 
 use async_trait::async_trait;
 
 use crate::{pipeline::person::Person, provider::conversation::ToolCall};
 
 pub enum Progress<'a> {
-    /// Text for the person.
+    /// Text from the model to show to the user.
     Said(&'a str),
-    Wants(&'a ToolCall),
+    CallRequested(&'a ToolCall),
     Running(&'a ToolCall),
     Ended {
         call: &'a ToolCall,
         result: &'a str,
         failed: bool,
     },
-    /// Objections have sent the model back.
+    /// An objection to the stop has made the model continue.
     SentBack,
     Compacted,
 }
@@ -23,6 +23,6 @@ pub enum Progress<'a> {
 pub trait View: Person {
     fn show(&self, progress: Progress<'_>);
 
-    /// The agent's own permission prompt, with the arguments that the call will have.
+    /// Asks the user to permit a tool call. `call` has its final arguments, after any changes by hooks.
     async fn permits(&self, call: &ToolCall) -> bool;
 }

@@ -1,4 +1,4 @@
-//! The author's loop: `new`, `build`, `test` and `fuzz`.
+//! Implements the commands for hook authors: `new`, `build`, `test` and `fuzz`.
 
 pub mod build;
 pub mod cases;

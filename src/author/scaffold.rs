@@ -1,4 +1,4 @@
-//! A new hook's folder. It carries the SDK and the WIT, since neither is in a registry.
+//! Creates the folder of a new hook. The folder includes the SDK and the WIT, since neither is in a registry.
 
 use std::{fs, path::Path};
 
@@ -17,11 +17,11 @@ keywords! {
     }
 }
 
-/// Each file of `assets/scaffold`, by its path there.
+/// The relative path and the contents of each file in `assets/scaffold`.
 static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/scaffold.rs"));
 
 impl Language {
-    /// The file that an author edits.
+    /// Returns the path of the source file that the author edits.
     pub fn main_file(self) -> &'static str {
         match self {
             Self::Rust => "src/lib.rs",
@@ -31,12 +31,14 @@ impl Language {
     }
 }
 
-/// Writes the files, unless any of them is there already.
+/// Writes the template files into `dir` and returns the hook's name. If any of the files already exists, it
+/// fails before it writes anything.
 pub fn create(dir: &Path, language: Language) -> anyhow::Result<Name> {
     let name = name_for(dir)?;
     let files = FILES.iter().filter_map(|(path, text)| {
         let (folder, path) = path.split_once('/')?;
-        // A `Cargo.toml` or a `.gitignore` under its own name would keep the folder out of our package.
+        // `Cargo.toml` and `.gitignore` are stored with an `.in` suffix. Under their real names they would
+        // make Cargo leave template files out of the hookcage package.
         let path = dir.join(path.strip_suffix(".in").unwrap_or(path));
         (folder == "common" || folder == language.name()).then_some((path, text))
     });
@@ -59,13 +61,13 @@ pub fn create(dir: &Path, language: Language) -> anyhow::Result<Name> {
     Ok(name)
 }
 
-/// The folder's name, as every toolchain takes it.
+/// Derives a hook name from the folder's name, in a form that every toolchain accepts.
 fn name_for(dir: &Path) -> anyhow::Result<Name> {
     let full = crate::types::action::normalize(&std::path::absolute(dir)?);
     let folder = full.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let words: Vec<&str> =
         folder.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let name = words.join("-");
-    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic()) && name != "hookcage-sdk";
-    Ok(Name::lossy(if starts_well { name } else { format!("hook-{name}") }.trim_end_matches('-')))
+    let is_valid = name.starts_with(|c: char| c.is_ascii_alphabetic()) && name != "hookcage-sdk";
+    Ok(Name::lossy(if is_valid { name } else { format!("hook-{name}") }.trim_end_matches('-')))
 }

@@ -1,4 +1,4 @@
-//! `hookcage adapt`.
+//! Implements `hookcage adapt`, which another agent runs as its command hook.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::{
     types::{keyword, quantity::Period},
 };
 
-/// Be another agent's command hook: its payload on standard input, and its answer on standard output
+/// Run as another agent's command hook: read its payload on standard input and answer on standard output
 #[derive(clap::Args, Debug)]
 #[command(
     after_help = "`hookcage setup AGENT` puts this command into the agent's settings. It always exits with 0.\n\n\
@@ -23,10 +23,11 @@ pub struct Args {
     agent: Agent,
     /// The agent's name for the event, or hookcage's, for payloads that do not name it
     event: Option<String>,
-    /// A name for the settings file that runs this. An event that comes through two counts once
+    /// A name for the settings file that runs this command. An event that arrives through two files counts
+    /// once
     #[arg(long, value_name = "NAME", default_value = "")]
     scope: String,
-    /// In place of HOOKCAGE_HOME
+    /// Use this folder instead of HOOKCAGE_HOME
     #[arg(long, value_name = "DIR")]
     home: Option<PathBuf>,
     /// Answer within this time, for an agent whose timeout is lower than the one that `setup` gives it
@@ -37,9 +38,9 @@ pub struct Args {
 }
 
 impl Args {
-    /// Reads the command line as `setup` writes it, and leaves any other to clap. Setting clap up
-    /// takes as long as the hook's call.
-    pub fn usual(words: &[&str]) -> Option<Self> {
+    /// Parses a command line of the form that `setup` writes, or returns `None` to leave it to clap. This
+    /// fast path exists because setting up clap takes as long as the hook call.
+    pub fn parse_fast(words: &[&str]) -> Option<Self> {
         let is_value = |word: &&str| !word.is_empty() && !word.starts_with('-');
         let ["adapt", agent, rest @ ..] = words else { return None };
         let event = rest.first().copied().filter(is_value);
@@ -61,7 +62,7 @@ impl Args {
             scope: scope.unwrap_or_default().to_owned(),
             home: home.map(PathBuf::from),
             deadline: None,
-            hooks: HookFlags::of_config(config.map(PathBuf::from)),
+            hooks: HookFlags::from_config(config.map(PathBuf::from)),
         })
     }
 
@@ -69,29 +70,30 @@ impl Args {
         let Self { agent, event, scope, home, deadline, hooks } = self;
         let (options, deadline) =
             (hooks.options().map_err(|error| format!("{error:#}")), deadline.map(|deadline| deadline.0));
-        finish(Invocation { agent, event, scope, home, deadline, options })
+        answer_and_exit(Invocation { agent, event, scope, home, deadline, options })
     }
 }
 
-/// Answers, and ends the process without the time that tidying up would take.
-fn finish(invocation: Invocation) -> ! {
+/// Prints the answer and exits at once, because running destructors would slow down every hook call.
+fn answer_and_exit(invocation: Invocation) -> ! {
     let runtime = runtime::build(false);
     let answer = adapt::answer(invocation, runtime.as_ref());
     // If the answer cannot be written, there is nobody to tell.
     let _ = console::say_json(&answer);
-    process::end_all();
+    process::kill_children();
     std::process::exit(0)
 }
 
-/// Answers for a command line that makes no sense: a tool call is held, in the agent's dialect if that is known.
-pub fn despite(error: &clap::Error) -> ! {
+/// Answers the agent even though the command line is invalid. If the agent is known, a tool call is held in
+/// its dialect.
+pub fn answer_usage_error(error: &clap::Error) -> ! {
     let why = format!("its command line is wrong: {}", error.to_string().lines().next().unwrap_or_default());
     let mut words = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned());
     let (agent, event) =
         (words.next().and_then(|word| word.parse().ok()), words.next().filter(|word| !word.starts_with('-')));
     console::note(error.to_string());
     if let Some(agent) = agent {
-        finish(Invocation {
+        answer_and_exit(Invocation {
             agent,
             event,
             scope: String::new(),

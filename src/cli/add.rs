@@ -1,4 +1,4 @@
-//! `hookcage add`.
+//! Implements `hookcage add`, which shows a hook, asks for consent and adds the hook to a config.
 
 use super::{
     console,
@@ -13,14 +13,14 @@ use crate::{
     types::manifest::Name,
 };
 
-/// Show what a hook may do, and if you agree add it to the config, pinned to the bytes that were shown
+/// Show what a hook may do and, if you agree, add it to the config, pinned to the file that was shown
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage add builtin:command-guard --user\n  \
     hookcage add oci://ghcr.io/team/hook:1.0 --key minisign.pub")]
 pub struct Args {
     /// builtin:NAME, a .wasm file, an https:// address or an oci:// reference
     source: String,
-    /// What messages and the log call it [default: its own name]
+    /// The hook's name in messages and the log [default: its own name]
     #[arg(long)]
     name: Option<Name>,
     #[command(flatten)]
@@ -39,7 +39,7 @@ impl Args {
                 .await?;
         let (name, config) = (&proposal.name, target.layer.path.display());
         proposal::show(&proposal, &target);
-        if !console::agrees(&format!("Add it to {config}?"), self.place.yes).await {
+        if !console::confirm_change(&format!("Add it to {config}?"), self.place.yes).await {
             return Ok(Status::Failure);
         }
         let after = proposal::commit(&host, &proposal, &target).await?;

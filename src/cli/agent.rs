@@ -1,4 +1,4 @@
-//! `hookcage agent`.
+//! Implements `hookcage agent`, which runs the built-in agent over ACP or for one job at the terminal.
 
 use std::path::PathBuf;
 
@@ -9,12 +9,12 @@ use crate::{
     agent::{
         acp,
         settings::Settings,
-        terminal::{self, OneJob},
+        terminal::{self, TerminalJob},
     },
     pipeline::host::Host,
 };
 
-/// Run the agent: ACP on standard input and output, or one job with -p
+/// Run the agent: serve ACP on standard input and output, or run one job with -p
 #[derive(clap::Args)]
 #[command(
     after_help = "The model comes from HOOKCAGE_PROVIDER (anthropic or openai), with ANTHROPIC_API_KEY and \
@@ -22,23 +22,23 @@ use crate::{
     Example:\n  hookcage agent -p 'Finish TODO.md' --mcp dev=buzz-dev-mcp --hook builtin:todo-gate --accept-grants"
 )]
 pub struct Args {
-    /// Do this one job, at the terminal
+    /// Run this prompt as one job at the terminal
     #[arg(short, long)]
     prompt: Option<String>,
-    /// Play this JSON list of steps in place of a model
+    /// Play this JSON list of steps instead of calling a model
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
-    /// With -p, start an MCP server whose tools the model gets
-    #[arg(long, value_name = "NAME=COMMAND", value_parser = server, requires = "prompt")]
+    /// With -p, start an MCP server and give its tools to the model
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = parse_server, requires = "prompt")]
     mcp: Vec<(String, Vec<String>)>,
-    /// With -p, permit each tool call without a question. A hook's escalation is still asked
+    /// With -p, permit each tool call without asking. You are still asked when a hook escalates
     #[arg(long, requires = "prompt")]
     yes: bool,
     #[command(flatten)]
     hooks: HookFlags,
 }
 
-fn server(text: &str) -> Result<(String, Vec<String>), String> {
+fn parse_server(text: &str) -> Result<(String, Vec<String>), String> {
     let (name, command) = text.split_once('=').unwrap_or_default();
     match shell_words::split(command) {
         Ok(argv) if !name.is_empty() && !argv.is_empty() => Ok((name.to_owned(), argv)),
@@ -58,7 +58,8 @@ impl Args {
             let is_new = self.mcp[..index].iter().all(|(earlier, _)| earlier != name);
             ensure!(is_new, "two MCP servers are named {name}; rename one");
         }
-        let job = OneJob { prompt, cwd: &std::env::current_dir()?, servers: self.mcp, permit_all: self.yes };
+        let job =
+            TerminalJob { prompt, cwd: &std::env::current_dir()?, servers: self.mcp, permit_all: self.yes };
         Ok(Status::passing(terminal::run(&host, settings, job).await))
     }
 }

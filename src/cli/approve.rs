@@ -1,4 +1,4 @@
-//! `hookcage approve`.
+//! Implements `hookcage approve`, which lists and answers pending approvals.
 
 use super::{console, status::Status};
 use crate::{
@@ -7,7 +7,7 @@ use crate::{
     types::text::one_line,
 };
 
-/// List the calls that wait for your approval, or let one through, once
+/// List the calls that wait for your approval, or let one through once
 #[derive(clap::Args)]
 #[command(
     after_help = "Answering works only at a terminal.\n\nExample:\n  hookcage approve\n  hookcage approve 3fa9c21b"
@@ -15,7 +15,7 @@ use crate::{
 pub struct Args {
     /// The approval to answer
     id: Option<String>,
-    /// Say no to it
+    /// Deny the call
     #[arg(long, requires = "id")]
     deny: bool,
     /// Print JSON

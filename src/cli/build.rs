@@ -1,4 +1,4 @@
-//! `hookcage build`.
+//! Implements `hookcage build`, and the automatic rebuild that `test` and `fuzz` use.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ pub struct Args {
     /// The folder with hook.toml
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Where to write it [default: DIR/NAME.wasm]
+    /// The file to write [default: DIR/NAME.wasm]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Print one JSON object
@@ -29,24 +29,26 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let manifest = build::read_manifest(&self.dir)?;
         let output = self.output.unwrap_or_else(|| build::default_output(&self.dir, &manifest));
-        inspect::show(&write(&self.dir, &manifest, &output).await?, self.json).map(|()| Status::Success)
+        inspect::show(&build_and_write(&self.dir, &manifest, &output).await?, self.json)
+            .map(|()| Status::Success)
     }
 }
 
-/// A hook that would not load is never written.
-async fn write(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result<HookFile> {
+/// Builds the hook, and writes it to `output` only if it loads.
+async fn build_and_write(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result<HookFile> {
     let hook = build::build(dir, manifest, output)?;
     inspect::check(&Home::from_env(), &hook).await?;
     file::write_shared(output, &hook.bytes()?).map(|()| hook)
 }
 
-/// The built file of a hook's folder, built first if it is missing or older than the source.
+/// Returns the path of the `.wasm` file of a hook's folder. Builds the file first if it is missing or older
+/// than the source.
 pub async fn if_stale(dir: &Path) -> anyhow::Result<PathBuf> {
     let manifest = build::read_manifest(dir)?;
     let output = build::default_output(dir, &manifest);
     if is_stale(dir, &output) {
         console::note(format!("Building {} first.", output.display()));
-        write(dir, &manifest, &output).await?;
+        build_and_write(dir, &manifest, &output).await?;
     }
     Ok(output)
 }

@@ -1,4 +1,4 @@
-//! `hookcage call`.
+//! Implements `hookcage call`, which sends one event through the pipeline and prints the outcome.
 
 use std::{
     path::{Path, PathBuf},
@@ -28,23 +28,24 @@ use crate::{
     },
 };
 
-/// Well past the largest event, so that one which is too large still fails the hook, as it would in an agent.
+/// The most input that is read. It is well above the event size limit, so that an oversized event still fails
+/// the hook, as it would in an agent.
 const INPUT_LIMIT: usize = 8 * json::SIZE_LIMIT;
 
-/// The agent, session and job of an event that names none. They are fixed so that fuel repeats.
+/// The default agent, session and job name. It is fixed so that fuel use is the same on every run.
 const NAME: &str = "call";
 
-/// Put one event through the pipeline, and show what came of it
+/// Send one event through the pipeline and show the outcome
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage call stop --hook builtin:todo-gate --accept-grants\n  \
     hookcage call pre_tool_call --shell 'git push --force' --json")]
 pub struct Args {
     #[arg(value_name = "EVENT", help = keyword::alternatives(EventKind::ALL))]
     kind: EventKind,
-    /// The event's fields, as a JSON object; - is standard input. Those that are missing are filled in
+    /// A file with the event's fields as a JSON object, or - for standard input. Missing fields are filled in
     #[arg(long, value_name = "FILE")]
     event: Option<PathBuf>,
-    /// Make it a call to a shell tool. The command is not run
+    /// Make the event a call to a shell tool. The command is not run
     #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
     shell: Option<String>,
     /// The project's root [default: found from the current folder]
@@ -66,20 +67,20 @@ impl Args {
             })?,
             None => std::env::current_dir().context("the current folder is gone; give --workspace DIR")?,
         };
-        let named = |key| event.get(key).as_str().unwrap_or(NAME);
+        let field_or_default = |key| event.get(key).as_str().unwrap_or(NAME);
         let session_options = SessionOptions {
-            id: named("session").to_owned(),
+            id: field_or_default("session").to_owned(),
             workspace: self.workspace,
             escalations: Escalations::Report,
             agent_model: event
                 .given
                 .get("agent_model")
                 .and_then(|model| serde_json::from_value::<Identity>(model.clone()).ok()),
-            ..SessionOptions::new(named("agent"), &cwd)
+            ..SessionOptions::new(field_or_default("agent"), &cwd)
         };
         let host = Host::new(Options { one_shot: true, ..self.hooks.options()? })?;
         let snapshot = Snapshot {
-            job: named("job").to_owned(),
+            job: field_or_default("job").to_owned(),
             request: event.text("input").to_owned(),
             ..Snapshot::default()
         };
@@ -112,13 +113,14 @@ impl Args {
 }
 
 fn read_object(path: &Path) -> anyhow::Result<Value> {
-    let (name, bytes) = match path.as_os_str() == "-" {
-        true => ("standard input".to_owned(), file::read_all(std::io::stdin(), 0, INPUT_LIMIT)),
-        // It may be a pipe, as `<(…)` gives.
-        false => (
+    let (name, bytes) = if path.as_os_str() == "-" {
+        ("standard input".to_owned(), file::read_all(std::io::stdin(), 0, INPUT_LIMIT))
+    } else {
+        // The path may be a pipe, such as the shell's `<(…)`, so it is read as a stream.
+        (
             path.display().to_string(),
             std::fs::File::open(path).and_then(|open| file::read_all(open, 0, INPUT_LIMIT)),
-        ),
+        )
     };
     let text = text::decode(&bytes.with_context(|| name.clone())?).map_err(|why| anyhow!("{name}: {why}"))?;
     let fix = "an event is a JSON object, like {\"output\": \"Done.\"}";
@@ -133,7 +135,9 @@ fn show(outcome: &Outcome) {
         console::say(call.row(width));
         let log = call.log.iter().map(|line| format!("[{}] {}", line.channel, line.text));
         for text in call.reason.iter().cloned().chain(log) {
-            text.lines().for_each(|line| console::say(format!("  | {line}")));
+            for line in text.lines() {
+                console::say(format!("  | {line}"));
+            }
         }
     }
     if outcome.calls.is_empty() {

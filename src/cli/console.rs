@@ -1,4 +1,5 @@
-//! Writing to the person. A closed pipe is no error, and no text can move the cursor.
+//! Prints output and asks for confirmation. A closed pipe is not an error, and text is sanitized so that it
+//! cannot move the terminal's cursor.
 
 use std::io::{IsTerminal, Write};
 
@@ -10,18 +11,18 @@ use crate::{
     types::{json, text},
 };
 
-/// A line of a command's result, on standard output.
+/// Prints a line of a command's result to standard output.
 pub fn say(line: impl AsRef<str>) {
     let _ = writeln!(std::io::stdout(), "{}", text::printable(line.as_ref()));
 }
 
-/// A line beside the result, on standard error.
+/// Prints a diagnostic line to standard error.
 pub fn note(line: impl AsRef<str>) {
     let _ = writeln!(std::io::stderr(), "{}", text::printable(line.as_ref()));
 }
 
 pub fn say_json(value: &impl Serialize) -> anyhow::Result<()> {
-    let mut line = json::inert(serde_json::to_vec(value)?);
+    let mut line = json::escape_controls(serde_json::to_vec(value)?);
     line.push(b'\n');
     match std::io::stdout().write_all(&line) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -31,7 +32,8 @@ pub fn say_json(value: &impl Serialize) -> anyhow::Result<()> {
     }
 }
 
-/// Refuses what only a person may do. An agent's shell has no terminal.
+/// Fails unless standard input is a terminal. This keeps an agent, whose shell has no terminal, from running
+/// a command that only the user may run.
 pub fn require_terminal(command: &str) -> anyhow::Result<()> {
     anyhow::ensure!(
         std::io::stdin().is_terminal(),
@@ -40,8 +42,8 @@ pub fn require_terminal(command: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Asks before a change. With no terminal and no `--yes`, nothing changes.
-pub async fn agrees(question: &str, yes: bool) -> bool {
+/// Asks the user to confirm a change, unless `yes` is set. Returns `false` if there is no terminal to ask at.
+pub async fn confirm_change(question: &str, yes: bool) -> bool {
     let answer = if yes { Some(true) } else { terminal::confirm(question).await };
     match answer {
         Some(true) => {}
@@ -53,7 +55,7 @@ pub async fn agrees(question: &str, yes: bool) -> bool {
     answer == Some(true)
 }
 
-/// Notices, on standard error.
+/// A [`Person`] that prints the pipeline's notices to standard error.
 pub struct Console;
 
 impl Person for Console {

@@ -1,4 +1,4 @@
-//! `hookcage doctor`.
+//! Implements `hookcage doctor`, which prints the findings of `inspect::doctor`.
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "It exits with 1 if it finds a problem.\n\nExample:\n  hookcage doctor")]
 pub struct Args {
-    /// Only this agent, whether it is found or not
+    /// Check only this agent, even if it is not found on this machine
     agent: Option<Agent>,
     #[command(flatten)]
     scope: Scope,
@@ -41,7 +41,9 @@ fn show(findings: &[Finding]) {
         console::say(group[0].about);
         for Finding { level, text, fix, .. } in group {
             console::say(format!("  {level:<9}{}", text.replace('\n', "\n           ")));
-            fix.iter().for_each(|fix| console::say(format!("  {:9}fix: {fix}", "")));
+            if let Some(fix) = fix {
+                console::say(format!("  {:9}fix: {fix}", ""));
+            }
         }
     }
     if findings.iter().all(|finding| finding.about == "hooks") {

@@ -1,4 +1,4 @@
-//! `hookcage fuzz`.
+//! Implements `hookcage fuzz`, which runs the fuzzer on a hook, shows its progress and saves its findings.
 
 use std::{
     path::{Path, PathBuf},
@@ -28,7 +28,7 @@ use crate::{
 
 const DEFAULT_SECONDS: f64 = 10.0;
 
-/// Look for events on which a hook crashes, hangs or breaks the contract. It needs no source
+/// Look for events on which a hook crashes, hangs or breaks the contract. The hook's source is not needed
 #[derive(clap::Args)]
 #[command(after_help = "Each finding is shrunk and saved as a case that `hookcage test` runs.\n\n\
     Example:\n  hookcage fuzz my-hook/my-hook.wasm --seconds 60")]
@@ -39,15 +39,15 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     runs: Option<u64>,
     /// Stop after this long [default: 10, unless --runs is given]
-    #[arg(long, value_name = "S", value_parser = seconds)]
+    #[arg(long, value_name = "S", value_parser = parse_seconds)]
     seconds: Option<Duration>,
-    /// [default: a random one]
+    /// The seed of the random number generator [default: a random one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Where findings are saved [default: the hook's cases/, or else ./fuzz-findings]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// How many threads [default: one for each core]
+    /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
     /// Print one JSON object
@@ -55,13 +55,13 @@ pub struct Args {
     json: bool,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+fn parse_seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|seconds| (0.001..=1e7).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or_else(|| "give a number of seconds, like 60".to_owned())
 }
 
 #[derive(Serialize)]
-struct Saved {
+struct SavedFinding {
     failure: &'static str,
     event: EventKind,
     case: PathBuf,
@@ -78,7 +78,7 @@ impl Args {
         };
         let host = Host::new(Options::default())?;
         let file = HookFile::open(&host.context().home, &source)?;
-        let folder = own_folder(&source, &file);
+        let folder = source_folder(&source, &file);
         let own_cases = folder.as_ref().map(|folder| folder.join(CASES_FOLDER));
         let cases = own_cases
             .as_deref()
@@ -103,40 +103,41 @@ impl Args {
         ));
         let fuzzer =
             Fuzzer::new(host, file, cases, &folder.as_deref().map(source_text).unwrap_or_default()).await?;
-        if let Some(why) = &fuzzer.uncounted {
+        if let Some(why) = &fuzzer.instrument_error {
             console::note(format!(
                 "Its branches are not counted, since {why}; fuel and answers guide the search."
             ));
         }
-        // Beside its source, a case is for whatever is built there. Elsewhere it must name its hook.
+        // A case in the hook's own folder tests whatever is built there. A case saved anywhere else must name
+        // its hook.
         let hook = (self.out.is_some() || folder.is_none()).then(|| source.to_string());
         let out = self.out.clone().or(own_cases).unwrap_or_else(|| "fuzz-findings".into());
-        let mut report = Report {
+        let mut report = Reporter {
             out,
             hook,
             json: self.json,
             bar: ProgressBar::new_spinner(),
-            began: Instant::now(),
-            shown: Instant::now(),
+            started: Instant::now(),
+            last_shown: Instant::now(),
             saved: Vec::new(),
             runs: 0,
             edges: 0,
         };
         tokio::task::spawn_blocking(move || {
             fuzzer.run(&limits, |progress| report.update(&progress))?;
-            report.conclude(limits.seed)
+            report.finish(limits.seed)
         })
         .await?
     }
 }
 
-/// The folder that the hook was built from, if it still lies there.
-fn own_folder(source: &Source, file: &HookFile) -> Option<PathBuf> {
+/// Returns the folder that the hook was built from, if the `.wasm` file is still in it.
+fn source_folder(source: &Source, file: &HookFile) -> Option<PathBuf> {
     let Source::File(path) = source else { return None };
-    let is_its_own = |dir: &&Path| {
+    let has_same_name = |dir: &&Path| {
         crate::author::build::read_manifest(dir).is_ok_and(|manifest| manifest.name == file.manifest.name)
     };
-    let folder = path.parent().filter(is_its_own)?;
+    let folder = path.parent().filter(has_same_name)?;
     let here = std::env::current_dir().unwrap_or_default();
     Some(Path::new(".").join(folder.strip_prefix(here).unwrap_or(folder)))
 }
@@ -144,32 +145,32 @@ fn own_folder(source: &Source, file: &HookFile) -> Option<PathBuf> {
 fn source_text(folder: &Path) -> String {
     ["hook.py", "hook.js", "src/lib.rs"]
         .iter()
-        .filter_map(|name| file::read_typed(&folder.join(name)).ok()?)
+        .filter_map(|name| file::read_text(&folder.join(name)).ok()?)
         .collect()
 }
 
-struct Report {
+struct Reporter {
     out: PathBuf,
     hook: Option<String>,
     json: bool,
     bar: ProgressBar,
-    began: Instant,
-    shown: Instant,
-    saved: Vec<Saved>,
+    started: Instant,
+    last_shown: Instant,
+    saved: Vec<SavedFinding>,
     runs: u64,
     edges: usize,
 }
 
-impl Report {
+impl Reporter {
     fn update(&mut self, progress: &Progress<'_>) -> anyhow::Result<()> {
         (self.runs, self.edges) = (progress.runs, progress.edges);
         for finding in &progress.findings[self.saved.len()..] {
             self.save(finding)?;
         }
-        // Without a terminal, each update is a line that stays, so there are fewer of them.
+        // Without a terminal, each update prints a new line, so updates are less frequent.
         let interval = Duration::from_millis(if self.bar.is_hidden() { 5000 } else { 100 });
-        if self.shown.elapsed() > interval {
-            self.shown = Instant::now();
+        if self.last_shown.elapsed() > interval {
+            self.last_shown = Instant::now();
             let line = format!("{}, {} in the corpus", self.summary(), progress.corpus);
             if self.bar.is_hidden() { console::note(line) } else { self.bar.set_message(line) }
         }
@@ -177,7 +178,7 @@ impl Report {
     }
 
     fn summary(&self) -> String {
-        let seconds = self.began.elapsed().as_secs_f64();
+        let seconds = self.started.elapsed().as_secs_f64();
         let edges = if self.edges == 0 {
             String::new()
         } else {
@@ -205,7 +206,7 @@ impl Report {
                 }
             });
         }
-        self.saved.push(Saved {
+        self.saved.push(SavedFinding {
             failure: finding.failure,
             event: finding.event,
             case,
@@ -214,7 +215,7 @@ impl Report {
         Ok(())
     }
 
-    fn conclude(self, seed: u64) -> anyhow::Result<Status> {
+    fn finish(self, seed: u64) -> anyhow::Result<Status> {
         self.bar.finish_and_clear();
         if self.json {
             console::say_json(

@@ -1,4 +1,4 @@
-//! The flags that say which hooks run.
+//! Defines the flags that select which hooks run, which several commands share.
 
 use std::path::PathBuf;
 
@@ -14,22 +14,23 @@ use crate::{
 #[command(next_help_heading = "Hooks")]
 #[group(skip)]
 pub struct HookFlags {
-    /// Use this config, trusted as given, in place of the user's and the project's [env: HOOKCAGE_CONFIG]
+    /// Use this config instead of the user's and the project's, and trust it as it is [env: HOOKCAGE_CONFIG]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Add a hook, with no grants: a .wasm file or builtin:NAME
     #[arg(long = "hook", value_name = "FILE")]
     hooks: Vec<String>,
-    /// Give each --hook the grants that it asks for, but for argvs and tokens
+    /// Give each --hook the grants that it asks for, except argvs and tokens
     #[arg(long)]
     accept_grants: bool,
-    /// Grant something to each --hook that asks: state, 'commands.test=cargo test', 'http=["example.com"]'
+    /// Give a grant to each --hook that asks for it: state, 'commands.test=cargo test',
+    /// 'http=["example.com"]'
     #[arg(long = "grant", value_name = "KEY[=VALUE]")]
     grants: Vec<String>,
 }
 
 impl HookFlags {
-    pub fn of_config(config: Option<PathBuf>) -> Self {
+    pub fn from_config(config: Option<PathBuf>) -> Self {
         Self { config, ..Self::default() }
     }
 

@@ -1,4 +1,4 @@
-//! `hookcage inspect`.
+//! Implements `hookcage inspect`, which prints the summary of a hook file.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ impl Args {
     }
 }
 
-/// Compiles and links a hook, which finds what its top level cannot show, and warms the cache.
+/// Compiles and links a hook. This finds errors that its metadata does not show, and warms the cache.
 pub async fn check(home: &Home, file: &HookFile) -> anyhow::Result<()> {
     Runtime::new(Arc::new(home.clone()), false)?.load(file).await.map(drop)
 }
@@ -40,6 +40,6 @@ pub fn show(file: &HookFile, json: bool) -> anyhow::Result<()> {
     if json {
         return console::say_json(&summary);
     }
-    console::say(format!("{}\n\n{}", summary.text(), grants::ALWAYS));
+    console::say(format!("{}\n\n{}", summary.text(), grants::ANY_HOOK_NOTE));
     Ok(())
 }

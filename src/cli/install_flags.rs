@@ -1,4 +1,4 @@
-//! The flags that `add`, `update` and `remove` share.
+//! Defines the flags that `add`, `update` and `remove` share.
 
 use std::path::PathBuf;
 
@@ -12,13 +12,13 @@ use crate::{
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct PlaceFlags {
-    /// Change your own config, and not the project's
+    /// Change your own config instead of the project's
     #[arg(long)]
     pub user: bool,
     /// Change this config [env: HOOKCAGE_CONFIG]
     #[arg(long, value_name = "FILE", conflicts_with = "user")]
     config: Option<PathBuf>,
-    /// Accept without a question
+    /// Accept without asking
     #[arg(long, short)]
     pub yes: bool,
 }
@@ -40,7 +40,7 @@ pub struct TermFlags {
     /// Refuse a file with any other SHA-256
     #[arg(long, value_name = "HEX")]
     sha256: Option<Digest>,
-    /// Refuse a file that this minisign key did not sign, now and in every update: the key, or its file
+    /// Require a signature by this minisign key, now and in every update. Give the key or its file
     #[arg(long, value_name = "KEY")]
     key: Option<String>,
     /// Give an argv or a token, or narrow a grant: 'commands.test=cargo test', read=false

@@ -1,4 +1,4 @@
-//! `hookcage lint`.
+//! Implements `hookcage lint`, which prints the findings of `inspect::lint`, or the config's JSON Schema.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::{
     types::text,
 };
 
-/// Find what is wrong in the configs that apply here, trusted or not. Nothing of theirs is run
+/// Check the configs that apply here, trusted or not, without running their hooks
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage lint\n  hookcage lint --schema > hookcage.schema.json")]
 pub struct Args {

@@ -1,4 +1,4 @@
-//! `hookcage list`.
+//! Implements `hookcage list`, which prints a summary of each hook that runs in the current folder.
 
 use serde_json::json;
 
@@ -32,14 +32,17 @@ impl Args {
         let paused = pause::remaining(&host.context().home);
         hook_set.notices.extend(paused.map(pause::notice));
         let hooks: Vec<Summary> = hook_set.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
-        let refused: Vec<&str> = hook_set.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();
+        let denied_tools: Vec<&str> =
+            hook_set.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();
         if self.json {
             console::say_json(
-                &json!({ "hooks": hooks, "denied_tools": refused, "notices": hook_set.notices, "paused": paused.is_some() }),
+                &json!({ "hooks": hooks, "denied_tools": denied_tools, "notices": hook_set.notices, "paused": paused.is_some() }),
             )?;
             return Ok(Status::Success);
         }
-        hooks.iter().for_each(|hook| console::say(hook.text() + "\n"));
+        for hook in &hooks {
+            console::say(hook.text() + "\n");
+        }
         if hooks.is_empty() {
             let bundled: Vec<&str> = builtin::ALL.iter().map(|builtin| builtin.name).collect();
             console::say(format!(
@@ -48,12 +51,14 @@ impl Args {
             ));
             console::say(format!("Bundled, as builtin:NAME: {}.", bundled.join(", ")));
         } else {
-            console::say(grants::EVERY);
+            console::say(grants::EVERY_HOOK_NOTE);
         }
-        if !refused.is_empty() {
-            console::say(format!("Refused before any hook sees them: {}", refused.join(", ")));
+        if !denied_tools.is_empty() {
+            console::say(format!("Refused before any hook sees them: {}", denied_tools.join(", ")));
         }
-        hook_set.notices.iter().for_each(console::say);
+        for notice in &hook_set.notices {
+            console::say(notice);
+        }
         Ok(Status::Success)
     }
 }

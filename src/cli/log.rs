@@ -1,4 +1,4 @@
-//! `hookcage log`.
+//! Implements `hookcage log`, which prints the audit log as a table, as JSON or as statistics.
 
 use std::{
     collections::VecDeque,
@@ -19,13 +19,13 @@ use crate::{
     types::{event::EventKind, json, text},
 };
 
-const POLL: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Show what hooks were asked and what they answered, oldest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage log --outcome held --last 20\n  hookcage log --stats")]
 pub struct Args {
-    /// Only this session: its id, or the beginning that the table shows
+    /// Only this session: its id, or the prefix that the table shows
     #[arg(long, value_name = "ID")]
     session: Vec<String>,
     /// Only this job
@@ -40,13 +40,13 @@ pub struct Args {
     /// Only this answer (allow, deny…) or failure (deadline, trap…), or: held, failed, object
     #[arg(long)]
     outcome: Vec<Outcome>,
-    /// Only the last N of them
+    /// Only the last N matching calls
     #[arg(long, short = 'n', value_name = "N", conflicts_with = "stats")]
     last: Option<usize>,
-    /// Go on to show each new call
+    /// Keep running and show each new call
     #[arg(long, short, conflicts_with = "stats")]
     follow: bool,
-    /// Sum up each hook: calls, holds, failures, and the median and worst time and fuel
+    /// Summarize each hook: calls, holds, failures, and the median and worst time and fuel
     #[arg(long)]
     stats: bool,
     /// Print each call as one line of JSON; with --stats, one object
@@ -58,14 +58,14 @@ impl Args {
     pub fn run(self) -> anyhow::Result<Status> {
         let Self { session, job, hook, event, outcome, last, follow, stats, json } = self;
         let filter = Filter { sessions: session, jobs: job, hooks: hook, events: event, outcomes: outcome };
-        let mut calls = Calls { reader: entry::reader(&Home::from_env())?, filter };
-        let shown = if stats { sum_up(&mut calls, json) } else { list(&mut calls, last, follow, json) };
+        let mut calls = FilteredCalls { reader: entry::reader(&Home::from_env())?, filter };
+        let shown = if stats { show_stats(&mut calls, json) } else { list(&mut calls, last, follow, json) };
         match shown {
             Err(error)
                 if error
                     .downcast_ref()
                     .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) => {}
-            shown => shown.map(|()| note_skipped(calls.reader.skipped_in_all()))?,
+            shown => shown.map(|()| note_skipped(calls.reader.total_skipped()))?,
         }
         Ok(Status::Success)
     }
@@ -78,12 +78,12 @@ pub fn note_skipped(skipped: u64) {
     }
 }
 
-struct Calls {
+struct FilteredCalls {
     reader: Reader,
     filter: Filter,
 }
 
-impl Calls {
+impl FilteredCalls {
     fn next(&mut self) -> anyhow::Result<Option<(Entry, Vec<u8>)>> {
         while let Some((entry, line)) = self.reader.next()? {
             if self.filter.accepts(&entry) {
@@ -94,12 +94,14 @@ impl Calls {
     }
 }
 
-fn list(calls: &mut Calls, last: Option<usize>, follow: bool, json: bool) -> anyhow::Result<()> {
+fn list(calls: &mut FilteredCalls, last: Option<usize>, follow: bool, json: bool) -> anyhow::Result<()> {
     let (mut out, mut count) = (BufWriter::new(io::stdout().lock()), 0);
     let mut write = |out: &mut dyn Write, (entry, line): (Entry, Vec<u8>)| {
         count += 1;
         if json {
-            return out.write_all(&json::inert(line.trim_ascii().to_vec())).and_then(|()| writeln!(out));
+            return out
+                .write_all(&json::escape_controls(line.trim_ascii().to_vec()))
+                .and_then(|()| writeln!(out));
         }
         if count == 1 {
             writeln!(
@@ -125,14 +127,16 @@ fn list(calls: &mut Calls, last: Option<usize>, follow: bool, json: bool) -> any
             kept.push_back(call);
             kept.drain(..kept.len().saturating_sub(last));
         }
-        kept.into_iter().try_for_each(|call| write(&mut out, call))?;
+        for call in kept {
+            write(&mut out, call)?;
+        }
     }
     loop {
         while let Some(call) = calls.next()? {
             write(&mut out, call)?;
         }
         out.flush()?;
-        if !follow || stdio::output_closes_within(POLL) {
+        if !follow || stdio::output_closes_within(POLL_INTERVAL) {
             break;
         }
         calls.reader.catch_up()?;
@@ -150,7 +154,7 @@ fn columns([time, session, job, event, hook, outcome, took, rest]: [&str; 8]) ->
     text::one_line(&line)
 }
 
-pub fn took(micros: u64) -> String {
+pub fn format_micros(micros: u64) -> String {
     format!("{:.2} ms", micros as f64 / 1000.0)
 }
 
@@ -166,12 +170,12 @@ fn row(entry: &Entry) -> String {
         &entry.event,
         &entry.hook,
         entry.outcome(),
-        &took(entry.micros),
+        &format_micros(entry.micros),
         &rest.join("  "),
     ])
 }
 
-fn sum_up(calls: &mut Calls, json: bool) -> anyhow::Result<()> {
+fn show_stats(calls: &mut FilteredCalls, json: bool) -> anyhow::Result<()> {
     let mut stats = Stats::default();
     while let Some((entry, _)) = calls.next()? {
         stats.add(entry);
@@ -190,9 +194,11 @@ fn sum_up(calls: &mut Calls, json: bool) -> anyhow::Result<()> {
     say("HOOK", titles.map(str::to_owned));
     for Row { hook, calls, holds, failures, median_micros, worst_micros, median_fuel, worst_fuel } in rows {
         let [calls, holds, failures] = [calls, holds, failures].map(text::grouped);
-        let [median, worst] = [median_micros, worst_micros].map(|micros| micros.map_or("-".to_owned(), took));
-        let [usual, most] = [median_fuel, worst_fuel].map(|fuel| fuel.map_or("-".to_owned(), text::grouped));
-        say(&hook, [calls, holds, failures, median, worst, usual, most]);
+        let [median_time, worst_time] =
+            [median_micros, worst_micros].map(|micros| micros.map_or("-".to_owned(), format_micros));
+        let [median_fuel, worst_fuel] =
+            [median_fuel, worst_fuel].map(|fuel| fuel.map_or("-".to_owned(), text::grouped));
+        say(&hook, [calls, holds, failures, median_time, worst_time, median_fuel, worst_fuel]);
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The command line. Each command has a module with its arguments and its work.
+//! Parses the command line and runs the command. Each command has a module with its flags and its output.
 
 mod adapt;
 mod add;
@@ -49,7 +49,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Watch hooks at work in a real agent turn, with no key, network or set-up
+    /// Watch hooks run in a real agent turn, with no API key, network or setup
     #[command(after_help = "Example:\n  hookcage demo")]
     Demo,
     Add(add::Args),
@@ -73,7 +73,7 @@ enum Command {
     Build(build::Args),
     Test(test::Args),
     Fuzz(fuzz::Args),
-    /// Print the script that completes hookcage's commands in a shell
+    /// Print a shell's completion script for hookcage
     #[command(
         after_help = "Example:\n  hookcage completions bash > ~/.local/share/bash-completion/completions/hookcage"
     )]
@@ -116,40 +116,42 @@ impl Command {
         }
     }
 
-    /// Whether it runs hooks side by side for long enough to be worth threads.
+    /// Checks whether the command runs hooks concurrently for long enough to benefit from worker threads.
     fn wants_threads(&self) -> bool {
         matches!(self, Self::Demo | Self::Agent(_) | Self::Serve(_) | Self::Call(_))
     }
 
-    /// Whether it must tidy up after a signal. The others block, and would not notice one.
+    /// Checks whether the command must clean up after a signal. The other commands block, so they would not
+    /// notice one.
     fn handles_signals(&self) -> bool {
         matches!(self, Self::Demo | Self::Agent(_) | Self::Serve(_))
     }
 }
 
-/// The whole program.
+/// Runs the `hookcage` command with the process's arguments, and returns its exit code.
 pub fn main() -> ExitCode {
     trace::start();
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let words: Option<Vec<&str>> = words.iter().map(|word| word.to_str()).collect();
-    match words.as_deref().and_then(adapt::Args::usual) {
+    match words.as_deref().and_then(adapt::Args::parse_fast) {
         Some(args) => args.run(),
         None => parse_and_run(),
     }
 }
 
-// Its frame holds the future of every command, and each page of that costs `adapt` a fault.
+// This function's stack frame holds the future of every command. If it were inlined, each page of that frame
+// would cost `adapt` a page fault.
 #[inline(never)]
 fn parse_and_run() -> ExitCode {
     let command = match Cli::try_parse() {
-        // It has a runtime of its own.
+        // `adapt` builds its own runtime.
         Ok(Cli { command: Command::Adapt(args) }) => args.run(),
         Ok(cli) => cli.command,
-        // Agents read any other status as "go on" or as "deny everything".
+        // `adapt` must exit with 0, because agents read any other status as "go on" or as "deny everything".
         Err(error)
             if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|word| word == "adapt") =>
         {
-            adapt::despite(&error)
+            adapt::answer_usage_error(&error)
         }
         Err(error) => error.exit(),
     };
@@ -157,7 +159,7 @@ fn parse_and_run() -> ExitCode {
         console::note(format!("error: {}", text::printable(&format!("{error:#}"))));
         Status::Error
     });
-    process::end_all();
+    process::kill_children();
     ExitCode::from(status as u8)
 }
 
@@ -180,14 +182,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_short_way_reads_a_command_line_as_clap_does_or_not_at_all() {
+    fn the_fast_parser_agrees_with_clap_or_declines() {
         let words = ["claude", "Stop", "--scope", "--home", "--config", "--hook", "--", "a b", ""];
         let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..3000 {
             let rest: Vec<&str> =
                 (0..random.usize(..6)).map(|_| words[random.usize(..words.len())]).collect();
             let line = [&["hookcage", "adapt", "claude"], &rest[..]].concat();
-            let Some(short) = adapt::Args::usual(&line[1..]) else { continue };
+            let Some(short) = adapt::Args::parse_fast(&line[1..]) else { continue };
             let Command::Adapt(long) = Cli::try_parse_from(&line).unwrap().command else {
                 panic!("{line:?}")
             };

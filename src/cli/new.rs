@@ -1,15 +1,15 @@
-//! `hookcage new`.
+//! Implements `hookcage new`, which creates a hook's folder from a template.
 
 use std::path::PathBuf;
 
 use super::{console, status::Status};
 use crate::author::scaffold::{self, Language};
 
-/// Start a hook: a small working one, with its manifest, its SDK and cases
+/// Create a small working hook, with its manifest, SDK and test cases
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage new my-hook --lang python")]
 pub struct Args {
-    /// The folder to make; the hook is named after it
+    /// The folder to create. The hook is named after it
     dir: PathBuf,
     /// rust, python or js
     #[arg(long, default_value = "rust")]

@@ -1,4 +1,4 @@
-//! `hookcage pause`.
+//! Implements `hookcage pause`, which turns all hooks off for a limited time.
 
 use anyhow::{anyhow, ensure};
 
@@ -11,7 +11,7 @@ use crate::{config::pause, store::home::Home, types::quantity::Period};
     after_help = "Pausing works only at a terminal.\n\nExample:\n  hookcage pause 10m\n  hookcage pause off"
 )]
 pub struct Args {
-    /// How long, at most 24h; `off` ends a pause
+    /// How long to pause, at most 24h. `off` ends a pause
     duration: String,
 }
 

@@ -1,4 +1,4 @@
-//! Showing that a long step is under way.
+//! Shows the progress of a slow step, such as a download or a compilation.
 
 use std::{io::IsTerminal, time::Duration};
 
@@ -10,7 +10,7 @@ use crate::{
     types::{quantity::Size, text},
 };
 
-/// A spinner at a terminal, which goes when this is dropped; elsewhere one line.
+/// A spinner that is cleared on drop. If standard error is not a terminal, one line is printed instead.
 pub struct Step(ProgressBar);
 
 impl Step {
@@ -22,12 +22,14 @@ impl Step {
         }
         let style = ProgressStyle::with_template("{spinner} {prefix} {msg} {elapsed}");
         let bar = ProgressBar::new_spinner().with_prefix(doing);
-        style.into_iter().for_each(|style| bar.set_style(style));
+        if let Ok(style) = style {
+            bar.set_style(style);
+        }
         bar.enable_steady_tick(Duration::from_millis(100));
         Self(bar)
     }
 
-    /// Shows the progress of a download. It is silent for a source that needs none.
+    /// Returns a callback that shows the progress of a download. It shows nothing for a local source.
     pub fn download(source: &Source) -> Box<dyn Fn(u64, Option<u64>) + Sync> {
         let step = match source {
             Source::Remote(address) => Self::begin(&format!("Getting {address}")),

@@ -22,7 +22,7 @@ pub fn show(proposal: &Proposal, target: &Target) {
     let Accepted { pin, files, .. } = &proposal.accepted;
     match &pin.key {
         Some(key) => console::say(format!("  signed   by {key}")),
-        None if Address::is_meant(&pin.source) => {
+        None if Address::looks_like_address(&pin.source) => {
             console::say("  signed   not checked; --key takes its publisher's minisign key");
         }
         None => {}
@@ -46,7 +46,7 @@ pub fn show(proposal: &Proposal, target: &Target) {
         };
         console::say(format!("  note     Only you can name that: --grant '{}{value}'", asked.grant));
     }
-    console::say(format!("\n{}", grants::ALWAYS));
+    console::say(format!("\n{}", grants::ANY_HOOK_NOTE));
 }
 
 /// Compiles the hook with a spinner, and then writes it into the config.
@@ -68,10 +68,13 @@ pub async fn compile(host: &Host, hook: &Hook) -> anyhow::Result<()> {
     loaded.map_err(|why| anyhow!(why))
 }
 
-/// What follows any change: the agents' settings get the events that are now needed.
+/// Updates the agents' settings with the events that hooks now need, and warns if the rest of the config is
+/// not trusted. Call it after every change to a config.
 pub fn refresh_wiring(host: &Host, target: &Target) {
-    crate::setup::wiring::refresh(host.context()).iter().for_each(console::say);
-    if target.has_untrusted_rest() {
+    for line in crate::setup::wiring::refresh(host.context()) {
+        console::say(line);
+    }
+    if target.has_untrusted_changes() {
         console::say(format!(
             "The rest of {} is not as it was trusted; `hookcage trust` reviews it.",
             target.layer.path.display()

@@ -1,9 +1,9 @@
-//! `hookcage remove`.
+//! Implements `hookcage remove`, which removes a hook from a config after asking for consent.
 
 use super::{console, install_flags::PlaceFlags, proposal, status::Status};
 use crate::{install::target, types::manifest::Name};
 
-/// Take a hook out of the config, its lock and its trusted copy
+/// Remove a hook from the config, its lock and its trusted copy
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage remove todo-gate")]
 pub struct Args {
@@ -22,7 +22,7 @@ impl Args {
             .find(|target| target.mentions(name))
             .ok_or_else(|| target::unknown_hook(name, &targets))?;
         let config = target.layer.path.display();
-        if !console::agrees(&format!("Remove {name} from {config}?"), self.place.yes).await {
+        if !console::confirm_change(&format!("Remove {name} from {config}?"), self.place.yes).await {
             return Ok(Status::Failure);
         }
         let after = target.commit(&host.context().home, name, None).await?;

@@ -1,4 +1,4 @@
-//! `hookcage replay`.
+//! Implements `hookcage replay`, which shows a past job, reruns recorded calls, or saves them as test cases.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -17,7 +17,7 @@ use crate::{
         replay::{self, Records, Response, TURN_ON},
     },
     pipeline::{
-        dispatch::recording::Record,
+        dispatch::recording::CallRecord,
         host::{Host, Options},
     },
     store::home::Home,
@@ -25,7 +25,7 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// Show a past job from its record, run a new version of a hook on records, or save them as cases
+/// Show a past job, run a new version of a hook on recorded calls, or save those calls as cases
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage replay\n  hookcage replay --hook my-hook/my-hook.wasm\n  \
     hookcage replay --name my-hook --save my-hook/cases")]
@@ -41,7 +41,7 @@ pub struct Args {
     /// Only the calls of this hook [default: with --hook, those of the hook that it is a version of]
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
-    /// Run this file, or builtin:NAME, on the records, touching nothing real; list the answers that differ
+    /// Run this file or builtin:NAME on the records, without side effects, and list the answers that differ
     #[arg(long, value_name = "FILE")]
     hook: Option<String>,
     /// Write each record into this folder as a case for `hookcage test`
@@ -64,7 +64,7 @@ impl Args {
             .as_ref()
             .map(|hook| HookFile::open(&host.context().home, &Source::from_argument(hook)))
             .transpose()?;
-        // It stays loaded while each record is played.
+        // Holding the program keeps it loaded while all the records are replayed.
         let _program = match &file {
             Some(file) => Some(host.context().runtime().map_err(|why| anyhow!(why))?.load(file).await?),
             None => None,
@@ -85,7 +85,7 @@ impl Args {
         let (mut records, mut details) = (Records::open(home)?, HashMap::new());
         while let Some(record) = if details.len() < ids.len() { records.next()? } else { None } {
             if ids.contains(&*record.id) {
-                let detail = if self.json { whole(&record) } else { brief(&record).into() };
+                let detail = if self.json { record_json(&record) } else { record_lines(&record).into() };
                 details.insert(record.id, detail);
             }
         }
@@ -110,15 +110,16 @@ impl Args {
             let (tool, mode) =
                 (call.tool.as_deref().unwrap_or_default(), if call.monitor { " (monitor)" } else { "" });
             console::say(format!("\n{}", text::one_line(&format!("{time}  {event} {tool}"))));
-            let answer = format!("{hook}: {}{mode}, in {}", call.outcome(), log::took(call.micros));
+            let answer = format!("{hook}: {}{mode}, in {}", call.outcome(), log::format_micros(call.micros));
             console::say(format!("  {}", text::one_line(&answer)));
-            call.reason
-                .iter()
-                .flat_map(|reason| reason.lines())
-                .for_each(|line| console::say(format!("    | {line}")));
+            for line in call.reason.as_deref().unwrap_or_default().lines() {
+                console::say(format!("    | {line}"));
+            }
             let details =
                 detail_of(call).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-            details.for_each(|line| console::say(format!("    {line}")));
+            for line in details {
+                console::say(format!("    {line}"));
+            }
         }
         if details.is_empty() {
             console::say(format!("\nOnly the answers are known: {TURN_ON}."));
@@ -136,7 +137,7 @@ impl Args {
             {
                 continue;
             }
-            if !replay::repeats(&record) {
+            if !replay::is_replayable(&record) {
                 left_out += 1;
                 continue;
             }
@@ -146,18 +147,18 @@ impl Args {
             let Some(file) = file else { continue };
             let (was, now) = (Response::recorded(&record), replay::play(host, runner, file, &record)?);
             replayed += 1;
-            if !was.is_like(&now.response) {
+            if !was.is_equivalent(&now.response) {
                 if !self.json {
                     show_difference(&record, &was, &now.response, &now.notes);
                 }
-                let Record { id, job, hook, kind, event, .. } = &record;
+                let CallRecord { id, job, hook, kind, event, .. } = &record;
                 differences.push(json!({
                     "record": id, "job": job, "hook": hook, "event": kind, "tool": event.get("tool"),
                     "was": was, "now": now.response, "notes": now.notes,
                 }));
             }
         }
-        log::note_skipped(records.0.skipped_in_all());
+        log::note_skipped(records.0.total_skipped());
         let status = Status::passing(differences.is_empty());
         if self.json {
             let report = json!({ "replayed": replayed, "left_out": left_out, "differences": differences, "saved": saved });
@@ -187,42 +188,44 @@ impl Args {
     }
 }
 
-fn whole(record: &Record) -> Value {
+fn record_json(record: &CallRecord) -> Value {
     json!({ "event": record.event, "config": record.rules.config, "replies": record.replies, "value": record.value })
 }
 
-fn short(value: &Value) -> String {
+fn clipped_json(value: &Value) -> String {
     text::one_line(&text::clip_middle(&value.to_string(), 600))
 }
 
-/// The lines that say what a call was about.
-fn brief(record: &Record) -> Vec<String> {
-    let own = ["arguments", "result", "input", "output"].into_iter();
+/// Returns short lines with a call's main event fields, its new value and the host's replies.
+fn record_lines(record: &CallRecord) -> Vec<String> {
+    let keys = ["arguments", "result", "input", "output"].into_iter();
     let mut shown: Vec<(&str, Value)> =
-        own.filter_map(|key| Some((key, record.event.get(key)?.clone()))).collect();
+        keys.filter_map(|key| Some((key, record.event.get(key)?.clone()))).collect();
     shown.extend(record.value.clone().map(|value| ("new value", value)));
     let mut replies = crate::types::json::fields(json!(record.replies));
     replies.retain(|key, reply| !reply.is_null() && key != "secrets");
     shown.extend((!replies.is_empty()).then(|| ("replies", replies.into())));
-    shown.iter().map(|(label, value)| format!("{label}: {}", short(value))).collect()
+    shown.iter().map(|(label, value)| format!("{label}: {}", clipped_json(value))).collect()
 }
 
-fn show_difference(record: &Record, was: &Response, now: &Response, notes: &[String]) {
+fn show_difference(record: &CallRecord, was: &Response, now: &Response, notes: &[String]) {
     let tool = record.event.get("tool").and_then(Value::as_str).unwrap_or_default();
     console::say(text::one_line(&format!("{} {tool}, in the job {}", record.kind, record.job)));
-    brief(record).iter().take(1).for_each(|line| console::say(format!("  {line}")));
+    if let Some(line) = record_lines(record).first() {
+        console::say(format!("  {line}"));
+    }
     for (label, response) in [("was", was), ("now", now)] {
         let reason = response
             .reason
             .as_deref()
             .map(|reason| format!(": {}", text::clip(reason, 600)))
             .unwrap_or_default();
-        let value = response.value.as_ref().map(|value| format!(" -> {}", short(value))).unwrap_or_default();
+        let value =
+            response.value.as_ref().map(|value| format!(" -> {}", clipped_json(value))).unwrap_or_default();
         console::say(format!("  {label} {}", text::one_line(&format!("{}{reason}{value}", response.word()))));
     }
-    notes
-        .iter()
-        .take(5)
-        .for_each(|note| console::say(format!("  note: {}", text::one_line(&text::clip(note, 300)))));
+    for note in notes.iter().take(5) {
+        console::say(format!("  note: {}", text::one_line(&text::clip(note, 300))));
+    }
     console::say("");
 }

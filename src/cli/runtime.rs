@@ -1,10 +1,12 @@
 //! Builds the Tokio runtime that a command runs on.
 
 pub fn build(threads: bool) -> std::io::Result<tokio::runtime::Runtime> {
-    let mut builder = match threads {
-        true => tokio::runtime::Builder::new_multi_thread(),
-        false => tokio::runtime::Builder::new_current_thread(),
+    let mut builder = if threads {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
     };
-    // Guests yield all the time, and a timer or a socket must not wait for sixty of their turns.
+    // Wasm guests yield often. With Tokio's default interval, a timer or a socket would wait for about sixty
+    // of their time slices.
     builder.enable_all().event_interval(2).build()
 }

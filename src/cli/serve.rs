@@ -1,4 +1,4 @@
-//! `hookcage serve`.
+//! Implements `hookcage serve`, which serves the hooks over MCP and can proxy another MCP server.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::{
     types::quantity::Period,
 };
 
-/// Serve the hooks over MCP, as _Stop and _PostCompact; with a server, be a guarded proxy of it
+/// Serve the hooks over MCP as _Stop and _PostCompact. With SERVER, also proxy and guard that server
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage serve\n  hookcage serve --name dev -- buzz-dev-mcp")]
 pub struct Args {
@@ -20,10 +20,10 @@ pub struct Args {
     /// How long the caller waits for a hook tool [default: 2.5s, or HOOKCAGE_HOOK_TIMEOUT_MS]
     #[arg(long, value_name = "TIME")]
     deadline: Option<Period>,
-    /// The <source> in the names of its tools [default: what the server calls itself]
+    /// The <source> in the names of the server's tools [default: what the server calls itself]
     #[arg(long)]
     name: Option<String>,
-    /// The `agent` of events
+    /// The value of the `agent` field in events
     #[arg(long, value_name = "NAME", default_value = "mcp")]
     agent: String,
     #[command(flatten)]
@@ -33,10 +33,12 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(self.hooks.options()?)?;
-        let usual = Duration::from_millis(variables::number("HOOK_TIMEOUT_MS")?.unwrap_or(2500).into());
-        let deadline = self.deadline.map_or(usual, |deadline| deadline.0);
+        let default_deadline =
+            Duration::from_millis(variables::number("HOOK_TIMEOUT_MS")?.unwrap_or(2500).into());
+        let deadline = self.deadline.map_or(default_deadline, |deadline| deadline.0);
         let settings = Settings { argv: self.argv, name: self.name, agent: self.agent, deadline };
-        // On a worker, which then answers a request without waking another thread.
+        // Spawning puts the server on a worker thread, which can then answer a request without waking another
+        // thread.
         tokio::spawn(serve::run(host, settings)).await?.map(|()| Status::Success)
     }
 }

@@ -1,4 +1,4 @@
-//! `hookcage setup`.
+//! Implements `hookcage setup`, which adds hookcage to an agent's settings or removes it.
 
 use super::{console, status::Status};
 use crate::{
@@ -13,17 +13,17 @@ use crate::{
     types::keyword,
 };
 
-/// Wire hookcage into an agent's settings, keeping all else in them
+/// Add hookcage to an agent's settings, and leave the rest of them unchanged
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  hookcage setup claude\n  hookcage setup codex --project\n  hookcage setup claude --undo"
 )]
 pub struct Args {
-    #[arg(value_name = "AGENT", value_parser = agent, help = keyword::alternatives(agent_names()))]
+    #[arg(value_name = "AGENT", value_parser = parse_agent, help = keyword::alternatives(agent_names()))]
     agent: Choice,
     #[command(flatten)]
     scope: Scope,
-    /// Take our entries out again
+    /// Remove hookcage's entries
     #[arg(long)]
     undo: bool,
     /// Print one JSON object
@@ -37,7 +37,7 @@ pub struct Scope {
     /// This project's settings
     #[arg(long)]
     pub project: bool,
-    /// Your own settings, which hold in every project [the default for setup]
+    /// Your own settings, which apply in every project [the default for setup]
     #[arg(long)]
     pub user: bool,
 }
@@ -52,7 +52,7 @@ fn agent_names() -> Vec<&'static str> {
     Agent::ALL.iter().map(|agent| agent.name()).chain(["buzz"]).collect()
 }
 
-fn agent(word: &str) -> Result<Choice, String> {
+fn parse_agent(word: &str) -> Result<Choice, String> {
     match word.parse() {
         Ok(agent) => Ok(Choice::Agent(agent)),
         Err(_) if keyword::same_word(word, "buzz") => Ok(Choice::Buzz),
@@ -89,9 +89,15 @@ impl Args {
             (false, true) => format!("Wrote {path}."),
             (false, false) => format!("{path} is up to date."),
         });
-        report.events.first().inspect(|_| console::say(format!("Events: {}.", report.events.join(", "))));
-        report.limits.iter().for_each(|limit| console::say(format!("note: {limit}")));
-        report.steps.iter().for_each(|step| console::say(format!("to do: {step}")));
+        if !report.events.is_empty() {
+            console::say(format!("Events: {}.", report.events.join(", ")));
+        }
+        for limit in &report.limits {
+            console::say(format!("note: {limit}"));
+        }
+        for step in &report.steps {
+            console::say(format!("to do: {step}"));
+        }
         Ok(Status::Success)
     }
 }

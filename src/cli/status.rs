@@ -1,6 +1,6 @@
-//! The exit status of a command.
+//! Defines the exit statuses of the commands.
 
-/// How a command ended that could do its work.
+/// A command's exit status. The variants are ordered by severity, so `max` picks the worse one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Success = 0,

@@ -1,4 +1,4 @@
-//! `hookcage test`.
+//! Implements `hookcage test`, which runs a hook's cases and prints the results and the coverage.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use crate::{
             case::Case,
             coverage::{Branch, Coverage},
             expectation::differences,
-            runner::{Played, Runner},
+            runner::{Runner, StepResult},
             suite::{self, SubjectLoader},
         },
     },
@@ -32,10 +32,10 @@ pub struct Args {
     /// A hook's folder, a folder of cases, or one case
     #[arg(value_name = "DIR", default_value = ".")]
     path: PathBuf,
-    /// Test this .wasm file or builtin:NAME, and not the folder's own hook
+    /// Test this .wasm file or builtin:NAME instead of the folder's own hook
     #[arg(long, value_name = "FILE", conflicts_with = "config")]
     hook: Option<String>,
-    /// Test the hooks of this config, MCP hooks too
+    /// Test the hooks of this config, including MCP hooks
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// List each decision point with the branches that the cases reached
@@ -47,7 +47,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct CaseReport {
     case: PathBuf,
     hook: String,
     passed: bool,
@@ -84,26 +84,32 @@ impl Args {
             subjects.push(loader.subject(path, case).await?);
         }
         let mut coverage = Coverage::default();
-        loader.subjects().for_each(|subject| coverage.add_hook(&subject.hook));
+        for subject in loader.subjects() {
+            coverage.add_hook(&subject.hook);
+        }
         let runner = Runner::new(&host, tokio::runtime::Handle::current())?;
         let play_all = move || {
             let mut reports = Vec::new();
             for ((path, case), subject) in cases.iter().zip(subjects) {
                 let played =
                     runner.play(&subject, case).map_err(|why| anyhow!("{}: {why}", path.display()))?;
-                let report = Report::of(path, &subject.hook.name, case, &played);
-                played.iter().filter(|_| report.passed).for_each(|step| coverage.reach(&subject.hook, step));
+                let report = CaseReport::of(path, &subject.hook.name, case, &played);
+                if report.passed {
+                    for step in &played {
+                        coverage.reach(&subject.hook, step);
+                    }
+                }
                 if !self.json {
                     report.show();
                 }
                 reports.push(report);
             }
-            self.conclude(&reports, &coverage)
+            self.show_totals(&reports, &coverage)
         };
         tokio::task::spawn_blocking(play_all).await?
     }
 
-    fn conclude(&self, reports: &[Report], coverage: &Coverage) -> anyhow::Result<Status> {
+    fn show_totals(&self, reports: &[CaseReport], coverage: &Coverage) -> anyhow::Result<Status> {
         let passed = reports.iter().filter(|report| report.passed).count();
         let failed = reports.len() - passed;
         if self.json {
@@ -121,8 +127,8 @@ impl Args {
     }
 }
 
-impl Report {
-    fn of(path: &Path, hook: &str, case: &Case, played: &[Played]) -> Self {
+impl CaseReport {
+    fn of(path: &Path, hook: &str, case: &Case, played: &[StepResult]) -> Self {
         let steps = (1..).zip(case.steps().iter().zip(played));
         let differences: Vec<String> = steps
             .flat_map(|(number, (step, played))| {
@@ -130,7 +136,7 @@ impl Report {
                 differences(step, played).into_iter().map(move |difference| format!("{place}{difference}"))
             })
             .collect();
-        let fuel = played.iter().map(Played::fuel).sum();
+        let fuel = played.iter().map(StepResult::fuel).sum();
         Self {
             case: path.to_owned(),
             hook: hook.to_owned(),
@@ -145,10 +151,9 @@ impl Report {
             if self.fuel == 0 { String::new() } else { format!("  ({} fuel)", text::grouped(self.fuel)) };
         let path = self.case.strip_prefix(".").unwrap_or(&self.case).display();
         console::say(format!("{}  {path}{fuel}", if self.passed { "ok  " } else { "FAIL" }));
-        self.differences
-            .iter()
-            .flat_map(|difference| difference.lines())
-            .for_each(|line| console::say(format!("      {line}")));
+        for line in self.differences.iter().flat_map(|difference| difference.lines()) {
+            console::say(format!("      {line}"));
+        }
     }
 }
 

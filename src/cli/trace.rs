@@ -1,5 +1,5 @@
-//! Tracing, to standard error. We have events and no spans, and the registry of `tracing-subscriber`
-//! would cost each hook call 32 KiB of fresh pages.
+//! Prints `tracing` events to standard error. It has its own subscriber because hookcage uses no spans, and
+//! the registry of `tracing-subscriber` would cost each hook call 32 KiB of fresh pages.
 
 use std::fmt::Debug;
 
@@ -14,12 +14,12 @@ use crate::config::variables;
 
 pub fn start() {
     let level = variables::plain("HOOKCAGE_LOG").and_then(|level| level.parse().ok());
-    let _ = tracing::subscriber::set_global_default(Lines(level.unwrap_or(Level::WARN)));
+    let _ = tracing::subscriber::set_global_default(StderrSubscriber(level.unwrap_or(Level::WARN)));
 }
 
-struct Lines(Level);
+struct StderrSubscriber(Level);
 
-impl Subscriber for Lines {
+impl Subscriber for StderrSubscriber {
     /// Other crates' events may quote a hook's data, so they are left out.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         *metadata.level() <= self.0 && metadata.target().starts_with("hookcage")

@@ -1,4 +1,5 @@
-//! `hookcage trust`.
+//! Implements `hookcage trust`, which shows a project's config for review and trusts it, or revokes that
+//! trust.
 
 use std::path::{Path, PathBuf};
 
@@ -16,13 +17,13 @@ use crate::{
     store::{file, home::CONFIG_NAME},
 };
 
-/// Review a project's hookcage.toml, and let its hooks run from a copy that is kept outside it
+/// Review a project's hookcage.toml, and let its hooks run from a copy that is kept outside the project
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage trust")]
 pub struct Args {
     /// A project's folder or its config [default: each config from the root down to the current folder]
     path: Option<PathBuf>,
-    /// Accept without a question
+    /// Accept without asking
     #[arg(long, short)]
     yes: bool,
     /// Drop the trusted copy, so that the project's hooks stop running
@@ -41,14 +42,14 @@ impl Args {
         };
         paths.retain(|path| !matches!(Trusted::load(home, path), Ok(None)) || !self.revoke && path.exists());
         let wanted = if self.revoke { "trusted" } else { "project's" };
-        let pins_own = !self.revoke && self.path.is_none() && restore_own(&host).await?;
-        ensure!(!paths.is_empty() || pins_own, "there is no {wanted} {CONFIG_NAME} {place}");
+        let user_has_pins = !self.revoke && self.path.is_none() && restore_user_hooks(&host).await?;
+        ensure!(!paths.is_empty() || user_has_pins, "there is no {wanted} {CONFIG_NAME} {place}");
         if paths.is_empty() {
             console::say("Your own pinned hooks are all stored, and there is no project's config here.");
         }
         let mut all_done = true;
         for path in &paths {
-            all_done &= match file::read_typed(path) {
+            all_done &= match file::read_text(path) {
                 Ok(Some(text)) if !self.revoke => {
                     review(&host, Layer::with_lock_on_disk(path, text)?, self.yes).await?
                 }
@@ -63,22 +64,27 @@ impl Args {
                 }
             };
         }
-        crate::setup::wiring::refresh(host.context()).iter().for_each(console::say);
+        for line in crate::setup::wiring::refresh(host.context()) {
+            console::say(line);
+        }
         Ok(Status::passing(all_done))
     }
 }
 
 async fn revoke(host: &Host, path: &Path, yes: bool) -> anyhow::Result<bool> {
-    let agreed = console::agrees(&format!("Stop running the hooks of {}?", path.display()), yes).await;
+    let agreed =
+        console::confirm_change(&format!("Stop running the hooks of {}?", path.display()), yes).await;
     if agreed && Trusted::revoke(&host.context().home, path)? {
         console::say(format!("{} is no longer trusted.", path.display()));
     }
     Ok(agreed)
 }
 
-/// Stores the pinned bytes that the user's own config lacks, as on a new machine. Whether it pins any.
-async fn restore_own(host: &Host) -> anyhow::Result<bool> {
-    // A config of theirs that does not parse is reported by every call, and must not hold up a project's.
+/// Fetches the files that the user's own config pins and the store lacks, as on a new machine. Returns
+/// whether that config pins any hook.
+async fn restore_user_hooks(host: &Host) -> anyhow::Result<bool> {
+    // If the user's config does not parse, every hook call reports that. It must not block trusting a
+    // project's config.
     let Ok(Target { layer, .. }) = Target::own(host.context()) else { return Ok(false) };
     let home = &host.context().home;
     for entry in &layer.file.hooks {
@@ -90,12 +96,12 @@ async fn restore_own(host: &Host) -> anyhow::Result<bool> {
     Ok(!layer.lock.hooks.is_empty())
 }
 
-/// Returns whether the config is now trusted.
+/// Asks the user to trust a config if it is new or has changed. Returns whether it is now trusted.
 async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     let review = Review::plan(host.context(), layer, Step::download).await?;
     if review.is_new() {
         show(&review);
-        if !console::agrees("Trust it?", yes).await {
+        if !console::confirm_change("Trust it?", yes).await {
             return Ok(false);
         }
     }
@@ -105,7 +111,9 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     let notices = review.commit(host.context()).await?;
     let unchanged = if review.is_new() { "" } else { ", and has not changed" };
     console::say(format!("{} is trusted{unchanged}.", review.layer.path.display()));
-    notices.iter().for_each(console::say);
+    for notice in notices {
+        console::say(notice);
+    }
     Ok(true)
 }
 
@@ -114,10 +122,12 @@ fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
     console::say(format!("{}\n", layer.path.display()));
     let (old, new) =
         (earlier.map_or("", |earlier| &earlier.text).replace('\r', ""), layer.text.replace('\r', ""));
-    match earlier {
-        None => new.lines().for_each(|line| console::say(format!("  | {line}"))),
-        Some(_) => (similar::TextDiff::from_lines(&old, &new).unified_diff().to_string().lines())
-            .for_each(|line| console::say(format!("  | {line}"))),
+    let shown = match earlier {
+        None => new,
+        Some(_) => similar::TextDiff::from_lines(&old, &new).unified_diff().to_string(),
+    };
+    for line in shown.lines() {
+        console::say(format!("  | {line}"));
     }
     for (entry, hook) in layer.file.hooks.iter().zip(hooks) {
         console::say(format!("\n{}", Summary::of_hook(hook).text()));
@@ -127,7 +137,11 @@ fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
                     "  note     The lock has another release's copy of it; this hookcage runs its own.",
                 );
             }
-            Some(pin) => pin.key.iter().for_each(|key| console::say(format!("  signed   by {key}"))),
+            Some(pin) => {
+                if let Some(key) = &pin.key {
+                    console::say(format!("  signed   by {key}"));
+                }
+            }
             None => {}
         }
         let Some(now) = record.hooks.get(&hook.name) else { continue };
@@ -138,7 +152,7 @@ fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
             console::say(format!("  changed  its file; the trusted one is {digest}"));
         }
         for pin in &now.pins {
-            let changed = before.is_some_and(|before| !before.pins.iter().any(|old| old.is_like(pin)));
+            let changed = before.is_some_and(|before| !before.pins.iter().any(|old| old.is_equivalent(pin)));
             let label = if changed { "changed" } else { "pinned" };
             let absent = if pin.digest.is_none() { " (as absent)" } else { "" };
             console::say(format!(
@@ -150,5 +164,5 @@ fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
             console::say(format!("  note     {}", grants::LOADS_ARE_NOT_PINNED));
         }
     }
-    console::say(format!("\n{}", grants::EVERY));
+    console::say(format!("\n{}", grants::EVERY_HOOK_NOTE));
 }

@@ -1,4 +1,4 @@
-//! `hookcage update`.
+//! Implements `hookcage update`, which shows how each hook's new version differs and pins it after consent.
 
 use anyhow::ensure;
 
@@ -22,16 +22,16 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// Get what each pinned hook's source holds now, show what changed, and pin it if you agree
+/// Fetch the current version of each pinned hook, show what changed, and pin it if you agree
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  hookcage update\n  hookcage update hook --to oci://ghcr.io/team/hook:2.0"
 )]
 pub struct Args {
-    /// [default: every hook that is pinned, or that has an address]
+    /// The hooks to update [default: every hook that is pinned, or that has an address]
     #[arg(value_name = "NAME")]
     names: Vec<Name>,
-    /// Take it from this source from now on, such as a later tag
+    /// Get the hook from this source from now on, such as a later tag
     #[arg(long, value_name = "SOURCE")]
     to: Option<String>,
     /// With --yes, also accept new grants and events
@@ -57,9 +57,9 @@ impl Args {
             console::say("No hook is pinned here; `hookcage add` installs one.");
         }
         let mut status = Status::Success;
-        for (place, name) in chosen {
-            // One source that is down must not hold back the others.
-            match self.update(&host, &mut targets[place], &name, &terms).await {
+        for (index, name) in chosen {
+            // A source that is down must not stop the other updates.
+            match self.update(&host, &mut targets[index], &name, &terms).await {
                 Ok(done) => status = status.max(Status::passing(done)),
                 Err(error) => {
                     console::note(format!("error: {name} was not updated: {error:#}"));
@@ -70,7 +70,7 @@ impl Args {
         Ok(status)
     }
 
-    /// Returns whether the hook is now what its source holds.
+    /// Updates one hook. Returns whether it is now up to date.
     async fn update(
         &self,
         host: &Host,
@@ -85,7 +85,7 @@ impl Args {
         };
         proposal::show(&proposal, target);
         show(name, old.as_ref(), &proposal.accepted.file, &change);
-        if !self.agrees(name, &change).await {
+        if !self.confirm(name, &change).await {
             return Ok(false);
         }
         *target = proposal::commit(host, &proposal, target).await?;
@@ -94,9 +94,11 @@ impl Args {
         Ok(true)
     }
 
-    async fn agrees(&self, name: &Name, change: &Change) -> bool {
+    /// Asks the user to confirm an update. If the hook asks for more than before, `--yes` counts only
+    /// together with `--accept-grants`.
+    async fn confirm(&self, name: &Name, change: &Change) -> bool {
         if change.gained.is_empty() || self.place.yes && self.accept_grants {
-            return console::agrees(&format!("Update {name}?"), self.place.yes).await;
+            return console::confirm_change(&format!("Update {name}?"), self.place.yes).await;
         }
         let answer = terminal::confirm(&format!("Update {name}, with all that is NEW?")).await;
         match answer {
@@ -135,8 +137,12 @@ fn show(name: &Name, old: Option<&HookFile>, new: &HookFile, change: &Change) {
             }
         }
     }
-    change.lost.iter().for_each(|lost| row("dropped", lost));
-    change.gained.iter().for_each(|gained| row("NEW", gained));
+    for lost in &change.lost {
+        row("dropped", lost);
+    }
+    for gained in &change.gained {
+        row("NEW", gained);
+    }
     if change.gained.is_empty() {
         row("asks", "for nothing new");
     }

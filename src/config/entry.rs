@@ -1,4 +1,5 @@
-//! One `[[hook]]` of a config. The doc comments here are what editors show.
+//! Defines and validates a `[[hook]]` entry of a config. Editors show the doc comments of the types that
+//! derive `JsonSchema`.
 
 use std::{path::Path, time::Duration};
 
@@ -25,7 +26,7 @@ pub const LIFECYCLE_TIMEOUT_LIMIT: Duration = Duration::from_secs(600);
 pub const DECISION_TIMEOUT_LIMIT: Duration = Duration::from_secs(30);
 
 keywords! {
-    /// What any failure of a hook comes to, for the events that hooks enforce.
+    /// The decision to use when a hook fails in any way on an enforced event.
     pub enum OnFailure {
         Allow = "allow",
         Deny = "deny",
@@ -34,7 +35,7 @@ keywords! {
 }
 
 keywords! {
-    /// A hook in `monitor` mode is logged, and never obeyed.
+    /// Whether a hook's answers take effect. In `monitor` mode they are only logged.
     pub enum Mode {
         Enforce = "enforce",
         Monitor = "monitor",
@@ -51,37 +52,40 @@ keywords! {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HookEntry {
-    /// What messages and the log call it; the file's stem by default.
+    /// The hook's name in messages and in the log. The default is its file name without the extension.
     pub name: Option<Name>,
-    /// A `.wasm` file, relative to this file; `builtin:NAME`; or an https:// or oci:// address.
+    /// The Wasm hook to run: a `.wasm` path relative to this file, `builtin:NAME`, or an https:// or oci://
+    /// address.
     #[serde(rename = "use")]
     pub source: Option<String>,
-    /// The argv of an MCP server, which starts in this file's folder. It is not sandboxed.
+    /// The program and arguments of an MCP server. It starts in this file's folder and is not sandboxed.
     pub mcp: Option<Vec<String>>,
-    /// MCP: the one tool that takes every event.
+    /// MCP only. The name of a single tool to call for all of the hook's events.
     pub call: Option<String>,
-    /// MCP: variables that the server inherits, beside the basic ones.
+    /// MCP only. Environment variables that the server inherits, in addition to the basic ones.
     pub env: Option<Vec<String>>,
-    /// MCP: `["secrets"]` tells it where known secrets stand.
+    /// MCP only. `["secrets"]` tells the server where known secrets occur in an event.
     pub scan: Option<Vec<Scan>>,
-    /// MCP: lets it ask the model of `[model]`, through a gateway.
+    /// MCP only. Lets the server query the model that `[model]` configures, through a gateway.
     pub uses_model: Option<UsesModel>,
-    /// Only these of the events that the hook takes.
+    /// Limits the hook to these events, out of those that it supports.
     pub events: Option<Vec<EventKind>>,
     #[serde(rename = "match")]
     pub matcher: Option<Match>,
-    /// At most 10m for `stop` and `post_compact` (2.5s by default), and 30s for the rest (2s).
+    /// The time limit for one call. For `stop` and `post_compact`, the default is 2.5s and the maximum is
+    /// 10m. For other events, the default is 2s and the maximum is 30s.
     pub timeout: Option<Period>,
-    /// What any failure comes to; `deny` by default.
+    /// The decision to use when the hook times out or fails in any other way. The default is `deny`.
     pub on_timeout: Option<OnFailure>,
     /// `["allow", "escalate"]` makes the hook escalate-only.
     pub decisions: Option<EscalateOnly>,
-    /// Wasm: the fuel of a call, before the 200 for each byte of the event; 500,000,000 by default.
+    /// Wasm only. The fuel (instruction budget) for one call. The default is 500,000,000. Each byte of the
+    /// event adds 200.
     pub fuel: Option<u64>,
-    /// Wasm: all memories and tables together; 128MiB by default.
+    /// Wasm only. The limit on all of the hook's memories and tables together. The default is 128MiB.
     pub memory: Option<Size>,
     pub mode: Option<Mode>,
-    /// Wasm: what the hook may do, if its manifest asks for it.
+    /// Wasm only. What the hook is allowed to do, if its manifest also asks for it.
     pub grant: Option<Offer>,
     /// The hook's own settings.
     pub config: Option<Map<String, Value>>,
@@ -90,7 +94,7 @@ pub struct HookEntry {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UsesModel {
-    /// What the model is asked for. It is logged with each question.
+    /// Why the hook uses the model. This is logged with each request.
     pub purpose: String,
 }
 
@@ -106,12 +110,13 @@ impl HookEntry {
         self.name.clone().unwrap_or_else(fallback)
     }
 
-    /// The rules that hold once it is known which events the hook takes, and how it may answer.
+    /// Checks the rules that depend on which events the hook handles and on whether it is escalate-only.
     pub fn check_against(&self, events: &[EventKind], escalate_only: bool) -> Result<(), ValidationError> {
-        // A hook that also takes `stop` may have a long timeout; its other events still get 30 s.
-        let limit = match events.iter().any(|event| event.is_lifecycle()) {
-            true => LIFECYCLE_TIMEOUT_LIMIT,
-            false => DECISION_TIMEOUT_LIMIT,
+        // A hook that handles `stop` may have a long timeout. Its other events are still limited to 30 s.
+        let limit = if events.iter().any(|event| event.is_lifecycle()) {
+            LIFECYCLE_TIMEOUT_LIMIT
+        } else {
+            DECISION_TIMEOUT_LIMIT
         };
         if self.timeout.is_some_and(|timeout| timeout.0 > limit || timeout.0.is_zero()) {
             let message = "a timeout is more than 0, and at most 30s; for `stop` and `post_compact`, 10m";
@@ -124,7 +129,8 @@ impl HookEntry {
         Ok(())
     }
 
-    fn check_kind(&self) -> Result<(), ValidationError> {
+    /// Checks that the entry has exactly one of `use` and `mcp`, and no key that is for the other kind.
+    fn check_backend_keys(&self) -> Result<(), ValidationError> {
         let mcp_only = [
             ("call", self.call.is_some()),
             ("env", self.env.is_some()),
@@ -163,7 +169,8 @@ impl HookEntry {
         }
     }
 
-    /// The events of an MCP hook, if the entry alone says which they are.
+    /// Returns the hook's events if the entry alone determines them, through `events` or an MCP hook's
+    /// `call`.
     pub fn stated_events(&self) -> Option<Vec<EventKind>> {
         let enforced = || EventKind::implied().filter(|event| event.is_enforced()).collect();
         self.events.clone().or_else(|| self.call.as_ref().map(|_| enforced()))
@@ -172,8 +179,8 @@ impl HookEntry {
 
 impl Check for HookEntry {
     fn check(&self) -> Result<(), ValidationError> {
-        self.check_kind()?;
-        if let Some(address) = self.source.as_deref().filter(|source| Address::is_meant(source)) {
+        self.check_backend_keys()?;
+        if let Some(address) = self.source.as_deref().filter(|source| Address::looks_like_address(source)) {
             address.parse::<Address>().map_err(|why| ValidationError::at("use", why))?;
         }
         if self.events.as_ref().is_some_and(Vec::is_empty) {
@@ -194,7 +201,9 @@ impl Check for HookEntry {
         if self.memory.is_some_and(|size| !(64 << 10..=4 << 30).contains(&size.0)) {
             return Err(ValidationError::at("memory", "give a size from \"64KiB\" to \"4GiB\""));
         }
-        self.grant.iter().try_for_each(|grant| grant.check().map_err(|error| error.under("grant")))?;
+        if let Some(grant) = &self.grant {
+            grant.check().map_err(|error| error.under("grant"))?;
+        }
         let events = self.stated_events().unwrap_or_else(|| EventKind::implied().collect());
         self.check_against(&events, self.decisions.is_some())
     }

@@ -1,4 +1,5 @@
-//! The format of one `hookcage.toml`. The doc comments here are what editors show.
+//! Defines and validates the format of `hookcage.toml`. Editors show the doc comments of the types that
+//! derive `JsonSchema`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,12 +14,12 @@ use crate::types::{
     toml_source::{Check, ValidationError, Version},
 };
 
-/// The hooks that run, and the rules that they run under.
+/// Configures which hooks run, and the rules that apply to them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "hookcage.toml")]
 pub struct ConfigFile {
-    /// The version of this format: 1.
+    /// The version of the file format, which must be 1.
     #[serde(default, rename = "version")]
     _version: Version,
     pub stop: Option<StopTable>,
@@ -30,7 +31,7 @@ pub struct ConfigFile {
     pub approvals: Option<ApprovalsTable>,
     #[serde(default)]
     pub log: LogTable,
-    /// What tools with unusual names do.
+    /// Describes what tools do, for tools whose names hookcage does not recognize.
     #[serde(default, rename = "action")]
     pub actions: Vec<Mapping>,
     /// The hooks, in the order in which they run.
@@ -42,11 +43,11 @@ impl Check for ConfigFile {
     fn check(&self) -> Result<(), ValidationError> {
         let mut names = std::collections::BTreeSet::new();
         for (index, hook) in self.hooks.iter().enumerate() {
-            let place = |error: ValidationError| error.under(&index.to_string()).under("hook");
-            hook.check().map_err(place)?;
+            let in_entry = |error: ValidationError| error.under(&index.to_string()).under("hook");
+            hook.check().map_err(in_entry)?;
             if let Some(name) = names.replace(hook.name()) {
                 let message = format!("there is a hook `{name}` already; give this one another `name`");
-                return Err(place(ValidationError::at("name", message)));
+                return Err(in_entry(ValidationError::at("name", message)));
             }
         }
         let wait = self.approvals.as_ref().and_then(|approvals| approvals.wait);
@@ -66,30 +67,30 @@ impl Check for ConfigFile {
 }
 
 keywords! {
-    /// What the count of rejections starts afresh with.
+    /// Whether the count of stop rejections is reset for each prompt or for each session.
     pub enum Budget {
         Prompt = "prompt",
         Session = "session",
     }
 }
 
-/// How often stop hooks may send the model back.
+/// Limits how often stop hooks can send the model back to work.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StopTable {
-    /// 3 by default; 0 turns stop hooks off.
+    /// How many times stop hooks can send the model back. The default is 3, and 0 turns stop hooks off.
     pub max_rejections: Option<u32>,
-    /// `prompt` by default.
+    /// Whether rejections are counted per `prompt` or per `session`. The default is `prompt`.
     pub budget: Option<Budget>,
-    /// Let a model go that ends again with no tool call in between.
+    /// Whether to accept a stop if the model has called no tool since it was last sent back.
     pub accept_repeat: Option<bool>,
 }
 
-/// The agent's own rules for tools.
+/// Rules for tool calls that apply without any hook.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct ToolsTable {
-    /// Globs over `<source>.<tool>`. These calls are refused before any hook sees them.
+    /// Globs over tool names of the form `<source>.<tool>`. Matching calls are refused before any hook runs.
     pub deny: Vec<NamePattern>,
 }
 
@@ -97,9 +98,9 @@ pub struct ToolsTable {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct SecretsTable {
-    /// Names of environment variables.
+    /// The names of environment variables that hold secrets.
     pub env: Vec<String>,
-    /// Files of `NAME=value` lines, or that hold one secret; relative to this file.
+    /// Files that contain `NAME=value` lines or a single secret. Paths are relative to this file.
     pub files: Vec<String>,
 }
 
@@ -111,7 +112,7 @@ keywords! {
 }
 
 keywords! {
-    /// Which of OpenAI's two APIs to speak.
+    /// Which of OpenAI's two APIs to use.
     pub enum OpenAiApi {
         Auto = "auto",
         Chat = "chat",
@@ -119,52 +120,52 @@ keywords! {
     }
 }
 
-/// The model that hooks ask.
+/// The model that hooks can query.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ModelTable {
-    /// The agent's provider by default.
+    /// The model's provider. The default is the agent's provider.
     pub provider: Option<Provider>,
-    /// The provider's name for the model; `ANTHROPIC_MODEL` or `OPENAI_COMPAT_MODEL` by default.
+    /// The provider's name for the model. The default comes from `ANTHROPIC_MODEL` or `OPENAI_COMPAT_MODEL`.
     pub name: Option<String>,
-    /// `ANTHROPIC_BASE_URL` or `OPENAI_COMPAT_BASE_URL` by default.
+    /// The API's base URL. The default comes from `ANTHROPIC_BASE_URL` or `OPENAI_COMPAT_BASE_URL`.
     pub base_url: Option<String>,
-    /// The variable that holds the key; `ANTHROPIC_API_KEY` or `OPENAI_COMPAT_API_KEY` by default.
+    /// The variable that holds the API key. The default is `ANTHROPIC_API_KEY` or `OPENAI_COMPAT_API_KEY`.
     pub api_key_env: Option<String>,
     pub api: Option<OpenAiApi>,
-    /// Questions that one hook may ask in one job; 100 by default.
+    /// How many model requests one hook can make in one job. The default is 100.
     pub max_calls: Option<u64>,
-    /// Tokens that one hook may use in one job; 200,000 by default.
+    /// How many tokens one hook can use in one job. The default is 200,000.
     pub max_tokens: Option<u64>,
 }
 
 keywords! {
-    /// How a person is asked.
+    /// How the user is asked for an approval.
     pub enum Via {
         Client = "client",
         Queue = "queue",
     }
 }
 
-/// How escalations reach a person. Only the user's own config may say.
+/// How you are asked to approve an escalation. This table is ignored in a project's config.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ApprovalsTable {
-    /// `client` asks in the agent; `queue` waits for `hookcage approve`.
+    /// `client` asks you in the agent. `queue` waits for you to run `hookcage approve`.
     pub via: Option<Via>,
-    /// How long a pending approval stands; 10 minutes by default.
+    /// How long a pending approval stays valid. The default is 10 minutes.
     pub wait: Option<Period>,
 }
 
-/// What is kept of each hook call, beside its answer.
+/// What is logged for each hook call, in addition to its answer.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LogTable {
-    /// Also keep the event and the host's replies, for `replay`. They may hold anything.
+    /// Whether to also log the event and the host's replies, for `replay`. They may contain sensitive data.
     pub events: Option<bool>,
 }
 
-/// The JSON Schema of `hookcage.toml`.
+/// Returns the JSON Schema of `hookcage.toml`.
 pub fn json_schema() -> schemars::Schema {
     schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<ConfigFile>()
 }

@@ -1,4 +1,5 @@
-//! Which config files apply in a folder, in order: the user's, then each trusted one from the root.
+//! Finds and loads the config files that apply in a folder. The user's own comes first, followed by each
+//! trusted project config from the file system's root down.
 
 use std::{
     collections::BTreeMap,
@@ -26,45 +27,46 @@ use crate::{
     },
 };
 
-/// One config file, as it counts: for a project, the trusted copy.
+/// One loaded config file. For a trusted project, this is the trusted copy rather than the file on disk.
 #[derive(Debug)]
 pub struct Layer {
     pub path: PathBuf,
     pub text: String,
     pub file: ConfigFile,
-    /// The text of its lock; empty if it has none.
+    /// The text of the config's lock file, or an empty string if it has none.
     pub lock_text: String,
-    /// Empty for a trusted copy, whose standing has the digests.
+    /// The parsed lock file. It is empty for a trusted copy, whose digests are in `trust_state`.
     pub lock: LockFile,
-    pub standing: Standing,
+    pub trust_state: TrustState,
 }
 
+/// Where a config came from, which decides how far it is trusted.
 #[derive(Debug)]
-pub enum Standing {
-    /// The user's own, or one that they gave.
+pub enum TrustState {
+    /// The user's own config, or one that the user named explicitly.
     Own,
-    /// A project's, with what was pinned when it was trusted.
+    /// A trusted project config, with the digests and pins that were recorded when it was trusted.
     Trusted(BTreeMap<Name, TrustedHook>),
-    /// A project's as it is on disk, to be shown and never run.
+    /// A project config as it is on disk. Its hooks are shown for review and never run.
     UnderReview,
 }
 
 impl Layer {
     pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
-        Ok(Self::of(path, TomlSource { path, text: &text }.parse()?, text))
+        Ok(Self::new(path, TomlSource { path, text: &text }.parse()?, text))
     }
 
-    /// As [`Self::parse`], on the way of a hook call.
-    fn remembered(home: &Home, path: &Path, text: String) -> anyhow::Result<Self> {
-        Ok(Self::of(path, parsed::parse(home, TomlSource { path, text: &text })?, text))
+    /// Parses like [`Self::parse`], but through the cache, because hook calls wait for it.
+    fn parse_cached(home: &Home, path: &Path, text: String) -> anyhow::Result<Self> {
+        Ok(Self::new(path, parsed::parse(home, TomlSource { path, text: &text })?, text))
     }
 
-    fn of(path: &Path, file: ConfigFile, text: String) -> Self {
+    fn new(path: &Path, file: ConfigFile, text: String) -> Self {
         let (lock_text, lock) = Default::default();
-        Self { path: path.to_owned(), text, file, lock_text, lock, standing: Standing::Own }
+        Self { path: path.to_owned(), text, file, lock_text, lock, trust_state: TrustState::Own }
     }
 
-    /// As [`Self::parse`], with the lock that lies beside it.
+    /// Parses like [`Self::parse`], and also reads the lock file next to the config.
     pub fn with_lock_on_disk(path: &Path, text: String) -> anyhow::Result<Self> {
         Self::parse(path, text)?.with_lock(lock::read(path)?)
     }
@@ -74,12 +76,12 @@ impl Layer {
     }
 
     pub fn under_review(self) -> Self {
-        Self { standing: Standing::UnderReview, ..self }
+        Self { trust_state: TrustState::UnderReview, ..self }
     }
 
     pub fn trusted(&self) -> Option<&BTreeMap<Name, TrustedHook>> {
-        match &self.standing {
-            Standing::Trusted(hooks) => Some(hooks),
+        match &self.trust_state {
+            TrustState::Trusted(hooks) => Some(hooks),
             _ => None,
         }
     }
@@ -88,20 +90,20 @@ impl Layer {
         TomlSource { path: &self.path, text: &self.text }
     }
 
-    /// What the file's paths are relative to.
+    /// Returns the folder against which the config's relative paths are resolved.
     pub fn dir(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("/"))
     }
 
     pub fn is_project(&self) -> bool {
-        !matches!(self.standing, Standing::Own)
+        !matches!(self.trust_state, TrustState::Own)
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Layers {
     pub layers: Vec<Arc<Layer>>,
-    /// Files that do nothing, or whose trusted copy runs in their place.
+    /// Messages for the user, such as that a config is untrusted or has changed since it was trusted.
     pub notices: Vec<String>,
     pub broken: Vec<Broken>,
 }
@@ -110,10 +112,11 @@ pub struct Layers {
 #[derive(Debug)]
 pub struct Broken {
     pub error: String,
-    /// Whether its last good text runs in its place.
+    /// Whether the last valid version of the config is used instead.
     pub replaced: bool,
 }
 
+/// The last valid text of the user's own config and lock file, which is used while they are broken.
 #[derive(Serialize, Deserialize)]
 struct LastGood {
     version: Version,
@@ -122,7 +125,8 @@ struct LastGood {
 }
 
 impl Layers {
-    /// `given` replaces all other files. Otherwise those of `dirs` and of their parents apply.
+    /// Loads the configs that apply. If `given` is set, it is the only one. Otherwise they are the user's own
+    /// and those in `dirs` and their ancestors.
     pub fn find(home: &Home, given: Option<&Path>, dirs: &[&Path]) -> Self {
         let mut found = Self::default();
         if home.is_nowhere() {
@@ -132,11 +136,11 @@ impl Layers {
         }
         if let Some(path) = given {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-            found.add_own(home, &path, file::require_typed(&path).map(Some));
+            found.add_own(home, &path, file::require_text(&path).map(Some));
             return found;
         }
         let own = home.config_file();
-        found.add_own(home, &own, file::read_typed(&own));
+        found.add_own(home, &own, file::read_text(&own));
         for path in project_paths(home, dirs) {
             found.add_project(home, &path);
         }
@@ -144,10 +148,10 @@ impl Layers {
     }
 
     fn add_own(&mut self, home: &Home, path: &Path, text: anyhow::Result<Option<String>>) {
-        let copy = home.data("last-good").join(digest::record_name(path));
-        let last_good = file::load::<LastGood>(&copy).ok().flatten();
+        let last_good_path = home.data("last-good").join(digest::record_name(path));
+        let last_good = file::load::<LastGood>(&last_good_path).ok().flatten();
         let with_lock = |text| {
-            let (layer, lock_text) = (Layer::remembered(home, path, text)?, lock::read(path)?);
+            let (layer, lock_text) = (Layer::parse_cached(home, path, text)?, lock::read(path)?);
             let lock = parsed::parse(home, TomlSource { path: &lock::path(path), text: &lock_text })?;
             Ok(Layer { lock, lock_text, ..layer })
         };
@@ -155,18 +159,18 @@ impl Layers {
             Ok(Some(layer)) => {
                 if last_good.is_none_or(|good| good.text != layer.text || good.lock != layer.lock_text) {
                     let (text, lock) = (layer.text.clone(), layer.lock_text.clone());
-                    // Without the copy a later slip escalates every call, which is safe.
-                    let _ = file::save_quickly(&copy, &LastGood { version: Version, text, lock });
+                    // Ignoring an error is safe: without this copy, a broken config escalates every call.
+                    let _ = file::save_quickly(&last_good_path, &LastGood { version: Version, text, lock });
                 }
                 self.layers.push(Arc::new(layer));
             }
-            Ok(None) if last_good.is_some() => drop(std::fs::remove_file(copy)),
+            Ok(None) if last_good.is_some() => drop(std::fs::remove_file(last_good_path)),
             Ok(None) => {}
             Err(error) => {
-                let stand_in =
+                let fallback =
                     last_good.and_then(|good| Layer::parse(path, good.text).ok()?.with_lock(good.lock).ok());
-                self.broken.push(Broken { error: format!("{error:#}"), replaced: stand_in.is_some() });
-                self.layers.extend(stand_in.map(Arc::new));
+                self.broken.push(Broken { error: format!("{error:#}"), replaced: fallback.is_some() });
+                self.layers.extend(fallback.map(Arc::new));
             }
         }
     }
@@ -175,8 +179,8 @@ impl Layers {
         let shown = path.display();
         let record = Trusted::load(home, path).and_then(|record| {
             let layer = |record: Trusted| {
-                Layer::remembered(home, path, record.text).map(|layer| Layer {
-                    standing: Standing::Trusted(record.hooks),
+                Layer::parse_cached(home, path, record.text).map(|layer| Layer {
+                    trust_state: TrustState::Trusted(record.hooks),
                     lock_text: record.lock,
                     ..layer
                 })
@@ -198,7 +202,7 @@ impl Layers {
                 return self.broken.push(Broken { error, replaced: false });
             }
         };
-        match file::read_typed(path) {
+        match file::read_text(path) {
             Ok(Some(text)) if trust::same_text(&text, &layer.text) => {
                 if !lock::read(path).is_ok_and(|lock| trust::same_text(&lock, &layer.lock_text)) {
                     self.notices.push(changed_after_trust(&lock::path(path)));
@@ -220,9 +224,9 @@ fn changed_after_trust(path: &Path) -> String {
     )
 }
 
-/// Where a project's config could be, for these folders, from the root down.
+/// Returns every path at which a project config for `dirs` could be, from the root down.
 pub fn project_paths(home: &Home, dirs: &[&Path]) -> Vec<PathBuf> {
-    // The user's own may be a link, and is then met under both names.
+    // The user's own config may be a symlink, so exclude both the link and its target.
     let own = real_path(&home.config_file().with_file_name("")).join(CONFIG_NAME);
     let own = [if own.is_symlink() { real_path(&own) } else { own.clone() }, own];
     let mut paths = Vec::new();
@@ -238,7 +242,7 @@ pub fn project_paths(home: &Home, dirs: &[&Path]) -> Vec<PathBuf> {
     paths
 }
 
-/// A path without symlinks, even if its end has been deleted.
+/// Resolves the symlinks in a path, even if its last components do not exist.
 pub fn real_path(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let resolved = path.ancestors().find_map(|known| {
@@ -248,8 +252,9 @@ pub fn real_path(path: &Path) -> PathBuf {
     resolved.unwrap_or(path)
 }
 
-/// The root of the project that `cwd` lies in: its checkout, or else the outermost folder with a
-/// trusted config, or else `cwd` itself. The home folder is nobody's project by accident.
+/// Returns the root of the project that contains `cwd`: the nearest Git checkout, or else the outermost
+/// folder with a trusted config, or else `cwd` itself. The search stops below the home folder, so that the
+/// home folder does not become a project by accident.
 pub fn workspace_of(home: &Home, cwd: &Path) -> PathBuf {
     let (cwd, user) = (real_path(cwd), real_path(&crate::store::home::user_dir()));
     let folders = || cwd.ancestors().take_while(|folder| *folder != user && folder.parent().is_some());

@@ -1,4 +1,4 @@
-//! `hookcage.lock`: the bytes that each installed hook of a config is held to.
+//! Reads and writes `hookcage.lock`, which pins each installed hook of a config to a digest.
 
 use std::path::{Path, PathBuf};
 
@@ -34,18 +34,18 @@ pub struct Locked {
     pub source: String,
     pub digest: Digest,
     pub key: Option<Key>,
-    /// The key's signature of these bytes, so that whoever gets them needs nothing else to check it.
+    /// The publisher's signature of the hook. It is stored here so that verifying needs no other file.
     pub signature: Option<String>,
 }
 
-/// Where a config's lock lies.
+/// Returns the path of a config's lock file.
 pub fn path(config: &Path) -> PathBuf {
     config.with_extension("lock")
 }
 
-/// The text of a config's lock; empty if it has none.
+/// Reads a config's lock file. Returns an empty string if there is none.
 pub fn read(config: &Path) -> anyhow::Result<String> {
-    Ok(file::read_typed(&path(config))?.unwrap_or_default())
+    Ok(file::read_text(&path(config))?.unwrap_or_default())
 }
 
 impl LockFile {
@@ -57,22 +57,25 @@ impl LockFile {
         Ok(HEADER.to_owned() + &toml::to_string(self)?)
     }
 
-    /// An entry keeps its pin under a new name, and loses it with a new `use`.
+    /// Returns the pin for an entry. An entry keeps its pin when it is renamed, but not when its `use`
+    /// changes.
     pub fn pin_of(&self, entry: &HookEntry) -> Option<&Locked> {
         let mut same_source = self.hooks.iter().filter(|pin| Some(&pin.source) == entry.source.as_ref());
         let first = same_source.next()?;
         same_source.find(|pin| pin.name == entry.name()).or(Some(first))
     }
 
-    /// A key outlasts a change of the entry's name, or of its `use`.
+    /// Returns the publisher's key for a hook. It looks by name and then by source, so that the key still
+    /// applies after either the entry's name or its `use` changes.
     pub fn key_of(&self, name: &str, source: &str) -> Option<&Key> {
-        let key_where = |fits: &dyn Fn(&Locked) -> bool| {
-            self.hooks.iter().filter(|pin| fits(pin)).find_map(|pin| pin.key.as_ref())
+        let key_where = |predicate: &dyn Fn(&Locked) -> bool| {
+            self.hooks.iter().filter(|pin| predicate(pin)).find_map(|pin| pin.key.as_ref())
         };
         key_where(&|pin| *pin.name == *name).or_else(|| key_where(&|pin| pin.source == source))
     }
 
-    /// With `pin` in the place of what was pinned under `name`. In order, so that merges are easy.
+    /// Replaces the pin for `name`, or removes it if `pin` is `None`. Pins are kept sorted, so that the file
+    /// is easy to merge.
     pub fn with(mut self, name: &Name, pin: Option<&Locked>) -> Self {
         self.hooks.retain(|old| old.name != *name);
         self.hooks.extend(pin.cloned());

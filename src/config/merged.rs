@@ -1,5 +1,5 @@
-//! The settings of all layers together. A later layer adds and tightens, and never loosens what
-//! the hooks of an earlier one rely on.
+//! Merges the settings of all config layers. A later layer can add or tighten rules, but cannot loosen those
+//! that the hooks of an earlier layer rely on.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -29,9 +29,9 @@ pub struct Settings {
     pub via: Option<Via>,
     pub approval_wait: Duration,
     pub mappings: Vec<Mapping>,
-    /// Whether events are recorded. The first config that says decides.
+    /// Whether events are recorded. The first config that sets `log.events` decides.
     pub records_events: bool,
-    /// What a project asked for and did not get.
+    /// A message for each project setting that was ignored.
     pub overruled: Vec<String>,
 }
 
@@ -48,7 +48,7 @@ pub struct SecretSources {
     pub files: Vec<PathBuf>,
 }
 
-/// The variables that win over every config.
+/// Settings from environment variables, which take precedence over every config.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Overrides {
     max_rejections: Option<u32>,
@@ -75,7 +75,7 @@ impl StopRules {
         }
     }
 
-    /// Key by key, the rule that gives hooks more say.
+    /// Takes the stricter value of each key, which is the one that lets hooks reject more stops.
     fn stricter(self, other: Self) -> Self {
         Self {
             max_rejections: self.max_rejections.max(other.max_rejections),
@@ -98,24 +98,24 @@ impl Settings {
             records_events: layers.iter().find_map(|layer| layer.file.log.events).unwrap_or(false),
             overruled: Vec::new(),
         };
-        let mut stop_is_taken = false;
+        let mut stop_can_only_tighten = false;
         for (index, layer) in layers.iter().enumerate() {
             let stays_unknown = layers[..index].iter().any(|earlier| !earlier.file.hooks.is_empty());
             let mappings =
                 layer.file.actions.iter().map(|mapping| Mapping { stays_unknown, ..mapping.clone() });
             settings.mappings.extend(mappings);
-            settings.add(layer, stop_is_taken);
-            stop_is_taken |= layer.file.stop.is_some() || !layer.file.hooks.is_empty();
+            settings.add(layer, stop_can_only_tighten);
+            stop_can_only_tighten |= layer.file.stop.is_some() || !layer.file.hooks.is_empty();
         }
         settings.stop.max_rejections = overrides.max_rejections.unwrap_or(settings.stop.max_rejections);
         settings
     }
 
-    fn add(&mut self, layer: &Layer, stop_is_taken: bool) {
+    fn add(&mut self, layer: &Layer, stop_can_only_tighten: bool) {
         let (file, path) = (&layer.file, layer.path.display());
         if let Some(table) = &file.stop {
             let wanted = self.stop.with(table);
-            self.stop = if stop_is_taken { self.stop.stricter(wanted) } else { wanted };
+            self.stop = if stop_can_only_tighten { self.stop.stricter(wanted) } else { wanted };
             if self.stop != wanted {
                 self.overruled
                     .push(format!("{path}: its [stop] would loosen an earlier config's, which it cannot"));
@@ -136,5 +136,27 @@ impl Settings {
         self.secrets.env.extend(file.secrets.env.iter().cloned());
         let resolve = |name: &String| Base { cwd: layer.dir(), home: &home::user_dir() }.resolve(name);
         self.secrets.files.extend(file.secrets.files.iter().map(resolve));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stop_rules(configs: &[&str]) -> StopRules {
+        let parse =
+            |text: &&str| Layer::parse(&PathBuf::from("/hookcage.toml"), String::from(*text)).unwrap();
+        let layers: Vec<Arc<Layer>> = configs.iter().map(parse).map(Arc::new).collect();
+        Settings::of(&layers, Overrides::default()).stop
+    }
+
+    #[test]
+    fn a_later_config_can_tighten_stop_rules_but_not_loosen_them() {
+        let strict = "stop = { max_rejections = 5, budget = 'prompt', accept_repeat = false }";
+        let loose = "stop = { max_rejections = 1, budget = 'session', accept_repeat = true }";
+        let expected = StopRules { max_rejections: 5, budget: Budget::Prompt, accept_repeat: false };
+        assert_eq!(stop_rules(&[loose]).max_rejections, 1);
+        assert_eq!(stop_rules(&[loose, strict]), expected);
+        assert_eq!(stop_rules(&[strict, loose]), expected);
     }
 }

@@ -1,4 +1,4 @@
-//! `hookcage.toml`: its format, which files apply, and whether they are trusted.
+//! Reads `hookcage.toml` files, and decides which of them apply and whether they are trusted.
 
 pub mod entry;
 pub mod file;

@@ -1,4 +1,4 @@
-//! Configs and locks, remembered as JSON, which is read several times faster than TOML.
+//! Caches parsed configs and lock files as JSON, which is several times faster to read than TOML.
 
 use std::time::Duration;
 
@@ -12,28 +12,31 @@ use crate::{
     },
 };
 
-const LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// As [`TomlSource::parse`].
+/// Parses like [`TomlSource::parse`], but uses the cached value if the text has not changed.
 pub fn parse<T>(home: &Home, source: TomlSource<'_>) -> anyhow::Result<T>
 where
     T: DeserializeOwned + Check + PartialEq,
 {
     let (dir, digest) = (home.cache("parsed"), Digest::of(source.text));
-    // One copy for each file, so that what is taken out of a config does not linger here.
+    // Keep one entry per path, so that text which is removed from a config does not stay in the cache.
     let path = dir.join(digest::record_name(source.path));
     match file::load::<(Digest, T)>(&path) {
-        Ok(Some((of, value))) if of == digest && value.check().is_ok() => return Ok(value),
+        Ok(Some((cached_digest, value))) if cached_digest == digest && value.check().is_ok() => {
+            return Ok(value);
+        }
         _ => drop(std::fs::remove_file(&path)),
     }
     let value: T = source.parse()?;
-    // A key in another letter case, or a value that JSON lacks, would not come back the same.
+    // Cache the value only if it survives a round trip. A key in another letter case does not, and neither
+    // does a value that JSON cannot represent.
     let table = source.text.parse::<toml::Table>().ok().and_then(|table| serde_json::to_value(table).ok());
     if let Some(json) =
         table.filter(|json| serde_json::from_str(&json.to_string()).is_ok_and(|back: T| back == value))
     {
-        file::prune(&dir, LIFE);
-        // Without it the next call is only slower.
+        file::prune(&dir, MAX_AGE);
+        // If this fails, the next call is only slower.
         let _ = file::save_quickly(&path, &(digest, json));
     }
     Ok(value)

@@ -1,4 +1,4 @@
-//! Turning all hooks off for a while: the last way out.
+//! Turns all hooks off for a limited time, as a last resort when they block the user.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -9,13 +9,13 @@ use crate::{
     types::{quantity::Period, toml_source::Version},
 };
 
-/// A pause that is forgotten must end by itself.
+/// The maximum length of a pause, so that a forgotten pause ends by itself.
 pub const LONGEST: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Serialize, Deserialize)]
 struct Pause {
     version: Version,
-    /// Seconds since 1970.
+    /// The end of the pause, as Unix time in seconds.
     until: u64,
 }
 
@@ -37,7 +37,7 @@ pub fn notice(left: Duration) -> String {
     format!("All hooks are paused for {}. `hookcage pause off` ends that.", Period(left))
 }
 
-/// How long hooks stay off. A file that cannot be read pauses nothing.
+/// Returns the time left in the current pause, if any. An unreadable pause file counts as no pause.
 pub fn remaining(home: &Home) -> Option<Duration> {
     let pause: Pause = file::load(&path(home)).ok()??;
     let left = Duration::from_secs(pause.until.checked_sub(file::now())?);

@@ -1,4 +1,4 @@
-//! Project files that a trusted argv names, held to the bytes that were trusted.
+//! Pins the project files that a trusted command line names, so that a later change to them is detected.
 
 use std::{
     collections::BTreeSet,
@@ -21,37 +21,37 @@ const SIZE_LIMIT: usize = 1024 * 1024 * 1024;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pin {
     pub path: PathBuf,
-    /// `None` if the file was not there. It must then not appear.
+    /// The file's digest, or `None` if it did not exist. In that case, creating it counts as a change.
     pub digest: Option<Digest>,
-    /// Spares hashing a file that has not been touched.
+    /// The file's metadata, which avoids hashing the file again if it is unchanged.
     stamp: Option<Stamp>,
 }
 
 impl Pin {
-    /// Pins what the entry's server or commands name in the project at `dir`.
+    /// Pins the files that the entry's MCP server or commands name in the project at `dir`.
     pub fn all(entry: &HookEntry, dir: &Path) -> anyhow::Result<Vec<Self>> {
         let commands = entry.grant.iter().flat_map(|grant| grant.commands.values());
         let argvs = entry.mcp.as_deref().into_iter().chain(commands.map(|command| command.argv()));
         let paths: BTreeSet<PathBuf> = argvs.flat_map(|argv| named_files(argv, dir)).collect();
-        paths.into_iter().map(Self::take).collect()
+        paths.into_iter().map(Self::capture).collect()
     }
 
-    fn take(path: PathBuf) -> anyhow::Result<Self> {
-        let stamp = fs::metadata(&path).ok().and_then(|metadata| Stamp::settled(&metadata));
+    fn capture(path: PathBuf) -> anyhow::Result<Self> {
+        let stamp = fs::metadata(&path).ok().and_then(|metadata| Stamp::if_stable(&metadata));
         let bytes = file::optional(file::read(&path, SIZE_LIMIT));
         let digest = bytes.with_context(|| format!("cannot pin {}", path.display()))?.map(Digest::of);
         Ok(Self { path, digest, stamp })
     }
 
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub fn is_equivalent(&self, other: &Self) -> bool {
         (&self.path, self.digest) == (&other.path, other.digest)
     }
 
-    /// Says what changed, and the way out, if the file is not as it was trusted.
+    /// Checks that the file is as it was when it was trusted. The error tells the user what to do.
     pub fn verify(&self) -> Result<(), String> {
         let stamp = fs::metadata(&self.path).ok().map(|metadata| Stamp::of(&metadata));
         let untouched = stamp.is_some() && stamp == self.stamp;
-        if untouched || Self::take(self.path.clone()).is_ok_and(|now| now.digest == self.digest) {
+        if untouched || Self::capture(self.path.clone()).is_ok_and(|now| now.digest == self.digest) {
             return Ok(());
         }
         Err(format!(
@@ -61,19 +61,22 @@ impl Pin {
     }
 }
 
+/// Returns the project files that `argv` refers to, including scripts that do not exist yet.
 fn named_files(argv: &[String], dir: &Path) -> Vec<PathBuf> {
-    const SCRIPTS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "sh", "rb", "pl"];
-    let is_script = |path: &Path| SCRIPTS.iter().any(|end| path.extension().is_some_and(|own| own == *end));
+    const SCRIPT_EXTENSIONS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "sh", "rb", "pl"];
+    let is_script = |path: &Path| {
+        SCRIPT_EXTENSIONS.iter().any(|known| path.extension().is_some_and(|extension| extension == *known))
+    };
     let mut found = Vec::new();
     for (index, argument) in argv.iter().enumerate() {
-        // The whole argument, and its words: `--config=x.toml` and `sh -c "./check.sh"` name files too.
+        // Try each word as well, because `--config=x.toml` and `sh -c "./check.sh"` also name files.
         let words = argument.split(|c: char| c.is_whitespace() || "=;&|'\"".contains(c));
         for word in std::iter::once(argument.as_str()).chain(words) {
             let path = normalize(&dir.join(word));
             let is_program = index == 0 && word.contains('/');
             // A script that is missing now could arrive with the next pull.
-            let awaited = !path.exists() && !word.contains(' ') && (is_program || is_script(&path));
-            if path.is_file() && (index > 0 || is_program) || awaited {
+            let is_missing_script = !path.exists() && !word.contains(' ') && (is_program || is_script(&path));
+            if path.is_file() && (index > 0 || is_program) || is_missing_script {
                 found.push(path);
             }
         }
@@ -85,7 +88,7 @@ fn named_files(argv: &[String], dir: &Path) -> Vec<PathBuf> {
             found.extend(files.into_iter().filter(|path| path.is_file() || is_python && !path.exists()));
         }
     }
-    // A script beside the project's folder, in the same checkout, is the project's too.
+    // A script outside `dir` still belongs to the project if it is in the same checkout.
     let root = dir.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(dir);
     found.retain(|path| path.starts_with(root));
     found

@@ -1,4 +1,4 @@
-//! Where a Wasm hook's bytes come from.
+//! Parses the source of a Wasm hook: a built-in name, a file or a remote address.
 
 use std::{
     fmt,
@@ -16,21 +16,21 @@ pub enum Source {
 }
 
 impl Source {
-    /// Reads `builtin:NAME`, an address, or a path that is relative to `base`.
+    /// Parses `builtin:NAME`, an address, or a path that is relative to `base`.
     pub fn parse(text: &str, base: &Path) -> Self {
         match text.strip_prefix("builtin:") {
             Some(name) => Self::Builtin(name.to_lowercase()),
-            None if Address::is_meant(text) => Self::Remote(text.to_owned()),
+            None if Address::looks_like_address(text) => Self::Remote(text.to_owned()),
             None => Self::File(Base { cwd: base, home: &crate::store::home::user_dir() }.resolve(text)),
         }
     }
 
-    /// Reads a command-line argument.
+    /// Parses a command-line argument, in which a path is relative to the current directory.
     pub fn from_argument(text: &str) -> Self {
         Self::parse(text, &std::env::current_dir().unwrap_or_default())
     }
 
-    /// The name of a hook that has no manifest.
+    /// Returns the default name for a hook from this source, such as the file's stem.
     pub fn stem(&self) -> Name {
         match self {
             Self::Builtin(name) => Name::lossy(name),

@@ -1,5 +1,5 @@
-//! The copies of project configs that the user has trusted. They lie outside every project, so
-//! neither a pull nor the agent can arm or disarm a hook.
+//! Stores copies of the project configs that the user has trusted. The copies are kept outside every project,
+//! so that neither a `git pull` nor the agent can enable or disable a hook.
 
 use std::{
     collections::BTreeMap,
@@ -22,16 +22,16 @@ use crate::{
 pub struct Trusted {
     pub version: Version,
     pub path: PathBuf,
-    /// The config as it was shown.
+    /// The text of the config that the user reviewed.
     pub text: String,
-    /// The text of its lock, as it was then.
+    /// The text of the lock file when the config was trusted.
     pub lock: String,
     pub hooks: BTreeMap<Name, TrustedHook>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TrustedHook {
-    /// Of a Wasm hook's file, whose copy is in the blob store.
+    /// The digest of a Wasm hook's file. A copy of that file is kept at [`blob_path`].
     pub digest: Option<Digest>,
     pub pins: Vec<Pin>,
 }
@@ -49,30 +49,30 @@ impl Trusted {
         file::load_all(&home.data("trust"))
     }
 
-    /// Whether trusting `other` would change nothing.
-    pub fn is_like(&self, other: &Self) -> bool {
+    /// Checks whether trusting `other` instead would change nothing.
+    pub fn is_equivalent(&self, other: &Self) -> bool {
         let alike = |(a, b): (&TrustedHook, &TrustedHook)| {
             a.digest == b.digest
                 && a.pins.len() == b.pins.len()
-                && a.pins.iter().zip(&b.pins).all(|(a, b)| a.is_like(b))
+                && a.pins.iter().zip(&b.pins).all(|(a, b)| a.is_equivalent(b))
         };
         same_text(&self.text, &other.text)
             && same_text(&self.lock, &other.lock)
             && self.hooks.values().zip(other.hooks.values()).all(alike)
     }
 
-    /// Whether there was anything to revoke.
+    /// Deletes the trusted copy of a config. Returns whether there was one.
     pub fn revoke(home: &Home, config: &Path) -> anyhow::Result<bool> {
         Ok(file::optional(std::fs::remove_file(record_path(home, config)))?.is_some())
     }
 }
 
-/// Where the copy of a hook with this digest lies.
+/// Returns the path of the stored copy of the hook with this digest.
 pub fn blob_path(home: &Home, digest: Digest) -> PathBuf {
     home.data("hooks").join(digest.hex() + ".wasm")
 }
 
-/// Whether two texts are one config, whatever their line ends.
+/// Checks whether two texts are equal apart from their line endings.
 pub fn same_text(a: &str, b: &str) -> bool {
     a == b || a.lines().eq(b.lines())
 }

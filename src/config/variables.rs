@@ -1,18 +1,18 @@
-//! The agent's environment variables, under their three spellings.
+//! Reads settings from environment variables. Each setting can have any of three prefixes.
 
 use std::{fmt::Display, str::FromStr};
 
 use anyhow::anyhow;
 
-/// The documented spelling first: it wins.
+/// The prefixes in order of precedence. The first is the documented one.
 const PREFIXES: [&str; 3] = ["HOOKCAGE_", "BUZZ_AGENT_", "SPROUT_AGENT_"];
 
-/// A variable's value. One that is empty counts as unset.
+/// Returns the value of the variable with exactly this name. A blank value counts as unset.
 pub fn plain(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-/// The full name and the value of the spelling that wins.
+/// Returns the full name and the value of the first variable that is set, in the order of `PREFIXES`.
 fn find(suffix: &str) -> Option<(String, String)> {
     let mut names = PREFIXES.iter().map(|prefix| format!("{prefix}{suffix}"));
     names.find_map(|name| plain(&name).map(|value| (name, value)))

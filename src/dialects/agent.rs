@@ -1,4 +1,4 @@
-//! The list of agents.
+//! Lists the supported agents, and maps each to its `Dialect`.
 
 use serde_json::Value;
 
@@ -36,18 +36,19 @@ impl Agent {
 
     /// Returns the agent that sent a payload through this agent's settings.
     pub fn sender_of(self, payload: &Value) -> Self {
-        // Cursor's sign is surer than Copilot's, so the search starts at the end.
+        // Cursor's marker field is more reliable than Copilot's, so the search starts at the end.
         let sent = |other: &Self| self == Self::Claude && other.dialect().sent_through_claude(payload);
         Self::ALL.iter().copied().rfind(sent).unwrap_or(self)
     }
 
-    /// What works when `sender` runs this agent's settings. Under another agent, only a denial is known to work.
+    /// Returns the capabilities that apply when `sender` runs this agent's settings. If the sender is another
+    /// agent, only a denial is known to work.
     pub fn capabilities_under(self, sender: Self) -> Capabilities {
         if self == sender { self.dialect().capabilities() } else { Capabilities::default() }
     }
 }
 
-/// Finds an event by any agent's name for it, or by ours.
+/// Finds an event by any agent's name for it, or by hookcage's own name.
 pub fn event_named(name: &str) -> Option<AgentEvent> {
     AgentEvent::ALL.into_iter().find(|event| {
         let names = Agent::ALL.iter().filter_map(|agent| agent.dialect().event_name(*event));

@@ -1,4 +1,4 @@
-//! The hook protocol and settings of Claude Code.
+//! Implements the hook protocol and settings of Claude Code.
 
 use serde_json::{Value, json};
 
@@ -54,7 +54,7 @@ impl Dialect for Claude {
                 }
             }
             (AgentEvent::AfterTool, Hold::Block(why), _) => {
-                blank(&mut original, "text", why);
+                erase_text(&mut original, "text", why);
                 (answer, specific["updatedToolOutput"]) = (block(why), original);
             }
             (AgentEvent::AfterTool, _, Some(result)) => specific["updatedToolOutput"] = result.clone(),
@@ -77,14 +77,23 @@ impl Dialect for Claude {
     }
 }
 
-/// Claude ignores a result of another shape, so the shape stays and all that it says goes.
-fn blank(value: &mut Value, key: &str, why: &str) {
+/// Erases the text of a withheld tool result, and puts the reason `why` in its main text fields. The JSON
+/// structure is kept, because Claude Code ignores a replacement that has a different shape.
+fn erase_text(value: &mut Value, key: &str, why: &str) {
     match value {
         Value::String(_) if ["type", "filePath", "mode", "status"].contains(&key) => {}
         Value::String(text) if ["text", "stdout", "content", "result"].contains(&key) => why.clone_into(text),
         Value::String(text) => text.clear(),
-        Value::Array(items) => items.iter_mut().for_each(|item| blank(item, "", why)),
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| blank(field, key, why)),
+        Value::Array(items) => {
+            for item in items {
+                erase_text(item, "", why);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                erase_text(field, key, why);
+            }
+        }
         _ => {}
     }
 }

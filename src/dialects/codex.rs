@@ -1,4 +1,4 @@
-//! The hook protocol and settings of Codex.
+//! Implements the hook protocol and settings of Codex.
 
 use serde_json::{Value, json};
 
@@ -34,7 +34,7 @@ impl Dialect for Codex {
 
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            // Codex runs the call when it is told to ask.
+            // If a hook answers "ask", Codex runs the call without asking.
             asks: false,
             modifies: true,
             replaces_results: true,
@@ -50,7 +50,8 @@ impl Dialect for Codex {
             return nested(block_or_replace(reply), json!({}), self.event_name(event), reply);
         }
         let specific = match (&reply.hold, &reply.value) {
-            // Codex ignores new arguments without "allow", which there lifts neither its sandbox nor an approval.
+            // Codex ignores new arguments without "allow". In Codex, "allow" bypasses neither the sandbox nor
+            // an approval prompt.
             (Hold::None, Some(arguments)) => {
                 json!({ "permissionDecision": "allow", "updatedInput": arguments })
             }

@@ -1,4 +1,4 @@
-//! The hook protocol and settings of Copilot CLI.
+//! Implements the hook protocol and settings of Copilot CLI.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! The hook protocol and settings of Cursor.
+//! Implements the hook protocol and settings of Cursor.
 
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ impl Dialect for Cursor {
         payload.get("cursor_version").is_some()
     }
 
-    /// Cursor does not name the server.
+    /// Uses `mcp` as the server's name, because Cursor's tool names do not include the server.
     fn split_mcp_tool<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
         Some(("mcp", name.strip_prefix("MCP:")?))
     }
@@ -77,7 +77,7 @@ impl Dialect for Cursor {
     fn settings_entry(&self, event: AgentEvent, command: &str) -> Value {
         let mut entry = json!({ "command": command, "timeout": event.agent_timeout() });
         if event == AgentEvent::Stop {
-            // We keep the stop budget, and it may be more than Cursor's own limit of five.
+            // hookcage enforces the stop budget itself, and it may exceed Cursor's default limit of five.
             entry["loop_limit"] = 100.into();
         }
         entry

@@ -1,4 +1,4 @@
-//! The interface that each agent implements.
+//! Defines the `Dialect` trait, which each supported agent implements.
 
 use serde_json::Value;
 
@@ -6,18 +6,19 @@ use super::{event::AgentEvent, reply::Reply};
 
 /// One agent's hook protocol and settings. The methods with a default are for quirks that most agents lack.
 pub trait Dialect {
-    /// The product's name, for messages.
+    /// Returns the product's name, for use in messages.
     fn title(&self) -> &'static str;
 
-    /// The maker of the agent's models, or the agent's own name if it has several.
+    /// Returns the provider of the agent's models, or the agent's own name if it has several providers.
     fn provider(&self) -> &'static str;
 
-    /// The agent's name for an event, if it has that event.
+    /// Returns the agent's name for an event, or `None` if the agent lacks that event.
     fn event_name(&self, event: AgentEvent) -> Option<&'static str>;
 
     fn capabilities(&self) -> Capabilities;
 
-    /// Whether this agent sent a payload that arrived through Claude Code's settings, which some agents also run.
+    /// Checks whether this agent sent a payload that arrived through Claude Code's settings, which some other
+    /// agents also run.
     fn sent_through_claude(&self, _payload: &Value) -> bool {
         false
     }
@@ -32,30 +33,31 @@ pub trait Dialect {
         None
     }
 
-    /// Whether the payload reports a failed tool call in a way that only this agent uses.
+    /// Checks whether the payload reports a failed tool call in a way that only this agent uses.
     fn reports_failure(&self, _payload: &Value) -> bool {
         false
     }
 
-    /// Writes a reply as the agent reads it. `original` is the tool's result as the agent sent it.
+    /// Converts a reply to the JSON that the agent reads. `original` is the tool's result as the agent sent
+    /// it.
     ///
-    /// It must never say "allow" where that would skip the person's own permission prompt.
+    /// The JSON must never say "allow" where that would skip the person's own permission prompt.
     fn render(&self, event: AgentEvent, reply: &Reply, original: Value) -> Value;
 
     fn settings_file(&self, is_project: bool) -> SettingsFile;
 
-    /// The `version` that the settings file must have, if it needs one.
+    /// Returns the `version` that the settings file must have, if it needs one.
     fn settings_version(&self) -> Option<u32> {
         None
     }
 
-    /// The entry in the settings that makes the agent run `command` on an event.
+    /// Returns the settings entry that makes the agent run `command` on an event.
     fn settings_entry(&self, event: AgentEvent, command: &str) -> Value;
 
-    /// What the person must do after `setup`, before the agent runs its hooks.
+    /// Returns what the person must do after `setup` before the agent runs its hooks.
     fn last_step(&self, is_project: bool) -> Option<&'static str>;
 
-    /// What the person must do after the entries have changed.
+    /// Returns what the person must do after hookcage's entries in the settings have changed.
     fn step_after_change(&self) -> Option<&'static str> {
         None
     }
@@ -66,25 +68,25 @@ pub(super) const TRUST_FOLDER: &str = "Trust the project's folder when the agent
 
 /// Where an agent keeps its hook settings.
 pub struct SettingsFile {
-    /// The folder, below the project or the home folder.
+    /// The settings folder, relative to the project or the home folder.
     pub folder: &'static str,
-    /// The variable that moves the user's folder, if there is one.
+    /// The environment variable that overrides the user's settings folder, if there is one.
     pub variable: Option<&'static str>,
-    /// The file, below the folder.
+    /// The path of the file, relative to the settings folder.
     pub name: &'static str,
 }
 
 /// What an agent can do beyond denying a call, blocking a prompt and objecting to a stop.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Capabilities {
-    /// Asks the person when a hook escalates a tool call.
+    /// Whether the agent can ask the person when a hook escalates a tool call.
     pub asks: bool,
-    /// Changes a call's arguments without skipping its own permission prompt.
+    /// Whether the agent can change a call's arguments without skipping its own permission prompt.
     pub modifies: bool,
     pub replaces_results: bool,
     pub advice_before_calls: bool,
     pub advice_on_prompts: bool,
     pub after_compaction: bool,
-    /// Shows the person a `systemMessage`.
+    /// Whether the agent shows a `systemMessage` to the person.
     pub shows_notices: bool,
 }

@@ -1,10 +1,10 @@
-//! The events on which an agent runs its command hooks, and how long it waits for each.
+//! Lists the events on which an agent runs its command hooks, and how long it waits for each.
 
 use std::time::Duration;
 
 use crate::types::event::EventKind;
 
-/// The moments at which an agent calls us.
+/// An event on which an agent runs `hookcage adapt`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AgentEvent {
     SessionStart,
@@ -41,10 +41,12 @@ impl AgentEvent {
         }
     }
 
-    /// When we answer whatever the hooks are doing. The agents go on after their own timeout.
+    /// Returns the time within which `adapt` answers, even if hooks are still running. It must answer first,
+    /// because an agent goes on unchecked after its own timeout.
     pub fn deadline(self) -> Duration {
         match self {
-            // The longest `stop` or `post_compact`, and the longest hook that follows it.
+            // This allows for the slowest `stop` or `post_compact` hook, and the slowest hook that runs after
+            // it.
             Self::Stop | Self::SessionStart => Duration::from_secs(630),
             // Codex allows this event 3 s at most.
             Self::SessionEnd => Duration::from_millis(2500),
@@ -52,12 +54,24 @@ impl AgentEvent {
         }
     }
 
-    /// The timeout that `setup` gives the agent, in seconds. It does not depend on the config, so
-    /// that an entry, which Codex trusts by its bytes, never has to change.
+    /// Returns the timeout in seconds that `setup` writes into the agent's settings. It does not depend on
+    /// the config, because Codex trusts an entry by its exact bytes, so entries should never change.
     pub fn agent_timeout(self) -> u64 {
         match self {
             Self::SessionEnd => 3,
             _ => self.deadline().as_secs() + 15,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn adapt_answers_before_the_agent_times_out() {
+        for event in AgentEvent::ALL {
+            assert!(event.deadline() < Duration::from_secs(event.agent_timeout()), "{event:?}");
         }
     }
 }

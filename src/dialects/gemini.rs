@@ -1,4 +1,4 @@
-//! The hook protocol and settings of Gemini CLI.
+//! Implements the hook protocol and settings of Gemini CLI.
 
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ impl Dialect for Gemini {
 
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            // Gemini CLI hangs when it is told to ask and nobody is there.
+            // Gemini CLI hangs on "ask" when no user is present.
             asks: false,
             modifies: true,
             replaces_results: true,

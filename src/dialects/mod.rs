@@ -1,4 +1,4 @@
-//! What differs between the agents that run `hookcage adapt` as their command hook.
+//! Describes the hook protocols and settings of the agents that run `hookcage adapt` as their command hook.
 //!
 //! Each agent has one file with its [`Dialect`](dialect::Dialect), and is registered in `agent.rs`.
 

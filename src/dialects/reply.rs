@@ -1,4 +1,4 @@
-//! Our answer to an agent, and the pieces of JSON that several dialects share.
+//! Defines `Reply`, the agent-independent answer to an event, and the JSON builders that dialects share.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,14 +17,14 @@ pub enum Hold {
 pub struct Reply {
     pub hold: Hold,
     pub value: Option<Value>,
-    /// For the model.
+    /// Messages for the model.
     pub advice: Vec<String>,
-    /// For the person.
+    /// Messages for the person.
     pub notices: Vec<String>,
 }
 
 impl Reply {
-    /// All advice as one text, if there is any.
+    /// Returns all advice as one text, or `None` if there is no advice.
     pub fn context(&self) -> Option<String> {
         (!self.advice.is_empty()).then(|| self.advice.join("\n"))
     }
@@ -64,7 +64,8 @@ pub(super) fn nested(
     answer
 }
 
-/// The answer of an agent that can replace a result only by blocking it, with the new text as the reason.
+/// Builds the answer for an agent that can replace a result only by blocking it, with the new text as the
+/// reason.
 pub(super) fn block_or_replace(reply: &Reply) -> Value {
     match (&reply.hold, &reply.value) {
         (Hold::Block(why), _) => block(why),

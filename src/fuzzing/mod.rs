@@ -1,19 +1,21 @@
-//! The host's parsers, each behind one function of bytes, for the targets of `fuzz/`.
-//! Each says whether the bytes were accepted, and must never panic.
+//! Exposes each of the host's parsers as a function of bytes, for the targets in `fuzz/`.
+//! Each function returns whether the bytes were accepted, and must never panic.
 
 mod received;
-mod typed;
+mod written;
 
 pub use received::*;
-pub use typed::*;
+pub use written::*;
 
 #[cfg(test)]
 mod tests {
+    use std::{collections::BTreeSet, fs};
+
     use super::*;
 
     /// A file whose name begins with `good` must be accepted, and any other refused.
     #[test]
-    fn every_kept_input_gets_its_verdict_without_a_panic() {
+    fn every_parser_accepts_its_good_samples_and_refuses_the_others() {
         macro_rules! named {
             ($($parser:ident),+) => { [$((stringify!($parser), $parser as fn(&[u8]) -> bool)),+] };
         }
@@ -22,13 +24,15 @@ mod tests {
             settings, word
         ];
         for (name, parser) in parsers {
-            for entry in
-                std::fs::read_dir(format!("{}/tests/parsers/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
-            {
+            let folder = format!("{}/tests/parsers/{name}", env!("CARGO_MANIFEST_DIR"));
+            let mut verdicts = BTreeSet::new();
+            for entry in fs::read_dir(folder).unwrap() {
                 let path = entry.unwrap().path();
                 let is_good = path.file_name().unwrap().to_string_lossy().starts_with("good");
-                assert_eq!(parser(&std::fs::read(&path).unwrap()), is_good, "{}", path.display());
+                assert_eq!(parser(&fs::read(&path).unwrap()), is_good, "{}", path.display());
+                verdicts.insert(is_good);
             }
+            assert_eq!(verdicts.len(), 2, "{name} needs both a sample to accept and one to refuse");
         }
     }
 }

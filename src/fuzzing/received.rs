@@ -1,4 +1,4 @@
-//! What other programs send.
+//! Fuzzes the parsers of what other programs send.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     adapt::{input::Input, payload::Payload},
-    author::fuzz::{instrument::instrument, words::Words},
+    author::fuzz::{instrument::instrument, words::Dictionary},
     dialects::{
         agent::{Agent, event_named},
         event::AgentEvent,
@@ -23,24 +23,24 @@ use crate::{
     },
 };
 
-/// A registry's manifest.
+/// Parses an OCI registry's manifest.
 pub fn artifact(bytes: &[u8]) -> bool {
     Artifact::parse(bytes).and_then(|artifact| artifact.wasm()).is_ok()
 }
 
-/// A component, as `hookcage fuzz` reads and rewrites it.
+/// Reads and instruments a component, as `hookcage fuzz` does.
 pub fn component(bytes: &[u8]) -> bool {
-    Words::of(bytes, &String::from_utf8_lossy(bytes));
+    Dictionary::of(bytes, &String::from_utf8_lossy(bytes));
     instrument(bytes).is_ok()
 }
 
-/// A line of the audit log, or a record.
+/// Parses a line of the audit log or of the event log.
 pub fn log(bytes: &[u8]) -> bool {
     let case = replay::parse(bytes).map(|record| replay::case_text(&record));
     case.is_some() || serde_json::from_slice::<Entry>(bytes).is_ok()
 }
 
-/// The result of an MCP hook's tool, or its text.
+/// Parses an MCP hook's answer, given as a whole tool result or as its text.
 pub fn mcp_answer(bytes: &[u8]) -> bool {
     let as_text = || {
         rmcp::model::CallToolResult::success(vec![rmcp::model::ContentBlock::text(String::from_utf8_lossy(
@@ -50,20 +50,20 @@ pub fn mcp_answer(bytes: &[u8]) -> bool {
     let result = serde_json::from_slice(bytes).unwrap_or_else(|_| as_text());
     let vetted = |kind: &&EventKind| {
         let answer = answer_of(result.clone(), **kind, true);
-        answer.and_then(|answer| answer.vetted(&Event::new(**kind, json!({})), true)).is_ok()
+        answer.and_then(|answer| answer.validate(&Event::new(**kind, json!({})), true)).is_ok()
     };
     EventKind::ALL.iter().filter(vetted).count() > 0
 }
 
-/// A model's reply, a script of replies, or a hook's request to the gateway.
+/// Parses a model's reply, a script of replies, or a hook's request to the gateway.
 pub fn model(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let Ok(body) = json::parse(&text) else { return false };
     let replies = [anthropic::reply, chat::reply, responses::reply].iter().filter_map(|reply| reply(&body));
-    replies.count() + gateway::conversation_in(&body).1.len() > 0 || Script::parse(&text).is_ok()
+    replies.count() + gateway::parse_conversation(&body).1.len() > 0 || Script::parse(&text).is_ok()
 }
 
-/// An agent's payload, down to its actions and the files of a patch.
+/// Parses an agent's payload, down to its actions and the files of a patch.
 pub fn payload(bytes: &[u8]) -> bool {
     let input = Input::of(bytes);
     let agent_event = input

@@ -1,4 +1,4 @@
-//! A line of the audit log as it is read, and the filters over it.
+//! Parses and filters the lines of the audit log.
 
 use std::str::FromStr;
 
@@ -14,14 +14,15 @@ use crate::{
     },
 };
 
-/// Far more than any line that hookcage writes.
+/// The longest line that is read. It is far longer than any line that hookcage writes.
 const LINE_LIMIT: usize = 1024 * 1024;
 
 pub fn reader(home: &Home) -> anyhow::Result<Reader> {
     Reader::open(&home.audit_log(), LINE_LIMIT)
 }
 
-/// Its words are kept as text, so that a line with one that a later release added is still shown.
+/// One hook call in the audit log. The event, answer and failure are strings, so that a line with a value
+/// from a later release is still shown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     version: Version,
@@ -40,17 +41,17 @@ pub struct Entry {
     pub reason: Option<String>,
     #[serde(default)]
     pub monitor: bool,
-    /// The id of its record, if events were being recorded.
+    /// The id of the call's record, if events were being recorded.
     pub record: Option<String>,
 }
 
 impl Entry {
-    /// The answer, or else the failure.
+    /// Returns the failure if there was one, or else the answer.
     pub fn outcome(&self) -> &str {
         self.failure.as_deref().or(self.answer.as_deref()).unwrap_or_default()
     }
 
-    /// Whether it answered against going on: a denial, an escalation, or an objection to a stop.
+    /// Checks whether the hook held the agent back with a denial, an escalation or an objection to a stop.
     pub fn holds(&self) -> bool {
         matches!((self.outcome(), &*self.event), ("deny" | "escalate", _) | ("text", "stop"))
     }
@@ -80,7 +81,7 @@ impl FromStr for Outcome {
     }
 }
 
-/// An empty list lets all through.
+/// Selects log entries. An entry must match every list, and an empty list matches everything.
 #[derive(Default)]
 pub struct Filter {
     pub sessions: Vec<String>,
@@ -90,30 +91,45 @@ pub struct Filter {
     pub outcomes: Vec<Outcome>,
 }
 
-/// How much of an id a table shows.
+/// The number of characters of an id that a table shows.
 pub const SHORT_ID: usize = 12;
 
-fn any<T>(wanted: &[T], fits: impl Fn(&T) -> bool) -> bool {
+fn empty_or_any<T>(wanted: &[T], fits: impl Fn(&T) -> bool) -> bool {
     wanted.is_empty() || wanted.iter().any(fits)
 }
 
 impl Filter {
     pub fn accepts_call(&self, session: &str, job: &str, hook: &str) -> bool {
-        // A short id such as `s1` must not also stand for `s10`.
+        // A prefix needs at least 8 bytes, so that a short id such as `s1` does not also match `s10`.
         let is_id = |id: &str, given: &str| id == given || given.len() >= 8 && id.starts_with(given);
-        any(&self.sessions, |given| is_id(session, given))
-            && any(&self.jobs, |given| is_id(job, given))
-            && any(&self.hooks, |given| hook == given)
+        empty_or_any(&self.sessions, |given| is_id(session, given))
+            && empty_or_any(&self.jobs, |given| is_id(job, given))
+            && empty_or_any(&self.hooks, |given| hook == given)
     }
 
     pub fn accepts(&self, entry: &Entry) -> bool {
         self.accepts_call(&entry.session, &entry.job, &entry.hook)
-            && any(&self.events, |event| entry.event == event.name())
-            && any(&self.outcomes, |outcome| match outcome {
+            && empty_or_any(&self.events, |event| entry.event == event.name())
+            && empty_or_any(&self.outcomes, |outcome| match outcome {
                 Outcome::Held => entry.holds(),
                 Outcome::Failed => entry.failure.is_some(),
                 Outcome::Object => entry.holds() && entry.event == "stop",
                 Outcome::Exactly(name) => entry.outcome() == *name,
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_matches_by_prefix_only_from_eight_characters() {
+        let accepts = |given: &str, id: &str| {
+            Filter { sessions: vec![given.to_owned()], ..Filter::default() }.accepts_call(id, "job", "hook")
+        };
+        assert!(accepts("s1", "s1"));
+        assert!(!accepts("0123456", "0123456789"));
+        assert!(accepts("01234567", "0123456789"));
     }
 }

@@ -1,4 +1,4 @@
-//! What hooks did, read back from the logs.
+//! Reads the audit log and the recorded events, for `log` and `replay`.
 
 pub mod entry;
 pub mod replay;

@@ -1,4 +1,4 @@
-//! Recorded calls as cases, and another version of a hook on them.
+//! Reads recorded hook calls, turns them into test cases, and replays them on another version of a hook.
 
 use std::{
     collections::BTreeSet,
@@ -13,10 +13,10 @@ use super::entry::{self, Entry, Filter};
 use crate::{
     author::cases::{
         case::{Case, Expected},
-        runner::{Played, Runner, Subject},
+        runner::{HookUnderTest, Runner, StepResult},
     },
     config::entry::HookEntry,
-    pipeline::{dispatch::recording::Record, host::Host},
+    pipeline::{dispatch::recording::CallRecord, host::Host},
     store::{file, home::Home, journal_reader::Reader},
     types::{
         answer::{Answer, AnswerKind, Failure},
@@ -27,7 +27,7 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// An event, a new value and the replies, with room for their escapes.
+/// The longest record that is read. It has room for an event, a new value and the replies, with JSON escapes.
 const LINE_LIMIT: usize = 16 * json::SIZE_LIMIT;
 
 pub struct Records(pub Reader);
@@ -37,9 +37,10 @@ impl Records {
         Reader::open(&home.event_log(), LINE_LIMIT).map(Self)
     }
 
-    pub fn next(&mut self) -> anyhow::Result<Option<Record>> {
+    pub fn next(&mut self) -> anyhow::Result<Option<CallRecord>> {
         loop {
-            // An event may be nested as deep as serde_json goes, and its record is deeper.
+            // An event may reach serde_json's nesting limit, and its record is nested deeper still. So the
+            // line is parsed by `parse` instead of by the reader.
             let Some((serde::de::IgnoredAny, line)) = self.0.next()? else { return Ok(None) };
             match parse(&line) {
                 Some(record) => return Ok(Some(record)),
@@ -49,11 +50,11 @@ impl Records {
     }
 }
 
-pub fn parse(line: &[u8]) -> Option<Record> {
+pub fn parse(line: &[u8]) -> Option<CallRecord> {
     serde_json::from_value(json::parse(str::from_utf8(line).ok()?).ok()?).ok()
 }
 
-/// What a hook response.
+/// A hook's answer or failure, either recorded or replayed.
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Response {
     pub answer: Option<AnswerKind>,
@@ -63,12 +64,12 @@ pub struct Response {
 }
 
 impl Response {
-    pub fn recorded(record: &Record) -> Self {
-        let Record { answer, failure, reason, value, .. } = record;
+    pub fn recorded(record: &CallRecord) -> Self {
+        let CallRecord { answer, failure, reason, value, .. } = record;
         Self { answer: *answer, failure: *failure, reason: reason.clone(), value: value.clone() }
     }
 
-    fn played(played: &Played) -> Self {
+    fn played(played: &StepResult) -> Self {
         let Some(result) = &played.result else {
             return Self { answer: Some(AnswerKind::Allow), failure: None, reason: None, value: None };
         };
@@ -85,21 +86,23 @@ impl Response {
         self.failure.map(Failure::name).or(self.answer.map(AnswerKind::name)).unwrap_or_default()
     }
 
-    /// A failure's detail has addresses and times in it, so only its kind counts.
-    pub fn is_like(&self, other: &Self) -> bool {
+    /// Checks whether two responses are equivalent. Failures are compared only by kind, because their details
+    /// contain addresses and times.
+    pub fn is_equivalent(&self, other: &Self) -> bool {
         self.failure.is_some() && self.failure == other.failure || self == other
     }
 }
 
-/// Whether the hook answered by itself, from no more than the record holds.
-pub fn repeats(record: &Record) -> bool {
+/// Checks whether a call can be replayed: its record is complete, and the hook loaded and did not time out.
+pub fn is_replayable(record: &CallRecord) -> bool {
     !record.partial && !matches!(record.failure, Some(Failure::Unavailable | Failure::Deadline))
 }
 
-/// A case that expects what was answered.
-pub fn case_of(record: &Record) -> Case {
+/// Returns a test case that expects the recorded response.
+pub fn case_of(record: &CallRecord) -> Case {
     let mut given = record.replies.clone();
-    // Only the secrets that stood in the event are of use, and the others' names are nobody's business.
+    // Keep only the secrets that appear in the event. The case does not need the others, and should not
+    // reveal their names.
     let event = serde_json::to_string(&record.event).unwrap_or_default();
     given.secrets.retain(|_, mark| event.contains(&**mark));
     Case {
@@ -122,21 +125,21 @@ pub fn case_of(record: &Record) -> Case {
     }
 }
 
-/// The text of a case file.
-pub fn case_text(record: &Record) -> anyhow::Result<String> {
+/// Returns the TOML text of the case file for a record.
+pub fn case_text(record: &CallRecord) -> anyhow::Result<String> {
     let case = case_of(record);
-    // TOML cannot hold every JSON value.
+    // TOML cannot hold every JSON value, so the expected value is dropped if it does not serialize.
     case.to_toml().or_else(|_| Case { value: None, ..case }.to_toml())
 }
 
 pub struct Replayed {
     pub response: Response,
-    /// Why the answer may not be what a real call would have given.
+    /// The reasons why the response may differ from that of a real call.
     pub notes: Vec<String>,
 }
 
-/// Blocks, as [`Runner`] does.
-pub fn play(host: &Host, runner: &Runner, file: &HookFile, record: &Record) -> anyhow::Result<Replayed> {
+/// Replays a record on `file`. It blocks the thread, as [`Runner`] does.
+pub fn play(host: &Host, runner: &Runner, file: &HookFile, record: &CallRecord) -> anyhow::Result<Replayed> {
     let (case, rules) = (case_of(record), &record.rules);
     let rules = HookEntry {
         matcher: Some(rules.matcher.clone()),
@@ -145,7 +148,7 @@ pub fn play(host: &Host, runner: &Runner, file: &HookFile, record: &Record) -> a
         memory: rules.memory.map(Size),
         ..HookEntry::default()
     };
-    let subject = runner.wait_for(Subject::wasm(host, file.clone(), &[&case], rules))?;
+    let subject = runner.wait_for(HookUnderTest::wasm(host, file.clone(), &[&case], rules))?;
     let played = match runner.play(&subject, &case).map(|mut steps| steps.pop()) {
         Ok(Some(played)) => played,
         Ok(None) => anyhow::bail!("the record {} has no event", record.id),
@@ -172,7 +175,7 @@ pub fn last_job(home: &Home, filter: &Filter) -> anyhow::Result<(Vec<Entry>, u64
     while let Some((entry, _)) = reader.next::<Entry>()? {
         last = Some(entry).filter(|entry| filter.accepts(entry)).or(last);
     }
-    let skipped = reader.skipped_in_all();
+    let skipped = reader.total_skipped();
     let Some(last) = last else { return Ok((Vec::new(), skipped)) };
     let (mut reader, mut calls) = (entry::reader(home)?, Vec::new());
     while let Some((entry, _)) = reader.next::<Entry>()? {
@@ -183,31 +186,32 @@ pub fn last_job(home: &Home, filter: &Filter) -> anyhow::Result<(Vec<Entry>, u64
     Ok((calls, skipped))
 }
 
-/// Returns the names of the hooks whose records are replayed. `file` stands for the hooks that had its
-/// name, or for the only hook that was recorded.
+/// Returns the names of the hooks whose records are replayed. With `file`, these are the hooks that had its
+/// name, or else the only hook that was recorded.
 pub fn hook_names(home: &Home, filter: &Filter, file: Option<&HookFile>) -> anyhow::Result<BTreeSet<String>> {
-    let (mut records, mut all, mut own) = (Records::open(home)?, BTreeSet::new(), BTreeSet::new());
+    let (mut records, mut all, mut matching) = (Records::open(home)?, BTreeSet::new(), BTreeSet::new());
     let name = file.map(|file| file.manifest.name.to_string());
     while let Some(record) = records.next()? {
         if filter.accepts_call(&record.session, &record.job, &record.hook) {
             if name.as_ref().is_none_or(|name| *name == record.hook) || name == record.own_name {
-                own.insert(record.hook.clone());
+                matching.insert(record.hook.clone());
             }
             all.insert(record.hook);
         }
     }
     ensure!(!all.is_empty(), "there is no such record: {TURN_ON}");
     ensure!(
-        !own.is_empty() || all.len() == 1,
+        !matching.is_empty() || all.len() == 1,
         "no record is of `{}`; say with --name which hook it is a version of: {}",
         name.unwrap_or_default(),
         Vec::from_iter(all).join(", ")
     );
-    Ok(if own.is_empty() { all } else { own })
+    Ok(if matching.is_empty() { all } else { matching })
 }
 
-/// `None` if the case is there already: it may have been edited since.
-pub fn save_case(dir: &Path, record: &Record) -> anyhow::Result<Option<PathBuf>> {
+/// Saves a record as a case in `dir`, and returns its path. Returns `None` without overwriting if the file
+/// exists, because it may have been edited.
+pub fn save_case(dir: &Path, record: &CallRecord) -> anyhow::Result<Option<PathBuf>> {
     let name = |text: &str| Name::lossy(text);
     let path = dir.join(format!("{}-{}-{}.toml", name(&record.hook), record.kind, name(&record.id)));
     if path.exists() {

@@ -1,4 +1,5 @@
-//! Each hook's calls in sum. A call costs 16 bytes here, and rotation bounds their number.
+//! Computes each hook's statistics from the audit log. Each call takes 16 bytes of memory here, and log
+//! rotation limits the number of calls.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +26,7 @@ pub struct Row {
     pub failures: u64,
     pub median_micros: Option<u64>,
     pub worst_micros: Option<u64>,
-    /// `None` for a hook that burns none.
+    /// The median fuel, or `None` for a hook that uses no fuel, such as an MCP hook.
     pub median_fuel: Option<u64>,
     pub worst_fuel: Option<u64>,
 }

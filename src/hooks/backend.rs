@@ -1,4 +1,4 @@
-//! The closed list of back ends.
+//! Defines the `Backend` enum, which forwards each `HookBackend` method to the hook's back end.
 
 use super::{
     broken::BrokenHook,

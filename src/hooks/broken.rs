@@ -1,4 +1,4 @@
-//! The back end of a hook that cannot load. Every call of it fails as `unavailable`.
+//! Implements the back end of a hook that cannot load. Every call fails as `unavailable`.
 
 use super::{
     context::LoadContext,

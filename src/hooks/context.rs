@@ -1,4 +1,5 @@
-//! What loading a hook needs: where configs and stores are, and the Wasm runtime.
+//! Defines `LoadContext`, which holds what loading a hook needs: the location of configs and stores, and the
+//! Wasm runtime.
 
 use std::{
     path::{Path, PathBuf},
@@ -41,7 +42,7 @@ impl LoadContext {
 
 /// The folders that a job works in.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct JobDirs<'a> {
     pub workspace: &'a Path,
     /// The configs of these folders and of their parents apply.
     pub dirs: &'a [&'a Path],

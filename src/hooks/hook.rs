@@ -1,4 +1,4 @@
-//! A hook as a job runs it: its entry and its manifest, settled into one set of rules.
+//! Defines `Hook`, which merges a config entry and a manifest into the rules by which a job runs the hook.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
@@ -34,9 +34,10 @@ const DECISION_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Hook {
     pub name: Name,
-    /// The config that it is in, or how else it came.
+    /// The path of the hook's config, or `--hook`. It is empty for a hook that has neither origin.
     pub origin: String,
-    /// `None` for an MCP server whose list of tools says which events it takes.
+    /// The events that the hook takes. It is `None` if only the back end can tell, as an MCP server does by
+    /// its list of tools.
     pub events: Option<Vec<EventKind>>,
     pub matcher: Match,
     pub timeout: Option<Duration>,
@@ -44,18 +45,19 @@ pub struct Hook {
     pub escalate_only: bool,
     pub monitor: bool,
     pub config: Value,
-    /// What its entry said, for its records.
+    /// The rules as the config entry states them, which are recorded for `replay`.
     pub stated: Rules,
-    /// Whether it is told where secrets stand.
-    pub scans: bool,
-    /// Why it asks a model, if it may.
+    /// Whether the hook is given the positions of known secrets in the event.
+    pub sees_secrets: bool,
+    /// The hook's stated purpose for using a model, or `None` if it may not use one.
     pub purpose: Option<String>,
     pub model: ModelTable,
     pub pins: Vec<Pin>,
     pub backend: Backend,
 }
 
-/// What the operator said. What the manifest said is left to the version that is replayed.
+/// The rules that a config entry sets. The manifest's defaults are left out, so that a replay takes them from
+/// the version of the hook that it runs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Rules {
     pub config: Map<String, Value>,
@@ -68,7 +70,7 @@ pub struct Rules {
 }
 
 impl Hook {
-    /// The rules that an entry states by itself.
+    /// Creates a hook from the entry alone, without the defaults of a manifest.
     pub(super) fn new(name: Name, entry: &HookEntry, backend: Backend) -> Self {
         let escalate_only = entry.decisions.is_some();
         Self {
@@ -93,7 +95,7 @@ impl Hook {
                 fuel: entry.fuel,
                 memory: entry.memory.map(|size| size.0),
             },
-            scans: entry.scan.as_ref().is_some_and(|scan| !scan.is_empty()),
+            sees_secrets: entry.scan.as_ref().is_some_and(|scan| !scan.is_empty()),
             purpose: entry.uses_model.as_ref().map(|uses| uses.purpose.clone()),
             model: ModelTable::default(),
             pins: Vec::new(),
@@ -101,7 +103,8 @@ impl Hook {
         }
     }
 
-    /// Fills in what the entry left to the manifest.
+    /// Applies the manifest's events and matcher where the entry sets none, and its escalate-only
+    /// restriction.
     pub(super) fn apply_manifest(&mut self, manifest: &Manifest) {
         self.events.get_or_insert_with(|| manifest.events.clone());
         self.matcher = self.matcher.over(&manifest.matcher);
@@ -129,11 +132,11 @@ impl Hook {
         )
     }
 
-    /// Like [`Self::new`], but also applies the back end's manifest and grants, and checks the entry against them.
+    /// Creates a hook, applies the back end's manifest and grants, and checks the entry against them.
     pub(super) fn checked(name: Name, entry: &HookEntry, backend: Backend) -> Result<Self, ValidationError> {
         let mut hook = Self::new(name, entry, backend);
         if let Some(GrantState { grants, .. }) = hook.backend.grants() {
-            (hook.scans, hook.purpose) = (grants.secrets, grants.model.clone());
+            (hook.sees_secrets, hook.purpose) = (grants.secrets, grants.model.clone());
         }
         if let Some(manifest) = hook.backend.file().map(|file| file.manifest.clone()) {
             hook.apply_manifest(&manifest);
@@ -164,12 +167,13 @@ impl Hook {
         Ok(())
     }
 
-    /// Whether it is called for this event, as far as can be told without starting it.
+    /// Checks whether the hook may be called for this event, as far as is known without starting it.
     pub fn may_take(&self, event: &Event) -> bool {
         self.events.as_ref().is_none_or(|events| events.contains(&event.kind)) && self.matcher.accepts(event)
     }
 
-    /// Whether the hook is called for this kind of event, once it is ready.
+    /// Checks whether the hook is called for this kind of event. The result is final only once the hook is
+    /// ready.
     pub fn takes(&self, kind: EventKind) -> bool {
         if let Some(events) = &self.events {
             return events.contains(&kind);
@@ -181,7 +185,7 @@ impl Hook {
         }
     }
 
-    /// Like [`Self::takes`], but also true if only starting the hook could tell.
+    /// Checks the same as [`Self::takes`], but also returns true if only starting the hook could tell.
     pub fn could_take(&self, kind: EventKind) -> bool {
         let is_undecided = self.events.is_none() && self.backend.takes(kind) == Takes::AfterStart;
         self.takes(kind) || is_undecided && !kind.must_be_named()
@@ -194,9 +198,10 @@ impl Hook {
     }
 
     pub fn time_limit(&self, kind: EventKind, lifecycle_default: Duration) -> Duration {
-        match kind.is_lifecycle() {
-            true => self.timeout.unwrap_or(lifecycle_default),
-            false => self.timeout.unwrap_or(DECISION_TIMEOUT).min(DECISION_TIMEOUT_LIMIT),
+        if kind.is_lifecycle() {
+            self.timeout.unwrap_or(lifecycle_default)
+        } else {
+            self.timeout.unwrap_or(DECISION_TIMEOUT).min(DECISION_TIMEOUT_LIMIT)
         }
     }
 
@@ -205,7 +210,8 @@ impl Hook {
     }
 }
 
-/// A hook that has never loaded may be a guard, so it holds tool calls; the job itself goes on.
+/// Checks whether a hook whose events are unknown is presumed to take this one. Such a hook may be a guard,
+/// so its failure blocks tool calls, but it must not block the prompt or the answer.
 fn is_presumed(kind: EventKind) -> bool {
     kind == EventKind::PreToolCall || kind.is_lifecycle()
 }

@@ -1,4 +1,4 @@
-//! What every back end implements, and the request and response of one call.
+//! Defines the `HookBackend` trait, and the request and response of one call.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -25,29 +25,30 @@ pub trait HookBackend {
     /// Compiles or starts the hook, unless that has been done.
     async fn ready(&self, context: &LoadContext) -> Result<(), String>;
 
-    /// Whether the hook takes this event, for an entry and a manifest that name no events.
+    /// Reports whether the hook takes this event. It is used only if neither entry nor manifest names the
+    /// events.
     fn takes(&self, kind: EventKind) -> Takes;
 
     async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault>;
 
     fn describe(&self) -> Description<'_>;
 
-    /// The file that `trust` stores a copy of, and whose manifest gives the hook's defaults.
+    /// Returns the file that `trust` stores a copy of, and whose manifest gives the hook's defaults.
     fn file(&self) -> Option<&HookFile>;
 
-    /// The hook's grants, if it has no rights but those.
+    /// Returns the hook's grants, or `None` if the back end does not confine hooks to grants.
     fn grants(&self) -> Option<GrantState<'_>>;
 
-    /// The command line of each program that the hook can start.
+    /// Returns the command line of each program that the hook can start.
     fn argvs(&self) -> Vec<&[String]>;
 
-    /// Whether the hook may replace an event's value.
+    /// Checks whether the hook may replace an event's value.
     fn may_modify(&self) -> bool;
 
-    /// Whether the hook is sandboxed.
+    /// Checks whether the hook is sandboxed.
     fn is_caged(&self) -> bool;
 
-    /// Whether the hook reads Tokio's clock, so that a test can run it in paused time.
+    /// Checks whether the hook reads Tokio's clock, so that a test can run it in paused time.
     fn has_virtual_clock(&self) -> bool;
 }
 
@@ -69,7 +70,7 @@ pub struct Description<'a> {
     pub kind: Option<&'static str>,
     /// The file or command line that runs.
     pub source: String,
-    /// What to call `source`, such as "file".
+    /// The label for `source`, such as "file".
     pub source_label: &'static str,
     /// The variables that the hook's process inherits.
     pub inherited_env: &'a [String],

@@ -1,4 +1,4 @@
-//! Making a hook of each entry: finding the bytes that it may run, and naming it.
+//! Turns each config entry into a `Hook` with a back end and a unique name.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +11,7 @@ use anyhow::anyhow;
 use super::{
     backend::Backend,
     broken::BrokenHook,
-    context::{LoadContext, Site},
+    context::{JobDirs, LoadContext},
     hook::Hook,
     mcp,
     wasm::WasmHook,
@@ -25,10 +25,10 @@ use crate::{
 
 pub struct Loader<'a> {
     pub context: &'a LoadContext,
-    pub site: Site<'a>,
+    pub site: JobDirs<'a>,
     /// The hooks of the session's previous job.
     pub earlier: &'a [Arc<Hook>],
-    /// Files that are being reviewed, and are not stored yet.
+    /// The hook files under review, which have not been stored yet.
     pub under_review: Option<&'a BTreeMap<Name, HookFile>>,
     pub names: BTreeSet<Name>,
     pub hooks: Vec<Arc<Hook>>,
@@ -36,12 +36,13 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(context: &'a LoadContext, site: Site<'a>) -> Self {
+    pub fn new(context: &'a LoadContext, site: JobDirs<'a>) -> Self {
         let (names, hooks, notices) = Default::default();
         Self { context, site, earlier: &[], under_review: None, names, hooks, notices }
     }
 
-    /// Names tell hooks apart in messages and in the log, so a later one never takes an earlier one's.
+    /// Reserves a unique name, adding a number if `wanted` is taken. Messages and the log identify hooks by
+    /// name, so a later hook never takes an earlier hook's name.
     pub fn claim(&mut self, wanted: Name) -> Name {
         let (mut name, mut number) = (wanted.clone(), 1);
         while !self.names.insert(name.clone()) {
@@ -90,16 +91,19 @@ impl<'a> Loader<'a> {
         let mut entry = entry.clone();
         if place.is_none() {
             let (mut offer, asks) = (entry.grant.take().unwrap_or_default(), &file.manifest.grants);
-            // One `--grant` goes to every `--hook`, and each takes the commands that it names.
+            // The same `--grant` applies to every `--hook`, so each hook keeps only the commands that it asks
+            // for.
             offer.commands.retain(|name, _| asks.commands.contains_key(name));
             entry.grant = Some(if self.context.accept_grants { offer.accepting(asks) } else { offer });
             entry.name = Some(file.manifest.name.clone());
         }
         let name = entry.name();
-        // A project that names the user's hook must not get at its state or its runs.
+        // The project's path is part of the identity, so that a project which reuses the name and source of a
+        // user's hook cannot reach that hook's state or background runs.
         let project = if in_project { base.as_os_str().as_encoded_bytes() } else { &[] };
         let identity = digest::key(&[name.as_bytes(), source.to_string().as_bytes(), project]);
-        // A package of a larger checkout runs its commands in its own folder.
+        // A project config inside the workspace, such as that of a monorepo package, runs its commands in its
+        // own folder.
         let dir = Some(base).filter(|base| in_project && base.starts_with(self.site.workspace));
         let backend = Backend::Wasm(Box::new(WasmHook::new(&entry, file, identity, base, dir)));
         Hook::checked(name, &entry, backend).map_err(|error| match place {
@@ -112,20 +116,23 @@ impl<'a> Loader<'a> {
         })
     }
 
-    /// A hook that cannot load still fails for the events that it is known, or likely, to take.
+    /// Creates the placeholder for a hook that cannot load. It fails on the events that the real hook is
+    /// known or presumed to take.
     fn broken(&self, entry: &HookEntry, place: Place<'_>, source: &Source, error: &anyhow::Error) -> Hook {
         let mut hook =
             Hook::new(entry.name(), entry, Backend::Broken(BrokenHook { error: format!("{error:#}") }));
         match wasm_file::last_manifest(&self.context.home, entry, place, source) {
             Some(manifest) => hook.apply_manifest(&manifest),
-            // It has never loaded, and whoever named it on the command line has been told.
+            // This `--hook` has never loaded, and the user who named it gets the error, so it need not block
+            // tool calls.
             None if place.is_none() => hook.events = Some(vec![EventKind::Stop, EventKind::PostCompact]),
             None => {}
         }
         hook
     }
 
-    /// A server keeps running from job to job, unless its entry or a pinned file has changed.
+    /// Creates an MCP hook. It reuses the previous job's server, unless the entry or a pinned file has
+    /// changed.
     fn mcp(&self, entry: &HookEntry, dir: &Path, origin: &str, pins: &[Pin]) -> Hook {
         let name = entry.name();
         let earlier = self.earlier.iter().find_map(|hook| match &hook.backend {

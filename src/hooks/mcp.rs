@@ -1,4 +1,4 @@
-//! The back end that calls the tools of a stdio MCP server.
+//! Implements the back end that calls the tools of a stdio MCP server.
 
 use std::path::Path;
 
@@ -18,7 +18,7 @@ use crate::{
 /// Makes the hook of an `mcp` entry in `dir`. It reuses the server of `earlier` if that has the same command.
 pub fn load(entry: &HookEntry, dir: &Path, earlier: Option<&McpHook>) -> McpHook {
     let launch = Launch {
-        argv: grant::anchored(entry.mcp.as_deref().unwrap_or_default(), dir),
+        argv: grant::resolve_program(entry.mcp.as_deref().unwrap_or_default(), dir),
         dir: real_path(dir),
         inherited: entry.env.clone().unwrap_or_default(),
         set: Vec::new(),
@@ -54,7 +54,7 @@ impl HookBackend for McpHook {
         let meta = [("oz0/secrets", secrets), ("oz0/model", pass)];
         let meta = meta.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let fields = event.fields.clone().into_iter().chain(own_fields).collect();
-        // The future is large, and would otherwise grow that of every Wasm call too.
+        // This future is large. Unboxed, it would also enlarge the future of every Wasm call.
         Ok(Box::pin(self.call_tool(event, Value::Object(fields), meta, time_limit)).await.into())
     }
 

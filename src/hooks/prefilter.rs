@@ -1,7 +1,8 @@
-//! Telling which entries cannot take a tool call, without session_options their files.
+//! Finds the config entries that cannot take a given tool call, without opening their files.
 //!
-//! What a manifest takes follows from the hook's bytes, so it is remembered by them: in one file
-//! for all the hooks of a place. An entry that is not known there is opened.
+//! The events and matcher of a manifest depend only on the hook's bytes, so they are cached by the file's
+//! digest or stamp. There is one cache file for each list of configs. An entry that is not in the cache is
+//! opened, unless the entry itself rules the call out.
 
 use std::{
     collections::HashMap,
@@ -27,7 +28,7 @@ use crate::{
     wasm::builtin,
 };
 
-/// The only event that a job will get.
+/// The tool call that will be a job's only event.
 #[derive(Clone, Copy)]
 pub struct OneCall<'a> {
     pub event: &'a Event,
@@ -35,31 +36,31 @@ pub struct OneCall<'a> {
     pub cwd: &'a Path,
 }
 
-/// The bytes that an entry would run.
+/// The cache key that identifies the file that an entry would run.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-enum Bytes {
+enum FileKey {
     Pinned(Digest),
     OnDisk(Stamp),
 }
 
-/// What a manifest takes.
+/// The events and the matcher of a manifest.
 #[derive(Serialize, Deserialize)]
 struct Scope(Vec<EventKind>, Match);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fit {
     Takes,
-    /// Only if a hook changes the call, and with it its actions.
+    /// The entry matches only if another hook changes the call's arguments, and so its actions.
     AfterChange,
     Never,
 }
 
 pub struct Prefilter {
     path: PathBuf,
-    known: HashMap<Bytes, Scope>,
-    has_learnt: bool,
-    /// For each entry of each layer.
-    entries: Vec<Vec<(Option<Bytes>, Fit)>>,
+    cache: HashMap<FileKey, Scope>,
+    is_dirty: bool,
+    /// The cache key and the fit of each entry, indexed by layer and then by entry.
+    entries: Vec<Vec<(Option<FileKey>, Fit)>>,
     call_may_change: bool,
 }
 
@@ -68,64 +69,64 @@ impl Prefilter {
         let paths: Vec<&[u8]> =
             layers.iter().map(|layer| layer.path.as_os_str().as_encoded_bytes()).collect();
         let path = context.home.cache("scopes").join(digest::key(&paths) + ".json");
-        let stored: Vec<(Bytes, Scope)> = file::load(&path).ok().flatten().unwrap_or_default();
-        let (known, outline) = (HashMap::from_iter(stored), call.outline(settings));
+        let stored: Vec<(FileKey, Scope)> = file::load(&path).ok().flatten().unwrap_or_default();
+        let (cache, match_fields) = (HashMap::from_iter(stored), call.match_fields(settings));
         let mut call_may_change = !context.extra.is_empty();
-        let mut sift = |layer: &Layer, index, entry: &HookEntry| {
-            let bytes = bytes_of(layer, index, entry);
-            let fit = fit(entry, bytes.and_then(|bytes| known.get(&bytes)), &outline);
+        let mut classify = |layer: &Layer, index, entry: &HookEntry| {
+            let key = file_key(layer, index, entry);
+            let fit = fit(entry, key.and_then(|key| cache.get(&key)), &match_fields);
             let may_modify = entry.mcp.is_some() || entry.grant.as_ref().is_some_and(|grant| grant.modify);
             call_may_change |= may_modify && fit == Fit::Takes;
-            (bytes, fit)
+            (key, fit)
         };
         let entries = layers.iter().map(|layer| {
-            layer.file.hooks.iter().enumerate().map(|(index, entry)| sift(layer, index, entry)).collect()
+            layer.file.hooks.iter().enumerate().map(|(index, entry)| classify(layer, index, entry)).collect()
         });
-        Self { entries: entries.collect(), path, known, has_learnt: false, call_may_change }
+        Self { entries: entries.collect(), path, cache, is_dirty: false, call_may_change }
     }
 
-    pub fn lets_through(&self, depth: usize, index: usize) -> bool {
+    pub fn must_load(&self, depth: usize, index: usize) -> bool {
         let (_, fit) = self.entries[depth][index];
         fit == Fit::Takes || fit == Fit::AfterChange && self.call_may_change
     }
 
-    /// Takes note of the hook that an entry proved to be.
+    /// Caches the events and matcher of the hook that an entry loaded as.
     pub fn learn(&mut self, depth: usize, index: usize, hook: &Hook) {
-        let ((Some(bytes), _), Some(file)) = (self.entries[depth][index], hook.backend.file()) else {
+        let ((Some(key), _), Some(file)) = (self.entries[depth][index], hook.backend.file()) else {
             return;
         };
-        self.known.entry(bytes).or_insert_with(|| {
-            self.has_learnt = true;
+        self.cache.entry(key).or_insert_with(|| {
+            self.is_dirty = true;
             Scope(file.manifest.events.clone(), file.manifest.matcher.clone())
         });
     }
 
     pub fn save(mut self) {
-        if self.has_learnt {
-            let in_use = self.entries.iter().flatten().filter_map(|(bytes, _)| *bytes);
-            let kept: Vec<_> = in_use.filter_map(|bytes| self.known.remove_entry(&bytes)).collect();
-            // Without it the next call is only slower.
+        if self.is_dirty {
+            let in_use = self.entries.iter().flatten().filter_map(|(key, _)| *key);
+            let kept: Vec<_> = in_use.filter_map(|key| self.cache.remove_entry(&key)).collect();
+            // A failed write only makes the next call slower.
             let _ = file::save_quickly(&self.path, &kept);
         }
     }
 }
 
 impl OneCall<'_> {
-    /// The event, with only the fields that `match` looks at.
-    fn outline(self, settings: &Settings) -> Event {
+    /// Returns a copy of the event with only the fields that `match` looks at.
+    fn match_fields(self, settings: &Settings) -> Event {
         let (tool, base) = (self.event.text("tool"), Base { cwd: self.cwd, home: &home::user_dir() });
         let actions = action::of_call(tool, self.event.get("arguments"), base, &settings.mappings);
-        let outline = Event::new(self.event.kind, Value::Null).with("tool", tool.into());
-        outline.with("agent", self.agent.into()).with("actions", actions.into())
+        let match_fields = Event::new(self.event.kind, Value::Null).with("tool", tool.into());
+        match_fields.with("agent", self.agent.into()).with("actions", actions.into())
     }
 }
 
-fn bytes_of(layer: &Layer, index: usize, entry: &HookEntry) -> Option<Bytes> {
+fn file_key(layer: &Layer, index: usize, entry: &HookEntry) -> Option<FileKey> {
     let source = Source::parse(entry.source.as_ref()?, layer.dir());
     match (accepted_digest(entry, Some((layer, index)), &source), &source) {
-        (Some(digest), _) => Some(Bytes::Pinned(digest)),
-        (None, Source::Builtin(name)) => Some(Bytes::Pinned(builtin::find(name).ok()?.digest)),
-        (None, Source::File(path)) => Stamp::settled(&fs::metadata(path).ok()?).map(Bytes::OnDisk),
+        (Some(digest), _) => Some(FileKey::Pinned(digest)),
+        (None, Source::Builtin(name)) => Some(FileKey::Pinned(builtin::find(name).ok()?.digest)),
+        (None, Source::File(path)) => Stamp::if_stable(&fs::metadata(path).ok()?).map(FileKey::OnDisk),
         (None, Source::Remote(_)) => None,
     }
 }
@@ -138,9 +139,11 @@ fn fit(entry: &HookEntry, scope: Option<&Scope>, event: &Event) -> Fit {
     let all = Match::default();
     let matcher =
         entry.matcher.as_ref().unwrap_or(&all).over(scope.map_or(&all, |Scope(_, matcher)| matcher));
-    match matcher.accepts(event) {
-        true => Fit::Takes,
-        false if (Match { actions: None, ..matcher }).accepts(event) => Fit::AfterChange,
-        false => Fit::Never,
+    if matcher.accepts(event) {
+        Fit::Takes
+    } else if (Match { actions: None, ..matcher }).accepts(event) {
+        Fit::AfterChange
+    } else {
+        Fit::Never
     }
 }

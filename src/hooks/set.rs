@@ -1,11 +1,11 @@
-//! The hooks and settings that apply to one job, read from the configs at its start.
+//! Builds the `HookSet` of a job: the hooks and settings that the configs specify when the job starts.
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
     backend::Backend,
     broken::BrokenHook,
-    context::{LoadContext, Site},
+    context::{JobDirs, LoadContext},
     hook::Hook,
     loader::Loader,
     prefilter::{OneCall, Prefilter},
@@ -25,17 +25,18 @@ use crate::{
 pub struct HookSet {
     pub hooks: Vec<Arc<Hook>>,
     pub settings: Settings,
-    /// What the person should know: a file is not trusted, or has changed; hooks are paused.
+    /// Notices for the person, for example that a file is untrusted or has changed, or that hooks are paused.
     pub notices: Vec<String>,
-    /// Configs that cannot be read, each with whether its last good text runs in its place.
+    /// The error of each unreadable config, and whether its last good version is used instead.
     pub errors: Vec<(String, bool)>,
 }
 
 impl HookSet {
-    /// MCP servers of `earlier` whose entries have not changed keep running.
+    /// Reads the configs and loads their hooks, or none during a pause. The MCP servers of the `earlier`
+    /// hooks keep running if their entries have not changed.
     pub fn read(
         context: &LoadContext,
-        site: Site<'_>,
+        site: JobDirs<'_>,
         earlier: &[Arc<Hook>],
         only: Option<OneCall<'_>>,
     ) -> Self {
@@ -49,7 +50,7 @@ impl HookSet {
         hook_set
     }
 
-    pub fn of(context: &LoadContext, found: Layers, site: Site<'_>) -> Self {
+    pub fn of(context: &LoadContext, found: Layers, site: JobDirs<'_>) -> Self {
         Self::build(Loader::new(context, site), found, None)
     }
 
@@ -58,17 +59,17 @@ impl HookSet {
         Self::of(
             context,
             context.layers(&[dir]),
-            Site { workspace: &workspace_of(&context.home, dir), dirs: &[dir] },
+            JobDirs { workspace: &workspace_of(&context.home, dir), dirs: &[dir] },
         )
     }
 
-    /// What one config would run, to be shown.
+    /// Returns the hooks that a single config would run, so that the person can review them.
     pub fn for_review(
         context: &LoadContext,
         layer: Arc<Layer>,
         under_review: &BTreeMap<Name, HookFile>,
     ) -> Self {
-        let site = Site { workspace: &workspace_of(&context.home, layer.dir()), dirs: &[] };
+        let site = JobDirs { workspace: &workspace_of(&context.home, layer.dir()), dirs: &[] };
         let found = Layers { layers: vec![layer], ..Layers::default() };
         Self::build(Loader { under_review: Some(under_review), ..Loader::new(context, site) }, found, None)
     }
@@ -81,12 +82,13 @@ impl HookSet {
         if broken.iter().any(|broken| !broken.replaced) {
             loader.push(unreadable_config());
         }
-        // A project cannot choose the model that judges for the user's hooks.
+        // The first `[model]` table wins, and applies only from its own layer on, so that a project cannot
+        // choose the model for the user's hooks.
         let mut model: Option<&ModelTable> = None;
         for (depth, layer) in layers.iter().enumerate() {
             model = model.or(layer.file.model.as_ref());
             for (index, entry) in layer.file.hooks.iter().enumerate() {
-                if prefilter.as_ref().is_some_and(|prefilter| !prefilter.lets_through(depth, index)) {
+                if prefilter.as_ref().is_some_and(|prefilter| !prefilter.must_load(depth, index)) {
                     loader.claim(entry.name());
                     continue;
                 }
@@ -109,7 +111,7 @@ impl HookSet {
         Self { hooks, settings, notices, errors }
     }
 
-    /// Every config that cannot be read, and every Wasm hook whose file cannot be.
+    /// Returns the errors of all unreadable configs, and of all Wasm hooks that cannot load.
     pub fn load_errors(&self) -> Vec<String> {
         let configured = self.hooks.iter().filter(|hook| !hook.origin.is_empty());
         let broken = configured.filter_map(|hook| hook.backend.describe().error.map(str::to_owned));
@@ -117,7 +119,8 @@ impl HookSet {
     }
 }
 
-/// Stands in for the guards that a config may have held.
+/// Returns a hook that escalates every tool call, in place of the guards that an unreadable config may
+/// contain.
 fn unreadable_config() -> Hook {
     let entry = HookEntry {
         events: Some(vec![EventKind::PreToolCall]),
@@ -128,7 +131,7 @@ fn unreadable_config() -> Hook {
     Hook::new(Name::lossy("config"), &entry, Backend::Broken(BrokenHook { error: why.to_owned() }))
 }
 
-/// A notice for each command of `--grant` that none of the hooks given with it names.
+/// Returns a notice for each command in `--grant` that no `--hook` asks for.
 fn unclaimed_commands(entries: &[HookEntry], hooks: &[Arc<Hook>]) -> Vec<String> {
     let asks = hooks.iter().filter_map(|hook| Some(hook.backend.grants()?.asks.commands.keys()));
     let asked: Vec<&str> = asks.flatten().map(|name| &**name).collect();

@@ -1,4 +1,4 @@
-//! The back end that runs a WebAssembly component.
+//! Implements the back end that runs a WebAssembly component.
 
 use std::{path::Path, sync::Arc};
 
@@ -29,17 +29,18 @@ pub struct WasmHook {
     grants: Arc<Grants>,
     fuel: u64,
     memory: u64,
-    /// Stands for the hook in the names of its stores.
+    /// The key that identifies the hook in the names of its stores.
     identity: Arc<str>,
     program: OnceCell<Result<Arc<Program>, String>>,
 }
 
 impl WasmHook {
-    /// A relative program lies below `base`, and commands run in `dir`.
+    /// Creates the back end. A command's relative program path is resolved against `base`, and commands run
+    /// in `dir`.
     pub fn new(entry: &HookEntry, file: HookFile, identity: String, base: &Path, dir: Option<&Path>) -> Self {
         let offer = entry.grant.clone().unwrap_or_default();
         Self {
-            grants: Arc::new(Grants::agreed(&file.manifest.grants, &offer, base, dir)),
+            grants: Arc::new(Grants::intersect(&file.manifest.grants, &offer, base, dir)),
             fuel: entry.fuel.unwrap_or(DEFAULT_FUEL),
             memory: entry.memory.map_or(DEFAULT_MEMORY, |size| size.0),
             identity: identity.into(),

@@ -9,20 +9,22 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// A config, and the place of an entry in it. `None` for a hook that was given beside the config.
+/// The config of an entry and the entry's index in it, or `None` for a hook from `--hook`.
 pub type Place<'a> = Option<(&'a Layer, usize)>;
 
-/// What `trust` or the lock holds an entry to. A bundled hook is the one in this binary.
+/// Returns the digest that `trust` or the lock file requires of the entry's file. A bundled hook has none,
+/// because it is part of this binary.
 pub fn accepted_digest(entry: &HookEntry, place: Place<'_>, source: &Source) -> Option<Digest> {
     let (layer, _) = place.filter(|_| !matches!(source, Source::Builtin(_)))?;
     match layer.trusted() {
-        // A record with no digest must match no file.
+        // A trust record without a digest must match no file, so it gets the all-zero digest.
         Some(hooks) => Some(hooks.get(&entry.name()).and_then(|hook| hook.digest).unwrap_or(Digest([0; 32]))),
         None => layer.lock.pin_of(entry).map(|pin| pin.digest),
     }
 }
 
-/// The bytes that an entry stands for. Where a digest was accepted, no others will do.
+/// Opens the file that an entry runs. If a digest was trusted or pinned, only a file with that digest is
+/// used.
 pub fn open(
     home: &Home,
     entry: &HookEntry,
@@ -75,7 +77,7 @@ pub fn open(
 /// Returns the manifest of a file that no longer opens, if the cache remembers it.
 pub fn last_manifest(home: &Home, entry: &HookEntry, place: Place<'_>, source: &Source) -> Option<Manifest> {
     if let Some(accepted) = accepted_digest(entry, place, source) {
-        // Bytes that nobody accepted must not decide which events are held.
+        // A file that nobody trusted or pinned must not decide which events are blocked.
         let (digest, manifest) = HookFile::last_known(home, &Source::File(trust::blob_path(home, accepted)))?;
         return (digest == accepted).then_some(manifest);
     }

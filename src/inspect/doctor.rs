@@ -34,17 +34,17 @@ keywords! {
 
 #[derive(Serialize)]
 pub struct Finding {
-    /// `hooks`, or an agent's name.
+    /// The subject of the finding: `hooks`, or an agent's name.
     pub about: &'static str,
     pub level: Level,
     pub text: String,
     pub fix: Option<String>,
 }
 
-struct Checkup<'a> {
+struct Checker<'a> {
     context: &'a LoadContext,
     hook_set: HookSet,
-    /// By agent and hook.
+    /// The time of the last call in the audit log, keyed by agent name and hook name.
     last_fired: HashMap<(String, String), String>,
     findings: Vec<Finding>,
 }
@@ -60,22 +60,22 @@ pub struct Selection {
 pub async fn run(context: &LoadContext, selection: Selection) -> anyhow::Result<Vec<Finding>> {
     let cwd = std::env::current_dir()?;
     let (hook_set, workspace) = (HookSet::in_folder(context, &cwd), workspace_of(&context.home, &cwd));
-    let mut checkup =
-        Checkup { context, hook_set, last_fired: last_fired(&context.home), findings: Vec::new() };
-    checkup.hooks().await;
+    let mut checker =
+        Checker { context, hook_set, last_fired: last_fired(&context.home), findings: Vec::new() };
+    checker.check_hooks().await;
     let places = [selection.user.then_some(None), selection.project.then(|| Some(workspace.clone()))];
     for &agent in Agent::ALL.iter().filter(|agent| selection.agent.is_none_or(|only| only == **agent)) {
         let mut targets: Vec<Target> =
             places.iter().flatten().map(|project| Target::new(agent, project.clone())).collect();
         targets.dedup_by(|a, b| a.path == b.path);
         if selection.agent.is_some() || is_found(agent, &targets) {
-            checkup.agent(agent, &targets);
+            checker.check_agent(agent, &targets);
         }
     }
     if selection.agent.is_none() {
-        checkup.buzz(&workspace);
+        checker.check_buzz(&workspace);
     }
-    Ok(checkup.findings)
+    Ok(checker.findings)
 }
 
 fn is_found(agent: Agent, targets: &[Target]) -> bool {
@@ -90,12 +90,12 @@ fn last_fired(home: &Home) -> HashMap<(String, String), String> {
     calls.map(|(call, _)| ((call.agent, call.hook), call.time)).collect()
 }
 
-impl Checkup<'_> {
+impl Checker<'_> {
     fn add(&mut self, about: &'static str, level: Level, text: String, fix: Option<String>) {
         self.findings.push(Finding { about, level, text, fix });
     }
 
-    async fn hooks(&mut self) {
+    async fn check_hooks(&mut self) {
         let mut add = |level, text, fix: &str| {
             self.findings.push(Finding {
                 about: "hooks",
@@ -107,11 +107,12 @@ impl Checkup<'_> {
         if pause::remaining(&self.context.home).is_some() {
             add(Level::Problem, "All hooks are paused.".to_owned(), "hookcage pause off");
         }
-        self.hook_set
-            .errors
-            .iter()
-            .for_each(|(error, _)| add(Level::Problem, error.clone(), "mend it; `hookcage lint` checks it"));
-        self.hook_set.notices.iter().for_each(|notice| add(Level::Problem, notice.clone(), "hookcage trust"));
+        for (error, _) in &self.hook_set.errors {
+            add(Level::Problem, error.clone(), "mend it; `hookcage lint` checks it");
+        }
+        for notice in &self.hook_set.notices {
+            add(Level::Problem, notice.clone(), "hookcage trust");
+        }
         for hook in self.hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty()) {
             match hook.ready(self.context).await {
                 Ok(()) => {
@@ -129,7 +130,7 @@ impl Checkup<'_> {
         }
     }
 
-    fn agent(&mut self, agent: Agent, targets: &[Target]) {
+    fn check_agent(&mut self, agent: Agent, targets: &[Target]) {
         let (about, mut wired, mut first) = (agent.name(), BTreeMap::new(), None);
         let setup = |target: &Target| Some(format!("hookcage setup {agent} --{}", target.scope()));
         for target in targets {
@@ -154,18 +155,18 @@ impl Checkup<'_> {
                     Some("remove that setting".to_owned()),
                 );
             }
-            let own = settings.wired();
-            match own.values().find(|program| !Path::new(program).is_file()) {
+            let wired_here = settings.wired();
+            match wired_here.values().find(|program| !Path::new(program).is_file()) {
                 Some(gone) => self.add(
                     about,
                     Level::Problem,
                     format!("{path} runs {gone}, which is gone."),
                     setup(target),
                 ),
-                None if own.is_empty() => continue,
+                None if wired_here.is_empty() => continue,
                 None => self.add(about, Level::Ok, format!("It is wired in, by {path}."), None),
             }
-            wired.extend(own);
+            wired.extend(wired_here);
             first.get_or_insert(target);
         }
         let Some(target) = first else {
@@ -188,7 +189,7 @@ impl Checkup<'_> {
                 setup(target),
             );
         }
-        match last_event(&session_file::folder(&self.context.home, agent)) {
+        match last_event_time(&session_file::folder(&self.context.home, agent)) {
             Some(time) => self.add(
                 about,
                 Level::Ok,
@@ -208,15 +209,15 @@ impl Checkup<'_> {
                 );
             }
         }
-        self.hooks_under(about, |hook| limits::of(hook, agent));
+        self.check_hooks_under(about, |hook| limits::of(hook, agent));
     }
 
-    fn buzz(&mut self, workspace: &Path) {
+    fn check_buzz(&mut self, workspace: &Path) {
         let launchers = [None, Some(workspace)].map(|project| buzz::launcher(&self.context.home, project));
         match launchers.iter().find(|launcher| launcher.exists()) {
             Some(launcher) => {
                 self.add("buzz", Level::Ok, format!("Its launcher is {}.", launcher.display()), None);
-                self.hooks_under("buzz", |_| Vec::new());
+                self.check_hooks_under("buzz", |_| Vec::new());
             }
             None if is_installed("buzz-acp") => {
                 self.add(
@@ -230,7 +231,7 @@ impl Checkup<'_> {
         }
     }
 
-    fn hooks_under(&mut self, about: &'static str, limits: impl Fn(&Hook) -> Vec<&'static str>) {
+    fn check_hooks_under(&mut self, about: &'static str, limits: impl Fn(&Hook) -> Vec<&'static str>) {
         for hook in self.hook_set.hooks.clone().iter().filter(|hook| hook.matcher.accepts_agent(about)) {
             let fired = self.last_fired.get(&(about.to_owned(), hook.name.to_string()));
             let text = fired.map_or("has not fired yet".to_owned(), |time| format!("last fired at {time}"));
@@ -243,7 +244,8 @@ impl Checkup<'_> {
     }
 }
 
-/// Every event writes its session's record.
-fn last_event(folder: &Path) -> Option<SystemTime> {
+/// Returns when an agent last sent an event. Every event writes a session file in `folder`, so this is the
+/// newest modification time there.
+fn last_event_time(folder: &Path) -> Option<SystemTime> {
     fs::read_dir(folder).ok()?.flatten().filter_map(|entry| entry.metadata().ok()?.modified().ok()).max()
 }

@@ -1,4 +1,4 @@
-//! Grants in plain words, and the combinations that deserve a second thought.
+//! Describes a hook's grants in plain words, and warns about risky grants and combinations.
 
 use serde::Serialize;
 
@@ -14,22 +14,22 @@ use crate::{
     },
 };
 
-pub const ALWAYS: &str = "Like any hook, it sees the events that it takes and can speak to the model.";
+pub const ANY_HOOK_NOTE: &str = "Like any hook, it sees the events that it takes and can speak to the model.";
 
-pub const EVERY: &str = "Every hook sees the events that it takes and can speak to the model.";
+pub const EVERY_HOOK_NOTE: &str = "Every hook sees the events that it takes and can speak to the model.";
 
 pub const LOADS_ARE_NOT_PINNED: &str =
     "Only project files that the argv names are pinned. What those load is not pinned.";
 
-/// One thing that a hook asks for.
+/// The description of one grant that a hook asks for.
 #[derive(Serialize)]
 pub struct GrantSummary {
     pub grant: String,
-    /// What it lets the hook do.
+    /// What the grant lets the hook do.
     pub lets: String,
-    /// The hook's own reason.
+    /// The reason that the hook's manifest gives.
     pub why: String,
-    /// `None` where no operator has answered yet.
+    /// Whether the hook has the grant. It is `None` when a file is described without a config entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub granted: Option<bool>,
 }
@@ -120,7 +120,8 @@ fn describe_http(ask: &HttpAsk, grants: Option<&Grants>) -> String {
     lets
 }
 
-/// `rewrites_calls` is whether the hook takes `pre_tool_call`.
+/// Returns warnings about risky grants: those in `grants` if it is given, or else those that the manifest
+/// asks for. `rewrites_calls` is whether the hook handles `pre_tool_call`.
 pub fn warnings(asks: &Asks, grants: Option<&Grants>, rewrites_calls: bool) -> Vec<String> {
     use GrantKind::{Commands, Http, Modify, Read, Secrets};
     let has = |kind: GrantKind| grants.map_or(kind.asked(asks), |grants| kind.granted(grants));

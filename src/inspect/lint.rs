@@ -10,7 +10,7 @@ use crate::{
         variables,
     },
     hooks::{
-        context::{LoadContext, Site},
+        context::{JobDirs, LoadContext},
         hook::Hook,
         interface::GrantState,
         set::HookSet,
@@ -31,7 +31,7 @@ pub struct Findings {
 
 pub async fn run(context: &LoadContext) -> anyhow::Result<Findings> {
     let mut findings = Findings::default();
-    let hook_set = as_on_disk(context, &mut findings.errors)?;
+    let hook_set = hook_set_on_disk(context, &mut findings.errors)?;
     findings.errors.extend(hook_set.load_errors());
     findings.warnings.extend(hook_set.notices.iter().cloned());
     for hook in &hook_set.hooks {
@@ -48,13 +48,13 @@ pub async fn run(context: &LoadContext) -> anyhow::Result<Findings> {
 }
 
 /// Returns the hooks that would run if each project's config were trusted as it is now.
-fn as_on_disk(context: &LoadContext, errors: &mut Vec<String>) -> anyhow::Result<HookSet> {
+fn hook_set_on_disk(context: &LoadContext, errors: &mut Vec<String>) -> anyhow::Result<HookSet> {
     let cwd = std::env::current_dir()?;
-    let site = Site { workspace: &workspace_of(&context.home, &cwd), dirs: &[&cwd] };
+    let site = JobDirs { workspace: &workspace_of(&context.home, &cwd), dirs: &[&cwd] };
     let mut found = context.layers(site.dirs);
     found.layers.retain(|layer| !layer.is_project());
     for path in project_paths(&context.home, site.dirs).iter().filter(|_| context.config.is_none()) {
-        let text = file::read_typed(path);
+        let text = file::read_text(path);
         match text.and_then(|text| text.map(|text| Layer::with_lock_on_disk(path, text)).transpose()) {
             Ok(layer) => found.layers.extend(layer.map(Layer::under_review).map(Arc::new)),
             Err(error) => errors.push(format!("{error:#}")),
@@ -67,19 +67,19 @@ impl Findings {
     async fn check_hook(&mut self, context: &LoadContext, hook: &Hook, hook_set: &HookSet) {
         let mut warnings = missing_programs(hook);
         let sources = &hook_set.settings.secrets;
-        if hook.scans && sources.env.is_empty() && sources.files.is_empty() {
+        if hook.sees_secrets && sources.env.is_empty() && sources.files.is_empty() {
             warnings.push("it is told where known secrets stand, but [secrets] names none".to_owned());
         }
         self.errors.extend(hook.backend.compile(context).await.err());
         if let Some(state) = hook.backend.grants() {
-            warnings.extend(idle_tokens(state.grants));
+            warnings.extend(unused_tokens(state.grants));
             let missing =
                 Summary::of_hook(hook).grants.into_iter().filter(|summary| summary.granted == Some(false));
             warnings.extend(missing.map(|summary| {
                 format!("it asks for `{}` ({}), which `grant` does not give", summary.grant, summary.why)
             }));
             warnings.extend(
-                unasked(state)
+                unrequested(state)
                     .into_iter()
                     .map(|grant| format!("it does not ask for {grant}, so granting that does nothing")),
             );
@@ -103,10 +103,10 @@ fn missing_programs(hook: &Hook) -> Vec<String> {
     missing.map(|program| format!("cannot find the program `{program}`; check its name and PATH")).collect()
 }
 
-/// Tokens that would never be sent.
-fn idle_tokens(grants: &Grants) -> Vec<String> {
+/// Returns a warning for each HTTP token that would never be sent.
+fn unused_tokens(grants: &Grants) -> Vec<String> {
     let Some(http) = &grants.http else { return Vec::new() };
-    let idle = http.tokens.iter().filter_map(|(host, variable)| {
+    let unused = http.tokens.iter().filter_map(|(host, variable)| {
         if !http.hosts.iter().any(|listed| listed.covers(host) || host.covers(listed)) {
             return Some(format!("it has a token for {host}, which is not among its hosts"));
         }
@@ -114,13 +114,13 @@ fn idle_tokens(grants: &Grants) -> Vec<String> {
             .is_none()
             .then(|| format!("${variable} is not set, so {host} gets no token"))
     });
-    idle.collect()
+    unused.collect()
 }
 
-/// What the operator offered and the manifest does not ask for.
-fn unasked(GrantState { asks, offer, grants }: GrantState<'_>) -> Vec<String> {
-    let unasked = GrantKind::ALL.iter().filter(|kind| kind.offered(offer) && !kind.asked(asks));
-    let plain = unasked.map(|kind| format!("`{kind}`"));
+/// Returns the grants and hosts that the config offers and the manifest does not ask for.
+fn unrequested(GrantState { asks, offer, grants }: GrantState<'_>) -> Vec<String> {
+    let unrequested = GrantKind::ALL.iter().filter(|kind| kind.offered(offer) && !kind.asked(asks));
+    let plain = unrequested.map(|kind| format!("`{kind}`"));
     let is_given = |host: &&_| grants.http.as_ref().is_some_and(|http| http.hosts.contains(host));
     let hosts = offer.http.hosts().unwrap_or_default().iter().filter(|host| !is_given(host));
     plain.chain(hosts.map(|host| format!("the host {host}"))).collect()

@@ -1,4 +1,5 @@
-//! Describes hooks, and finds problems in configs and agents' settings. It returns findings and prints nothing.
+//! Describes hooks, and finds problems in configs and agents' settings. It returns findings and prints
+//! nothing.
 
 pub mod doctor;
 pub mod grants;

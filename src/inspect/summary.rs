@@ -1,4 +1,4 @@
-//! What a hook is and may do, as `inspect`, `list` and `trust` show it.
+//! Summarizes a hook and its grants for `inspect`, `list`, `add`, `update` and `trust`.
 
 use serde::Serialize;
 
@@ -19,7 +19,7 @@ use crate::{
 #[derive(Default, Serialize)]
 pub struct Summary {
     pub name: String,
-    /// `wasm` or `mcp`; `None` if it cannot load.
+    /// `wasm` or `mcp`, or `None` if the hook cannot load.
     kind: Option<&'static str>,
     sandboxed: bool,
     version: String,
@@ -31,7 +31,7 @@ pub struct Summary {
     origin: Option<String>,
     digest: Option<Digest>,
     size: Option<u64>,
-    /// `None` if its server's tools say.
+    /// The events that the hook handles, or `None` if they depend on the tools that its MCP server lists.
     events: Option<Vec<EventKind>>,
     #[serde(rename = "match")]
     matcher: Match,
@@ -78,7 +78,7 @@ impl Summary {
 
     pub fn of_hook(hook: &Hook) -> Self {
         let (description, state) = (hook.backend.describe(), hook.backend.grants());
-        let own = hook.backend.file().map(Self::of_file).unwrap_or_default();
+        let file_summary = hook.backend.file().map(Self::of_file).unwrap_or_default();
         let mut warnings = Vec::from_iter(description.warning.map(str::to_owned));
         let mut granted = Vec::new();
         if let Some(GrantState { asks, grants, .. }) = state {
@@ -91,9 +91,9 @@ impl Summary {
         if hook.events.as_ref().is_none_or(|events| events.iter().any(|event| event.is_enforced())) {
             rules.push(format!("a failure means {}", hook.on_failure));
         }
-        // A hook with grants shows these two among them.
+        // A hook with grants already lists these two abilities as its `secrets` and `model` grants.
         if state.is_none() {
-            rules.extend(hook.scans.then(|| "is told where known secrets stand".to_owned()));
+            rules.extend(hook.sees_secrets.then(|| "is told where known secrets stand".to_owned()));
             rules.extend(hook.purpose.iter().map(|purpose| format!("asks your model: {purpose}")));
         }
         rules.extend(description.inherited_env.iter().map(|name| format!("gets ${name}")));
@@ -115,11 +115,12 @@ impl Summary {
                 .map(str::to_owned)
                 .or_else(|| hook.pins.iter().find_map(|pin| pin.verify().err())),
             rules,
-            ..own
+            ..file_summary
         }
     }
 
-    /// For a person. Whatever the hook wrote stays on the line that it is given.
+    /// Formats the summary for the terminal. Each value is kept on one line, so that a hook's own text cannot
+    /// forge a row.
     pub fn text(&self) -> String {
         let mut text = one_line(&format!("{} {}", self.name, self.version));
         let mut row = |label: &str, value: &str| {
@@ -139,43 +140,37 @@ impl Summary {
             events.as_deref().unwrap_or(if self.kind.is_some() { "those whose tools it lists" } else { "" }),
         );
         let Match { tools, actions, agents } = &self.matcher;
-        tools
-            .iter()
-            .for_each(|tools| row("only", &format!("tools {}", list(tools.iter().map(|tool| &tool.0)))));
-        actions
-            .iter()
-            .for_each(|kinds| row("only", &format!("tool calls of the kinds {}", list(kinds.iter()))));
-        agents
-            .iter()
-            .for_each(|agents| row("only", &format!("under {}", list(agents.iter().map(|agent| &agent.0)))));
-        row(
-            "answers",
-            if self.escalate_only {
-                "escalate-only: it allows or asks you, and sees the job's prompt"
-            } else {
-                ""
-            },
-        );
+        if let Some(tools) = tools {
+            row("only", &format!("tools {}", list(tools.iter().map(|tool| &tool.0))));
+        }
+        if let Some(kinds) = actions {
+            row("only", &format!("tool calls of the kinds {}", list(kinds.iter())));
+        }
+        if let Some(agents) = agents {
+            row("only", &format!("under {}", list(agents.iter().map(|agent| &agent.0))));
+        }
+        if self.escalate_only {
+            row("answers", "escalate-only: it allows or asks you, and sees the job's prompt");
+        }
         row("rules", &self.rules.join("; "));
         for GrantSummary { grant, lets, why, granted } in &self.grants {
             let label = granted.map_or("asks", |granted| if granted { "may" } else { "may not" });
             row(label, &format!("{lets} (`{grant}`: {why})"));
         }
-        row(
-            "grants",
-            if self.sandboxed && self.grants.is_empty() {
-                "none: no files, commands, network or state"
-            } else {
-                ""
-            },
-        );
+        if self.sandboxed && self.grants.is_empty() {
+            row("grants", "none: no files, commands, network or state");
+        }
         for (key, schema) in self.config.iter().flat_map(|config| &config.properties) {
             let default =
                 schema.default.as_ref().map(|value| format!(" Default: {value}")).unwrap_or_default();
             row("config", &format!("{key}: {}{default}", schema.description));
         }
-        self.warnings.iter().for_each(|warning| row("warning", warning));
-        self.error.iter().flat_map(|error| error.lines()).for_each(|line| row("error", line));
+        for warning in &self.warnings {
+            row("warning", warning);
+        }
+        for line in self.error.as_deref().unwrap_or_default().lines() {
+            row("error", line);
+        }
         text
     }
 }

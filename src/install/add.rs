@@ -15,7 +15,8 @@ use crate::{
     types::manifest::{Asks, Name},
 };
 
-/// `argument` is the source as it was typed. Nothing is written until the proposal is committed.
+/// Fetches a hook and returns the proposed entry for it. `argument` is the source as the user typed it.
+/// Nothing is written until the proposal is committed.
 pub async fn plan(
     context: &LoadContext,
     target: &Target,
@@ -33,7 +34,7 @@ pub async fn plan(
     let fetched = fetch::latest(&source, &checks, &start_progress(&source)).await?;
     let name = name.unwrap_or_else(|| fetched.file.manifest.name.clone());
     let config = target.layer.path.display();
-    // Adding again must be no way around what `update` holds a new version to.
+    // Adding a hook again must not bypass the checks that `update` applies to a new version.
     for layer in trusted.iter().chain([&target.layer]) {
         let Some((_, entry)) = target::find(layer, &name) else { continue };
         ensure!(
@@ -48,7 +49,7 @@ pub async fn plan(
             "{config} has `{name}` with other bytes; `hookcage update {name}` shows what changed"
         );
     }
-    if let Err(key) = key_rule::stays(key_of(&name), checks.key.as_ref()) {
+    if let Err(key) = key_rule::check_unchanged(key_of(&name), checks.key.as_ref()) {
         bail!("`{name}` is pinned to a key; give it with --key {key}");
     }
     let mut entry = match target.entry(&name) {

@@ -1,31 +1,32 @@
-//! How a new version of a hook differs from the one that was accepted.
+//! Compares the manifest of a hook's new version with that of the accepted version.
 
 use super::grant_table::{globs, hosts};
 use crate::types::{grant_kind::GrantKind, manifest::Manifest, matcher::Match, pattern::NamePattern};
 
 pub struct Change {
-    /// What it would see or do that it did not before. `--yes` alone accepts none of these.
+    /// What the new version can see or do that the old one could not. `--yes` alone accepts none of these.
     pub gained: Vec<String>,
     pub lost: Vec<String>,
 }
 
 impl Change {
-    /// With no `old`, everything is new.
+    /// Compares two manifests. Without `old`, everything counts as gained.
     pub fn between(old: Option<&Manifest>, new: &Manifest) -> Self {
-        let (before, after) = (old.map(reach).unwrap_or_default(), reach(new));
-        let beyond =
+        let (before, after) = (old.map(capabilities).unwrap_or_default(), capabilities(new));
+        let difference =
             |a: &[String], b: &[String]| a.iter().filter(|item| !b.contains(item)).cloned().collect();
-        let mut change = Self { gained: beyond(&after, &before), lost: beyond(&before, &after) };
+        let mut change = Self { gained: difference(&after, &before), lost: difference(&before, &after) };
         if let Some(old) = old {
-            change.gained.extend(wider(&old.matcher, &new.matcher));
-            change.lost.extend(wider(&new.matcher, &old.matcher));
+            change.gained.extend(newly_matched(&old.matcher, &new.matcher));
+            change.lost.extend(newly_matched(&new.matcher, &old.matcher));
         }
         change
     }
 }
 
-/// Each thing that a manifest would have, in words that stay the same from version to version.
-fn reach(manifest: &Manifest) -> Vec<String> {
+/// Lists what a manifest lets its hook see and do. The items are compared as strings, so they must be worded
+/// the same for every version.
+fn capabilities(manifest: &Manifest) -> Vec<String> {
     let asks = &manifest.grants;
     let mut all: Vec<String> = manifest.events.iter().map(|event| format!("the event {event}")).collect();
     for &kind in GrantKind::ALL.iter().filter(|kind| kind.asked(asks)) {
@@ -64,8 +65,8 @@ fn reach(manifest: &Manifest) -> Vec<String> {
     all
 }
 
-/// The calls that `new` takes and `old` does not.
-fn wider(old: &Match, new: &Match) -> Vec<String> {
+/// Describes the calls that `new` matches and `old` does not. Patterns are compared as text.
+fn newly_matched(old: &Match, new: &Match) -> Vec<String> {
     let lists = |matcher: &Match| {
         let names = |list: &Option<Vec<NamePattern>>| -> Option<Vec<String>> {
             list.as_ref().map(|list| list.iter().map(|pattern| pattern.0.clone()).collect())
@@ -83,4 +84,27 @@ fn wider(old: &Match, new: &Match) -> Vec<String> {
             .collect(),
     });
     more.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn manifest(rest: &str) -> Manifest {
+        toml::from_str(&format!("name = 'guard'\nevents = ['pre_tool_call']\n{rest}")).unwrap()
+    }
+
+    #[test]
+    fn dropping_a_match_list_counts_as_a_gain() {
+        let change = Change::between(Some(&manifest("match.tools = ['dev.shell']")), &manifest(""));
+        assert_eq!(change.gained, ["calls of every tool"]);
+        assert!(change.lost.is_empty());
+    }
+
+    #[test]
+    fn a_new_reason_for_the_same_grant_is_not_a_change() {
+        let (old, new) = (manifest("grants.state.why = 'a'"), manifest("grants.state.why = 'b'"));
+        let change = Change::between(Some(&old), &new);
+        assert!(change.gained.is_empty() && change.lost.is_empty());
+    }
 }

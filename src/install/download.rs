@@ -1,4 +1,4 @@
-//! Downloads, bounded in size, time and redirects.
+//! Makes HTTP downloads with limits on size, time and redirects.
 
 use std::time::Duration;
 
@@ -19,8 +19,8 @@ use crate::{
 
 const REDIRECTS_LIMIT: usize = 5;
 
-/// Holds all the requests for one hook to one time limit.
-pub async fn in_time<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+/// Runs `work`, which makes all the requests for one hook, under a single timeout.
+pub async fn with_timeout<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let limit = Duration::from_secs(variables::number("DOWNLOAD_TIMEOUT_SECS")?.unwrap_or(120).into());
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
         bail!(
@@ -30,33 +30,36 @@ pub async fn in_time<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow
     })
 }
 
-/// Where a server may send us: over https, and to this machine only from this machine.
-pub fn onward(from: &Url, to: &str) -> anyhow::Result<Url> {
+/// Resolves a URL that a server sent us to, and checks that it is safe to follow. It must use https, except
+/// that a loopback server may point to a loopback address over http. No other server may point to a loopback
+/// address.
+pub fn resolve_redirect(from: &Url, to: &str) -> anyhow::Result<Url> {
     let to = from.join(to).context("the server points to something that is no address")?;
-    let is_safe = match is_loopback(&to) {
-        true => is_loopback(from) && matches!(to.scheme(), "http" | "https"),
-        false => to.scheme() == "https",
+    let is_safe = if is_loopback(&to) {
+        is_loopback(from) && matches!(to.scheme(), "http" | "https")
+    } else {
+        to.scheme() == "https"
     };
     ensure!(is_safe, "the server points to {}://{}, which is not followed", to.scheme(), to.authority());
     Ok(to)
 }
 
-pub fn unreachable(url: &Url, error: reqwest::Error) -> anyhow::Error {
+pub fn connection_error(url: &Url, error: reqwest::Error) -> anyhow::Error {
     let cause = anyhow!(error).root_cause().to_string();
     anyhow!("cannot reach {} ({cause}); check the address, and that the server is up", url.authority())
 }
 
-/// The response at the end of any redirects. A login is sent to the first origin alone.
+/// Sends a GET request and follows redirects. The `Authorization` header is sent only to the first origin.
 pub async fn get(url: &Url, mut headers: HeaderMap) -> anyhow::Result<Response> {
     let mut url = url.clone();
     for _ in 0..=REDIRECTS_LIMIT {
         let sent = http_client::client(&url)?.get(url.clone()).headers(headers.clone()).send();
-        let response = sent.await.map_err(|error| unreachable(&url, error))?;
+        let response = sent.await.map_err(|error| connection_error(&url, error))?;
         let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
         let Some(location) = location.filter(|_| response.status().is_redirection()) else {
             return Ok(response);
         };
-        let next = onward(&url, location)?;
+        let next = resolve_redirect(&url, location)?;
         if next.origin() != url.origin() {
             headers.remove(header::AUTHORIZATION);
         }
@@ -65,7 +68,8 @@ pub async fn get(url: &Url, mut headers: HeaderMap) -> anyhow::Result<Response> 
     bail!("the server redirects more than {REDIRECTS_LIMIT} times; check the address")
 }
 
-/// The whole body of a success. One that says it is too large is not read at all.
+/// Reads the body of a 200 response, up to `limit` bytes. If `Content-Length` is over the limit, it fails
+/// without reading.
 pub async fn body(mut response: Response, limit: usize, progress: Progress<'_>) -> anyhow::Result<Vec<u8>> {
     ensure!(response.status() == 200, "the server answered {}; check the address", response.status());
     let too_large = || format!("it is too large: the limit is {}", Size(limit as u64));
@@ -90,8 +94,8 @@ mod tests {
     fn a_server_cannot_send_us_to_plain_http_or_to_this_machine() {
         let from = Url::parse("https://example.com/a").unwrap();
         for to in ["http://example.com/b", "https://localhost/b", "http://127.0.0.1:1/", "file:///b"] {
-            assert!(onward(&from, to).is_err(), "{to}");
+            assert!(resolve_redirect(&from, to).is_err(), "{to}");
         }
-        assert_eq!(onward(&from, "//example.org/b").unwrap().as_str(), "https://example.org/b");
+        assert_eq!(resolve_redirect(&from, "//example.org/b").unwrap().as_str(), "https://example.org/b");
     }
 }

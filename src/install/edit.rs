@@ -1,30 +1,32 @@
-//! Changing one `[[hook]]` in a config's text, and nothing else in it.
+//! Edits one `[[hook]]` entry in a config's text, and preserves the rest, including comments and line
+//! endings.
 
 use anyhow::Context;
 use toml_edit::{DocumentMut, Item, RawString, TableLike};
 
 use crate::types::keyword::same_word;
 
-/// What a new config begins with.
+/// The initial text of a new config.
 pub const EMPTY: &str = "version = 1\n";
 
-/// The key as the table spells it, since any letter case is taken.
+/// Returns `key` as it is spelled in `keys`, or unchanged if it is not there. Config keys are
+/// case-insensitive.
 pub fn spelling<'a>(keys: impl IntoIterator<Item = &'a str>, key: &str) -> String {
-    keys.into_iter().find(|own| same_word(own, key)).unwrap_or(key).to_owned()
+    keys.into_iter().find(|existing| same_word(existing, key)).unwrap_or(key).to_owned()
 }
 
 fn hooks_key(document: &DocumentMut) -> String {
     spelling(document.iter().map(|(key, _)| key), "hook")
 }
 
-/// The entry at `index`, as plain data.
+/// Returns the entry at `index` as a plain TOML table.
 pub fn get(text: &str, index: usize) -> anyhow::Result<toml::Table> {
     let root: toml::Table = text.parse()?;
     let hooks = root.get(&spelling(root.keys().map(String::as_str), "hook"));
     hooks.and_then(|hooks| hooks.get(index)?.as_table()).cloned().context("the entry is gone")
 }
 
-/// Makes the entry at `index` say what `entry` says, or with no index adds it last.
+/// Replaces the entry at `index` with `entry`, or appends `entry` if there is no index.
 pub fn put(text: &str, index: Option<usize>, entry: &toml::Table) -> anyhow::Result<String> {
     let mut document: DocumentMut = text.parse()?;
     let key = hooks_key(&document);
@@ -32,15 +34,15 @@ pub fn put(text: &str, index: Option<usize>, entry: &toml::Table) -> anyhow::Res
     match (index, hooks) {
         (Some(index), hooks) => {
             let old = hooks.and_then(|hooks| hooks.get_mut(index)?.as_table_like_mut());
-            bring_to(old.context("the entry is gone")?, &get(text, index)?, entry)?;
+            update_table(old.context("the entry is gone")?, &get(text, index)?, entry)?;
         }
         (None, Some(Item::Value(toml_edit::Value::Array(inline)))) => {
             inline.push(value(&entry.clone().into())?);
         }
-        // As text, so that comments at the end of the file stay above it.
+        // Append the entry as text, so that comments at the end of the file stay above it.
         (None, _) => {
             let mut table = toml_edit::Table::new();
-            bring_to(&mut table, &toml::Table::new(), entry)?;
+            update_table(&mut table, &toml::Table::new(), entry)?;
             let gap = if text.is_empty() {
                 ""
             } else if text.ends_with('\n') {
@@ -48,32 +50,39 @@ pub fn put(text: &str, index: Option<usize>, entry: &toml::Table) -> anyhow::Res
             } else {
                 "\n\n"
             };
-            return Ok(text.to_owned() + &line_ends_of(text, format!("{gap}[[{key}]]\n{table}")));
+            return Ok(text.to_owned() + &match_line_endings(text, format!("{gap}[[{key}]]\n{table}")));
         }
     }
-    Ok(line_ends_of(text, document.to_string()))
+    Ok(match_line_endings(text, document.to_string()))
 }
 
 fn value(value: &toml::Value) -> anyhow::Result<toml_edit::Value> {
     Ok(value.to_string().parse()?)
 }
 
-/// Touches only the values that differ, and keeps the comments around those.
-fn bring_to(table: &mut dyn TableLike, old: &toml::Table, new: &toml::Table) -> anyhow::Result<()> {
-    old.keys().filter(|key| !new.contains_key(*key)).for_each(|key| drop(table.remove(key)));
+/// Changes `table` from `old` to `new`. It rewrites only the values that differ, and keeps their comments.
+fn update_table(table: &mut dyn TableLike, old: &toml::Table, new: &toml::Table) -> anyhow::Result<()> {
+    for key in old.keys().filter(|key| !new.contains_key(*key)) {
+        table.remove(key);
+    }
     for (key, wanted) in new.iter().filter(|(key, wanted)| old.get(*key) != Some(wanted)) {
         let tables = old.get(key).and_then(toml::Value::as_table).zip(wanted.as_table());
         match (table.get_mut(key), tables) {
             (Some(item), Some((old, new))) if item.is_table_like() => {
-                item.as_table_like_mut().into_iter().try_for_each(|inner| bring_to(inner, old, new))?;
-                // The space before its closing brace would be left before a comma.
+                if let Some(inner) = item.as_table_like_mut() {
+                    update_table(inner, old, new)?;
+                }
+                // Reformat a one-line inline table. Otherwise, after a key is added, the space before the
+                // closing brace would end up before a comma.
                 let on_one_line = |inline: &&mut toml_edit::InlineTable| !inline.to_string().contains('\n');
-                item.as_inline_table_mut().filter(on_one_line).into_iter().for_each(|inline| inline.fmt());
+                if let Some(inline) = item.as_inline_table_mut().filter(on_one_line) {
+                    inline.fmt();
+                }
             }
-            (Some(Item::Value(own)), _) => {
-                let decor = own.decor().clone();
-                *own = value(wanted)?;
-                *own.decor_mut() = decor;
+            (Some(Item::Value(existing)), _) => {
+                let decor = existing.decor().clone();
+                *existing = value(wanted)?;
+                *existing.decor_mut() = decor;
             }
             _ => drop(table.insert(key, Item::Value(value(wanted)?))),
         }
@@ -81,7 +90,7 @@ fn bring_to(table: &mut dyn TableLike, old: &toml::Table, new: &toml::Table) -> 
     Ok(())
 }
 
-/// Takes out the entry at `index`. Comments above it stay, since they may be about more than it.
+/// Removes the entry at `index`. Comments above it are kept, because they may apply to more than this entry.
 pub fn remove(text: &str, index: usize) -> anyhow::Result<String> {
     let mut document: DocumentMut = text.parse()?;
     let key = hooks_key(&document);
@@ -90,15 +99,15 @@ pub fn remove(text: &str, index: usize) -> anyhow::Result<String> {
             drop(inline.remove(index))
         }
         Some(Item::ArrayOfTables(tables)) if index < tables.len() => {
-            let gone = tables.remove(index);
-            let above = gone.decor().prefix().and_then(RawString::as_str).unwrap_or_default().trim_end();
+            let removed = tables.remove(index);
+            let above = removed.decor().prefix().and_then(RawString::as_str).unwrap_or_default().trim_end();
             if !above.is_empty() {
-                keep_comment(&mut document, gone.position(), &format!("{above}\n"));
+                keep_comment(&mut document, removed.position(), &format!("{above}\n"));
             }
         }
         _ => anyhow::bail!("the entry is gone"),
     }
-    Ok(line_ends_of(text, document.to_string()))
+    Ok(match_line_endings(text, document.to_string()))
 }
 
 /// Puts a comment before the first table after `position`, or else at the end.
@@ -122,7 +131,7 @@ fn keep_comment(document: &mut DocumentMut, position: Option<isize>, comment: &s
     }
 }
 
-fn line_ends_of(original: &str, text: String) -> String {
+fn match_line_endings(original: &str, text: String) -> String {
     if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
 }
 

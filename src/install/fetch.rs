@@ -1,4 +1,5 @@
-//! A hook's bytes, from wherever they are, checked before anything parses them.
+//! Fetches a hook's file from any kind of source, and verifies its digest and signature before anything
+//! parses it.
 
 use anyhow::{Context, anyhow, ensure};
 use http::HeaderMap;
@@ -13,7 +14,7 @@ use crate::{
 
 const SIGNATURE_LIMIT: usize = 16 * 1024;
 
-/// What the bytes must be.
+/// The digest that a file must have and the key that must have signed it, if any.
 #[derive(Clone, Default)]
 pub struct Checks {
     pub digest: Option<Digest>,
@@ -34,7 +35,7 @@ impl Fetched {
     }
 }
 
-/// What the source holds now.
+/// Fetches the file that `source` currently holds, and applies `checks` to it.
 pub async fn latest(source: &Source, checks: &Checks, progress: Progress<'_>) -> anyhow::Result<Fetched> {
     let checked = async {
         let (bytes, signature) = read(source, None, checks.key.is_some(), progress).await?;
@@ -51,11 +52,11 @@ pub async fn latest(source: &Source, checks: &Checks, progress: Progress<'_>) ->
         });
         anyhow::Ok((bytes, signed.transpose()?))
     };
-    let (bytes, signed) = download::in_time(checked).await.with_context(|| source.to_string())?;
+    let (bytes, signed) = download::with_timeout(checked).await.with_context(|| source.to_string())?;
     Ok(Fetched { file: HookFile::from_bytes(source, bytes)?, signed })
 }
 
-/// Exactly the pinned bytes: from the store if it has them.
+/// Returns exactly the pinned file, from the store if it is there and otherwise from `source`.
 pub async fn pinned(
     home: &Home,
     source: &Source,
@@ -78,22 +79,22 @@ pub async fn pinned(
         }
         Ok(bytes)
     };
-    HookFile::from_bytes(source, download::in_time(checked).await.with_context(|| source.to_string())?)
+    HookFile::from_bytes(source, download::with_timeout(checked).await.with_context(|| source.to_string())?)
 }
 
 fn verify(key: &Key, bytes: &[u8], signature: &str) -> anyhow::Result<()> {
     key.verify(bytes, signature).map_err(|why| anyhow!("{why}; do not use it, and tell its publisher"))
 }
 
-/// The bytes, and their signature if that is wanted. A registry is asked for `digest` and not for
-/// the tag, which may have moved on.
+/// Reads a source's bytes and signature. A remote signature is requested only if `signed` is set. With
+/// `digest`, a registry is asked for that blob instead of the tag, which may have moved.
 async fn read(
     source: &Source,
     digest: Option<Digest>,
     signed: bool,
     progress: Progress<'_>,
 ) -> anyhow::Result<(Vec<u8>, anyhow::Result<Vec<u8>>)> {
-    let unwanted = || Ok(Vec::new());
+    let no_signature = || Ok(Vec::new());
     Ok(match source {
         Source::Builtin(name) => {
             let builtin = crate::wasm::builtin::find(name).map_err(|why| anyhow!(why))?;
@@ -102,8 +103,12 @@ async fn read(
         Source::File(path) => {
             let bytes = file::read(path, hook_file::SIZE_LIMIT)
                 .map_err(|error| anyhow!(hook_file::unreadable(&error)))?;
-            let beside = path.with_added_extension("minisig");
-            (bytes, file::read(&beside, SIGNATURE_LIMIT).with_context(|| beside.display().to_string()))
+            let signature_path = path.with_added_extension("minisig");
+            (
+                bytes,
+                file::read(&signature_path, SIGNATURE_LIMIT)
+                    .with_context(|| signature_path.display().to_string()),
+            )
         }
         Source::Remote(text) => match text.parse().map_err(|why: String| anyhow!(why))? {
             Address::Web(mut url) => {
@@ -114,16 +119,19 @@ async fn read(
                     download::body(download::get(&url, HeaderMap::new()).await?, SIGNATURE_LIMIT, &|_, _| {})
                         .await
                 };
-                (bytes, if signed { signature.await.with_context(|| url.to_string()) } else { unwanted() })
+                (
+                    bytes,
+                    if signed { signature.await.with_context(|| url.to_string()) } else { no_signature() },
+                )
             }
             Address::Oci(reference) => {
                 let mut registry = Registry::open(&reference).await?;
                 if let Some(digest) = digest {
-                    return Ok((registry.blob(digest, progress).await?, unwanted()));
+                    return Ok((registry.blob(digest, progress).await?, no_signature()));
                 }
                 let artifact = registry.artifact().await?;
                 let bytes = registry.blob(artifact.wasm()?, progress).await?;
-                (bytes, if signed { registry.signature(&artifact).await } else { unwanted() })
+                (bytes, if signed { registry.signature(&artifact).await } else { no_signature() })
             }
         },
     })

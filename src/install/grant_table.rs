@@ -1,4 +1,4 @@
-//! The `grant` of an entry that is being written.
+//! Builds the `grant` table of a config entry from a manifest's requests and from `--grant` flags.
 
 use anyhow::anyhow;
 use toml::{Table, Value};
@@ -6,26 +6,29 @@ use toml::{Table, Value};
 use super::edit::spelling;
 use crate::types::{grant::Offer, grant_kind::GrantKind, manifest::Asks, toml_source::TomlSource};
 
-/// The value under a key in any letter case, which is `empty` if there was none.
-pub fn slot<'a>(table: &'a mut Table, key: &str, empty: impl Into<Value>) -> &'a mut Value {
+/// Returns the value under `key`, in any letter case. Inserts `empty` first if there is none.
+pub fn get_or_insert<'a>(table: &'a mut Table, key: &str, empty: impl Into<Value>) -> &'a mut Value {
     let key = spelling(table.keys().map(String::as_str), key);
     table.entry(key).or_insert_with(|| empty.into())
 }
 
-/// Says yes to what `new` asks beyond `old`, so what the operator once left out stays out. Globs
-/// and hosts are written out, for whoever reads the config. An argv or a token is never given.
+/// Grants what `new` asks for beyond `old`, so a grant that the user left out earlier stays out. Globs and
+/// hosts are written out for readers of the config. An argv or a token is never granted here.
 pub fn accept(entry: &mut Table, old: &Asks, new: &Asks) {
     let new_flags = GrantKind::flags().filter(|kind| kind.asked(new) && !kind.asked(old));
     let mut more: Table = new_flags.map(|kind| (kind.to_string(), true.into())).collect();
     let hosts = |asks: &Asks| -> Vec<String> { hosts(asks).into_iter().filter(|host| host != "*").collect() };
-    for (name, was, mut is) in [("read", globs(old), globs(new)), ("http", hosts(old), hosts(new))] {
-        is.retain(|item| !was.contains(item));
-        more.extend((!is.is_empty()).then(|| (name.to_owned(), is.into())));
+    for (name, before, mut after) in [("read", globs(old), globs(new)), ("http", hosts(old), hosts(new))] {
+        after.retain(|item| !before.contains(item));
+        more.extend((!after.is_empty()).then(|| (name.to_owned(), after.into())));
     }
-    if let Some(grant) =
-        (!more.is_empty()).then(|| slot(entry, "grant", Table::new())).and_then(Value::as_table_mut)
-    {
-        more.into_iter().for_each(|(name, value)| widen(slot(grant, &name, false), value));
+    if more.is_empty() {
+        return;
+    }
+    if let Some(grant) = get_or_insert(entry, "grant", Table::new()).as_table_mut() {
+        for (name, value) in more {
+            widen(get_or_insert(grant, &name, false), value);
+        }
     }
 }
 
@@ -44,38 +47,43 @@ fn widen(given: &mut Value, more: Value) {
             let new: Vec<Value> = more.into_iter().filter(|item| !items.contains(item)).collect();
             items.extend(new);
         }
-        // With no list of hosts, as with `true`, it has all that it asks for.
+        // A table without `hosts`, like `true`, already grants every host that the hook asks for.
         (Value::Table(http), more) => {
             let key = spelling(http.keys().map(String::as_str), "hosts");
-            http.get_mut(&key).into_iter().for_each(|hosts| widen(hosts, more.clone()));
+            if let Some(hosts) = http.get_mut(&key) {
+                widen(hosts, more);
+            }
         }
         _ => {}
     }
 }
 
-/// Lays the lines of `--grant` or `--set` over the table under `key`.
-pub fn lay_over(entry: &mut Table, key: &str, lines: &str) -> anyhow::Result<()> {
+/// Merges the TOML lines of `--grant` or `--set` into the entry's table under `key`.
+pub fn merge_lines(entry: &mut Table, key: &str, lines: &str) -> anyhow::Result<()> {
     fn merge(under: &mut Value, over: Value) {
         match (under, over) {
             (Value::Table(under), Value::Table(over)) => {
-                over.into_iter().for_each(|(key, value)| merge(slot(under, &key, false), value));
+                for (key, value) in over {
+                    merge(get_or_insert(under, &key, false), value);
+                }
             }
             (under, over) => *under = over,
         }
     }
     let over: Table = lines.parse()?;
     if !over.is_empty() {
-        merge(slot(entry, key, Table::new()), over.into());
+        merge(get_or_insert(entry, key, Table::new()), over.into());
     }
     Ok(())
 }
 
-/// `--grant` flags, as the lines of a `grant` table.
+/// Converts `--grant` flags into the TOML lines of a `grant` table.
 pub fn grant_lines(flags: &[String]) -> anyhow::Result<String> {
     let line = |flag: &String| {
         let (key, value) =
             flag.split_once('=').map_or((flag.trim(), "true"), |(key, value)| (key.trim(), value.trim()));
-        // Beside a flag for one of its keys, the short form becomes a key of that table too.
+        // If another flag sets a subkey, such as `http.tokens`, this key must be a table. Its short form then
+        // becomes a subkey too.
         let has_keys = flags.iter().any(|other| other.trim().starts_with(&format!("{key}.")));
         let key = &match key {
             "http" if has_keys && value == "true" => return Ok(String::new()),
@@ -98,7 +106,7 @@ pub fn grant_lines(flags: &[String]) -> anyhow::Result<String> {
             ["read" | "http"] | [.., "hosts" | "env"] => toml::Value::from(items(value)).to_string(),
             _ => toml::Value::from(value).to_string(),
         };
-        // A host's name has dots of its own.
+        // A host name contains dots, so it must be quoted as a TOML key.
         let key = match key.strip_prefix("http.tokens.") {
             Some(host) => format!("http.tokens.{}", toml::Value::from(host.trim_matches('"'))),
             None => key.to_owned(),
@@ -111,13 +119,32 @@ pub fn grant_lines(flags: &[String]) -> anyhow::Result<String> {
 /// Splits at the commas that are not inside a glob's braces.
 fn items(list: &str) -> Vec<&str> {
     let mut depth = 0;
-    let divides = |c| {
+    let is_separator = |c| {
         depth += i32::from(c == '{') - i32::from(c == '}');
         c == ',' && depth == 0
     };
-    list.split(divides).map(str::trim).collect()
+    list.split(is_separator).map(str::trim).collect()
 }
 
 pub fn offer(lines: &str) -> anyhow::Result<Offer> {
     TomlSource { path: "--grant".as_ref(), text: lines }.parse()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_update_does_not_restore_a_grant_that_the_user_left_out() {
+        let old: Asks = toml::from_str("state.why = ''").unwrap();
+        let new: Asks = toml::from_str("state.why = ''\nnotify.why = ''").unwrap();
+        let mut entry = Table::new();
+        accept(&mut entry, &old, &new);
+        assert_eq!(entry, "grant.notify = true".parse::<Table>().unwrap());
+    }
+
+    #[test]
+    fn a_comma_inside_a_globs_braces_does_not_split_a_list() {
+        assert_eq!(items("*.{rs,toml}, docs/**"), ["*.{rs,toml}", "docs/**"]);
+    }
 }

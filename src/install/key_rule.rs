@@ -1,4 +1,5 @@
-//! The rule that a pinned key stays. `add`, `update` and `trust` all go through it.
+//! Enforces that a hook's pinned signing key is never dropped or replaced. `add`, `update` and `trust` all
+//! use this rule.
 
 use crate::{config::lock::LockFile, types::key::Key};
 
@@ -12,10 +13,25 @@ pub fn pinned<'a>(
     locks.into_iter().find_map(|lock| lock.key_of(name, source))
 }
 
-/// Checks that a hook is still held to its pinned key. The error is the key that would be lost.
-pub fn stays<'a>(pinned: Option<&'a Key>, new: Option<&Key>) -> Result<(), &'a Key> {
+/// Checks that `new` is the pinned key, if there is one. The error holds the key that would be lost.
+pub fn check_unchanged<'a>(pinned: Option<&'a Key>, new: Option<&Key>) -> Result<(), &'a Key> {
     match pinned {
         Some(pinned) if new != Some(pinned) => Err(pinned),
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_can_be_added_but_not_dropped_or_replaced() {
+        let key: Key = "RWQAAAAAAAAAAAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB".parse().unwrap();
+        let other: Key = "RWQIgA52jVUq0gPjUnjIntkGJlxlC6zvHuzv9EatW9gMznxqu2JSy5fu".parse().unwrap();
+        assert_eq!(check_unchanged(None, Some(&key)), Ok(()));
+        assert_eq!(check_unchanged(Some(&key), Some(&key)), Ok(()));
+        assert_eq!(check_unchanged(Some(&key), None), Err(&key));
+        assert_eq!(check_unchanged(Some(&key), Some(&other)), Err(&key));
     }
 }

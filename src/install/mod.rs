@@ -1,5 +1,5 @@
-//! Installing hooks: getting their bytes, checking them, and pinning what the person was shown.
-//! Nothing else in hookcage downloads a hook.
+//! Installs hooks: fetches their files, verifies them, and pins exactly what the user was shown. Nothing else
+//! in hookcage downloads a hook.
 
 pub mod add;
 pub mod change;

@@ -1,4 +1,5 @@
-//! An entry that `add` or `update` has checked, and that waits for the person's consent.
+//! Prepares and commits a `Proposal`: an entry that `add` or `update` has checked, and that needs the user's
+//! consent.
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
@@ -16,13 +17,14 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// A command-line argument, as `use` says it in a config in `dir`.
+/// Converts a source from the command line into the value of `use` for a config in `dir`.
 pub fn as_written(argument: &str, dir: &Path) -> anyhow::Result<String> {
     let source = Source::from_argument(argument);
     let Source::File(path) = &source else {
-        return match Address::is_meant(argument) {
-            true => argument.parse().map(|address: Address| address.to_string()).map_err(|why| anyhow!(why)),
-            false => Ok(source.to_string()),
+        return if Address::looks_like_address(argument) {
+            argument.parse().map(|address: Address| address.to_string()).map_err(|why| anyhow!(why))
+        } else {
+            Ok(source.to_string())
         };
     };
     if let Some(reference) = Address::bare(argument).filter(|_| !path.exists()) {
@@ -50,8 +52,8 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// Checks the entry against the hook's manifest. `kept` are the project files that stay pinned
-    /// as they were trusted.
+    /// Checks the entry against the hook's manifest. `kept` lists the project files that keep their trusted
+    /// pins instead of being pinned again.
     pub fn new(
         context: &LoadContext,
         target: &Target,
@@ -71,7 +73,9 @@ impl Proposal {
         }
         let mut files = Pin::all(parsed, layer.dir())?;
         for pin in &mut files {
-            kept.iter().find(|old| old.path == pin.path).into_iter().for_each(|old| pin.clone_from(old));
+            if let Some(old) = kept.iter().find(|old| old.path == pin.path) {
+                pin.clone_from(old);
+            }
         }
         let pin = fetched.pin(&name, parsed.source.as_deref().unwrap_or_default());
         let hook = hook_set.hooks.first().context(hint)?.clone();

@@ -1,6 +1,6 @@
-//! Pulling a Wasm artifact from an OCI registry, with Docker's stored logins.
+//! Pulls a Wasm artifact from an OCI registry, using Docker's stored logins.
 //!
-//! The few requests are made here, and not through a registry client, so that every reply is held
+//! The few requests are made here, and not through a registry client, so that every reply is subject
 //! to the limits of `download`.
 
 use std::collections::BTreeMap;
@@ -26,14 +26,15 @@ use crate::{
     wasm::file::SIZE_LIMIT,
 };
 
-const ACCEPTED: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json";
+const MANIFEST_MEDIA_TYPES: &str =
+    "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json";
 const WASM: &str = "application/wasm";
 const TITLE: &str = "org.opencontainers.image.title";
 
-/// The layout has room for one layer only, so a signature travels in this annotation.
+/// The manifest annotation that holds the signature, because the Wasm artifact layout allows only one layer.
 const SIGNATURE: &str = "hookcage.minisig";
 
-/// Of a manifest, a signature or a token.
+/// The size limit of a manifest or of a token service's reply.
 const REPLY_LIMIT: usize = 4 << 20;
 
 #[derive(Deserialize)]
@@ -55,7 +56,7 @@ struct Layer {
 }
 
 impl Layer {
-    fn is_titled(&self, ending: &str) -> bool {
+    fn title_ends_with(&self, ending: &str) -> bool {
         self.annotations.get(TITLE).is_some_and(|title| title.ends_with(ending))
     }
 }
@@ -65,9 +66,9 @@ impl Artifact {
         serde_json::from_slice(manifest).context("the registry's manifest cannot be read")
     }
 
-    /// The digest of the component.
+    /// Returns the digest of the layer that holds the component.
     pub fn wasm(&self) -> anyhow::Result<Digest> {
-        let is_wasm = |layer: &&Layer| layer.media_type == WASM || layer.is_titled(".wasm");
+        let is_wasm = |layer: &&Layer| layer.media_type == WASM || layer.title_ends_with(".wasm");
         let [layer] = self.layers.iter().filter(is_wasm).collect::<Vec<_>>()[..] else {
             bail!("it is not a Wasm artifact, which has one layer of the type {WASM}; check the reference")
         };
@@ -78,7 +79,7 @@ impl Artifact {
 
 pub struct Registry<'a> {
     reference: &'a Reference,
-    /// Ends in `/v2/REPOSITORY/`.
+    /// The repository's API URL, which ends in `/v2/REPOSITORY/`.
     base: Url,
     authorization: Option<HeaderValue>,
 }
@@ -92,7 +93,7 @@ impl<'a> Registry<'a> {
         };
         let at = |scheme| Url::parse(&format!("{scheme}://{host}/v2/{repository}/"));
         let mut base = at("https")?;
-        // As for Docker, a registry on this machine need not have a certificate.
+        // Like Docker, fall back to plain http for a registry on this machine.
         if is_loopback(&base) && download::get(&base.join("/v2/")?, HeaderMap::new()).await.is_err() {
             base = at("http")?;
         }
@@ -120,12 +121,13 @@ impl<'a> Registry<'a> {
         Ok(bytes)
     }
 
-    /// From the annotation, or from a `.minisig` file that was pushed beside the component.
+    /// Returns the signature from the annotation, or else from a `.minisig` file that was pushed with the
+    /// component.
     pub async fn signature(&mut self, artifact: &Artifact) -> anyhow::Result<Vec<u8>> {
         if let Some(text) = artifact.annotations.get(SIGNATURE) {
             return Ok(text.clone().into_bytes());
         }
-        let layer = artifact.layers.iter().find(|layer| layer.is_titled(".minisig"));
+        let layer = artifact.layers.iter().find(|layer| layer.title_ends_with(".minisig"));
         let layer = layer.with_context(|| format!("the artifact has no annotation `{SIGNATURE}`"))?;
         self.blob(layer.digest, &|_, _| {}).await
     }
@@ -133,7 +135,7 @@ impl<'a> Registry<'a> {
     async fn get(&mut self, path: &str) -> anyhow::Result<Response> {
         let url = self.base.join(path)?;
         let mut response = download::get(&url, self.headers()).await?;
-        // A server that the registry redirected to has no claim to its login.
+        // Answer only the registry's own challenge. A server that it redirected to must not get the login.
         if response.status() == StatusCode::UNAUTHORIZED && response.url().origin() == url.origin() {
             self.authorization = Some(self.log_in(response.headers()).await?.try_into()?);
             response = download::get(&url, self.headers()).await?;
@@ -148,7 +150,7 @@ impl<'a> Registry<'a> {
 
     fn headers(&self) -> HeaderMap {
         let login = self.authorization.clone().map(|value| (header::AUTHORIZATION, value));
-        login.into_iter().chain([(header::ACCEPT, HeaderValue::from_static(ACCEPTED))]).collect()
+        login.into_iter().chain([(header::ACCEPT, HeaderValue::from_static(MANIFEST_MEDIA_TYPES))]).collect()
     }
 
     fn refused(&self) -> anyhow::Error {
@@ -156,7 +158,7 @@ impl<'a> Registry<'a> {
         anyhow!("the registry refuses access; check the name, or run `docker login {registry}`")
     }
 
-    /// The `Authorization` header that answers the registry's challenge.
+    /// Returns the `Authorization` header that answers the registry's challenge.
     async fn log_in(&self, headers: &HeaderMap) -> anyhow::Result<String> {
         let challenge = headers.get(header::WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
         let challenges = http_auth::parse_challenges(challenge.unwrap_or_default()).unwrap_or_default();
@@ -174,11 +176,13 @@ impl<'a> Registry<'a> {
             let found = bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
             found.map(|(_, value)| value.to_unescaped()).unwrap_or_default()
         };
-        let mut realm = download::onward(&self.base, &param("realm"))?;
+        let mut realm = download::resolve_redirect(&self.base, &param("realm"))?;
         let repository = self.base.path().trim_start_matches("/v2/").trim_end_matches('/');
         let fields = [("service", param("service")), ("scope", format!("repository:{repository}:pull"))];
         let response = match login {
-            Some(DockerCredential::IdentityToken(token)) => refresh(&realm, &fields, &token).await?,
+            Some(DockerCredential::IdentityToken(token)) => {
+                exchange_identity_token(&realm, &fields, &token).await?
+            }
             _ => {
                 realm.query_pairs_mut().extend_pairs(fields);
                 let basic = basic.map(HeaderValue::try_from).transpose()?;
@@ -194,21 +198,25 @@ impl<'a> Registry<'a> {
     }
 }
 
-/// Trades the token that some registries store in place of a password.
-async fn refresh(realm: &Url, fields: &[(&str, String)], token: &str) -> anyhow::Result<Response> {
+/// Requests an access token with the identity token that some registries store instead of a password.
+async fn exchange_identity_token(
+    realm: &Url,
+    fields: &[(&str, String)],
+    token: &str,
+) -> anyhow::Result<Response> {
     let form = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs(fields)
         .extend_pairs([("grant_type", "refresh_token"), ("client_id", "hookcage"), ("refresh_token", token)])
         .finish();
     let request = http_client::client(realm)?.post(realm.clone()).body(form);
     let sent = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded").send();
-    sent.await.map_err(|error| download::unreachable(realm, error))
+    sent.await.map_err(|error| download::connection_error(realm, error))
 }
 
 async fn stored_login(registry: &str) -> anyhow::Result<Option<DockerCredential>> {
     use CredentialRetrievalError::{ConfigNotFound, ConfigReadError, HelperFailure, NoCredentialConfigured};
     let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry }.to_owned();
-    // A credential helper is another program, and may never answer.
+    // A credential helper is an external program that may hang, so it runs on a blocking thread.
     match tokio::task::spawn_blocking(move || docker_credential::get_credential(&server)).await? {
         Ok(login) => Ok(Some(login)),
         // A helper also fails when it has no login for this registry.

@@ -1,4 +1,4 @@
-//! What the person demands of a hook that `add` or `update` installs.
+//! Applies the user's `--sha256`, `--key`, `--grant` and `--set` to a hook that `add` or `update` installs.
 
 use std::path::Path;
 
@@ -29,18 +29,19 @@ impl Terms {
         !self.grants.is_empty() || !self.settings.is_empty()
     }
 
-    /// `pinned` is the key that this hook is already held to.
+    /// Returns the checks that the fetched file must pass. `pinned` is the key that the hook is already
+    /// pinned to, which `--key` cannot replace.
     pub fn checks(&self, pinned: Option<&Key>) -> anyhow::Result<Checks> {
         let read = |given: &String| match given.parse::<Key>() {
             Ok(key) => Ok(key),
             Err(why) => {
                 let text =
-                    file::read_typed(Path::new(given))?.ok_or_else(|| anyhow!("--key: {why}, nor a file"))?;
+                    file::read_text(Path::new(given))?.ok_or_else(|| anyhow!("--key: {why}, nor a file"))?;
                 text.parse().map_err(|why| anyhow!("{given}: {why}; give the .pub file"))
             }
         };
         let key = self.key.as_ref().map(read).transpose()?.or(pinned.cloned());
-        if let Err(pinned) = key_rule::stays(pinned, key.as_ref()) {
+        if let Err(pinned) = key_rule::check_unchanged(pinned, key.as_ref()) {
             bail!(
                 "the hook is pinned to the key {pinned}; to take another, `hookcage remove` it and add it again"
             );
@@ -51,12 +52,12 @@ impl Terms {
     pub fn apply(&self, entry: &mut toml::Table) -> anyhow::Result<()> {
         let grants = grant_table::grant_lines(&self.grants)?;
         grant_table::offer(&grants)?;
-        grant_table::lay_over(entry, "grant", &grants)?;
+        grant_table::merge_lines(entry, "grant", &grants)?;
         for setting in &self.settings {
-            let wrong = || format!("--set {setting}: write it like max_items=5");
-            let (key, value) = setting.split_once('=').with_context(wrong)?;
+            let usage = || format!("--set {setting}: write it like max_items=5");
+            let (key, value) = setting.split_once('=').with_context(usage)?;
             let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value));
-            grant_table::lay_over(entry, "config", &format!("{key} = {value}")).with_context(wrong)?;
+            grant_table::merge_lines(entry, "config", &format!("{key} = {value}")).with_context(usage)?;
         }
         Ok(())
     }

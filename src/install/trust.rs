@@ -1,4 +1,4 @@
-//! Plans and commits `trust`: the review of a project's config, and the copies that then run.
+//! Plans and commits `trust`: prepares a project's config for review, and stores the copies that then run.
 
 use std::{
     collections::BTreeMap,
@@ -24,7 +24,7 @@ use crate::{
         trust::{self, Trusted, TrustedHook},
     },
     hooks::{
-        context::{LoadContext, Site},
+        context::{JobDirs, LoadContext},
         hook::Hook,
         set::HookSet,
     },
@@ -36,7 +36,8 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// Returns the configs that `trust` acts on: the one at `given`, or each from the root down to the current folder.
+/// Returns the configs that `trust` acts on: the one at `given`, or each from the root down to the current
+/// folder.
 pub fn config_paths(home: &Home, given: Option<&Path>) -> std::io::Result<Vec<PathBuf>> {
     Ok(match given {
         Some(path) if path.ends_with(CONFIG_NAME) => vec![real_path(&path.join("..")).join(CONFIG_NAME)],
@@ -58,12 +59,12 @@ pub async fn restore(
     }
     let file = fetch::pinned(home, &source, pin, &start_progress(&source)).await?;
     let mut batch = Batch::begin(home).await?;
-    target::keep(&mut batch, home, &file)?;
+    target::stage_hook_file(&mut batch, home, &file)?;
     batch.commit().map(|()| Some(file))
 }
 
-/// A project's config as it was read before the question. A commit stores exactly this, whatever has
-/// happened to the files since.
+/// A project's config as it was read before the user was asked. A commit stores exactly this, even if the
+/// files have changed since.
 pub struct Review {
     pub layer: Arc<Layer>,
     /// The config's lock, with a pin for each hook that was downloaded.
@@ -106,32 +107,32 @@ impl Review {
         Ok(Self { layer, lock, hooks: hook_set.hooks, record, earlier })
     }
 
-    /// Whether anything differs from what is trusted already.
+    /// Checks whether anything differs from what is already trusted.
     pub fn is_new(&self) -> bool {
-        self.earlier.as_ref().is_none_or(|earlier| !earlier.is_like(&self.record))
+        self.earlier.as_ref().is_none_or(|earlier| !earlier.is_equivalent(&self.record))
     }
 
     /// Stores the copies. Returns a notice for each pinned file that differs on disk from its copy.
     pub async fn commit(&self, context: &LoadContext) -> anyhow::Result<Vec<String>> {
         let (home, layer) = (&context.home, &self.layer);
-        // The copies come first, so that a record never names one that is missing.
+        // The hook files are written first, so that the trust record never names a missing file.
         let mut batch = Batch::begin(home).await?;
         for file in self.hooks.iter().filter_map(|hook| hook.backend.file()) {
-            target::keep(&mut batch, home, file)?;
+            target::stage_hook_file(&mut batch, home, file)?;
         }
         if self.lock != layer.lock {
-            target::draft_lock(&mut batch, layer, &self.lock)?;
+            target::stage_lock(&mut batch, layer, &self.lock)?;
         }
         batch.private(&trust::record_path(home, &layer.path), &serde_json::to_vec(&self.record)?)?;
         batch.commit()?;
-        let site = Site { workspace: layer.dir(), dirs: &[layer.dir()] };
+        let site = JobDirs { workspace: layer.dir(), dirs: &[layer.dir()] };
         let mut layers = Layers::find(home, None, site.dirs).layers;
         layers.retain(|found| found.path == layer.path);
         Ok(HookSet::of(context, Layers { layers, ..Layers::default() }, site).notices)
     }
 }
 
-/// Where an entry's bytes come from, unless they are part of this program.
+/// Returns the source of an entry's file, or `None` for a bundled hook or an MCP hook.
 fn source_of(entry: &HookEntry, layer: &Layer) -> Option<Source> {
     Some(Source::parse(entry.source.as_ref()?, layer.dir()))
         .filter(|source| !matches!(source, Source::Builtin(_)))
@@ -151,7 +152,7 @@ async fn fetch_all(
         let key = key_rule::pinned([earlier, &layer.lock], &name, written);
         let file = match layer.lock.pin_of(entry) {
             Some(pin) => {
-                if let Err(key) = key_rule::stays(key, pin.key.as_ref()) {
+                if let Err(key) = key_rule::check_unchanged(key, pin.key.as_ref()) {
                     bail!(
                         "{name} was pinned to the key {key}, and {} no longer holds it to that. Restore the \
                          file; or, if the change is meant, run `hookcage trust --revoke` first",

@@ -17,7 +17,7 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// What was last accepted of an entry.
+/// The pin, digest and key that the user last accepted for an entry.
 struct LastAccepted {
     pin: Option<Locked>,
     digest: Option<Digest>,
@@ -26,18 +26,22 @@ struct LastAccepted {
 }
 
 impl LastAccepted {
-    /// In a project that is the trusted copy: the files there may have come with a pull.
+    /// Finds what was last accepted. For a project it uses the trusted copy, because a pull may have changed
+    /// the files on disk.
     fn of(target: &Target, entry: &HookEntry) -> anyhow::Result<Self> {
-        let (name, copy) = (entry.name(), target.trusted_layer()?);
+        let (name, trusted_layer) = (entry.name(), target.trusted_layer()?);
         let same =
             |trusted: &HookEntry| *trusted == HookEntry { source: trusted.source.clone(), ..entry.clone() };
         ensure!(
             !target.layer.is_project()
-                || copy.iter().filter_map(|copy| target::find(copy, &name)).any(|(_, trusted)| same(trusted)),
+                || trusted_layer
+                    .iter()
+                    .filter_map(|trusted_layer| target::find(trusted_layer, &name))
+                    .any(|(_, trusted)| same(trusted)),
             "its entry in {} is not trusted as it stands; run `hookcage trust` first",
             target.layer.path.display()
         );
-        let lock = &copy.as_ref().unwrap_or(&target.layer).lock;
+        let lock = &trusted_layer.as_ref().unwrap_or(&target.layer).lock;
         let pin = lock.pin_of(entry).or(lock.hooks.iter().find(|pin| pin.name == name)).cloned();
         let trusted =
             target.trusted.as_ref().and_then(|record| record.hooks.get(&name)).cloned().unwrap_or_default();
@@ -51,22 +55,23 @@ impl LastAccepted {
     }
 }
 
-/// Each hook to update, with the place of its config.
+/// Returns each hook to update, with the index of its config in `targets`. Without `names`, it selects every
+/// hook that is pinned or has an address.
 pub fn select(names: &[Name], targets: &[Target]) -> anyhow::Result<Vec<(usize, Name)>> {
     let nearest = |name: &Name| {
-        let place = targets.iter().position(|target| target.entry(name).is_some());
-        Ok((place.ok_or_else(|| target::unknown_hook(name, targets))?, name.clone()))
+        let target_index = targets.iter().position(|target| target.entry(name).is_some());
+        Ok((target_index.ok_or_else(|| target::unknown_hook(name, targets))?, name.clone()))
     };
     if !names.is_empty() {
         return names.iter().map(nearest).collect();
     }
-    let installed = targets.iter().enumerate().flat_map(|(place, Target { layer, .. })| {
+    let installed = targets.iter().enumerate().flat_map(|(target_index, Target { layer, .. })| {
         let is_installed = |entry: &&HookEntry| {
-            entry.source.as_deref().is_some_and(Address::is_meant)
+            entry.source.as_deref().is_some_and(Address::looks_like_address)
                 || layer.lock.pin_of(entry).is_some()
                 || layer.lock.hooks.iter().any(|pin| pin.name == entry.name())
         };
-        layer.file.hooks.iter().filter(is_installed).map(move |entry| (place, entry.name()))
+        layer.file.hooks.iter().filter(is_installed).map(move |entry| (target_index, entry.name()))
     });
     Ok(installed.collect())
 }
@@ -79,7 +84,8 @@ pub struct Update {
     pub change: Change,
 }
 
-/// Returns `None` if the hook is up to date. `to` is a new source, as it was typed.
+/// Fetches the hook and plans its update, or returns `None` if it is up to date. `to` is a new source, as the
+/// user typed it.
 pub async fn plan(
     context: &LoadContext,
     target: &Target,
@@ -98,7 +104,7 @@ pub async fn plan(
     let (pin, new) = (fetched.pin(name, &written), &fetched.file);
     let old = match last.digest {
         Some(digest) => HookFile::stored(&context.home, &source, digest),
-        // The hook is not pinned, so the file that is there has been running.
+        // The hook is not pinned, so the version that has been running is the file at its source.
         None => HookFile::open(&context.home, &Source::parse(before, dir)).ok(),
     };
     let is_pinned = last.pin.as_ref() == Some(&pin) && target.layer.lock.pin_of(entry) == Some(&pin);
@@ -107,7 +113,7 @@ pub async fn plan(
     }
     let old = old.or_else(|| Some(new.clone()).filter(|new| Some(new.digest) == last.digest));
     let mut table = edit::get(&target.layer.text, index)?;
-    *grant_table::slot(&mut table, "use", "") = written.into();
+    *grant_table::get_or_insert(&mut table, "use", "") = written.into();
     // Without this, the hook would be renamed after the new file.
     if entry.name.is_none() && to.is_some() {
         table.insert("name".to_owned(), name.to_string().into());

@@ -1,4 +1,4 @@
-//! One running MCP server. Dropping the connection kills the server's process group.
+//! Starts one MCP server process and talks to it. Dropping the connection kills the server's process group.
 
 use std::{
     path::PathBuf,
@@ -30,12 +30,13 @@ use crate::{
     types::{json, mutex::locked, quantity::Period, text},
 };
 
-/// A value of 16 MiB may come twice in one line, as text and as structured content, and escaped.
+/// The longest accepted JSON-RPC line. A 16 MiB value may appear twice in it, as text and as structured
+/// content, and escaping makes it longer.
 pub const LINE_LIMIT: usize = 4 * json::SIZE_LIMIT;
 const PAGES_LIMIT: usize = 1000;
 const STDERR_KEPT: usize = 4096;
 
-/// What a server needs to find its interpreter, its temporary folder and its certificates.
+/// The environment variables that a server needs to find its interpreter, temporary folder and certificates.
 const BASIC_VARIABLES: [&str; 14] = [
     "USER",
     "LOGNAME",
@@ -58,7 +59,7 @@ const BASIC_VARIABLES: [&str; 14] = [
 pub struct Launch {
     pub argv: Vec<String>,
     pub dir: PathBuf,
-    /// Variables of ours that it gets, beside the basic ones.
+    /// The names of the environment variables that the server inherits, in addition to the basic ones.
     pub inherited: Vec<String>,
     pub set: Vec<(String, String)>,
 }
@@ -66,10 +67,10 @@ pub struct Launch {
 pub struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
     pub tools: Vec<Tool>,
-    life: Process,
+    child_process: Process,
 }
 
-/// A server's process, apart from the protocol.
+/// A server's child process. Dropping it kills the process group.
 struct Process {
     ended: CancellationToken,
     stderr: Arc<Mutex<Vec<u8>>>,
@@ -83,13 +84,14 @@ impl Process {
         self.ended.cancel();
     }
 
-    /// The last line of its standard error, which is usually why it ended.
+    /// Returns the last line of the server's standard error as a suffix for an error message, because that
+    /// line usually says why the server ended.
     async fn last_error_output(&self) -> String {
         // The pipe may close a moment before its last bytes are read.
         tokio::time::sleep(Duration::from_millis(20)).await;
         let bytes = locked(&self.stderr);
-        let said = String::from_utf8_lossy(&bytes);
-        let last = said.lines().rfind(|line| !line.trim().is_empty());
+        let output = String::from_utf8_lossy(&bytes);
+        let last = output.lines().rfind(|line| !line.trim().is_empty());
         last.map(|line| format!("; it last said: {}", text::one_line(line))).unwrap_or_default()
     }
 }
@@ -109,8 +111,8 @@ pub enum CallError {
 }
 
 pub fn client_config() -> ClientConfig {
-    let me = Implementation::new("hookcage", env!("CARGO_PKG_VERSION"));
-    ClientConfig::new(ClientCapabilities::default(), me)
+    let implementation = Implementation::new("hookcage", env!("CARGO_PKG_VERSION"));
+    ClientConfig::new(ClientCapabilities::default(), implementation)
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
 }
 
@@ -134,7 +136,7 @@ impl Connection {
         })?;
         let (output, input) = child.stdout.take().zip(child.stdin.take()).context("it has no pipes")?;
         let stderr = Arc::default();
-        let life = Process {
+        let child_process = Process {
             _reader: AbortOnDropHandle::new(tokio::spawn(keep_tail(
                 child.stderr.take(),
                 Arc::clone(&stderr),
@@ -143,12 +145,13 @@ impl Connection {
             group: Arc::new(Mutex::new(Some(group))),
             stderr,
         };
-        let (ended, group) = (life.ended.clone(), life.group.clone());
-        // A grandchild may hold the pipes open, so the process itself is what is watched.
+        let (ended, group) = (child_process.ended.clone(), child_process.group.clone());
+        // Wait for the process to exit rather than for its pipes to close, because a grandchild may keep them
+        // open.
         tokio::spawn(async move {
             let _ = child.wait().await;
             locked(&group).take();
-            // An answer that was written just before the end is still to be read.
+            // Allow time to read an answer that was written just before the process ended.
             tokio::time::sleep(Duration::from_millis(50)).await;
             ended.cancel();
         });
@@ -157,13 +160,14 @@ impl Connection {
             let service = client_config().serve(transport).await?;
             match service.list_all_tools_with_max_pages(PAGES_LIMIT).await {
                 Ok(listed) => anyhow::Ok((service, listed.items)),
-                // A server may have only resources or prompts.
+                // This is "method not found". A server may offer only resources or prompts, and no tools.
                 Err(ServiceError::McpError(error)) if error.code.0 == -32601 => Ok((service, Vec::new())),
                 Err(error) => Err(error.into()),
             }
         };
-        let why = match tokio::time::timeout(limit, life.ended.run_until_cancelled(handshake)).await {
-            Ok(Some(Ok((service, tools)))) => return Ok(Self { service, tools, life }),
+        let why = match tokio::time::timeout(limit, child_process.ended.run_until_cancelled(handshake)).await
+        {
+            Ok(Some(Ok((service, tools)))) => return Ok(Self { service, tools, child_process }),
             Ok(Some(Err(error))) => format!("it did not start as an MCP server ({error})"),
             Ok(None) => "it ended as it started".to_owned(),
             Err(_) => format!(
@@ -171,7 +175,7 @@ impl Connection {
                 Period(limit)
             ),
         };
-        Err(anyhow!("{why}{}", life.last_error_output().await))
+        Err(anyhow!("{why}{}", child_process.last_error_output().await))
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
@@ -179,14 +183,14 @@ impl Connection {
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.life.ended.is_cancelled() && !self.service.is_transport_closed()
+        !self.child_process.ended.is_cancelled() && !self.service.is_transport_closed()
     }
 
     pub fn kill(&self) {
-        self.life.kill();
+        self.child_process.kill();
     }
 
-    /// Calls a tool. If the caller stops waiting, the server is told so.
+    /// Calls a tool. If the caller drops the future, the server gets a cancellation notification.
     pub async fn call(&self, params: CallToolRequestParams) -> Result<CallToolResult, CallError> {
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
         let exchange = async {
@@ -197,14 +201,17 @@ impl Connection {
             pending.0 = None;
             result
         };
-        match self.life.ended.run_until_cancelled(exchange).await {
+        match self.child_process.ended.run_until_cancelled(exchange).await {
             Some(Ok(ServerResult::CallToolResult(result))) => Ok(result),
             Some(Ok(_)) => Err(CallError::Malformed("its answer is not a tool result".to_owned())),
             Some(Err(ServiceError::ResponseTooLarge { .. })) => Err(CallError::TooLarge),
             Some(Err(ServiceError::McpError(error))) => Err(CallError::Refused(error.message.into_owned())),
             None | Some(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
                 self.kill();
-                Err(CallError::Gone(format!("the server ended{}", self.life.last_error_output().await)))
+                Err(CallError::Gone(format!(
+                    "the server ended{}",
+                    self.child_process.last_error_output().await
+                )))
             }
             Some(Err(error)) => Err(CallError::Malformed(error.to_string())),
         }
@@ -224,7 +231,8 @@ impl Drop for Pending {
     }
 }
 
-/// A server's standard error may hold anything, so it is never passed on. Only its end is kept.
+/// Keeps the last bytes of a server's standard error. The stream may contain anything, so it is never
+/// forwarded.
 async fn keep_tail(stream: Option<ChildStderr>, tail: Arc<Mutex<Vec<u8>>>) {
     let Some(mut stream) = stream else { return };
     let mut buffer = vec![0; 8192];
@@ -236,7 +244,8 @@ async fn keep_tail(stream: Option<ChildStderr>, tail: Arc<Mutex<Vec<u8>>>) {
     }
 }
 
-/// The text of a result. What is not text is only named.
+/// Returns the text of a result. Content that is not text is replaced by a placeholder, or by its URI if it
+/// is a link.
 pub fn text_of(result: &CallToolResult) -> String {
     let parts = result.content.iter().map(|block| match block {
         ContentBlock::Text(block) => &block.text,

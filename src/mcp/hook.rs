@@ -1,4 +1,4 @@
-//! An MCP server's tools, called as hooks.
+//! Calls an MCP server's tools as hooks, and parses their results into answers.
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,9 +18,9 @@ use crate::types::{
 
 pub struct McpHook {
     pub server: Arc<Server>,
-    /// The one tool that takes every event, in place of the tools of the convention.
+    /// The single tool that takes every event, instead of the conventional tool for each event.
     pub function: Option<String>,
-    /// A session's own server is not started again for a hook's sake.
+    /// Whether a hook call restarts a server that has ended. This is false for a session's own server.
     pub restarts: bool,
 }
 
@@ -29,25 +29,27 @@ impl McpHook {
         self.function.as_deref().unwrap_or(kind.tool())
     }
 
-    /// Whether the tool gets the event and answers with a decision. The others get `{}` and answer text.
+    /// Checks whether the tool gets the event and answers with a decision. Otherwise it gets `{}` and answers
+    /// with text.
     pub fn decides(&self, kind: EventKind) -> bool {
         !kind.is_lifecycle() || self.tool(kind) != kind.tool()
     }
 
-    /// `shown` is the event as this hook gets it.
+    /// Calls the tool for this event. `hook_event` is the event's JSON, including this hook's own fields.
     pub async fn call_tool(
         &self,
         event: &Event,
-        shown: Value,
+        hook_event: Value,
         meta: Map<String, Value>,
         time: Duration,
     ) -> Result<Answer, Fault> {
         let deadline = Instant::now() + time;
-        let connection = match self.restarts {
-            true => timeout_at(deadline, self.server.revive(time))
+        let connection = if self.restarts {
+            timeout_at(deadline, self.server.ensure_running(time))
                 .await
-                .unwrap_or(Err("it is still starting".to_owned())),
-            false => self.server.running().ok_or_else(|| "the server has ended, or was killed".to_owned()),
+                .unwrap_or(Err("it is still starting".to_owned()))
+        } else {
+            self.server.running().ok_or_else(|| "the server has ended, or was killed".to_owned())
         };
         let connection = connection.map_err(Fault::unavailable)?;
         let (tool, decides) = (self.tool(event.kind), self.decides(event.kind));
@@ -56,7 +58,7 @@ impl McpHook {
                 "the server has no tool `{tool}`; check `call` and `events`"
             )));
         }
-        let arguments = if decides { Map::from_iter([("event".to_owned(), shown)]) } else { Map::new() };
+        let arguments = if decides { Map::from_iter([("event".to_owned(), hook_event)]) } else { Map::new() };
         let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         params.meta = (!meta.is_empty()).then_some(RequestMetaObject(MetaObject(meta)));
         let Ok(result) = timeout_at(deadline, connection.call(params)).await else {
@@ -75,7 +77,7 @@ impl McpHook {
             CallError::Malformed(why) => Fault::invalid(why),
             CallError::Refused(why) => Fault::new(Failure::Error, why),
         })?;
-        answer_of(result, event.kind, decides)?.vetted(event, true)
+        answer_of(result, event.kind, decides)?.validate(event, true)
     }
 }
 
@@ -88,7 +90,7 @@ pub fn answer_of(result: CallToolResult, kind: EventKind, decides: bool) -> Resu
         return Ok(Answer::Text(text));
     }
     let structured = result.structured_content.map(|mut content| match content.get_mut("result") {
-        // The Python SDK wraps what is not an object by its type.
+        // The Python SDK wraps a return value in `result` unless its declared type is an object.
         Some(inner) if inner.get("decision").is_some() => inner.take(),
         _ => content,
     });

@@ -1,4 +1,4 @@
-//! The MCP back end: stdio servers, and their tools called as hooks.
+//! Runs stdio MCP servers, and calls their tools as hooks.
 
 pub mod connection;
 pub mod hook;

@@ -1,4 +1,4 @@
-//! An MCP server over time: started on demand, killed when it hangs, and started again with backoff.
+//! Supervises an MCP server: starts it on demand, kills it when it hangs, and restarts it with backoff.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard},
@@ -18,7 +18,7 @@ use crate::types::{mutex::locked, quantity::Period};
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
-/// One slow answer is forgiven; this many in a row mean that the server hangs.
+/// The number of consecutive timeouts after which the server counts as hung and is killed.
 const TIMEOUTS_LIMIT: u32 = 2;
 
 type Started = Result<Arc<Connection>, String>;
@@ -30,13 +30,13 @@ pub struct Server {
 
 #[derive(Default)]
 struct State {
-    /// A start runs as a task, so it goes on when a caller's deadline passes.
+    /// The latest start attempt. It runs as a task, so that it continues after a caller's deadline passes.
     start: Option<Shared<BoxFuture<'static, Started>>>,
-    /// Starts since the server last answered.
+    /// The number of restarts since the server last answered.
     restarts: u32,
     not_before: Option<Instant>,
     timeouts: u32,
-    /// The tools that it listed when it last ran.
+    /// The tools that the server listed when it last ran.
     tools: Option<Vec<String>>,
 }
 
@@ -69,8 +69,8 @@ impl Server {
         Ok(connection)
     }
 
-    /// Starts the server if it never ran, and waits for that first start alone. Once that is known
-    /// to have failed, further attempts are left to [`Self::revive`].
+    /// Starts the server if it has never run, and waits only for that first attempt. Once the attempt has
+    /// failed, further attempts are left to [`Self::ensure_running`].
     pub async fn start_once(&self) -> Result<(), String> {
         let first = {
             let mut state = self.state();
@@ -84,13 +84,14 @@ impl Server {
         self.finish(first).await.map(drop)
     }
 
-    /// The connection, if the server is running now.
+    /// Returns the connection, if the server is running now.
     pub fn running(&self) -> Option<Arc<Connection>> {
         self.state().start.clone()?.now_or_never()?.ok().filter(|connection| connection.is_alive())
     }
 
-    /// The connection, after a restart if that can begin within `patience`.
-    pub async fn revive(&self, patience: Duration) -> Started {
+    /// Returns the connection, and restarts the server if it has ended. Fails at once if the backoff delay is
+    /// `max_wait` or longer.
+    pub async fn ensure_running(&self, max_wait: Duration) -> Started {
         let start = {
             let mut state = self.state();
             let now = Instant::now();
@@ -107,7 +108,7 @@ impl Server {
                 }
             };
             let wait = state.not_before.map_or(Duration::ZERO, |at| at.saturating_duration_since(now));
-            if wait >= patience {
+            if wait >= max_wait {
                 let why = why.unwrap_or_else(|| "it keeps failing".to_owned());
                 return Err(format!(
                     "{why}; it starts again in {}",
@@ -119,7 +120,7 @@ impl Server {
         self.finish(start).await
     }
 
-    /// Whether it listed this tool; `None` if it has never got that far.
+    /// Checks whether the server listed this tool. Returns `None` if it has never listed its tools.
     pub fn lists(&self, tool: &str) -> Option<bool> {
         self.state().tools.as_ref().map(|tools| tools.iter().any(|listed| listed == tool))
     }
@@ -129,7 +130,7 @@ impl Server {
         (state.timeouts, state.restarts) = (0, 0);
     }
 
-    /// Counts a timeout, and says whether the server was killed for it.
+    /// Counts a timeout, and returns whether the server was killed because of it.
     pub fn timed_out(&self, connection: &Connection) -> bool {
         let mut state = self.state();
         state.timeouts += 1;

@@ -1,4 +1,4 @@
-//! What the sessions of one process share.
+//! Defines `Host`, the public handle that opens sessions, and the `Options` that configure it.
 
 use std::{
     path::{Path, PathBuf},
@@ -21,35 +21,37 @@ use crate::{
     types::grant::Offer,
 };
 
-/// Where hooks come from. The default is the user's config and each trusted project's.
+/// The settings of a [`Host`]. By default, hooks come from the user's config and from each trusted project's
+/// config.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     /// A config that replaces all others and is trusted as given; `HOOKCAGE_CONFIG` by default.
     pub config: Option<PathBuf>,
-    /// More hooks, each a file or `builtin:NAME`. They run last.
+    /// Extra hooks, each a file or `builtin:NAME`. They run after the hooks of the configs.
     pub hooks: Vec<String>,
-    /// Gives those hooks the grants that they ask for. Otherwise they have none.
+    /// Whether the extra hooks get the grants that they ask for. Otherwise they have none.
     pub accept_grants: bool,
     /// One folder for the user's config and all stores; `HOOKCAGE_HOME` by default.
     pub home: Option<PathBuf>,
-    /// Starts sooner and calls slower, for a process that takes one event and ends.
+    /// Whether to trade call speed for a faster start, for a process that handles one event and exits.
     pub one_shot: bool,
     pub(crate) offer: Offer,
 }
 
-/// The pipeline. Make one for a process; it is cheap to clone.
+/// The entry point of the pipeline. Create one for each process; it is cheap to clone.
 #[derive(Clone)]
 pub struct Host(Arc<HostState>);
 
 impl Host {
-    /// Fails only on an environment variable that makes no sense. Configs are read for each job.
+    /// Creates a host. This fails only if an environment variable is invalid, because configs are not read
+    /// until a job starts.
     pub fn new(mut options: Options) -> anyhow::Result<Self> {
         options.config = options.config.or_else(|| variables::plain("HOOKCAGE_CONFIG").map(PathBuf::from));
         Self::at(options.home.as_deref().map_or_else(Home::from_env, Home::at), options)
     }
 
-    /// Takes neither its home nor its config from the environment.
+    /// Creates a host without reading `HOOKCAGE_HOME` or `HOOKCAGE_CONFIG`.
     pub(crate) fn at(home: Home, options: Options) -> anyhow::Result<Self> {
         let entry = |source| HookEntry {
             source: Some(source),

@@ -1,4 +1,4 @@
-//! The work on one prompt: the way in for every event.
+//! Defines `Job`, the public handle that dispatches the events of one prompt to the hooks.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -24,11 +24,11 @@ use crate::{
     },
 };
 
-/// The work on one prompt. Which hooks apply was settled when it began.
+/// The work on one prompt. Its set of hooks is fixed when it starts.
 #[derive(Clone)]
 pub struct Job(Arc<JobState>);
 
-/// What a process must save so that a later one can continue its job.
+/// The state that a process saves so that a later process can continue its job.
 #[derive(Default)]
 pub struct Snapshot {
     pub job: String,
@@ -46,8 +46,8 @@ impl Job {
         Self(Arc::new(state))
     }
 
-    /// Compiles and starts every hook now, so that no event waits for that, and tells the person
-    /// of any that cannot load. Without this, each hook loads at its first event.
+    /// Compiles and starts every hook now, so that no event has to wait for that, and tells the person about
+    /// each hook that cannot load. Without this call, each hook loads at its first event.
     pub async fn prepare(&self) {
         self.show_config_notices();
         let JobState { session, hook_set, .. } = &*self.0;
@@ -65,7 +65,8 @@ impl Job {
         self.dispatch_with(event, None).await
     }
 
-    /// `reminder` is an objection of the agent's own to a stop. It shares the hooks' budget.
+    /// Runs the hooks that take this event. `reminder` is the name and text of the agent's own objection to a
+    /// stop, which counts against the same stop budget as the hooks' objections.
     pub(crate) async fn dispatch_with(&self, event: Event, reminder: Option<(&str, &str)>) -> Outcome {
         self.show_config_notices();
         let job = &self.0;
@@ -75,7 +76,7 @@ impl Job {
         }
         match event.kind {
             EventKind::Stop => stop::run(job, event, reminder).await,
-            EventKind::PreToolCall if self.refuses(event.text("tool")) => Outcome::new(Verdict::Deny)
+            EventKind::PreToolCall if self.is_tool_denied(event.text("tool")) => Outcome::new(Verdict::Deny)
                 .denied(messages::held(&event, "the config's [tools] deny refuses it.")),
             kind if kind.is_enforced() => {
                 let outcome = enforce::run(job, &job.hook_set.hooks, event).await;
@@ -88,13 +89,14 @@ impl Job {
         }
     }
 
-    /// Hears the hooks of an advisory event. For a stop this keeps no budget: the caller does.
+    /// Runs the hooks of an advisory event. For a stop, the caller has to apply the stop budget itself.
     pub(crate) async fn advise(&self, event: Event) -> Outcome {
         self.show_config_notices();
         advise::run(&self.0, self.0.complete(event)).await
     }
 
-    /// `job_end`, where the answer has been given already and hooks can only watch.
+    /// Dispatches `job_end` for an agent that has already delivered its answer. If a hook tries to deny,
+    /// modify or escalate, the person only gets a notice.
     pub(crate) async fn watch_end(&self, event: Event) {
         for call in self.dispatch(event).await.calls.iter().filter(|call| !call.monitor) {
             if let Some(answer @ (AnswerKind::Deny | AnswerKind::Modify | AnswerKind::Escalate)) = call.answer
@@ -132,13 +134,14 @@ impl Job {
         &self.0.hook_set.settings
     }
 
-    /// Whether any hook is set to take this kind of event.
+    /// Checks whether any hook takes this kind of event.
     pub(crate) fn has_hooks_for(&self, kind: EventKind) -> bool {
         self.0.hook_set.hooks.iter().any(|hook| hook.takes(kind))
     }
 
-    /// The model knows a tool as `server__tool`, so that spelling counts too.
-    fn refuses(&self, tool: &str) -> bool {
+    /// Checks whether `[tools] deny` lists the tool. The model knows `server.tool` as `server__tool`, so a
+    /// pattern may use either spelling.
+    fn is_tool_denied(&self, tool: &str) -> bool {
         let mut denied = self.settings().denied_tools.iter();
         denied.any(|pattern| pattern.matches(tool) || pattern.matches(&tool.replacen('.', "__", 1)))
     }
@@ -158,7 +161,8 @@ impl Job {
         }
     }
 
-    /// Why hooks that would take this event cannot be loaded, for a front end that refuses to go on.
+    /// Returns the errors of unreadable configs and hook files, and the compile errors of the hooks that may
+    /// take this event. It serves a front end that refuses to go on after such an error.
     pub(crate) async fn load_errors(&self, event: &Event) -> Vec<String> {
         let event = self.0.complete(event.clone());
         let hooks = self.0.hook_set.hooks.iter().filter(|hook| hook.may_take(&event));

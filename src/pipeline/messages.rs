@@ -1,4 +1,5 @@
-//! What the model and the person read. A hook's text is always encoded, or kept to one line.
+//! Builds the messages that the model and the person read. A hook's text is always JSON-encoded or reduced to
+//! one line.
 
 use serde_json::json;
 
@@ -9,7 +10,8 @@ use crate::types::{
     text::{self, sentence},
 };
 
-/// A hook's text for the model: JSON, so that it cannot pass for anything but a quotation.
+/// Formats a hook's text for the model. The text is wrapped in JSON, so that it reads as a quotation and
+/// cannot pose as a message from someone else.
 pub fn report(kind: EventKind, hook: &str, text: &str, rejections_left: Option<u32>) -> String {
     let mut report = json!({ "hook": kind.tool(), "server": hook, "text": text, "advisory": true });
     if let Some(left) = rejections_left {
@@ -19,7 +21,7 @@ pub fn report(kind: EventKind, hook: &str, text: &str, rejections_left: Option<u
     report.to_string()
 }
 
-/// What the event holds, for the beginning of a sentence.
+/// Returns the subject of a sentence about the event, such as "The prompt".
 fn subject(kind: EventKind, tool: &str) -> String {
     let tool = text::one_line(&text::clip(tool, 200));
     match kind {
@@ -30,12 +32,12 @@ fn subject(kind: EventKind, tool: &str) -> String {
     }
 }
 
-/// `cause` is a whole sentence.
+/// Returns the message that an event was blocked. `cause` must be a whole sentence.
 pub fn held(event: &Event, cause: &str) -> String {
-    held_back(event.kind, event.text("tool"), cause)
+    blocked_message(event.kind, event.text("tool"), cause)
 }
 
-fn held_back(kind: EventKind, tool: &str, cause: &str) -> String {
+fn blocked_message(kind: EventKind, tool: &str, cause: &str) -> String {
     let fate = match kind {
         EventKind::PreToolCall => "was not made",
         EventKind::JobStart => "was not taken",
@@ -48,10 +50,10 @@ pub fn denial(event: &Event, hook: &str, reason: &str) -> String {
     held(event, &denied_by(hook, reason))
 }
 
-/// The denial of an escalation that got no yes, and `why` it got none.
+/// Returns the denial message for an escalation that was not approved. `why` says why it was not.
 pub fn refusal(question: &Question, why: &str) -> String {
     let cause = denied_by(&question.hook, &format!("{} {why}", question.reason));
-    held_back(question.event, question.tool.as_deref().unwrap_or_default(), &cause)
+    blocked_message(question.event, question.tool.as_deref().unwrap_or_default(), &cause)
 }
 
 fn denied_by(hook: &str, reason: &str) -> String {
@@ -62,16 +64,29 @@ pub fn reason_given(reason: &str) -> String {
     sentence(if reason.trim().is_empty() { "it gave no reason" } else { reason })
 }
 
-/// A failure as the reason for holding an event.
+/// Formats a hook's failure as the reason for blocking an event.
 pub fn failure(fault: &Fault) -> String {
     format!("it failed ({}): {}", fault.kind, fault.summary())
 }
 
-/// What is being asked, by one hook or several.
-pub fn asking(questions: &[Question]) -> String {
+/// Returns the approval prompt for the questions of one or more hooks.
+pub fn approval_prompt(questions: &[Question]) -> String {
     let Some(first) = questions.first() else { return String::new() };
     let reasons =
         questions.iter().map(|question| format!(" Hook {} asks: {}", question.hook, question.reason));
     let subject = subject(first.event, first.tool.as_deref().unwrap_or_default());
     format!("{subject} needs a person's approval.{}", reasons.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_denial_is_one_line_and_always_gives_a_reason() {
+        let event = Event::pre_tool_call("dev.shell", json!({}));
+        let start = "The call to dev.shell was not made: hook guard denied it:";
+        assert_eq!(denial(&event, "guard", "first\nsecond"), format!("{start} first second."));
+        assert_eq!(denial(&event, "guard", " "), format!("{start} it gave no reason."));
+    }
 }

@@ -1,4 +1,5 @@
-//! What came of an event. A failed hook is data here, never an error.
+//! Defines `Outcome`, the result of dispatching an event. A hook's failure is data in the outcome, never an
+//! error.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -27,7 +28,7 @@ keywords! {
     }
 }
 
-/// What came of an event.
+/// The result of dispatching an event.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -55,13 +56,13 @@ impl Outcome {
         Self { verdict: Verdict::Deny, value: None, questions: Vec::new(), ..self }
     }
 
-    /// The sentence that says why the event is held, taken out of the messages.
+    /// Removes and returns the message that says why the event is denied or escalated.
     pub(crate) fn take_hold_reason(&mut self) -> Option<String> {
         self.messages.pop_if(|_| matches!(self.verdict, Verdict::Deny | Verdict::Escalate))
     }
 
-    /// The changed value if the event goes on, or the sentence that says why not. The other
-    /// messages go into `advice` either way.
+    /// Returns the changed value, if any, when the event may go on, and otherwise the reason why it is
+    /// blocked. All other messages are appended to `advice` in both cases.
     pub(crate) fn into_result(mut self, advice: &mut Vec<String>) -> Result<Option<Value>, String> {
         let held = self.take_hold_reason();
         advice.extend(self.messages);
@@ -75,17 +76,17 @@ impl Outcome {
 pub struct Call {
     /// The hook's name.
     pub hook: String,
-    /// `None` after a failure.
+    /// The kind of answer that the hook gave, or `None` if it failed.
     pub answer: Option<AnswerKind>,
-    /// How it failed, if it did.
+    /// How the hook failed, if it did.
     pub failure: Option<Failure>,
-    /// The fuel that it burned; `None` for an MCP hook, and for one that never ran.
+    /// The fuel that the call used. It is `None` for an MCP hook, and for a hook that never ran.
     pub fuel: Option<u64>,
-    /// How long it took.
+    /// The duration of the call in microseconds.
     pub micros: u64,
-    /// Its text or reason, or the failure's detail, with known secrets taken out.
+    /// The hook's text or reason, or the detail of its failure, with known secrets redacted.
     pub reason: Option<String>,
-    /// Whether it only watches, so that its answer was not obeyed.
+    /// Whether the hook is in monitor mode, in which its answer is logged but not obeyed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub monitor: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -93,7 +94,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// The hook, its answer, its fuel and its time, as a row of a table.
+    /// Formats the hook's name, answer, fuel and time as a table row.
     pub(crate) fn row(&self, name_width: usize) -> String {
         let answer =
             self.failure.map(Failure::name).or(self.answer.map(AnswerKind::name)).unwrap_or_default();
@@ -116,18 +117,18 @@ pub struct CallResult {
     pub edges: Vec<u8>,
 }
 
-/// What a hook wants a person to decide.
+/// An escalation: a decision that a hook wants a person to make.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Question {
     /// The hook's name.
     pub hook: String,
-    /// Its reason, on one line.
+    /// The hook's reason, on one line.
     pub reason: String,
-    /// The event that is held.
+    /// The kind of event that waits for the decision.
     pub event: EventKind,
-    /// The tool, if it is a tool call.
+    /// The tool's name, if the event is a tool call.
     pub tool: Option<String>,
-    /// The arguments, result, prompt or answer that a yes goes on with.
+    /// The arguments, result, prompt or answer that is used if the person approves.
     pub value: Value,
 }

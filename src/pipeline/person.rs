@@ -1,21 +1,21 @@
-//! The person behind a front end.
+//! Defines `Person`, the trait through which a front end shows notices and asks for approvals.
 
 use futures::future::BoxFuture;
 
 use super::outcome::{Call, Question};
 use crate::types::event::EventKind;
 
-/// How the pipeline reaches the person. Text that it passes is free of control characters.
+/// The pipeline's interface to the user. All text that the pipeline passes is free of control characters.
 pub trait Person: Send + Sync {
-    /// Shows a notice: a hook failed, a config changed, an approval is pending.
+    /// Shows a notice, for example that a hook failed, a config changed or an approval is pending.
     fn tell(&self, notice: &str);
 
-    /// Asks about an escalation. The wait has no time limit.
+    /// Asks the person to decide an escalation. The pipeline waits for the answer without a time limit.
     fn ask<'a>(&'a self, _question: &'a Question) -> BoxFuture<'a, Consent> {
         Box::pin(async { Consent::CannotAsk })
     }
 
-    /// Sees each hook call as it ends.
+    /// Observes each hook call when it ends.
     fn watch(&self, _event: EventKind, _call: &Call) {}
 }
 
@@ -23,10 +23,10 @@ pub trait Person: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Consent {
-    /// Go on.
+    /// The person approves, so the event goes on.
     Yes,
-    /// Deny it.
+    /// The person refuses, so the event is denied.
     No,
-    /// Nobody can be asked this way, so it becomes a pending approval.
+    /// This front end cannot ask, so the escalation becomes a pending approval.
     CannotAsk,
 }

@@ -1,4 +1,4 @@
-//! The public handle of one conversation with an agent.
+//! Defines `Session`, the public handle of one conversation with an agent, which starts and resumes jobs.
 
 use std::{
     path::{Path, PathBuf},
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     config::pause,
-    hooks::{context::Site, prefilter::OneCall, set::HookSet},
+    hooks::{context::JobDirs, prefilter::OneCall, set::HookSet},
     types::{event::Event, id::fresh_id},
 };
 
@@ -38,8 +38,8 @@ impl Session {
         memory.told.clone_from(&snapshot.told);
     }
 
-    /// Continues the job of a snapshot. If the job will get `only` one tool call, the hooks that cannot
-    /// take that call are not opened.
+    /// Continues the job of a snapshot. `only` is the tool call that will be the job's only event, if that is
+    /// known. The files of hooks that cannot take that call are then not opened.
     pub(crate) fn resume(&self, snapshot: Snapshot, only: Option<&Event>) -> Job {
         let mut job = self.load_job(snapshot.job, &snapshot.request, only);
         job.spent_before = snapshot.spent;
@@ -66,12 +66,12 @@ impl Session {
         let earlier = session.memory().hook_set.clone();
         let mut hook_set = HookSet::read(
             context,
-            Site { workspace: &session.workspace, dirs: &dirs },
+            JobDirs { workspace: &session.workspace, dirs: &dirs },
             earlier.as_ref().map_or(&[], |earlier| &earlier.hooks),
             only.map(|event| OneCall { event, agent: &session.agent, cwd: &session.cwd }),
         );
-        if !session.own_hooks.is_empty() && pause::remaining(&context.home).is_none() {
-            hook_set.hooks.extend(session.own_hooks.iter().cloned());
+        if !session.server_hooks.is_empty() && pause::remaining(&context.home).is_none() {
+            hook_set.hooks.extend(session.server_hooks.iter().cloned());
         }
         let hook_set = Arc::new(hook_set);
         session.memory().hook_set = Some(hook_set.clone());

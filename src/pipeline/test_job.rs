@@ -1,4 +1,5 @@
-//! A job in a made-up place, for `test` and `fuzz`. No config applies to it, and nothing is logged.
+//! Provides a job in a fictional workspace, for `test` and `fuzz`. No config applies to it, and it logs
+//! nothing.
 
 use std::{
     path::Path,
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::{
     config::layers::Layers,
-    hooks::{context::Site, hook::Hook, interface::GuestWorld, set::HookSet},
+    hooks::{context::JobDirs, hook::Hook, interface::GuestWorld, set::HookSet},
     types::{
         answer::Fault,
         event::{Event, EventKind},
@@ -30,7 +31,7 @@ pub const WORKSPACE: &str = "/home/dev/project";
 pub const HOME: &str = "/home/dev";
 pub const STORE: &str = "/home/dev/.local/share/hookcage";
 
-/// The agent, the session and the job.
+/// The agent name, session id and job id of a test job.
 pub const NAME: &str = "test";
 
 struct Nobody;
@@ -44,7 +45,7 @@ pub struct TestJob(JobState);
 impl TestJob {
     pub(super) fn new(host: Arc<HostState>) -> Self {
         let workspace = Path::new(WORKSPACE);
-        let hook_set = HookSet::of(&host.context, Layers::default(), Site { workspace, dirs: &[] });
+        let hook_set = HookSet::of(&host.context, Layers::default(), JobDirs { workspace, dirs: &[] });
         let options = SessionOptions {
             id: NAME.to_owned(),
             escalations: Escalations::Report,

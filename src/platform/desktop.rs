@@ -1,8 +1,9 @@
-//! Desktop notifications.
+//! Shows desktop notifications.
 
 use std::process::{Command, Stdio};
 
-/// Shows a notification if there is a desktop to show it on. The text is only ever an argument.
+/// Shows a notification if a desktop is available. The text is passed as an argument, so it never runs as
+/// code.
 pub fn show(title: &str, text: &str) {
     let mut command = if cfg!(target_os = "macos") {
         let script =

@@ -1,4 +1,4 @@
-//! File modes and identities.
+//! Handles file permissions, safe ways to open a file, and detection of changed files.
 
 use std::{
     fs::{DirBuilder, File, Metadata, OpenOptions},
@@ -12,19 +12,19 @@ use cap_std::fs::OpenOptionsExt as _;
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
-/// Options that create a file which only the user can read.
+/// Returns options that create a file which only the user can read.
 pub fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.create(true).mode(0o600);
     options
 }
 
-/// The mode of a new file that others may read.
+/// Returns the permissions for a new file that others may read.
 pub fn ordinary_mode() -> std::fs::Permissions {
     std::os::unix::fs::PermissionsExt::from_mode(0o644)
 }
 
-/// The mode of a script.
+/// Returns the permissions for an executable script.
 pub fn program_mode() -> std::fs::Permissions {
     std::os::unix::fs::PermissionsExt::from_mode(0o755)
 }
@@ -33,25 +33,26 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
-/// Whether it is the user's, and nobody else can write to it.
+/// Returns whether the user owns the file or folder and nobody else can write to it.
 pub fn is_private(metadata: &Metadata) -> bool {
     metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
 
-/// Takes away any rights that others have to a file, as a copy from a backup may give them.
+/// Removes a file's group and other permissions, which a copy restored from a backup may have.
 pub fn keep_private(file: &File, metadata: &Metadata) -> io::Result<()> {
-    match metadata.is_file() && metadata.mode() & 0o077 != 0 {
-        true => file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600)),
-        false => Ok(()),
+    if metadata.is_file() && metadata.mode() & 0o077 != 0 {
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))
+    } else {
+        Ok(())
     }
 }
 
-/// Opens for reading. A plain open of a FIFO would wait for a writer for ever.
+/// Opens a file for reading without blocking. A plain open of a FIFO would wait forever for a writer.
 pub fn open_without_waiting(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path)
 }
 
-/// As [`open_without_waiting`], but no path or symlink leads out of `root`.
+/// Opens a file like [`open_without_waiting`], but fails if the path or a symlink leads out of `root`.
 pub fn open_beneath(root: &Path, path: &Path) -> io::Result<File> {
     let mut options = cap_std::fs::OpenOptions::new();
     options.read(true).custom_flags((OFlags::NONBLOCK | OFlags::NOFOLLOW).bits() as i32);
@@ -76,8 +77,8 @@ pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
     file.write_all_at(bytes, offset)
 }
 
-/// Tells a file from its earlier self without reading it. Unlike the modification time, the
-/// change time in it cannot be set back.
+/// A file's inode, length and change time, which detect a change without reading the file. It uses the change
+/// time because, unlike the modification time, that cannot be set back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     inode: u64,
@@ -91,8 +92,9 @@ impl Stamp {
         Self { inode: metadata.ino(), length: metadata.len(), changed }
     }
 
-    /// `None` for a file so fresh that another write could fall in the same tick of a coarse clock.
-    pub fn settled(metadata: &Metadata) -> Option<Self> {
+    /// Returns the stamp, or `None` if the file changed so recently that another write could get the same
+    /// timestamp from a coarse clock.
+    pub fn if_stable(metadata: &Metadata) -> Option<Self> {
         let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs_f64();
         let tick = if metadata.ctime_nsec() == 0 { 2.0 } else { 0.05 };
         let changed = metadata.ctime() as f64 + metadata.ctime_nsec() as f64 / 1e9;
@@ -100,7 +102,7 @@ impl Stamp {
     }
 }
 
-/// A path that opens the very file that is open, whatever has happened to its name.
+/// Returns a path to an open file's descriptor. It opens the same file even after a rename or deletion.
 pub fn path_of_open(file: &File) -> std::path::PathBuf {
     let dir = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
     format!("{dir}/{}", std::os::fd::AsRawFd::as_raw_fd(file)).into()

@@ -1,4 +1,5 @@
-//! Small jobs that need a process of their own. The program starts itself again for them.
+//! Starts helper processes. The program runs itself again with a hidden flag for tasks that need their own
+//! process.
 
 use std::{
     process::Command,
@@ -13,17 +14,18 @@ static CAN_START_ITSELF: AtomicBool = AtomicBool::new(false);
 
 keywords! {
     pub enum Helper {
-        /// Compiles a component, under limits.
+        /// Compiles a component under time and memory limits.
         Compile = "compile",
         /// Runs a granted command in the background.
         Run = "run",
-        /// Ends our children if we are killed.
+        /// Kills the host's child processes if the host is killed.
         Reap = "reap",
     }
 }
 
 impl Helper {
-    /// The helper that this process was started as, if any.
+    /// Returns the helper that this process was started as, if any. Also records that this program checks for
+    /// the flag, so that [`Self::command`] may run it again.
     pub fn requested() -> Option<Self> {
         CAN_START_ITSELF.store(true, Ordering::Relaxed);
         let mut args = std::env::args_os().skip(1);
@@ -31,15 +33,17 @@ impl Helper {
         args.next()?.to_str()?.parse().ok()
     }
 
-    /// A program that embeds the library and never looked for the flag must not be started again,
-    /// so an installed `hookcage` does the job for it.
+    /// Returns the command that starts this helper. An embedding program that never checked for the flag must
+    /// not be started again, so in that case the command runs the installed `hookcage`.
     pub fn command(self) -> Command {
         // This link still works after an upgrade has replaced the file.
-        const OWN: &str = "/proc/self/exe";
-        let mut command = match CAN_START_ITSELF.load(Ordering::Relaxed) {
-            true if std::path::Path::new(OWN).exists() => Command::new(OWN),
-            true => Command::new(std::env::current_exe().unwrap_or_else(|_| "hookcage".into())),
-            false => Command::new("hookcage"),
+        const SELF_EXE: &str = "/proc/self/exe";
+        let mut command = if !CAN_START_ITSELF.load(Ordering::Relaxed) {
+            Command::new("hookcage")
+        } else if std::path::Path::new(SELF_EXE).exists() {
+            Command::new(SELF_EXE)
+        } else {
+            Command::new(std::env::current_exe().unwrap_or_else(|_| "hookcage".into()))
         };
         std::os::unix::process::CommandExt::arg0(&mut command, "hookcage");
         command.args([FLAG, self.name()]).current_dir("/");

@@ -1,4 +1,4 @@
-//! The HTTP clients that models, downloads and the `http` grant share.
+//! Builds the HTTP clients for model providers, downloads and the `http` grant.
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::types::{address::is_loopback, quantity::Size};
 
-/// A client that follows no redirect, since a key must not travel with one.
+/// Returns a builder for a client that follows no redirects, since a redirect could leak an API key.
 pub fn builder(url: &Url) -> ClientBuilder {
     #[allow(
         deprecated,
@@ -24,7 +24,7 @@ pub fn builder(url: &Url) -> ClientBuilder {
     if is_loopback(url) { builder.no_proxy() } else { builder }
 }
 
-/// A shared client, so that connections are used again.
+/// Returns a shared client, so that connections are reused.
 pub fn client(url: &Url) -> anyhow::Result<Client> {
     static CLIENTS: [OnceLock<Client>; 4] = [const { OnceLock::new() }; 4];
     let slot = &CLIENTS[usize::from(url.scheme() == "http") * 2 + usize::from(is_loopback(url))];
@@ -37,7 +37,7 @@ pub fn client(url: &Url) -> anyhow::Result<Client> {
     }
 }
 
-/// Reads a body, and stops as soon as it passes the limit.
+/// Reads a response body, and fails as soon as it exceeds `limit` bytes.
 pub async fn read_body(response: &mut Response, limit: usize) -> anyhow::Result<Vec<u8>> {
     let too_large = || format!("it is larger than {}", Size(limit as u64));
     ensure!(response.content_length().is_none_or(|length| length <= limit as u64), too_large());

@@ -1,4 +1,5 @@
-//! A stream as lines of bounded length, of which none can end the connection.
+//! Reads a stream as lines of bounded length. A line that is too long is reported and skipped, so that it
+//! does not end the connection.
 
 use std::io;
 
@@ -10,7 +11,7 @@ pub struct LineReader<R> {
 }
 
 pub enum Line {
-    /// Never blank, and without byte order marks.
+    /// A line that is not blank, with any leading byte order marks removed.
     Whole(Vec<u8>),
     TooLong,
 }
@@ -20,7 +21,7 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         Self { stream: BufReader::with_capacity(64 * 1024, stream), limit }
     }
 
-    /// `None` at the end.
+    /// Returns the next line, or `None` at the end of the stream.
     pub async fn next(&mut self) -> io::Result<Option<Line>> {
         let mut is_too_long = false;
         loop {

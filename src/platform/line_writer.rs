@@ -10,11 +10,11 @@ use tokio::sync::oneshot;
 use super::stdio;
 use crate::types::mutex::locked;
 
-/// Resolves once the text is written. Dropping it does not cancel the write.
+/// A future that resolves once the text is written. Dropping it does not cancel the write.
 pub type Written = oneshot::Receiver<io::Result<()>>;
 
-/// A slow reader stalls only this writer's thread. Tokio's own standard output is not used, because on
-/// a busy machine it starts another thread for many lines of a burst.
+/// A stdout writer with its own thread, so that a slow reader stalls only that thread. Tokio's stdout is not
+/// used, because on a busy machine it starts an extra thread for many of the lines in a burst.
 pub struct LineWriter {
     queue: mpsc::Sender<(String, oneshot::Sender<io::Result<()>>)>,
     /// How many texts the thread has yet to write.
@@ -40,7 +40,7 @@ impl LineWriter {
         self.write(line + "\n")
     }
 
-    /// Resolves once all earlier lines are written.
+    /// Returns a future that resolves once all earlier lines are written.
     pub fn flush(&self) -> Written {
         self.write(String::new())
     }
@@ -48,8 +48,8 @@ impl LineWriter {
     fn write(&self, text: String) -> Written {
         let (done, written) = oneshot::channel();
         let mut backlog = locked(&self.backlog);
-        // Waking the thread takes longer than most writes.
-        if *backlog == 0 && stdio::output_takes(text.len()) {
+        // Write directly if that cannot block, because waking the thread takes longer than most writes.
+        if *backlog == 0 && stdio::can_write_without_blocking(text.len()) {
             let _ = done.send(io::stdout().write_all(text.as_bytes()));
         } else {
             *backlog += 1;

@@ -1,4 +1,4 @@
-//! All that depends on the operating system. Only Unix has an implementation.
+//! Wraps everything that depends on the operating system. Only Unix is implemented.
 
 #[cfg(not(unix))]
 compile_error!("hookcage runs on Linux and macOS; on Windows, use WSL");
@@ -13,5 +13,5 @@ pub mod process;
 pub mod stdio;
 pub mod terminal;
 
-/// A path below which nothing can be found or made.
+/// A path under which no file can exist or be created.
 pub const NOWHERE: &str = "/dev/null/no-home";

@@ -1,4 +1,5 @@
-//! Child processes, each in a group of its own that dies with it and with us.
+//! Starts each child process in its own process group, which is killed when its [`Group`] is dropped or the
+//! host dies.
 
 use std::{
     collections::BTreeSet,
@@ -22,8 +23,8 @@ static CHILDREN: Mutex<Children> = Mutex::new(Children { groups: BTreeSet::new()
 
 struct Children {
     groups: BTreeSet<i32>,
-    /// Is told of each group, and kills those that are left when its input ends. Nothing in this
-    /// process can do that after a `kill -9`.
+    /// The helper process that is told of each group, and kills the remaining ones when its stdin closes.
+    /// This process cannot do that itself after a `kill -9`.
     reaper: Option<process::Child>,
 }
 
@@ -47,7 +48,7 @@ impl Children {
     }
 }
 
-/// A child and all that it starts. Dropping it kills them.
+/// The process group of a child and its descendants. Dropping it kills them.
 #[derive(Debug)]
 pub struct Group(i32);
 
@@ -79,8 +80,9 @@ fn kill_group(id: i32) {
     }
 }
 
-/// Kills every child and waits a moment for them to be gone. For the end of the program.
-pub fn end_all() {
+/// Kills every child's process group and waits briefly for the children to exit. Call it before the program
+/// ends.
+pub fn kill_children() {
     let mut children = children();
     for id in std::mem::take(&mut children.groups) {
         kill_group(id);
@@ -89,7 +91,7 @@ pub fn end_all() {
     let Some(mut reaper) = children.reaper.take() else { return };
     drop(reaper.stdin.take());
     let _ = reaper.wait();
-    // A runner in the background is meant to stay, so the wait is bounded.
+    // Background runners are meant to outlive this process, so the wait has a time limit.
     let limit = Instant::now() + Duration::from_millis(50);
     while let Ok(ended) = rustix::process::wait(WaitOptions::NOHANG) {
         match ended {
@@ -100,7 +102,8 @@ pub fn end_all() {
     }
 }
 
-/// The reaper's whole life.
+/// Runs the reaper helper. It reads process group IDs from stdin, where a negative ID removes a group, and
+/// kills the remaining groups when stdin closes.
 pub fn reap() {
     let mut groups = BTreeSet::new();
     for line in io::stdin().lock().lines().map_while(Result::ok) {
@@ -110,15 +113,17 @@ pub fn reap() {
             Err(_) => false,
         };
     }
-    groups.into_iter().for_each(kill_group);
+    for id in groups {
+        kill_group(id);
+    }
 }
 
-/// Leaves the session of the process that started this one, and so its signals.
+/// Starts a new session, so that this process does not get the signals sent to its parent's terminal.
 pub fn detach() {
     let _ = rustix::process::setsid();
 }
 
-/// Caps this process's heap, and leaves no core file if it runs out.
+/// Caps this process's heap, and disables core dumps in case it runs out.
 pub fn limit_self(memory: u64) {
     for (resource, most) in [(Resource::Data, memory), (Resource::Core, 0)] {
         let old = rustix::process::getrlimit(resource);
@@ -127,12 +132,12 @@ pub fn limit_self(memory: u64) {
     }
 }
 
-/// Whether `ulimit -v` is in force.
+/// Returns whether `ulimit -v` limits this process's address space.
 pub fn address_space_is_limited() -> bool {
     rustix::process::getrlimit(Resource::As).current.is_some()
 }
 
-/// Gives a command no variables of ours but `PATH`, `HOME`, the locale and those in `also`.
+/// Clears a command's environment, except for `PATH`, `HOME`, the locale and the names that `also` accepts.
 pub fn inherit_only(command: &mut Command, also: impl Fn(&str) -> bool) {
     let basic = |name: &str| matches!(name, "PATH" | "HOME" | "LANG" | "LANGUAGE") || name.starts_with("LC_");
     let kept =
@@ -140,12 +145,12 @@ pub fn inherit_only(command: &mut Command, also: impl Fn(&str) -> bool) {
     command.env_clear().envs(kept);
 }
 
-/// Whether a program, given by its name or its path, exists and is executable.
+/// Returns whether a program, given by its name or its path, exists and is executable.
 pub fn is_installed(program: &str) -> bool {
     which::which(program).is_ok()
 }
 
-/// Waits for Ctrl-C, a hang-up or a request to terminate.
+/// Waits for SIGINT (Ctrl-C), SIGTERM or SIGHUP.
 pub async fn interrupted() {
     let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     let waits = kinds.map(|kind| {

@@ -1,4 +1,4 @@
-//! Waiting on standard input and output.
+//! Reads and polls standard input and output without blocking indefinitely.
 
 use std::{io, os::fd::AsFd, time::Duration};
 
@@ -8,10 +8,11 @@ use rustix::{
 };
 use tokio::{io::AsyncRead, net::unix::pipe};
 
-/// What a pipe that is ready takes without blocking, on every Unix.
-const AT_ONCE: usize = 512;
+/// The bytes that a writable pipe accepts without blocking on every Unix (the minimum `PIPE_BUF`).
+const MIN_PIPE_BUF: usize = 512;
 
-/// Standard input. If it is a pipe, it has no thread of its own to wake for each message, as tokio's has.
+/// Returns standard input as an async reader. A pipe is read directly, because tokio's stdin wakes a separate
+/// thread for each message.
 pub fn input() -> Box<dyn AsyncRead + Send + Unpin> {
     match io::stdin().as_fd().try_clone_to_owned().and_then(pipe::Receiver::from_owned_fd) {
         Ok(pipe) => Box::new(pipe),
@@ -19,13 +20,14 @@ pub fn input() -> Box<dyn AsyncRead + Send + Unpin> {
     }
 }
 
-/// Whether so many bytes can be written to standard output without a wait for its reader.
-pub fn output_takes(length: usize) -> bool {
-    length <= AT_ONCE
+/// Returns whether `length` bytes can be written to standard output without blocking.
+pub fn can_write_without_blocking(length: usize) -> bool {
+    length <= MIN_PIPE_BUF
         && poll(&mut [PollFd::new(&io::stdout(), PollFlags::OUT)], Some(&Default::default())) == Ok(1)
 }
 
-/// Reads what standard input has, or gets within `time`. Gives 0 at its end, and on silence or an error.
+/// Reads from standard input, waiting up to `time` for data. Returns 0 at end of input, on timeout or on
+/// error.
 pub fn read_within(time: Duration, buffer: &mut [u8]) -> usize {
     let (input, time) = (io::stdin(), time.try_into().ok());
     loop {
@@ -39,7 +41,7 @@ pub fn read_within(time: Duration, buffer: &mut [u8]) -> usize {
     }
 }
 
-/// Waits, and says whether the reader of standard output went away meanwhile.
+/// Waits up to `time`, and returns whether the reader of standard output has closed it.
 pub fn output_closes_within(time: Duration) -> bool {
     let output = io::stdout();
     let mut watched = [PollFd::new(&output, PollFlags::empty())];

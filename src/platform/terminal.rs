@@ -1,8 +1,8 @@
-//! Asks the person a question at the terminal.
+//! Asks the user a question at the terminal.
 
 use std::io::{IsTerminal, Write};
 
-/// Asks a yes-or-no question. `None` if no person is at a terminal to answer.
+/// Asks a yes-or-no question. Returns `None` if standard input is not a terminal.
 pub async fn confirm(question: &str) -> Option<bool> {
     if !std::io::stdin().is_terminal() {
         return None;

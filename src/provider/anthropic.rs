@@ -1,4 +1,4 @@
-//! Anthropic's Messages API.
+//! Builds requests and parses replies for Anthropic's Messages API.
 
 use serde_json::{Value, json};
 
@@ -51,12 +51,12 @@ pub fn body(model: &str, request: &Request<'_>) -> Value {
     body
 }
 
-/// The API refuses a text block that is blank.
+/// Returns a text block, or `None` for blank text, which the API rejects.
 fn text_block(text: &str) -> Option<Value> {
     (!text.trim().is_empty()).then(|| json!({ "type": "text", "text": text }))
 }
 
-/// Messages whose roles alternate.
+/// A message list that merges consecutive blocks with the same role, so that roles alternate.
 #[derive(Default)]
 struct Messages(Vec<(&'static str, Vec<Value>)>);
 

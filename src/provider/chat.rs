@@ -1,4 +1,5 @@
-//! OpenAI's Chat Completions API, which most other servers speak too.
+//! Builds requests and parses replies for OpenAI's Chat Completions API, which most other servers also
+//! support.
 
 use serde_json::{Value, json};
 
@@ -14,9 +15,9 @@ pub fn body(model: &str, request: &Request<'_>) -> Value {
         match turn {
             Turn::User(said) => messages.push(json!({ "role": "user", "content": said })),
             Turn::Assistant(turn) if turn.exchanges.is_empty() => {
-                messages.extend(
-                    (!turn.text.is_empty()).then(|| json!({ "role": "assistant", "content": turn.text })),
-                );
+                if !turn.text.is_empty() {
+                    messages.push(json!({ "role": "assistant", "content": turn.text }));
+                }
             }
             Turn::Assistant(turn) => {
                 let content = Some(&turn.text).filter(|text| !text.is_empty());
@@ -63,7 +64,7 @@ pub fn reply(answer: &Value) -> Option<Reply> {
     Some(Reply { text, calls: calls.collect::<Option<_>>()?, finish, ..Reply::default() })
 }
 
-/// The text of a message's content, which is a string or a list of parts in every API.
+/// Returns the text of a message's content, which in every API is a string or a list of parts.
 pub fn content_text(content: &Value) -> String {
     match content {
         Value::String(said) => said.clone(),

@@ -1,5 +1,5 @@
-//! A conversation in no provider's words. A tool call holds its result, so neither can be sent
-//! without the other, which every API refuses.
+//! Defines provider-neutral types for a conversation. A tool call is stored with its result, because every
+//! API rejects a request that has one without the other.
 
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ pub enum Turn {
 
 #[derive(Clone, Debug, Default)]
 pub struct AssistantTurn {
-    /// Reasoning blocks that the provider wants back unchanged.
+    /// Reasoning blocks, which must be sent back to the provider unchanged.
     pub thinking: Vec<Value>,
     pub text: String,
     pub exchanges: Vec<Exchange>,
@@ -28,18 +28,18 @@ pub struct Exchange {
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// An object, unless the model wrote something else.
+    /// Normally a JSON object, but the model may have written something else.
     pub arguments: Value,
 }
 
 impl ToolCall {
-    /// Some servers leave the id out.
+    /// Creates a tool call. It generates an id if `id` is missing or empty, since some servers omit it.
     pub fn new(id: &Value, name: &str, arguments: Value) -> Self {
         let id = id.as_str().filter(|id| !id.is_empty()).map_or_else(fresh_id, str::to_owned);
         Self { id, name: name.to_owned(), arguments }
     }
 
-    /// From the OpenAI APIs, which send arguments as JSON text.
+    /// Creates a tool call from the OpenAI APIs, which send the arguments as a string of JSON.
     pub fn with_text_arguments(id: &Value, name: &str, arguments: &Value) -> Self {
         let arguments = match arguments.as_str().map(str::trim) {
             Some("") => Value::Object(Default::default()),
@@ -50,16 +50,14 @@ impl ToolCall {
         Self::new(id, name, arguments)
     }
 
-    /// The arguments as they go back to the provider, which takes only an object.
+    /// Returns the arguments to send back to the provider. Providers accept only an object, so anything else
+    /// becomes `{}`.
     pub fn wire_arguments(&self) -> Value {
-        match self.arguments.is_object() {
-            true => self.arguments.clone(),
-            false => Value::Object(Default::default()),
-        }
+        if self.arguments.is_object() { self.arguments.clone() } else { Value::Object(Default::default()) }
     }
 }
 
-/// Nine letters and digits: the one form of id that every compatible server takes.
+/// Returns nine random letters and digits, the only id format that every compatible server accepts.
 fn fresh_id() -> String {
     std::iter::repeat_with(fastrand::alphanumeric).take(9).collect()
 }
@@ -92,6 +90,18 @@ pub struct Reply {
     pub text: String,
     pub calls: Vec<ToolCall>,
     pub finish: Finish,
-    /// The size of the context, this reply included, by the provider's count.
+    /// The context size in tokens, including this reply, as counted by the provider.
     pub tokens: Option<u64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn malformed_arguments_are_kept_but_sent_back_as_an_empty_object() {
+        let call = ToolCall::with_text_arguments(&Value::Null, "shell", &Value::from("{oops"));
+        assert_eq!(call.arguments, Value::from("{oops"));
+        assert_eq!(call.wire_arguments(), serde_json::json!({}));
+    }
 }

@@ -1,4 +1,4 @@
-//! Clients for models: the agent's own, and the one that hooks ask.
+//! Implements the model API clients, for both the agent's model and the model that hooks can query.
 
 pub mod anthropic;
 pub mod chat;
@@ -23,19 +23,19 @@ use crate::{
 };
 use conversation::{Reply, Request};
 
-/// The three wire formats.
+/// The wire format of a model API.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Dialect {
+pub enum WireFormat {
     Messages,
     Chat,
     Responses,
 }
 
-impl Dialect {
-    /// The tokens that a reply says it took in and gave out.
+impl WireFormat {
+    /// Returns the total of input and output tokens that a reply reports.
     pub fn usage(self, reply: &Value) -> Option<u64> {
         let keys: &[&str] = match self {
-            // Cached tokens fill the context too, and only this API counts them apart.
+            // Cached tokens are part of the context too, and only this API reports them separately.
             Self::Messages => {
                 &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"]
             }
@@ -47,15 +47,15 @@ impl Dialect {
     }
 }
 
-/// A model at a provider, with the key to it.
+/// A model at a provider, with the URL and API key needed to call it.
 #[derive(Clone)]
 pub struct Endpoint {
     pub provider: Provider,
     pub model: String,
-    pub dialect: Dialect,
+    pub format: WireFormat,
     base: Url,
     key: Option<String>,
-    /// The limit on one attempt.
+    /// The timeout for each attempt.
     timeout: Duration,
 }
 
@@ -65,7 +65,7 @@ pub fn chosen_provider() -> anyhow::Result<Option<Provider>> {
 }
 
 impl Endpoint {
-    /// The table's model, with the environment's values for what it leaves out.
+    /// Creates an endpoint from a `[model]` table. Environment variables supply the values that it omits.
     pub fn new(provider: Provider, table: &ModelTable) -> anyhow::Result<Self> {
         let (prefix, official) = match provider {
             Provider::Anthropic => ("ANTHROPIC", "https://api.anthropic.com"),
@@ -79,60 +79,61 @@ impl Endpoint {
         let model = model.with_context(|| format!("no model is named; set {prefix}_MODEL"))?;
         let key_name = table.api_key_env.clone().unwrap_or_else(|| format!("{prefix}_API_KEY"));
         let key = variables::plain(&key_name).map(|key| key.trim().to_owned());
-        // A server of one's own may need no key.
+        // A self-hosted server may not need a key.
         ensure!(
             key.is_some() || base != base_url(official)?,
             "{key_name} is not set; set it to your API key"
         );
         let api = variable("API").map(|api| api.parse().map_err(|why| anyhow!("{prefix}_API: {why}")));
-        let dialect = match (provider, table.api.or(api.transpose()?)) {
-            (Provider::Anthropic, _) => Dialect::Messages,
-            (_, Some(OpenAiApi::Chat)) => Dialect::Chat,
-            (_, Some(OpenAiApi::Responses)) => Dialect::Responses,
-            _ if is_openai(&base) => Dialect::Responses,
-            _ => Dialect::Chat,
+        let format = match (provider, table.api.or(api.transpose()?)) {
+            (Provider::Anthropic, _) => WireFormat::Messages,
+            (_, Some(OpenAiApi::Chat)) => WireFormat::Chat,
+            (_, Some(OpenAiApi::Responses)) => WireFormat::Responses,
+            _ if is_openai(&base) => WireFormat::Responses,
+            _ => WireFormat::Chat,
         };
         let timeout =
             Duration::from_secs(variables::number("LLM_TIMEOUT_SECS")?.unwrap_or(600).max(1).into());
-        Ok(Self { provider, model: model.trim().to_owned(), dialect, base, key, timeout })
+        Ok(Self { provider, model: model.trim().to_owned(), format, base, key, timeout })
     }
 
     pub async fn complete(&self, request: &Request<'_>) -> anyhow::Result<Reply> {
-        let body = match self.dialect {
-            Dialect::Messages => anthropic::body(&self.model, request),
-            Dialect::Chat => chat::body(&self.model, request),
-            Dialect::Responses => responses::body(&self.model, request),
+        let body = match self.format {
+            WireFormat::Messages => anthropic::body(&self.model, request),
+            WireFormat::Chat => chat::body(&self.model, request),
+            WireFormat::Responses => responses::body(&self.model, request),
         };
-        let answer = self.post(self.dialect, &body).await?.json()?;
-        let reply = match self.dialect {
-            Dialect::Messages => anthropic::reply(&answer),
-            Dialect::Chat => chat::reply(&answer),
-            Dialect::Responses => responses::reply(&answer),
+        let answer = self.post(self.format, &body).await?.json()?;
+        let reply = match self.format {
+            WireFormat::Messages => anthropic::reply(&answer),
+            WireFormat::Chat => chat::reply(&answer),
+            WireFormat::Responses => responses::reply(&answer),
         };
-        let reply = reply
-            .with_context(|| format!("the model's reply makes no sense: {}", transport::gist(&answer)))?;
-        Ok(Reply { tokens: self.dialect.usage(&answer), ..reply })
+        let reply = reply.with_context(|| {
+            format!("the model's reply makes no sense: {}", transport::error_summary(&answer))
+        })?;
+        Ok(Reply { tokens: self.format.usage(&answer), ..reply })
     }
 
-    /// Sends a body as it is, with the key, and gives back whatever the last attempt got.
-    pub async fn post(&self, dialect: Dialect, body: &Value) -> anyhow::Result<transport::Answer> {
+    /// Posts `body` unchanged with the API key, and returns the last attempt's response, whatever its status.
+    pub async fn post(&self, format: WireFormat, body: &Value) -> anyhow::Result<transport::HttpResponse> {
         let root = self.base.as_str().trim_end_matches('/');
-        let url = match dialect {
-            Dialect::Messages => format!("{}/v1/messages", root.trim_end_matches("/v1")),
-            Dialect::Chat => format!("{root}/chat/completions"),
-            Dialect::Responses => format!("{root}/responses"),
+        let url = match format {
+            WireFormat::Messages => format!("{}/v1/messages", root.trim_end_matches("/v1")),
+            WireFormat::Chat => format!("{root}/chat/completions"),
+            WireFormat::Responses => format!("{root}/responses"),
         };
         let mut request = http_client::client(&self.base)?.post(url).timeout(self.timeout).json(body);
-        if dialect == Dialect::Messages {
+        if format == WireFormat::Messages {
             request = request.header("anthropic-version", "2023-06-01");
         }
-        request = match (&self.key, dialect) {
-            (Some(key), Dialect::Messages) => request.header("x-api-key", key),
+        request = match (&self.key, format) {
+            (Some(key), WireFormat::Messages) => request.header("x-api-key", key),
             (Some(key), _) => request.bearer_auth(key),
             (None, _) => request,
         };
-        // Some servers quote a wrong key back.
-        Ok(transport::send(request).await?.without(self.key.as_deref()))
+        // Some servers echo a rejected key in their error message.
+        Ok(transport::send(request).await?.redact_key(self.key.as_deref()))
     }
 }
 

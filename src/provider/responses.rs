@@ -1,4 +1,4 @@
-//! OpenAI's Responses API, used without state on the server.
+//! Builds requests and parses replies for OpenAI's Responses API, without storing state on the server.
 
 use serde_json::{Value, json};
 
@@ -11,9 +11,9 @@ pub fn body(model: &str, request: &Request<'_>) -> Value {
         match turn {
             Turn::User(said) => input.push(json!({ "role": "user", "content": said })),
             Turn::Assistant(turn) => {
-                input.extend(
-                    (!turn.text.is_empty()).then(|| json!({ "role": "assistant", "content": turn.text })),
-                );
+                if !turn.text.is_empty() {
+                    input.push(json!({ "role": "assistant", "content": turn.text }));
+                }
                 input.extend(turn.exchanges.iter().map(|exchange| {
                     json!({
                         "type": "function_call",

@@ -1,4 +1,5 @@
-//! A model that plays a list of steps, for the demo and for trying hooks without a key.
+//! Implements a fake model that replies from a list of steps, for the demo and for trying hooks without an
+//! API key.
 
 use std::{
     path::Path,
@@ -37,7 +38,7 @@ pub struct Script {
 
 impl Script {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        Self::parse(&file::require_typed(path)?).with_context(|| {
+        Self::parse(&file::require_text(path)?).with_context(|| {
             format!(r#"{}: a script is a JSON list of steps, like [{{"say": "Done."}}]"#, path.display())
         })
     }
@@ -54,7 +55,7 @@ impl Script {
         Ok(Self { steps: steps.into(), next: AtomicUsize::new(0) })
     }
 
-    /// The same script from its first step, for another session.
+    /// Returns a copy of the script that starts at the first step, for a new session.
     pub fn rewound(&self) -> Self {
         Self { steps: self.steps.clone(), next: AtomicUsize::new(0) }
     }

@@ -1,4 +1,4 @@
-//! HTTP to a provider: bounded in time, size and attempts.
+//! Sends HTTP requests to a model provider, with limits on time, response size and retries.
 
 use std::time::Duration;
 
@@ -18,25 +18,25 @@ const BACKOFF: ExponentialBuilder =
 /// The longest `Retry-After` that is obeyed.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// A whole response.
-pub struct Answer {
+/// An HTTP response whose body has been read in full.
+pub struct HttpResponse {
     pub status: StatusCode,
     pub content_type: Option<http::HeaderValue>,
     pub body: String,
 }
 
-impl Answer {
-    pub fn without(mut self, key: Option<&str>) -> Self {
+impl HttpResponse {
+    pub fn redact_key(mut self, key: Option<&str>) -> Self {
         if let Some(key) = key.filter(|key| key.len() >= 8 && !self.status.is_success()) {
             self.body = self.body.replace(key, "[key]");
         }
         self
     }
 
-    /// The body of a success, or the provider's own words for a failure.
+    /// Parses the body of a successful response. For a failure, returns an error with the provider's message.
     pub fn json(&self) -> anyhow::Result<Value> {
         let parsed = json::parse(&self.body);
-        let said = || parsed.as_ref().map_or_else(|_| excerpt(&self.body), gist);
+        let said = || parsed.as_ref().map_or_else(|_| excerpt(&self.body), error_summary);
         match self.status.as_u16() {
             200..300 if parsed.is_ok() => Ok(parsed?),
             200..300 => bail!("the model's reply is not JSON; check the base URL: {}", said()),
@@ -49,8 +49,8 @@ impl Answer {
     }
 }
 
-/// The error message in a reply, or else its beginning.
-pub fn gist(reply: &Value) -> String {
+/// Returns the error message in a reply, or the start of the reply if it has none.
+pub fn error_summary(reply: &Value) -> String {
     excerpt(&reply["error"]["message"].as_str().map_or_else(|| reply.to_string(), str::to_owned))
 }
 
@@ -59,7 +59,7 @@ fn excerpt(text: &str) -> String {
 }
 
 /// Why an attempt to reach the provider did not give a usable response.
-enum Setback {
+enum AttemptError {
     /// The provider answered 408, 429 or 5xx.
     Busy(Response),
     Unreachable(reqwest::Error),
@@ -67,42 +67,42 @@ enum Setback {
 }
 
 /// Sends a request, and tries again after 408, 429, 5xx or a lost connection. A timeout is final.
-pub async fn send(request: RequestBuilder) -> anyhow::Result<Answer> {
+pub async fn send(request: RequestBuilder) -> anyhow::Result<HttpResponse> {
     let sent = (|| attempt(&request))
         .retry(BACKOFF)
-        .when(|setback| !matches!(setback, Setback::Final(_)))
-        .adjust(|setback, backoff| match setback {
-            Setback::Busy(response) => backoff.map(|backoff| retry_after(response).unwrap_or(backoff)),
+        .when(|error| !matches!(error, AttemptError::Final(_)))
+        .adjust(|error, backoff| match error {
+            AttemptError::Busy(response) => backoff.map(|backoff| retry_after(response).unwrap_or(backoff)),
             _ => backoff,
         })
         .notify(|_, wait| tracing::info!("the provider is busy or out of reach; trying again in {wait:.1?}"));
     let mut response = match sent.await {
-        Ok(response) | Err(Setback::Busy(response)) => response,
-        Err(Setback::Unreachable(error)) => {
+        Ok(response) | Err(AttemptError::Busy(response)) => response,
+        Err(AttemptError::Unreachable(error)) => {
             return Err(anyhow!(error).context("cannot reach the model; check the base URL"));
         }
-        Err(Setback::Final(error)) => return Err(error),
+        Err(AttemptError::Final(error)) => return Err(error),
     };
     let body = read_body(&mut response, json::SIZE_LIMIT).await.context("the model's reply broke off")?;
-    Ok(Answer {
+    Ok(HttpResponse {
         status: response.status(),
         content_type: response.headers().get("content-type").cloned(),
         body: String::from_utf8_lossy(&body).into_owned(),
     })
 }
 
-async fn attempt(request: &RequestBuilder) -> Result<Response, Setback> {
+async fn attempt(request: &RequestBuilder) -> Result<Response, AttemptError> {
     let request = request.try_clone().context("the API key cannot stand in a header; check it");
-    match request.map_err(Setback::Final)?.send().await {
+    match request.map_err(AttemptError::Final)?.send().await {
         Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 500..) => {
-            Err(Setback::Busy(response))
+            Err(AttemptError::Busy(response))
         }
         Ok(response) => Ok(response),
         Err(error) if error.is_timeout() && !error.is_connect() => {
             let why = "the model did not answer in time; HOOKCAGE_LLM_TIMEOUT_SECS raises the limit";
-            Err(Setback::Final(anyhow!(why)))
+            Err(AttemptError::Final(anyhow!(why)))
         }
-        Err(error) => Err(Setback::Unreachable(error)),
+        Err(error) => Err(AttemptError::Unreachable(error)),
     }
 }
 

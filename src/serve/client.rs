@@ -1,4 +1,4 @@
-//! The MCP client on standard output, which is also how the person is asked.
+//! Sends messages to the MCP client on standard output, and asks the user questions through elicitation.
 
 use std::{
     collections::HashMap,
@@ -24,7 +24,7 @@ use crate::{
     types::{id::fresh_id, mutex::locked, text},
 };
 
-/// How long requests that are open when the client's input ends may still take.
+/// How long pending requests may continue after the client's input closes.
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 pub struct Client {
@@ -50,16 +50,17 @@ impl Client {
         let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.output.flush()).await;
     }
 
-    pub fn meet(&self, capabilities: &Value) {
-        // An empty object is the older way to say "forms".
+    pub fn set_capabilities(&self, capabilities: &Value) {
+        // In older protocol versions, an empty object means that forms are supported.
         let has_forms = |modes: &serde_json::Map<_, _>| modes.is_empty() || modes.contains_key("form");
         self.can_ask.store(capabilities["elicitation"].as_object().is_some_and(has_forms), Ordering::Relaxed);
     }
 
-    /// Whether a response is to a question of ours, and not to one of the upstream's.
-    pub fn takes_response(&self, response: &Value) -> bool {
+    /// Delivers a response to the question that is waiting for it. Returns false if there is no such
+    /// question, as when the response is meant for the upstream server.
+    pub fn deliver_response(&self, response: &Value) -> bool {
         let waiter = response["id"].as_str().and_then(|id| locked(&self.questions).remove(id));
-        waiter.map(|waiter| waiter.send(wire::answer_in(response.clone()))).is_some()
+        waiter.map(|waiter| waiter.send(wire::parse_response(response.clone()))).is_some()
     }
 }
 
@@ -79,7 +80,7 @@ impl Person for Client {
                 text::one_line(&text::clip_middle(&question.value.to_string(), text::HOOK_TEXT_LIMIT));
             let message = format!(
                 "{}\n\n{value}\n\nAccept to let it through.",
-                messages::asking(std::slice::from_ref(question))
+                messages::approval_prompt(std::slice::from_ref(question))
             );
             let params =
                 json!({ "message": message, "requestedSchema": { "type": "object", "properties": {} } });

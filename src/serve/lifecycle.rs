@@ -1,4 +1,5 @@
-//! `_Stop` and `_PostCompact`: our hooks' text and the upstream's, inside the caller's timeout.
+//! Implements the `_Stop` and `_PostCompact` tools. Each combines the text from the hooks and from the
+//! upstream server within the caller's timeout.
 
 use std::time::{Duration, Instant};
 
@@ -26,7 +27,7 @@ const TOOLS: [(EventKind, &str); 2] = [
     ),
 ];
 
-/// Kept back from the caller's timeout, for ending the hooks and for the answer's way.
+/// Time reserved from the caller's timeout for stopping the hooks and delivering the response.
 const MARGIN: Duration = Duration::from_millis(300);
 
 pub fn kind_of(tool: &str) -> Option<EventKind> {
@@ -39,7 +40,7 @@ pub fn tools() -> impl Iterator<Item = Value> {
 }
 
 impl Server {
-    /// The caller owns the stop budget, so every objection is passed on.
+    /// Handles a call to a lifecycle tool. The caller owns the stop budget, so every objection is passed on.
     pub(super) async fn lifecycle(&self, kind: EventKind, request: &Value) -> Value {
         let limit = self.settings.deadline;
         let deadline = Instant::now() + limit - MARGIN.min(limit / 4);
@@ -52,7 +53,7 @@ impl Server {
         let texts: Vec<String> = own.messages.into_iter().chain(theirs).collect();
         if kind == EventKind::Stop {
             let mut turn = locked(&self.turn);
-            turn.client_stops = true;
+            turn.client_calls_stop = true;
             turn.rejections += 1;
             if texts.is_empty() {
                 (turn.job, turn.rejections) = (None, 0);

@@ -1,7 +1,8 @@
-//! The hooks as an MCP server, and as a guarded proxy of another.
+//! Serves the hooks as an MCP server, and can proxy another MCP server with the hooks guarding its tool
+//! calls.
 //!
-//! Messages are relayed as JSON and not through typed models, so that whatever the two ends say
-//! to each other arrives whole, also in versions of the protocol that are newer than this program.
+//! Messages are relayed as raw JSON instead of typed models, so that no field is lost, even in protocol
+//! versions that are newer than this program.
 
 mod client;
 mod lifecycle;
@@ -13,7 +14,6 @@ mod wire;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tokio::task::AbortHandle;
 use tokio_util::task::TaskTracker;
 
 use crate::{
@@ -43,15 +43,19 @@ pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
     let (turn, open) = Default::default();
     let server =
         Arc::new(Server { settings, client, upstream, session, turn, open, tasks: TaskTracker::new() });
-    // Hooks load meanwhile, so that `initialize` never waits for one.
+    // Hooks load in the background, so that `initialize` never waits for them.
     let first = server.job();
     tokio::spawn(async move { first.prepare().await });
     let mut lines = wire::Messages::new(stdio::input());
     while let Some(message) = lines.next().await {
         match message {
-            // One version of the protocol had batches. Each call in one must still meet the hooks.
-            Ok(Value::Array(batch)) => batch.into_iter().for_each(|message| server.take(message)),
-            Ok(message) => server.take(message),
+            // One protocol version allowed batches. Each call in a batch must still go through the hooks.
+            Ok(Value::Array(batch)) => {
+                for message in batch {
+                    server.handle_message(message);
+                }
+            }
+            Ok(message) => server.handle_message(message),
             Err(why) => server.client.send(&wire::response(&Value::Null, Err(wire::error(-32700, &why)))),
         }
     }
@@ -65,11 +69,12 @@ pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
 }
 
 impl Server {
-    fn take(self: &Arc<Self>, message: Value) {
+    fn handle_message(self: &Arc<Self>, message: Value) {
         match (message["method"].as_str(), message.get("id")) {
             (Some(_), Some(id)) => {
                 let (server, key) = (self.clone(), id.to_string());
-                // Held until the handle is in, so that a quick task cannot finish before that.
+                // The lock is held until the handle is inserted, so that a fast task cannot try to remove its
+                // entry first.
                 let mut open = locked(&self.open);
                 let task = self.tasks.spawn(async move {
                     let id = message["id"].clone();
@@ -79,20 +84,22 @@ impl Server {
                 });
                 open.insert(key, task.abort_handle());
             }
-            // With no id it is no request, and must not reach a lenient server unchecked.
+            // A tool call without an id is dropped, since a lenient upstream might run it with no hook check.
             (Some("tools/call"), None) => {}
             (None, None) => self
                 .client
                 .send(&wire::response(&Value::Null, Err(wire::error(-32600, "this is no JSON-RPC message")))),
-            (None, Some(_)) if self.client.takes_response(&message) => {}
+            (None, Some(_)) if self.client.deliver_response(&message) => {}
             (method, _) => {
                 if method == Some("notifications/cancelled") {
-                    locked(&self.open)
-                        .remove(&message["params"]["requestId"].to_string())
-                        .iter()
-                        .for_each(AbortHandle::abort);
+                    let id = message["params"]["requestId"].to_string();
+                    if let Some(task) = locked(&self.open).remove(&id) {
+                        task.abort();
+                    }
                 }
-                self.upstream.iter().for_each(|upstream| upstream.send(&message));
+                if let Some(upstream) = &self.upstream {
+                    upstream.send(&message);
+                }
             }
         }
     }
@@ -101,7 +108,7 @@ impl Server {
         let is_stateless =
             request["params"]["_meta"].get("io.modelcontextprotocol/protocolVersion").is_some();
         let mut result = match (text(&request["method"]), &self.upstream) {
-            // Sends the client back to `initialize`, after which it can be asked questions.
+            // Makes the client fall back to `initialize`, which is needed before it can be asked questions.
             ("server/discover", _) => Err(wire::error(-32601, "use initialize")),
             ("initialize", _) => self.initialize(&request).await,
             ("tools/list", _) => self.list_tools(&request).await,
@@ -125,7 +132,7 @@ impl Server {
     }
 
     async fn initialize(&self, request: &Value) -> Answer {
-        self.client.meet(&request["params"]["capabilities"]);
+        self.client.set_capabilities(&request["params"]["capabilities"]);
         let mut result = match &self.upstream {
             Some(upstream) => upstream.initialize(request).await?,
             None => {
@@ -153,7 +160,9 @@ impl Server {
         };
         if let Some(tools) = page["tools"].as_array_mut() {
             tools.retain(|tool| lifecycle::kind_of(text(&tool["name"])).is_none());
-            tools.extend(lifecycle::tools().filter(|_| request["params"]["cursor"].is_null()));
+            if request["params"]["cursor"].is_null() {
+                tools.extend(lifecycle::tools());
+            }
         }
         Ok(page)
     }

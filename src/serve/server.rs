@@ -1,4 +1,4 @@
-//! The state of a running `serve`, shared by all requests.
+//! Holds the settings and state of a running `serve`, which all requests share.
 
 use std::{
     collections::HashMap,
@@ -15,13 +15,13 @@ use crate::{
     types::mutex::locked,
 };
 
-/// For a client that never calls `_Stop`, and so never ends a job.
-const JOB_LIFE: Duration = Duration::from_secs(5);
+/// How long a job is reused for a client that never calls `_Stop`, and so never ends a job itself.
+const JOB_LIFETIME: Duration = Duration::from_secs(5);
 
 pub struct Settings {
-    /// The server to proxy; none if it is empty.
+    /// The command line of the server to proxy. If it is empty, there is no upstream server.
     pub argv: Vec<String>,
-    /// The `<source>` of its tools; what it calls itself by default.
+    /// The `<source>` prefix of the upstream's tool names. It defaults to the name that the upstream reports.
     pub name: Option<String>,
     pub agent: String,
     /// How long the caller waits for a hook tool.
@@ -34,7 +34,7 @@ pub struct Server {
     pub upstream: Option<Arc<Upstream>>,
     pub session: Session,
     pub turn: Mutex<Turn>,
-    /// The client's requests that are being worked on, by id.
+    /// The client's pending requests, by id.
     pub open: Mutex<HashMap<String, AbortHandle>>,
     pub tasks: TaskTracker,
 }
@@ -43,14 +43,14 @@ pub struct Server {
 pub struct Turn {
     pub job: Option<(Job, Instant)>,
     pub rejections: u32,
-    pub client_stops: bool,
+    pub client_calls_stop: bool,
 }
 
 impl Server {
     pub fn job(&self) -> Job {
         let mut turn = locked(&self.turn);
         match &turn.job {
-            Some((job, began)) if turn.client_stops || began.elapsed() < JOB_LIFE => job.clone(),
+            Some((job, began)) if turn.client_calls_stop || began.elapsed() < JOB_LIFETIME => job.clone(),
             _ => turn.job.insert((self.session.job(""), Instant::now())).0.clone(),
         }
     }

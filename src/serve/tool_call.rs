@@ -1,4 +1,4 @@
-//! The tool-call hooks, around each call to the upstream.
+//! Runs the tool-call hooks before and after each call to the upstream server.
 
 use serde_json::{Value, json};
 
@@ -16,28 +16,31 @@ impl Server {
         };
         let tool = format!("{}.{name}", self.settings.name.clone().unwrap_or_else(|| upstream.name()));
         let (job, mut advice) = (self.job(), Vec::new());
-        let mut judge =
+        let mut run_hooks =
             async |event| job.hold_for_approval(job.dispatch(event).await).into_result(&mut advice);
-        let made = async {
+        let guarded = async {
             let mut arguments = Some(request["params"]["arguments"].clone())
                 .filter(|given| !given.is_null())
                 .unwrap_or(json!({}));
-            if let Some(changed) = judge(Event::pre_tool_call(&tool, arguments.clone())).await? {
+            if let Some(changed) = run_hooks(Event::pre_tool_call(&tool, arguments.clone())).await? {
                 (request["params"]["arguments"], arguments) = (changed.clone(), changed);
             }
-            // A call that runs as a task gives its result later, by a way that no hook sees.
-            request["params"].as_object_mut().map(|params| params.shift_remove("task"));
+            // An MCP task would deliver its result later and bypass the hooks, so `task` is removed.
+            if let Some(params) = request["params"].as_object_mut() {
+                params.shift_remove("task");
+            }
             let mut answer = upstream.request(&request).await;
             let failed = answer.as_ref().map_or(true, |result| result["isError"] == true);
             let (Ok(body) | Err(body)) = &mut answer;
-            if let Some(changed) = judge(Event::post_tool_call(&tool, arguments, shown(body), failed)).await?
+            if let Some(changed) =
+                run_hooks(Event::post_tool_call(&tool, arguments, value_for_hooks(body), failed)).await?
             {
                 replace(body, changed);
             }
             Ok(answer)
         };
         let mut result =
-            made.await.unwrap_or_else(|sentence: String| Ok(wire::text_result(&sentence, true)))?;
+            guarded.await.unwrap_or_else(|sentence: String| Ok(wire::text_result(&sentence, true)))?;
         if let Some(content) = result.get_mut("content").and_then(Value::as_array_mut) {
             content.extend(advice.into_iter().map(|text| json!({ "type": "text", "text": text })));
         }
@@ -45,7 +48,8 @@ impl Server {
     }
 }
 
-/// The text of a result that says nothing else. Some SDKs repeat it as structured content.
+/// Returns the text of a result that consists of one text block. Structured content that only repeats the
+/// text is allowed, since some SDKs add it.
 fn only_text(result: &Value) -> Option<&str> {
     let [block] = json::items(&result["content"]) else { return None };
     let text = block["text"].as_str()?;
@@ -56,8 +60,8 @@ fn only_text(result: &Value) -> Option<&str> {
         .then_some(text)
 }
 
-/// What hooks see: the text if that is all, and else the whole result, or the whole error.
-fn shown(body: &Value) -> Value {
+/// Returns the value that hooks see: the text of a text-only result, or else the whole result or error.
+fn value_for_hooks(body: &Value) -> Value {
     only_text(body).map_or_else(|| body.clone(), Value::from)
 }
 
@@ -66,7 +70,25 @@ fn replace(body: &mut Value, changed: Value) {
         *body = changed;
         return;
     }
-    let repeats = body.get_mut("structuredContent").and_then(Value::as_object_mut);
-    repeats.into_iter().flat_map(|fields| fields.values_mut()).for_each(|value| *value = changed.clone());
+    if let Some(fields) = body.get_mut("structuredContent").and_then(Value::as_object_mut) {
+        for value in fields.values_mut() {
+            *value = changed.clone();
+        }
+    }
     body["content"][0]["text"] = changed;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replacing_the_text_also_replaces_its_structured_copy() {
+        let result =
+            |text: &str| json!({ "content": [{ "text": text }], "structuredContent": { "result": text } });
+        let mut body = result("secret");
+        assert_eq!(value_for_hooks(&body), json!("secret"));
+        replace(&mut body, json!("redacted"));
+        assert_eq!(body, result("redacted"));
+    }
 }

@@ -1,4 +1,5 @@
-//! The server that is proxied. It inherits our whole environment, as it would without us.
+//! Runs the proxied MCP server and relays its messages. The server inherits the whole environment, as it
+//! would if the client had started it directly.
 
 use std::{
     collections::HashMap,
@@ -26,20 +27,20 @@ use crate::{
 
 pub struct Upstream {
     program: String,
-    /// `None` closes its input.
+    /// Lines for the server's standard input. Sending `None` closes it.
     input: mpsc::UnboundedSender<Option<String>>,
-    /// By the id of the client's request, which is passed on unchanged.
+    /// The pending requests, keyed by the client's request id, which is forwarded unchanged.
     waiting: Mutex<HashMap<String, oneshot::Sender<Answer>>>,
     ended: CancellationToken,
     why_ended: OnceLock<String>,
     name: OnceLock<String>,
     has_tools: OnceLock<bool>,
-    /// Those of its tools that begin with `_`, once it has listed any.
+    /// The server's tools whose names begin with `_`, or `None` until it has listed its tools.
     hook_tools: Mutex<Option<Vec<String>>>,
 }
 
 impl Upstream {
-    /// One that cannot start answers every request with the reason.
+    /// Starts the server. If that fails, every request gets an error with the reason.
     pub fn start(argv: &[String], client: Arc<Client>) -> Arc<Self> {
         let (input, lines) = mpsc::unbounded_channel();
         let (waiting, ended, why_ended, name, has_tools, hook_tools) = Default::default();
@@ -80,11 +81,12 @@ impl Upstream {
             while let Some(message) = output.next().await {
                 match message {
                     Ok(message) if message["method"].is_string() => client.send(&message),
-                    // A response that nobody waits for was cancelled. It has met no hook, so it goes no further.
+                    // A response with no waiter belongs to a cancelled request. No hook has checked it, so it
+                    // is dropped.
                     Ok(message) => drop(
                         locked(&self.waiting)
                             .remove(&message["id"].to_string())
-                            .map(|waiter| waiter.send(wire::answer_in(message))),
+                            .map(|waiter| waiter.send(wire::parse_response(message))),
                     ),
                     Err(why) => tracing::warn!("{}: {why}", self.program),
                 }
@@ -108,7 +110,7 @@ impl Upstream {
         self.ended.cancel();
     }
 
-    /// Lets it end by itself for a moment, before the end of this program kills it.
+    /// Closes the server's input and gives it a second to exit, since it is killed when this process exits.
     pub async fn close(&self) {
         let _ = self.input.send(None);
         let _ = tokio::time::timeout(Duration::from_secs(1), self.ended.cancelled()).await;
@@ -123,7 +125,7 @@ impl Upstream {
         {
             let mut waiting = locked(&self.waiting);
             waiting.retain(|_, waiter| !waiter.is_closed());
-            // With one id twice, a tool's result could come back as the answer to a request that no hook sees.
+            // With a duplicate id, a tool's result could be returned for another request that no hook checks.
             if waiting.contains_key(&request["id"].to_string()) {
                 return Err(wire::error(-32600, "a request with this id is open"));
             }
@@ -163,12 +165,14 @@ impl Upstream {
         let mut known = locked(&self.hook_tools);
         let known = known.get_or_insert_default();
         for name in names.filter(|name| name.starts_with('_')) {
-            known.extend((!known.iter().any(|own| own == name)).then(|| name.to_owned()));
+            if !known.iter().any(|own| own == name) {
+                known.push(name.to_owned());
+            }
         }
         Ok(page)
     }
 
-    /// Whether it listed this hook tool; `None` if it has not been asked for its list.
+    /// Returns whether the server listed this hook tool, or `None` if it has not listed its tools yet.
     pub fn lists(&self, tool: &str) -> Option<bool> {
         locked(&self.hook_tools).as_ref().map(|tools| tools.iter().any(|own| own == tool))
     }

@@ -1,4 +1,4 @@
-//! JSON-RPC messages, one to a line.
+//! Reads and builds newline-delimited JSON-RPC messages.
 
 use serde_json::{Value, json};
 use tokio::io::AsyncRead;
@@ -21,7 +21,7 @@ pub fn response(id: &Value, answer: Answer) -> Value {
     Value::from_iter([("jsonrpc", "2.0".into()), ("id", id.clone()), (key, value)])
 }
 
-pub fn answer_in(mut response: Value) -> Answer {
+pub fn parse_response(mut response: Value) -> Answer {
     match (response.get_mut("result").map(Value::take), response.get_mut("error").map(Value::take)) {
         (Some(result @ Value::Object(_)), _) => Ok(result),
         (_, Some(error @ Value::Object(_))) => Err(error),
@@ -40,7 +40,7 @@ impl<R: AsyncRead + Unpin> Messages<R> {
         Self(LineReader::new(stream, LINE_LIMIT))
     }
 
-    /// `None` at the end. An error is one line's alone.
+    /// Returns the next message, or `None` at the end of the stream. An error affects only its own line.
     pub async fn next(&mut self) -> Option<Result<Value, String>> {
         Some(match self.0.next().await.ok()?? {
             Line::Whole(line) => json::parse(String::from_utf8_lossy(&line).trim())

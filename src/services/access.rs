@@ -1,11 +1,11 @@
-//! What one hook call may reach. Each grant's module checks requests against it.
+//! Defines [`Access`], through which a hook call uses services. Each grant's module adds its checks to it.
 
 use std::{path::PathBuf, sync::Arc};
 
 use super::world::World;
 use crate::types::grant::Grants;
 
-/// A hook's grants, and the [`World`] that they open during one call.
+/// A hook's grants, and the [`World`] that serves the permitted requests during one call.
 pub struct Access {
     pub(super) grants: Arc<Grants>,
     pub(super) world: Arc<dyn World>,

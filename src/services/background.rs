@@ -1,7 +1,7 @@
-//! A granted command that outlives its call, under a detached runner with a time cap.
+//! Runs a granted command in the background, under a detached runner process that enforces its timeout.
 //!
-//! One file says which run is the current one, and how it ended. A runner that is no longer
-//! named there stops by itself, so no process is ever killed by a number that may be stale.
+//! A record file names the current run and holds its result. A runner stops by itself once the record names
+//! another run, so no process is ever killed by a PID that may be stale.
 
 use std::{
     path::{Path, PathBuf},
@@ -24,11 +24,11 @@ use crate::{
     types::{grant::CommandGrant, toml_source::Version},
 };
 
-/// How often a runner looks whether it has been replaced.
-const WATCH: Duration = Duration::from_millis(100);
+/// How often a runner checks whether a newer run has replaced it.
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
-/// How long a runner may take to start.
-const START_GRACE: u64 = 10;
+/// The seconds that a runner may take to start. Until then, it counts as running even without its lock.
+const START_GRACE_SECS: u64 = 10;
 
 #[derive(Serialize, Deserialize)]
 struct Run {
@@ -40,8 +40,8 @@ struct Run {
     ended: Option<(Output, String)>,
 }
 
-/// A runner holds this lock for as long as it lives.
-fn pulse(record: &Path) -> PathBuf {
+/// Returns the path of the lock that a runner holds for as long as it is alive.
+fn liveness_lock(record: &Path) -> PathBuf {
     record.with_added_extension("pulse")
 }
 
@@ -65,25 +65,26 @@ pub async fn poll(record: &Path) -> Reply<Progress> {
     Ok(match file::load::<Run>(record).unwrap_or_default() {
         None => Progress::NotStarted,
         Some(Run { ended: Some((output, revision)), .. }) => Progress::Finished { output, revision },
-        Some(run) if file::now() < run.started + START_GRACE => Progress::Running,
-        Some(_) if Lock::attempt(&pulse(record))?.is_none() => Progress::Running,
+        Some(run) if file::now() < run.started + START_GRACE_SECS => Progress::Running,
+        Some(_) if Lock::attempt(&liveness_lock(record))?.is_none() => Progress::Running,
         // The runner was killed, or the machine went down.
         Some(_) => Progress::NotStarted,
     })
 }
 
-/// The runner's whole life.
+/// Runs the background helper: executes the command of run `id` and saves the result in `record`. Stops early
+/// if a newer run replaces it or a signal arrives.
 pub async fn serve(record: &Path, id: u64) -> anyhow::Result<()> {
     process::detach();
     let current = || file::load::<Run>(record).ok().flatten().filter(|run| run.id == id);
     let replaced = async {
         while current().is_some() {
-            tokio::time::sleep(WATCH).await;
+            tokio::time::sleep(WATCH_INTERVAL).await;
         }
     };
     let work = async {
-        // This also waits for the run that it replaces to be gone.
-        let _pulse = Lock::acquire(&pulse(record)).await?;
+        // Taking the lock also waits for the previous runner to exit.
+        let _alive = Lock::acquire(&liveness_lock(record)).await?;
         let Some(run) = current() else { return Ok(()) };
         let output = commands::run(&run.command, &run.tree.root).await;
         let output =

@@ -1,4 +1,4 @@
-//! The `commands` grant: commands by name, whose argv the operator fixed.
+//! Implements the `commands` grant. A hook runs a command by name, and the operator fixes its argv.
 
 use std::{collections::VecDeque, path::Path, process::Stdio, time::Duration};
 
@@ -18,8 +18,8 @@ use crate::{
     types::{grant::CommandGrant, text},
 };
 
-/// How much of each end of a stream is kept.
-const KEPT_END: usize = 512 * 1024;
+/// The bytes kept from the start of an output stream, and also from its end.
+const KEPT_PER_END: usize = 512 * 1024;
 const PATHS_LIMIT: usize = 1000;
 const STARTS_LIMIT: u32 = 8;
 
@@ -33,7 +33,7 @@ impl Access {
         })
     }
 
-    /// The granted command, with the guest's paths after its argv.
+    /// Returns the granted command, with the hook's paths checked and appended to its argv.
     async fn command(&self, name: &str, paths: &[String]) -> Reply<CommandGrant> {
         let mut command = self.granted_command(name)?.clone();
         if !paths.is_empty() && !command.paths {
@@ -82,7 +82,8 @@ impl Starter {
     }
 }
 
-/// Runs a command to its end or its time cap. Its process group dies when this returns or is dropped.
+/// Runs a command until it exits or times out. Its process group is killed when this future completes or is
+/// dropped.
 pub async fn run(grant: &CommandGrant, workspace: &Path) -> Reply<Output> {
     let (program, arguments) =
         grant.argv.split_first().ok_or_else(|| Refusal::not_granted("an empty argv"))?;
@@ -93,7 +94,7 @@ pub async fn run(grant: &CommandGrant, workspace: &Path) -> Reply<Output> {
     let (mut child, group) = Group::spawn(&mut command).map_err(|error| {
         Refusal::Failed(format!("cannot start `{program}`: {error}; check `grant.commands`"))
     })?;
-    let (mut stdout, mut stderr) = (Ends::default(), Ends::default());
+    let (mut stdout, mut stderr) = (HeadAndTail::default(), HeadAndTail::default());
     let pipes = (child.stdout.take(), child.stderr.take());
     let ended = {
         let reading = futures::future::join(stdout.fill(pipes.0), stderr.fill(pipes.1));
@@ -104,7 +105,7 @@ pub async fn run(grant: &CommandGrant, workspace: &Path) -> Reply<Output> {
             _ = &mut reading => waiting.await,
         };
         drop(group);
-        // A process that left the group may hold the pipes open for ever.
+        // Wait only briefly, because a process that left the group may hold the pipes open forever.
         if !futures::future::FusedFuture::is_terminated(&*reading) {
             let _ = tokio::time::timeout(Duration::from_millis(100), reading).await;
         }
@@ -118,23 +119,23 @@ pub async fn run(grant: &CommandGrant, workspace: &Path) -> Reply<Output> {
     Ok(output)
 }
 
-/// The beginning and the end of a stream of any length.
+/// A bounded capture of a stream, which keeps the start and the end and drops the middle.
 #[derive(Default)]
-struct Ends {
+struct HeadAndTail {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     dropped: usize,
 }
 
-impl Ends {
+impl HeadAndTail {
     async fn fill(&mut self, stream: Option<impl AsyncRead + Unpin>) {
         let Some(mut stream) = stream else { return };
         let mut buffer = vec![0; 32 * 1024];
         while let Ok(length @ 1..) = stream.read(&mut buffer).await {
-            let (first, rest) = buffer[..length].split_at(length.min(KEPT_END - self.head.len()));
+            let (first, rest) = buffer[..length].split_at(length.min(KEPT_PER_END - self.head.len()));
             self.head.extend(first);
             self.tail.extend(rest);
-            let excess = self.tail.len().saturating_sub(KEPT_END);
+            let excess = self.tail.len().saturating_sub(KEPT_PER_END);
             self.tail.drain(..excess);
             self.dropped += excess;
         }

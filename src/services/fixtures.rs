@@ -1,4 +1,4 @@
-//! What lies behind each grant, as a case gives it or a record holds it.
+//! Defines the fixtures that replace real services. They come from a test case or from a recorded call.
 
 use std::{collections::BTreeMap, str::FromStr};
 
@@ -14,7 +14,7 @@ use crate::types::{
     toml_source::{Check, ValidationError},
 };
 
-/// The name that stands for every other file or command.
+/// The wildcard key, which matches any file or command that has no entry of its own.
 pub const OTHERS: &str = "*";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,15 +26,15 @@ pub struct Fixtures {
     pub ungranted: Vec<GrantKind>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, File>,
-    /// Symlinks, each with the file that it leads to.
+    /// The target of each symlink, by the symlink's path.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub links: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub commands: BTreeMap<String, Runs>,
-    /// What each poll of a command finds, in the place of what was started. The last repeats.
+    /// The results of successive polls of each command, which override any started run. The last one repeats.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub polls: BTreeMap<String, Vec<Background>>,
-    /// The workspace's revision, in the place of one that follows from `files`.
+    /// The workspace's revision, which overrides the one computed from `files`.
     pub revision: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub http: Vec<Exchange>,
@@ -71,7 +71,7 @@ impl Fixtures {
         *self == Self::default()
     }
 
-    /// A later step's stand-ins come before those that are there.
+    /// Merges in the fixtures of a later step, which take precedence over the existing ones.
     pub fn add(&mut self, later: &Self) {
         self.broken.extend(&later.broken);
         self.ungranted.extend(&later.ungranted);
@@ -117,7 +117,7 @@ pub enum File {
     Bytes {
         hex: String,
     },
-    /// `false` takes away a file that an earlier step had; `true` is an empty one.
+    /// `false` removes a file that an earlier step defined, and `true` is an empty file.
     There(bool),
 }
 
@@ -147,7 +147,7 @@ impl<'de> Deserialize<'de> for File {
     }
 }
 
-/// One result for each run of a command. The last repeats.
+/// The results of successive runs of a command. The last one repeats.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(transparent)]
 pub struct Runs(pub Vec<CommandResult>);
@@ -233,4 +233,23 @@ pub struct Model {
     pub name: Option<String>,
     pub replies: Vec<String>,
     pub error: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn broken_and_ungranted_take_only_the_six_service_grants() {
+        for list in ["broken", "ungranted"] {
+            let parse =
+                |grant: &str| serde_json::from_value::<Fixtures>(serde_json::json!({ list: [grant] }));
+            for grant in ["state", "read", "commands", "notify", "http", "model"] {
+                assert!(parse(grant).is_ok(), "{list}: {grant}");
+            }
+            for grant in ["modify", "secrets"] {
+                assert!(parse(grant).is_err(), "{list}: {grant}");
+            }
+        }
+    }
 }

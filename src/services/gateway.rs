@@ -1,5 +1,5 @@
-//! The model, for MCP hooks: a loopback server that speaks the providers' APIs, takes a token that
-//! lasts for one job, and keeps the real key to itself.
+//! Gives MCP hooks access to the model through a loopback server that implements the providers' APIs. A hook
+//! authenticates with a token that lasts for one job, and never sees the real API key.
 
 use std::{
     collections::HashMap,
@@ -19,12 +19,12 @@ use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    model::{Allowance, REPLY_TOKENS},
+    model::{ModelBudget, REPLY_TOKENS},
     refusal::{Refusal, Reply},
 };
 use crate::{
     provider::{
-        Dialect, Endpoint,
+        Endpoint, WireFormat,
         chat::content_text,
         conversation::{self, AssistantTurn, Turn},
     },
@@ -40,8 +40,9 @@ const CONNECTIONS_LIMIT: usize = 128;
 
 type Response = http::Response<Full<Bytes>>;
 
-/// By the token's digest, so that a look-up's timing says nothing about a token.
-type Tokens = Mutex<HashMap<Digest, Weak<Allowance>>>;
+/// The allowance for each token. The key is the token's digest, so that lookup timing reveals nothing about a
+/// token.
+type Tokens = Mutex<HashMap<Digest, Weak<ModelBudget>>>;
 
 pub struct Gateway {
     url: String,
@@ -57,8 +58,9 @@ impl Gateway {
         Ok(Self { url, tokens, _server: server })
     }
 
-    /// What goes into `_meta`. The token stops working when the allowance is dropped, with its job.
-    pub fn admit(&self, allowance: &Arc<Allowance>) -> anyhow::Result<Value> {
+    /// Issues a token, and returns it with the gateway's URLs for `_meta`. The token stops working when the
+    /// allowance is dropped at the end of its job.
+    pub fn issue_token(&self, allowance: &Arc<ModelBudget>) -> anyhow::Result<Value> {
         let mut secret = [0; 24];
         getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("no randomness: {error}"))?;
         let token = format!("hookcage-{}", hex::encode(secret));
@@ -76,8 +78,8 @@ impl Gateway {
 }
 
 async fn accept(listener: TcpListener, tokens: Arc<Tokens>) {
-    let room = Arc::new(Semaphore::new(CONNECTIONS_LIMIT));
-    while let Ok(permit) = room.clone().acquire_owned().await {
+    let permits = Arc::new(Semaphore::new(CONNECTIONS_LIMIT));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
@@ -97,7 +99,7 @@ async fn accept(listener: TcpListener, tokens: Arc<Tokens>) {
     }
 }
 
-fn allowance(headers: &HeaderMap, tokens: &Tokens) -> Option<Arc<Allowance>> {
+fn allowance(headers: &HeaderMap, tokens: &Tokens) -> Option<Arc<ModelBudget>> {
     let tokens = locked(tokens);
     ["x-api-key", "authorization"].iter().find_map(|name| {
         let token = headers.get(*name)?.to_str().ok()?.rsplit(' ').next()?;
@@ -109,10 +111,10 @@ async fn answer(request: http::Request<Incoming>, tokens: &Tokens) -> Reply<Resp
     let allowance = allowance(request.headers(), tokens)
         .ok_or_else(|| Refusal::not_granted("the hook needs `uses_model`, and this job's token"))?;
     let path = request.uri().path().trim_start_matches("/anthropic").trim_start_matches("/openai");
-    let dialect = match (request.method(), path) {
-        (&Method::POST, "/v1/messages") => Dialect::Messages,
-        (&Method::POST, "/v1/chat/completions") => Dialect::Chat,
-        (&Method::POST, "/v1/responses") => Dialect::Responses,
+    let format = match (request.method(), path) {
+        (&Method::POST, "/v1/messages") => WireFormat::Messages,
+        (&Method::POST, "/v1/chat/completions") => WireFormat::Chat,
+        (&Method::POST, "/v1/responses") => WireFormat::Responses,
         _ => {
             return Err(Refusal::not_granted(
                 "the token is good for messages, chat completions and responses",
@@ -127,54 +129,56 @@ async fn answer(request: http::Request<Incoming>, tokens: &Tokens) -> Reply<Resp
         return Ok(error(StatusCode::BAD_REQUEST, "the request is not a JSON object"));
     };
     let endpoint = allowance.endpoint()?;
-    if (dialect == Dialect::Messages) == (endpoint.dialect == Dialect::Messages) {
-        return relay(&allowance, &endpoint, dialect, body, bytes.len()).await;
+    if (format == WireFormat::Messages) == (endpoint.format == WireFormat::Messages) {
+        return relay(&allowance, &endpoint, format, body, bytes.len()).await;
     }
     if body["stream"] == true || !items(&body["tools"]).is_empty() {
         let message = format!("the model is {}'s: use its API for streams and tools", endpoint.provider);
         return Ok(error(StatusCode::BAD_REQUEST, &message));
     }
-    let (system, turns) = conversation_in(&body);
+    let (system, turns) = parse_conversation(&body);
     let reply = allowance.ask(&system, &turns).await?;
-    Ok(respond(StatusCode::OK, reply_in(dialect, &endpoint.model, &reply).to_string()))
+    Ok(respond(StatusCode::OK, reply_in(format, &endpoint.model, &reply).to_string()))
 }
 
-/// Passes a request on in its own dialect, to the operator's model whichever it names.
+/// Forwards a request in its own format. It goes to the operator's model, whichever model it names.
 async fn relay(
-    allowance: &Allowance,
+    allowance: &ModelBudget,
     endpoint: &Endpoint,
-    dialect: Dialect,
+    format: WireFormat,
     mut body: Value,
     length: usize,
 ) -> Reply<Response> {
-    let limit_key = match dialect {
-        Dialect::Messages => "max_tokens",
-        Dialect::Chat if body.get("max_tokens").is_some() => "max_tokens",
-        Dialect::Chat => "max_completion_tokens",
-        Dialect::Responses => "max_output_tokens",
+    let limit_key = match format {
+        WireFormat::Messages => "max_tokens",
+        WireFormat::Chat if body.get("max_tokens").is_some() => "max_tokens",
+        WireFormat::Chat => "max_completion_tokens",
+        WireFormat::Responses => "max_output_tokens",
     };
-    let most = u64::from(REPLY_TOKENS);
-    let limit = body[limit_key].as_u64().map_or(most, |asked| asked.min(most));
+    let max_tokens = u64::from(REPLY_TOKENS);
+    let limit = body[limit_key].as_u64().map_or(max_tokens, |asked| asked.min(max_tokens));
     if let Some(fields) = body.as_object_mut() {
-        // These would multiply a reply past the limit.
+        // These fields could make the reply exceed the token limit.
         fields.retain(|key, _| key != "n" && key != "max_completion_tokens");
     }
     body[limit_key] = limit.into();
     body["model"] = endpoint.model.as_str().into();
     let mut charge = allowance.charge(endpoint, length)?;
-    let answer = endpoint.post(dialect, &body).await?;
+    let answer = endpoint.post(format, &body).await?;
     if answer.status.is_success() {
-        // A stream has no single count, so it costs the most that it could have.
-        let counted = json::parse(&answer.body).ok().and_then(|reply| dialect.usage(&reply));
+        // A streamed reply has no single usage count, so it is charged the most that it could have used.
+        let counted = json::parse(&answer.body).ok().and_then(|reply| format.usage(&reply));
         charge.tokens = Some(counted.unwrap_or(length as u64 / 4 + limit));
     }
     let mut response = respond(answer.status, answer.body);
-    response.headers_mut().extend(answer.content_type.map(|value| (header::CONTENT_TYPE, value)));
+    if let Some(value) = answer.content_type {
+        response.headers_mut().insert(header::CONTENT_TYPE, value);
+    }
     Ok(response)
 }
 
-/// The text of a request in any of the three dialects.
-pub fn conversation_in(body: &Value) -> (String, Vec<Turn>) {
+/// Extracts the system prompt and the turns from a request in any of the three dialects.
+pub fn parse_conversation(body: &Value) -> (String, Vec<Turn>) {
     let mut system = content_text(&body["system"]) + json::text(&body["instructions"]);
     let mut turns: Vec<Turn> =
         body["input"].as_str().map(|said| Turn::User(said.to_owned())).into_iter().collect();
@@ -189,28 +193,28 @@ pub fn conversation_in(body: &Value) -> (String, Vec<Turn>) {
     (system.trim().to_owned(), turns)
 }
 
-fn reply_in(dialect: Dialect, model: &str, reply: &conversation::Reply) -> Value {
+fn reply_in(format: WireFormat, model: &str, reply: &conversation::Reply) -> Value {
     let (text, tokens) = (&reply.text, reply.tokens.unwrap_or_default());
-    let cut = reply.finish == conversation::Finish::OutOfTokens;
-    match dialect {
-        Dialect::Messages => json!({
+    let is_truncated = reply.finish == conversation::Finish::OutOfTokens;
+    match format {
+        WireFormat::Messages => json!({
             "id": "msg_hookcage", "type": "message", "role": "assistant", "model": model,
             "content": [{ "type": "text", "text": text }],
-            "stop_reason": if cut { "max_tokens" } else { "end_turn" },
+            "stop_reason": if is_truncated { "max_tokens" } else { "end_turn" },
             "usage": { "input_tokens": tokens, "output_tokens": 0 },
         }),
-        Dialect::Chat => json!({
+        WireFormat::Chat => json!({
             "id": "chatcmpl-hookcage", "object": "chat.completion", "created": 0, "model": model,
             "choices": [{
                 "index": 0,
                 "message": { "role": "assistant", "content": text },
-                "finish_reason": if cut { "length" } else { "stop" },
+                "finish_reason": if is_truncated { "length" } else { "stop" },
             }],
             "usage": { "prompt_tokens": tokens, "completion_tokens": 0, "total_tokens": tokens },
         }),
-        Dialect::Responses => json!({
+        WireFormat::Responses => json!({
             "id": "resp_hookcage", "object": "response", "created_at": 0, "model": model,
-            "status": if cut { "incomplete" } else { "completed" },
+            "status": if is_truncated { "incomplete" } else { "completed" },
             "output": [{
                 "id": "msg_hookcage", "type": "message", "role": "assistant", "status": "completed",
                 "content": [{ "type": "output_text", "text": text, "annotations": [] }],
@@ -232,7 +236,7 @@ fn refused(refusal: Refusal) -> Response {
 fn error(status: StatusCode, message: &str) -> Response {
     let body = json!({ "type": "error", "error": { "type": "hookcage_gateway", "message": message } });
     let mut response = respond(status, body.to_string());
-    // The providers' SDKs would try again, and a budget does not come back.
+    // The providers' SDKs would otherwise retry, which is useless once the budget is spent.
     response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
     response
 }

@@ -1,4 +1,5 @@
-//! The `http` grant: listed hosts only, checked at each redirect and at each resolved address.
+//! Implements the `http` grant. Only listed hosts are allowed, and each redirect and resolved address is
+//! checked.
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
@@ -26,11 +27,12 @@ const CALL_BYTES_LIMIT: usize = 32 * 1024 * 1024;
 const CALL_REQUESTS_LIMIT: u32 = 200;
 const REDIRECTS_LIMIT: u32 = 5;
 
-/// What a call has used. Holding it is a turn to send, which bounds the host's memory.
-pub type Meter = tokio::sync::Mutex<Used>;
+/// A call's HTTP usage. The lock is held for a whole request, so that requests run one at a time and the
+/// host's memory stays bounded.
+pub type Meter = tokio::sync::Mutex<Usage>;
 
 #[derive(Default)]
-pub struct Used {
+pub struct Usage {
     requests: u32,
     bytes: usize,
 }
@@ -50,9 +52,10 @@ impl Access {
 }
 
 impl Client {
-    /// Sends the request that `read` yields, which is called only once it is this one's turn.
+    /// Sends the request that `read` yields, and follows redirects. `read` is awaited only after the meter is
+    /// locked, so that only one request body is buffered at a time.
     pub async fn send(self, read: impl Future<Output = Reply<Request>>) -> Reply<Response> {
-        let mut used = self.meter.lock().await;
+        let mut usage = self.meter.lock().await;
         let mut request = read.await?;
         // A compressed or partial reply would hide an echoed token from the host.
         for name in [header::HOST, header::CONTENT_LENGTH, header::ACCEPT_ENCODING, header::RANGE] {
@@ -60,13 +63,13 @@ impl Client {
         }
         for _ in 0..=REDIRECTS_LIMIT {
             self.check(&request)?;
-            used.requests += 1;
-            used.bytes += request.body.len();
-            if used.requests > CALL_REQUESTS_LIMIT || used.bytes > CALL_BYTES_LIMIT {
+            usage.requests += 1;
+            usage.bytes += request.body.len();
+            if usage.requests > CALL_REQUESTS_LIMIT || usage.bytes > CALL_BYTES_LIMIT {
                 return Err(Refusal::OverLimit("a call may make 200 requests, of 32 MiB in all".to_owned()));
             }
             let response = self.world.send(&request, &self.grant).await?;
-            used.bytes += response.body.len();
+            usage.bytes += response.body.len();
             match redirected(&request, &response) {
                 Some(next) => request = next,
                 None => return Ok(response),
@@ -78,9 +81,10 @@ impl Client {
     fn check(&self, Request { method, url, .. }: &Request) -> Reply<()> {
         let plain =
             matches!(url.scheme(), "http" | "https") && ![Method::CONNECT, Method::TRACE].contains(method);
-        match plain && self.grant.hosts.iter().any(|host| host.matches(url)) {
-            true => Ok(()),
-            false => Err(Refusal::not_granted(format!("{method} {}", url.origin().ascii_serialization()))),
+        if plain && self.grant.hosts.iter().any(|host| host.matches(url)) {
+            Ok(())
+        } else {
+            Err(Refusal::not_granted(format!("{method} {}", url.origin().ascii_serialization())))
         }
     }
 }
@@ -103,10 +107,10 @@ fn redirected(request: &Request, response: &Response) -> Option<Request> {
     Some(next)
 }
 
-/// One exchange on the real network.
+/// Sends one request over the real network, without following redirects.
 pub async fn send(request: &Request, grant: &HttpGrant) -> Reply<Response> {
     let url = &request.url;
-    // The connection goes to the addresses that were checked: no second look-up, and no proxy.
+    // Connect only to the addresses that were checked, with no second DNS lookup and no proxy.
     let addresses = allowed_addresses(url, grant).await?;
     let client =
         http_client::builder(url).no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses);
@@ -143,7 +147,8 @@ async fn allowed_addresses(url: &Url, grant: &HttpGrant) -> Reply<Vec<SocketAddr
     }
 }
 
-/// A loopback or private address must itself be listed: a listed name is not enough.
+/// Checks whether the grant allows a connection to `address`. A loopback or private address must itself be
+/// listed. A listed name that resolves to it is not enough, except `localhost` for loopback.
 fn may_connect(url: &Url, address: IpAddr, grant: &HttpGrant) -> bool {
     let mut by_address = url.clone();
     is_public(address)
@@ -166,7 +171,7 @@ pub fn is_public(address: IpAddr) -> bool {
                 | [198, 18 | 19, ..]
         ),
         IpAddr::V6(address) => match address.segments() {
-            // NAT64 and 6to4 carry an IPv4 address, which decides. Teredo hides one.
+            // NAT64 and 6to4 embed an IPv4 address, so check that one. Teredo obfuscates it and is refused.
             [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => inner(high, low),
             [0x2001, 0, ..] => false,
             [first, ..] => (0x2000..0x4000).contains(&first),
@@ -174,7 +179,7 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
-/// The operator's token for this host. It never crosses a network in the clear.
+/// Returns the operator's token for this host. Fails if it would cross a network unencrypted.
 fn token_for(url: &Url, grant: &HttpGrant) -> Reply<Option<String>> {
     let variable = grant.tokens.iter().find(|(host, _)| host.matches(url)).map(|(_, variable)| variable);
     match variable {
@@ -185,7 +190,7 @@ fn token_for(url: &Url, grant: &HttpGrant) -> Reply<Option<String>> {
     }
 }
 
-/// Some servers echo the request.
+/// Removes the token from a response, because some servers echo the request.
 fn without_token(mut response: Response, token: &str) -> anyhow::Result<Response> {
     let finder = aho_corasick::AhoCorasick::new([token])?;
     let names = response.headers.iter().filter(|(_, value)| finder.is_match(value.as_bytes()));

@@ -1,4 +1,4 @@
-//! The real world, as one hook meets it during one call.
+//! Implements [`World`] with real files, processes and network access, for one call of one hook.
 
 use std::{
     path::{Path, PathBuf},
@@ -9,7 +9,7 @@ use async_trait::async_trait;
 
 use super::{
     background, commands, http,
-    model::Allowance,
+    model::ModelBudget,
     notify,
     refusal::{Refusal, Reply, blocking},
     state,
@@ -28,18 +28,18 @@ use crate::{
     },
 };
 
-pub struct Live {
+pub struct LiveWorld {
     pub home: Arc<Home>,
-    /// Stands for the hook in file names. Two hooks of one name differ in it.
+    /// The hook's key in file names. It differs between two hooks that have the same name.
     pub identity: Arc<str>,
     pub session: Arc<str>,
     pub workspace: PathBuf,
-    pub allowance: Option<Arc<Allowance>>,
+    pub allowance: Option<Arc<ModelBudget>>,
     pub tell: Box<dyn Fn(&str) + Send + Sync>,
     pub state: OnceLock<state::Files>,
 }
 
-impl Live {
+impl LiveWorld {
     fn workspace_key(&self, within: &str) -> String {
         digest::key(&[self.workspace.as_os_str().as_encoded_bytes(), within.as_bytes()])
     }
@@ -59,13 +59,13 @@ impl Live {
         self.home.cache("runs").join(&*self.identity).join(self.workspace_key(name) + ".json")
     }
 
-    fn allowance(&self) -> Reply<&Allowance> {
+    fn allowance(&self) -> Reply<&ModelBudget> {
         self.allowance.as_deref().ok_or_else(|| Refusal::not_granted("model"))
     }
 }
 
 #[async_trait]
-impl World for Live {
+impl World for LiveWorld {
     async fn open_state(&self, scope: Scope) -> Reply<Entries> {
         self.state().open(scope).await
     }
@@ -76,13 +76,14 @@ impl World for Live {
 
     async fn locate(&self, path: &Path) -> Reply<PathBuf> {
         let (root, path) = (self.workspace.clone(), path.to_owned());
-        // Our stores lie inside when the workspace is the home folder.
+        // Hookcage's own stores are inside the workspace when the workspace is the home folder.
         let stores = [self.home.data("state"), self.home.data("approvals"), self.home.cache("runs")];
         blocking(move || {
             let inside = workspace::locate(&root, &path)?;
-            match stores.iter().any(|store| root.join(&inside).starts_with(real_path(store))) {
-                true => Err(Refusal::not_granted(format!("`{}` is in hookcage's stores", path.display()))),
-                false => Ok(inside),
+            if stores.iter().any(|store| root.join(&inside).starts_with(real_path(store))) {
+                Err(Refusal::not_granted(format!("`{}` is in hookcage's stores", path.display())))
+            } else {
+                Ok(inside)
             }
         })
         .await
@@ -115,7 +116,7 @@ impl World for Live {
     }
 
     async fn notify(&self, text: &str) -> Reply<()> {
-        notify::spend(&self.home.cache("notified").join(&*self.identity)).await?;
+        notify::count_notification(&self.home.cache("notified").join(&*self.identity)).await?;
         (self.tell)(text);
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! What a grant opens. Each module holds one grant's checks, and its work in the real world.
+//! Implements the services that grants give to hooks. Each grant has a module with its permission checks and
+//! its real I/O.
 
 pub mod access;
 pub mod background;

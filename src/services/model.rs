@@ -1,4 +1,5 @@
-//! The `model` grant: questions to the operator's model, budgeted to the job and logged.
+//! Implements the `model` grant. Requests to the operator's model count against a per-job budget and are
+//! logged.
 
 use std::{
     sync::{Arc, Mutex},
@@ -26,10 +27,10 @@ use crate::{
 const DEFAULT_CALLS: u64 = 100;
 const DEFAULT_TOKENS: u64 = 200_000;
 
-/// The most that one reply may be, in tokens.
+/// The maximum length of one reply, in tokens.
 pub const REPLY_TOKENS: u32 = 4096;
 
-/// Before a reply says what a question cost, this many bytes count as a token.
+/// The ratio used to estimate tokens until the provider reports the real usage.
 const BYTES_PER_TOKEN: u64 = 4;
 
 impl Access {
@@ -54,8 +55,8 @@ pub struct Spent {
     tokens: u64,
 }
 
-/// One hook's use of the model during one job.
-pub struct Allowance {
+/// One hook's model settings and budget for one job.
+pub struct ModelBudget {
     pub table: ModelTable,
     pub purpose: String,
     pub hook: String,
@@ -65,16 +66,17 @@ pub struct Allowance {
     pub spent: Mutex<Spent>,
 }
 
-/// A question that has been counted. It is logged when it is dropped, answered or not.
+/// A request that has been counted against the budget. Dropping it logs the request, answered or not.
 pub struct Charge<'a> {
-    allowance: &'a Allowance,
+    allowance: &'a ModelBudget,
     model: &'a str,
     reserved: u64,
-    /// What the provider says that it cost.
+    /// The tokens that the request used, as reported by the provider or else estimated. Once set, this
+    /// replaces the reservation.
     pub tokens: Option<u64>,
 }
 
-impl Allowance {
+impl ModelBudget {
     pub fn endpoint(&self) -> Reply<Endpoint> {
         let provider = match self.table.provider {
             Some(provider) => Some(provider),
@@ -89,7 +91,7 @@ impl Allowance {
         locked(&self.spent)
     }
 
-    /// Counts a question before it is sent, so that many at once cannot pass the budget.
+    /// Reserves budget for a request before it is sent, so that concurrent requests cannot exceed the budget.
     pub fn charge<'a>(&'a self, endpoint: &'a Endpoint, bytes: usize) -> Reply<Charge<'a>> {
         let most_calls = self.table.max_calls.unwrap_or(DEFAULT_CALLS);
         let most_tokens = self.table.max_tokens.unwrap_or(DEFAULT_TOKENS);
@@ -122,7 +124,7 @@ impl Allowance {
 
 impl Drop for Charge<'_> {
     fn drop(&mut self) {
-        let Allowance { purpose, hook, session, job, journal, .. } = self.allowance;
+        let ModelBudget { purpose, hook, session, job, journal, .. } = self.allowance;
         if let Some(tokens) = self.tokens {
             let mut spent = self.allowance.spent();
             spent.tokens = spent.tokens.saturating_sub(self.reserved).saturating_add(tokens);

@@ -1,4 +1,4 @@
-//! The `notify` grant: a line to the person, at a bounded rate.
+//! Implements the `notify` grant, which lets a hook show the user one-line messages at a limited rate.
 
 use std::path::Path;
 
@@ -23,8 +23,9 @@ impl Access {
     }
 }
 
-/// Counts one line. The count is in a file, since each event may run in a process of its own.
-pub async fn spend(record: &Path) -> Reply<()> {
+/// Counts one notification against the rate limit. The count is kept in a file, since each event may run in
+/// its own process.
+pub async fn count_notification(record: &Path) -> Reply<()> {
     let _lock = Lock::acquire(record).await?;
     let now = file::now();
     let mut sent: Vec<u64> = file::load(record).unwrap_or_default().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The error that a hook gets from a host call.
+//! Defines the error that a hook gets from a host call.
 
 use std::path::Path;
 
@@ -18,7 +18,8 @@ impl Refusal {
         Self::NotGranted(format!("not granted: {what}"))
     }
 
-    /// In the same words from the disk and from a stand-in, so that a replay gets what the call got.
+    /// Returns the error for a missing file. The real world and fixtures both use it, so that a replay gets
+    /// the same message as the original call.
     pub fn no_file(path: &Path) -> Self {
         Self::NotFound(format!("{}: no such file", path.display()))
     }
@@ -36,7 +37,7 @@ impl From<anyhow::Error> for Refusal {
     }
 }
 
-/// Runs file work off the async threads, so that a deadline can pass over it.
+/// Runs file I/O on a blocking thread, so that the call can still time out while it waits.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Reply<T> + Send + 'static) -> Reply<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Refusal::Failed(error.to_string()))?
 }

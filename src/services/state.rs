@@ -1,4 +1,4 @@
-//! The `state` grant: a small store for each hook, by session and by workspace.
+//! Implements the `state` grant: a small key-value store for each hook, per session and per workspace.
 
 use std::{
     collections::BTreeMap,
@@ -23,17 +23,17 @@ use crate::{
 
 const SIZE_LIMIT: usize = 1024 * 1024;
 
-/// What an entry costs beside its text, so that empty entries are not free.
+/// The bytes charged for each entry on top of its text, so that empty entries count toward the limit.
 const ENTRY_COST: usize = 8;
 
 /// A session's state is deleted this long after it was last written.
-const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+const SESSION_MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// The scopes that a call has opened, with the writes that are not committed yet.
 #[derive(Default)]
-pub struct Draft(BTreeMap<Scope, Opened>);
+pub struct Transaction(BTreeMap<Scope, OpenScope>);
 
-struct Opened {
+struct OpenScope {
     entries: Entries,
     size: usize,
     changed: bool,
@@ -43,8 +43,8 @@ fn cost(key: &str, value: &str) -> usize {
     ENTRY_COST + key.len() + value.len()
 }
 
-impl Draft {
-    async fn opened(&mut self, access: &Access, scope: Scope) -> Reply<&mut Opened> {
+impl Transaction {
+    async fn opened(&mut self, access: &Access, scope: Scope) -> Reply<&mut OpenScope> {
         use std::collections::btree_map::Entry;
         if !access.grants.state {
             return Err(Refusal::not_granted("state"));
@@ -54,7 +54,7 @@ impl Draft {
             Entry::Vacant(slot) => {
                 let entries = access.world.open_state(scope).await?;
                 let size = entries.iter().map(|(key, value)| cost(key, value)).sum();
-                slot.insert(Opened { entries, size, changed: false })
+                slot.insert(OpenScope { entries, size, changed: false })
             }
         })
     }
@@ -63,7 +63,7 @@ impl Draft {
         Ok(self.opened(access, scope).await?.entries.get(key).cloned())
     }
 
-    /// `None` deletes.
+    /// Sets a key, or deletes it if `value` is `None`.
     pub async fn set(
         &mut self,
         access: &Access,
@@ -87,7 +87,7 @@ impl Draft {
         Ok(())
     }
 
-    /// Keeps the call's writes. Without this they are lost.
+    /// Saves the call's writes. Dropping the transaction instead discards them.
     pub async fn commit(self, access: &Access) -> Reply<()> {
         let changed = self.0.into_iter().filter(|(_, opened)| opened.changed);
         let changed: Changed = changed.map(|(scope, opened)| (scope, opened.entries)).collect();
@@ -126,24 +126,25 @@ impl Files {
 
     pub async fn open(&self, scope: Scope) -> Reply<Entries> {
         let mut held = self.held.lock().await;
-        // Every call locks in the same order, so that no two wait for each other.
+        // Every call locks the scopes in the same order, to avoid deadlock.
         for needed in Scope::ALL.iter().filter(|needed| **needed <= scope).skip(held.len()) {
             held.push(Lock::acquire(self.path(*needed)).await?);
         }
         Ok(file::load::<Stored>(self.path(scope))?.map(|stored| stored.entries).unwrap_or_default())
     }
 
-    /// Both scopes are written out before either takes its place, so a full disk changes neither.
+    /// Saves the changed scopes. Both files are written before either is renamed into place, so a full disk
+    /// changes neither.
     pub async fn save(&self, changed: Changed) -> Reply<()> {
         let (session, workspace, held) = (self.session.clone(), self.workspace.clone(), self.held.clone());
         blocking(move || {
             // The locks must last as long as the write, even if the call is cancelled.
             let _held = held;
-            let mut batch = Batch::under_own_locks();
+            let mut batch = Batch::without_lock();
             for (scope, entries) in changed {
                 let path = if scope == Scope::Session { &session } else { &workspace };
                 if let Some(dir) = path.parent().filter(|_| scope == Scope::Session && !path.exists()) {
-                    file::prune(dir, SESSION_LIFE);
+                    file::prune(dir, SESSION_MAX_AGE);
                 }
                 let stored = serde_json::to_vec(&Stored { version: Version, entries });
                 batch.private(path, &stored.map_err(anyhow::Error::from)?)?;

@@ -1,4 +1,4 @@
-//! Walking a workspace, without what its `.gitignore` leaves out.
+//! Walks a workspace to find files or compute its revision, skipping what `.gitignore` excludes.
 
 use std::path::{Path, PathBuf};
 
@@ -11,18 +11,18 @@ use crate::{platform::files::Stamp, types::pattern::PathPattern};
 
 const FILE_LIMIT: usize = 500_000;
 
-/// What tools write as they run, and so says nothing about the work.
-const BY_PRODUCTS: [&str; 3] = [".git", "node_modules", "__pycache__"];
+/// Folders that tools write to as they run. Changes in them are not changes to the user's work.
+const GENERATED_DIRS: [&str; 3] = [".git", "node_modules", "__pycache__"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tree {
     pub root: PathBuf,
-    /// Our own stores, which change with every call, in case they lie inside.
+    /// Hookcage's data folder. It changes with every call, so it is skipped if it is inside the workspace.
     pub skipped: PathBuf,
 }
 
 impl Tree {
-    /// Runs a walk that stops when its caller stops waiting.
+    /// Runs `walk` on a blocking thread, and cancels it when the returned future is dropped.
     pub async fn walk<T: Send + 'static>(
         self,
         walk: impl FnOnce(&Self, &CancellationToken) -> Reply<T> + Send + 'static,
@@ -48,7 +48,7 @@ impl Tree {
             .filter_entry(move |entry| {
                 let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
                 let is_cache = || entry.path() == skipped || entry.path().join("CACHEDIR.TAG").exists();
-                !(is_dir && (BY_PRODUCTS.iter().any(|name| entry.file_name() == *name) || is_cache()))
+                !(is_dir && (GENERATED_DIRS.iter().any(|name| entry.file_name() == *name) || is_cache()))
             })
             .build();
         for (seen, entry) in walk.flatten().enumerate() {
@@ -68,7 +68,11 @@ impl Tree {
         let depth = (!glob.as_str().contains("**")).then(|| glob.as_str().split('/').count());
         let mut found = Vec::new();
         self.each_file(depth, cancel, |path, _| {
-            found.extend(path.to_str().filter(|path| matcher.is_match(path)).map(str::to_owned));
+            if let Some(path) = path.to_str()
+                && matcher.is_match(path)
+            {
+                found.push(path.to_owned());
+            }
         })?;
         Ok(found)
     }

@@ -1,4 +1,4 @@
-//! The `read` grant: workspace files that match globs.
+//! Implements the `read` grant, which lets a hook read the workspace files that match its globs.
 
 use std::{
     path::{Path, PathBuf},
@@ -20,7 +20,7 @@ use crate::{
 const FILE_LIMIT: usize = 16 * 1024 * 1024;
 const PATH_LIMIT: usize = 4096;
 
-/// Whether a file or folder of this name usually holds credentials.
+/// Returns whether a file or folder with this name usually holds credentials.
 fn is_sensitive_name(name: &str) -> bool {
     const NAMES: [&str; 9] =
         [".git", ".ssh", ".gnupg", ".aws", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".htpasswd"];
@@ -39,19 +39,19 @@ pub fn is_sensitive(path: &Path) -> bool {
     path.iter().any(|name| is_sensitive_name(&name.to_string_lossy()))
 }
 
-/// Whether a glob spells out a sensitive name. One with braces never does, since its other
-/// branches could match anything.
+/// Returns whether a glob explicitly names a sensitive file. A glob with braces never counts, since its other
+/// alternatives could match anything.
 pub fn names_sensitive(glob: &PathPattern) -> bool {
     !glob.as_str().contains('{') && is_sensitive(Path::new(glob.as_str()))
 }
 
-/// A [`ReadGrant`], compiled.
-struct Readable {
+/// The compiled globs of a [`ReadGrant`]. A path must match both the asked set and the offered set.
+struct ReadMatcher {
     ordinary: [GlobSet; 2],
     sensitive: [GlobSet; 2],
 }
 
-impl Readable {
+impl ReadMatcher {
     fn new(grant: &ReadGrant) -> Self {
         let sets = |keep: fn(&PathPattern) -> bool| {
             [&grant.asked, &grant.offered].map(|globs| {
@@ -73,31 +73,31 @@ impl Readable {
 
 /// Reads workspace files for one call. The globs are compiled at the first read.
 #[derive(Default)]
-pub struct Reader(OnceLock<Readable>);
+pub struct Reader(OnceLock<ReadMatcher>);
 
 impl Reader {
-    fn readable(&self, access: &Access) -> Reply<&Readable> {
+    fn matcher(&self, access: &Access) -> Reply<&ReadMatcher> {
         let grant = access.grants.read.as_ref().ok_or_else(|| Refusal::not_granted("read"))?;
-        Ok(self.0.get_or_init(|| Readable::new(grant)))
+        Ok(self.0.get_or_init(|| ReadMatcher::new(grant)))
     }
 
     pub async fn read(&self, access: &Access, path: &str) -> Reply<Vec<u8>> {
-        let readable = self.readable(access)?;
-        access.world.read(&access.checked_path(path, |path| readable.allows(path)).await?).await
+        let matcher = self.matcher(access)?;
+        access.world.read(&access.checked_path(path, |path| matcher.allows(path)).await?).await
     }
 
     pub async fn find(&self, access: &Access, glob: &str) -> Reply<Vec<String>> {
-        let readable = self.readable(access)?;
+        let matcher = self.matcher(access)?;
         let mut found = access.world.find(&glob.parse().map_err(Refusal::Failed)?).await?;
-        found.retain(|path| readable.allows(Path::new(path)));
+        found.retain(|path| matcher.allows(Path::new(path)));
         found.sort();
         Ok(found)
     }
 }
 
 impl Access {
-    /// Where a guest's path leads, relative to the workspace. Both the path as written and its
-    /// real target must lie inside and pass `allowed`.
+    /// Resolves a hook's path to a real path relative to the workspace. Both the path as written and its real
+    /// target must be inside the workspace and pass `allowed`.
     pub(super) async fn checked_path(&self, path: &str, allowed: impl Fn(&Path) -> bool) -> Reply<PathBuf> {
         let refusal = |why| Refusal::not_granted(format!("`{}` {why}", text::clip(path, 200)));
         let outside = || refusal("is outside the workspace");
@@ -110,16 +110,14 @@ impl Access {
             return Err(refusal("is not among the granted files"));
         }
         let real = self.world.locate(written).await?;
-        match allowed(&real) {
-            true => Ok(real),
-            false => Err(refusal("leads to a file that is not granted")),
-        }
+        if allowed(&real) { Ok(real) } else { Err(refusal("leads to a file that is not granted")) }
     }
 
     pub async fn revision(&self) -> Reply<String> {
-        match self.grants.read.is_some() || !self.grants.commands.is_empty() {
-            true => self.world.revision().await,
-            false => Err(Refusal::not_granted("read or commands")),
+        if self.grants.read.is_some() || !self.grants.commands.is_empty() {
+            self.world.revision().await
+        } else {
+            Err(Refusal::not_granted("read or commands"))
         }
     }
 }
@@ -135,12 +133,12 @@ fn refusal(path: &Path, error: &std::io::Error) -> Refusal {
 }
 
 pub fn locate(root: &Path, path: &Path) -> Reply<PathBuf> {
-    // The part that exists is judged first, so that a hook cannot probe for files outside.
+    // Check containment before existence, so that a hook cannot probe for files outside the workspace.
     let real = crate::config::layers::real_path(&root.join(path));
     let Ok(inside) = real.strip_prefix(root) else {
         return Err(Refusal::not_granted(format!("`{}` leads out of the workspace", path.display())));
     };
-    // What is left unresolved is a missing file or a dangling link.
+    // This fails for a missing file or a dangling symlink, which `real_path` leaves unresolved.
     real.canonicalize().map_err(|error| refusal(path, &error))?;
     Ok(inside.to_owned())
 }
@@ -148,4 +146,24 @@ pub fn locate(root: &Path, path: &Path) -> Reply<PathBuf> {
 pub fn read(root: &Path, path: &Path) -> Reply<Vec<u8>> {
     let bytes = files::open_beneath(root, path).and_then(|open| file::read_open(&open, FILE_LIMIT));
     bytes.map_err(|error| refusal(path, &error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allows(glob: &str, path: &str) -> bool {
+        let globs: Vec<PathPattern> = vec![glob.parse().unwrap()];
+        ReadMatcher::new(&ReadGrant { asked: globs.clone(), offered: globs }).allows(Path::new(path))
+    }
+
+    #[test]
+    fn a_sensitive_file_is_readable_only_through_a_glob_that_names_it() {
+        assert!(allows("**", "src/main.rs"));
+        assert!(allows("**", ".env.example"));
+        assert!(!allows("**", ".env"));
+        assert!(!allows("**", ".git/config"));
+        assert!(!allows("{*,a}.pem", "server.pem"));
+        assert!(allows(".env", ".env"));
+    }
 }

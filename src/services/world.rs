@@ -1,4 +1,4 @@
-//! The interface to everything outside a hook, and the data that crosses it.
+//! Defines [`World`], the interface to everything outside a hook, and the types that its methods use.
 
 use std::{
     collections::BTreeMap,
@@ -21,14 +21,14 @@ use crate::{
     },
 };
 
-/// All that lies outside a hook, for the length of one call. Requests reach it only after
-/// [`Access`] has checked them against the grants.
+/// Everything outside a hook, for the duration of one call. Requests reach it only after
+/// [`Access`](super::access::Access) has checked them against the grants.
 #[async_trait]
 pub trait World: Send + Sync {
-    /// Takes hold of a scope until the world is dropped.
+    /// Locks a state scope until the world is dropped, and returns its entries.
     async fn open_state(&self, scope: Scope) -> Reply<Entries>;
     async fn save_state(&self, changed: Changed) -> Reply<()>;
-    /// Where a path below the workspace really leads, relative to the workspace.
+    /// Resolves the symlinks in a workspace path, and returns the real path relative to the workspace.
     async fn locate(&self, path: &Path) -> Reply<PathBuf>;
     async fn read(&self, path: &Path) -> Reply<Vec<u8>>;
     async fn find(&self, glob: &PathPattern) -> Reply<Vec<String>>;
@@ -37,7 +37,7 @@ pub trait World: Send + Sync {
     async fn start(&self, name: &str, command: CommandGrant) -> Reply<()>;
     async fn poll(&self, name: &str) -> Reply<Progress>;
     async fn notify(&self, text: &str) -> Reply<()>;
-    /// One exchange, with no redirect followed.
+    /// Sends one HTTP request, without following redirects.
     async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response>;
     async fn identify(&self) -> Reply<Identity>;
     async fn ask(&self, instructions: &str, question: &str) -> Reply<String>;
@@ -52,7 +52,7 @@ keywords! {
 
 pub type Entries = BTreeMap<String, String>;
 
-/// The scopes that a call wrote to, as it leaves them.
+/// The final entries of each scope that a call changed.
 pub type Changed = BTreeMap<Scope, Entries>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

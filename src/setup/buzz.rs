@@ -1,4 +1,5 @@
-//! The launcher for Buzz, which gives its agent one MCP server, as a path with no arguments.
+//! Writes the launcher script for Buzz, which accepts one MCP server for its agent, as a path with no
+//! arguments.
 
 use std::{
     fs,
@@ -22,7 +23,7 @@ pub fn launcher(home: &Home, project: Option<&Path>) -> PathBuf {
 }
 
 fn read_own(path: &Path) -> anyhow::Result<Option<String>> {
-    let text = file::read_typed(path)?;
+    let text = file::read_text(path)?;
     ensure!(
         text.as_ref().is_none_or(|text| text.starts_with(HEAD)),
         "{} is not ours; move it away first",
@@ -31,7 +32,7 @@ fn read_own(path: &Path) -> anyhow::Result<Option<String>> {
     Ok(text)
 }
 
-/// Says whether the file changed.
+/// Writes the launcher script, and returns whether the file changed.
 pub fn write(path: &Path, command: &Command) -> anyhow::Result<bool> {
     let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
     let home = command
@@ -49,12 +50,14 @@ pub fn write(path: &Path, command: &Command) -> anyhow::Result<bool> {
     Ok(is_changed)
 }
 
-/// Says whether there was one.
+/// Removes the launcher script, and returns whether it existed.
 pub fn remove(path: &Path) -> anyhow::Result<bool> {
     let was_there = read_own(path)?.is_some();
     if was_there {
         fs::remove_file(path)?;
-        path.parent().map(fs::remove_dir);
+        if let Some(folder) = path.parent() {
+            let _ = fs::remove_dir(folder);
+        }
     }
     Ok(was_there)
 }

@@ -1,4 +1,4 @@
-//! What of a hook an agent cannot honour.
+//! Lists the features of a hook that an agent cannot honour.
 
 use crate::{
     dialects::{agent::Agent, event::AgentEvent},
@@ -6,7 +6,7 @@ use crate::{
     types::event::EventKind,
 };
 
-/// A sentence for each thing that the hook may do and the agent cannot, with what happens instead.
+/// Returns a sentence for each thing that the hook may do but the agent cannot, saying what happens instead.
 pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
     use EventKind::*;
     let capabilities = agent.dialect().capabilities();

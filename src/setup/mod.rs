@@ -1,4 +1,4 @@
-//! Wiring hookcage into other agents, and checking that it is.
+//! Registers hookcage in other agents' settings, and checks that the registration is up to date.
 
 pub mod buzz;
 pub mod limits;

@@ -18,7 +18,7 @@ pub struct Report {
     pub path: PathBuf,
     pub changed: bool,
     pub events: Vec<&'static str>,
-    /// What the agent cannot honour.
+    /// The features of the hooks that the agent cannot honour.
     pub limits: Vec<String>,
     /// What is left for the person to do.
     pub steps: Vec<String>,
@@ -35,7 +35,7 @@ pub async fn wire(context: &LoadContext, target: Target) -> anyhow::Result<Repor
     };
     report.steps.extend(hook_set.notices.iter().cloned().chain(hook_set.load_errors()));
     for hook in &hook_set.hooks {
-        // Compiled now, so that the first event does not wait.
+        // Compile the hook now, so that the first event does not have to wait.
         report.steps.extend(hook.backend.compile(context).await.err());
         let limits = limits::of(hook, agent).into_iter();
         report.limits.extend(
@@ -46,7 +46,9 @@ pub async fn wire(context: &LoadContext, target: Target) -> anyhow::Result<Repor
         report.steps.push("No hook runs here yet; `hookcage add` installs one.".to_owned());
     }
     report.steps.extend(target.last_step().map(str::to_owned));
-    report.steps.extend(changed.then(|| format!("Restart {} if it is running.", agent.dialect().title())));
+    if changed {
+        report.steps.push(format!("Restart {} if it is running.", agent.dialect().title()));
+    }
     Ok(Report { path: target.path, ..report })
 }
 
@@ -58,8 +60,8 @@ pub fn buzz_launcher(path: PathBuf, undo: bool) -> anyhow::Result<Report> {
     let quoted = shell_words::quote(&path.to_string_lossy()).into_owned();
     let mut steps =
         vec![format!("Start buzz-acp with BUZZ_ACP_MCP_COMMAND={quoted} and MCP_HOOK_SERVERS='*'.")];
-    steps.extend(
-        (!is_installed(buzz::UPSTREAM)).then(|| format!("Put {} on the agent's PATH.", buzz::UPSTREAM)),
-    );
+    if !is_installed(buzz::UPSTREAM) {
+        steps.push(format!("Put {} on the agent's PATH.", buzz::UPSTREAM));
+    }
     Ok(Report { path, changed, steps, ..Report::default() })
 }

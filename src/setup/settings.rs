@@ -1,4 +1,4 @@
-//! Our entries in an agent's settings file. Every other key, comment and hook is kept.
+//! Edits hookcage's entries in an agent's settings file. Every other key, comment and hook is kept.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -14,26 +14,26 @@ use crate::{
     types::json,
 };
 
-pub struct Settings {
+pub struct AgentSettings {
     agent: Agent,
     root: CstRootNode,
     has_bom: bool,
 }
 
-fn input(value: &Value) -> CstInputValue {
+fn to_cst(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(*flag),
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst).collect()),
         Value::Object(fields) => {
-            CstInputValue::Object(fields.iter().map(|(key, field)| (key.clone(), input(field))).collect())
+            CstInputValue::Object(fields.iter().map(|(key, field)| (key.clone(), to_cst(field))).collect())
         }
     }
 }
 
-impl Settings {
+impl AgentSettings {
     pub fn parse(agent: Agent, path: &Path, text: &str) -> anyhow::Result<Self> {
         let options = ParseOptions {
             allow_loose_object_property_names: false,
@@ -56,14 +56,15 @@ impl Settings {
         format!("{}{}", if self.has_bom { "\u{feff}" } else { "" }, self.root)
     }
 
-    /// The words of a hook's command, if `setup` wrote it. The program may have any name.
+    /// Returns the words of a hook's command, if `setup` wrote it. The command is recognized by its
+    /// arguments, because the program may have any name.
     fn own_words(&self, hook: &Value) -> Option<Vec<String>> {
         let words = shell_words::split(hook["command"].as_str().or(hook["bash"].as_str())?).ok()?;
         (words.get(1..3)? == ["adapt", self.agent.name()] && words.iter().any(|word| word == "--scope"))
             .then_some(words)
     }
 
-    /// For each event that we are wired into, the program that it runs.
+    /// Returns each event that has a hookcage entry, with the program that the entry runs.
     pub fn wired(&self) -> BTreeMap<AgentEvent, String> {
         let all = self.root.to_serde_value().unwrap_or_default();
         let program = |event| {
@@ -74,13 +75,14 @@ impl Settings {
         AgentEvent::ALL.into_iter().filter_map(program).collect()
     }
 
-    /// Whether a setting of the agent's own turns all of its hooks off.
+    /// Checks whether one of the agent's own settings turns off all of its hooks.
     pub fn disables_hooks(&self) -> bool {
         let all = self.root.to_serde_value().unwrap_or_default();
         all["disableAllHooks"] == true || all["hooksConfig"]["enabled"] == false
     }
 
-    /// Makes our entries exactly these. One that is right already keeps its place and its bytes.
+    /// Replaces hookcage's entries with `wanted`. An entry that is already correct keeps its position and
+    /// formatting.
     pub fn set(&self, wanted: &BTreeMap<AgentEvent, Value>) -> anyhow::Result<()> {
         if wanted.is_empty() && self.wired().is_empty() {
             return Ok(());
@@ -89,7 +91,7 @@ impl Settings {
         if let Some(version) = self.agent.dialect().settings_version()
             && root.get("version").is_none()
         {
-            root.append("version", input(&version.into()));
+            root.append("version", to_cst(&version.into()));
         }
         let hooks = root.object_value_or_create("hooks").context("its `hooks` is not an object")?;
         for (event, name) in AgentEvent::ALL
@@ -98,13 +100,13 @@ impl Settings {
         {
             let list = hooks.array_value(name);
             let (is_there, removed) =
-                list.as_ref().map_or((false, false), |list| self.clear(list, wanted.get(&event)));
+                list.as_ref().map_or((false, false), |list| self.remove_own_hooks(list, wanted.get(&event)));
             match wanted.get(&event) {
                 Some(entry) if !is_there => {
                     hooks
                         .array_value_or_create(name)
                         .with_context(|| format!("its `hooks.{name}` is not a list"))?
-                        .append(input(entry));
+                        .append(to_cst(entry));
                 }
                 None if removed && list.is_some_and(|list| list.elements().is_empty()) => {
                     remove(&hooks, name)
@@ -118,9 +120,9 @@ impl Settings {
         Ok(())
     }
 
-    /// Takes our hooks out of a list, but for one that equals `kept`. Says whether that one is
-    /// there, and whether any went.
-    fn clear(&self, list: &CstArray, kept: Option<&Value>) -> (bool, bool) {
+    /// Removes hookcage's hooks from a list, except for one entry that equals `kept`. Returns whether that
+    /// entry was found, and whether anything was removed.
+    fn remove_own_hooks(&self, list: &CstArray, kept: Option<&Value>) -> (bool, bool) {
         let is_own =
             |node: &CstNode| node.to_serde_value().is_some_and(|hook| self.own_words(&hook).is_some());
         let (mut is_there, mut removed) = (false, false);
@@ -129,7 +131,7 @@ impl Settings {
                 is_there = true;
                 continue;
             }
-            // Someone may have put a hook of their own into our group.
+            // The user may have added another hook to hookcage's group, and that hook must stay.
             let group =
                 entry.as_object().and_then(|entry| entry.array_value("hooks")).map(|hooks| hooks.elements());
             let (own, others): (Vec<_>, Vec<_>) = group.into_iter().flatten().partition(is_own);
@@ -137,7 +139,9 @@ impl Settings {
             if is_own(&entry) || !own.is_empty() && others.is_empty() {
                 entry.remove();
             } else {
-                own.into_iter().for_each(CstNode::remove);
+                for hook in own {
+                    hook.remove();
+                }
             }
         }
         (is_there, removed)
@@ -145,5 +149,7 @@ impl Settings {
 }
 
 fn remove(object: &CstObject, key: &str) {
-    object.get(key).into_iter().for_each(|property| property.remove());
+    if let Some(property) = object.get(key) {
+        property.remove();
+    }
 }

@@ -1,4 +1,5 @@
-//! Which events each settings file sends us, and the record by which that is undone and kept current.
+//! Registers the events that hooks need in an agent's settings file, and keeps a record with which the change
+//! can be updated or undone.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,12 +10,12 @@ use std::{
 use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::settings::Settings;
+use super::settings::AgentSettings;
 use crate::{
     config::{trust::Trusted, variables},
     dialects::{agent::Agent, dialect::SettingsFile, event::AgentEvent},
     hooks::{
-        context::{LoadContext, Site},
+        context::{JobDirs, LoadContext},
         set::HookSet,
     },
     store::{
@@ -42,20 +43,21 @@ pub struct Target {
 struct Record {
     version: Version,
     target: Target,
-    /// The words before and after the event's name in our command.
+    /// The program and home folder in the registered command line.
     command: Command,
-    /// The file without our entries; `None` if there was no file.
+    /// The file's text without hookcage's entries, or `None` if there was no file.
     original: Option<String>,
-    /// Of the file as we left it. While that holds, `original` can be put back byte for byte.
+    /// The digest of the file as `setup` wrote it. While it matches, `original` can be restored byte for
+    /// byte.
     written: Digest,
-    /// The folders that were made for it, innermost first.
+    /// The folders that `setup` created for the file, innermost first.
     made: Vec<PathBuf>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Command {
     pub program: PathBuf,
-    /// `HOOKCAGE_HOME`, which the agent's own environment may lack.
+    /// The value of `HOOKCAGE_HOME`, which the agent's own environment may lack.
     pub home: Option<PathBuf>,
 }
 
@@ -89,7 +91,7 @@ impl Target {
         Self { agent, project, path: folder.join(name) }
     }
 
-    /// What the person must do before the agent runs the hooks of these settings.
+    /// Returns what the person must do before the agent runs the hooks of these settings.
     pub fn last_step(&self) -> Option<&'static str> {
         self.agent.dialect().last_step(self.project.is_some())
     }
@@ -111,8 +113,8 @@ impl Target {
         })
     }
 
-    pub fn settings(&self) -> anyhow::Result<Settings> {
-        Settings::parse(self.agent, &self.path, &self.text()?.unwrap_or_default())
+    pub fn settings(&self) -> anyhow::Result<AgentSettings> {
+        AgentSettings::parse(self.agent, &self.path, &self.text()?.unwrap_or_default())
     }
 
     fn rewritten(
@@ -120,15 +122,20 @@ impl Target {
         text: &str,
         entries: &BTreeMap<AgentEvent, serde_json::Value>,
     ) -> anyhow::Result<String> {
-        let settings = Settings::parse(self.agent, &self.path, text)?;
+        let settings = AgentSettings::parse(self.agent, &self.path, text)?;
         settings
             .set(entries)
             .with_context(|| format!("{} was left untouched; mend it", self.path.display()))?;
         Ok(settings.text())
     }
 
-    /// What is left of the file without us, and the folders that were made for it.
-    fn without_us(&self, home: &Home, text: Option<&str>) -> anyhow::Result<(Option<String>, Vec<PathBuf>)> {
+    /// Returns the file's text without hookcage's entries, and the folders that `setup` created or has to
+    /// create for the file.
+    fn without_own_entries(
+        &self,
+        home: &Home,
+        text: Option<&str>,
+    ) -> anyhow::Result<(Option<String>, Vec<PathBuf>)> {
         let Some(text) = text else {
             let missing = self.path.ancestors().skip(1).take_while(|folder| !folder.exists());
             return Ok((None, missing.map(Path::to_owned).collect()));
@@ -139,7 +146,7 @@ impl Target {
         }
     }
 
-    /// Registers these events, and no others. Says whether the file changed.
+    /// Registers exactly these events, and returns whether the file changed.
     pub fn wire(&self, home: &Home, events: &BTreeSet<AgentEvent>, command: Command) -> anyhow::Result<bool> {
         let dialect = self.agent.dialect();
         let entry = |&event: &AgentEvent| {
@@ -148,7 +155,7 @@ impl Target {
         let old = self.text()?;
         let new =
             self.rewritten(old.as_deref().unwrap_or_default(), &events.iter().filter_map(entry).collect())?;
-        let (original, made) = self.without_us(home, old.as_deref())?;
+        let (original, made) = self.without_own_entries(home, old.as_deref())?;
         let record = Record {
             version: Version,
             target: self.clone(),
@@ -165,24 +172,26 @@ impl Target {
         Ok(is_changed)
     }
 
-    /// Says whether the file changed.
+    /// Removes hookcage's entries, and returns whether the file changed.
     pub fn unwire(&self, home: &Home) -> anyhow::Result<bool> {
         let old = self.text()?;
-        let (original, made) = self.without_us(home, old.as_deref())?;
+        let (original, made) = self.without_own_entries(home, old.as_deref())?;
         match &original {
             _ if original == old => {}
             Some(text) => file::write_shared(&self.path, text.as_bytes())?,
             None => {
                 fs::remove_file(self.path.canonicalize()?)?;
-                // Only an empty folder goes.
-                made.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+                // `remove_dir` fails on a folder that is not empty, so such a folder stays.
+                for folder in &made {
+                    let _ = fs::remove_dir(folder);
+                }
             }
         }
         file::optional(fs::remove_file(self.record_path(home)))?;
         Ok(original != old)
     }
 
-    /// The hook_sets that may apply where these settings do: the user's, and each trusted project's.
+    /// Returns the hook sets that may apply where these settings do: the user's, and each trusted project's.
     pub fn hook_sets(&self, context: &LoadContext) -> Vec<HookSet> {
         let trusted = Trusted::all(&context.home)
             .into_iter()
@@ -190,7 +199,7 @@ impl Target {
         let within =
             trusted.filter(|dir| self.project.as_ref().is_none_or(|project| dir.starts_with(project)));
         let hook_set = |dirs: &[&Path]| {
-            let site = Site { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
+            let site = JobDirs { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
             HookSet::of(context, context.layers(dirs), site)
         };
         within.chain(self.project.clone()).map(|dir| hook_set(&[&dir])).chain([hook_set(&[])]).collect()
@@ -201,7 +210,8 @@ impl Target {
     }
 }
 
-/// The prompt and the session's start, which begin our counts, and the events that some hook takes.
+/// Returns the events that the agent must send: those that some hook takes, and always the prompt and the
+/// session start, which begin the per-job and per-session counts.
 pub fn needed(hook_set: &HookSet, agent: Agent) -> BTreeSet<AgentEvent> {
     let hooks = || hook_set.hooks.iter().filter(|hook| hook.matcher.accepts_agent(agent.name()));
     let is_taken = |kind| hooks().any(|hook| hook.could_take(kind));
@@ -220,14 +230,18 @@ pub fn needed(hook_set: &HookSet, agent: Agent) -> BTreeSet<AgentEvent> {
         .collect()
 }
 
-/// Brings every file that `setup` wired up to date with the hooks. Gives a line for each that changed or could not.
+/// Updates every settings file that `setup` wrote to match the current hooks. Returns a message for each file
+/// that changed or could not be updated.
 pub fn refresh(context: &LoadContext) -> Vec<String> {
     let records = file::load_all::<Record>(&context.home.data("setup"));
     let update = |Record { target, command, .. }: Record| {
-        // Whoever took our entries out by hand meant it.
-        let changed = target.settings().and_then(|settings| match settings.wired().is_empty() {
-            true => Ok(false),
-            false => target.wire(&context.home, &target.wanted(context), command),
+        // If the user removed all of hookcage's entries by hand, do not put them back.
+        let changed = target.settings().and_then(|settings| {
+            if settings.wired().is_empty() {
+                Ok(false)
+            } else {
+                target.wire(&context.home, &target.wanted(context), command)
+            }
         });
         let again =
             target.agent.dialect().step_after_change().map(|step| format!(" {step}")).unwrap_or_default();
@@ -243,7 +257,8 @@ pub fn refresh(context: &LoadContext) -> Vec<String> {
     records.into_iter().filter_map(update).collect()
 }
 
-/// A notice if a hook of this job takes an event that the agent does not send, as after an edit by hand.
+/// Returns a notice if a hook of this job takes an event that the agent does not send. This happens after a
+/// config is edited by hand.
 pub fn missing(hook_set: &HookSet, workspace: &Path, agent: Agent) -> Option<String> {
     let targets = [None, Some(workspace.to_owned())].map(|project| Target::new(agent, project));
     let wired = targets

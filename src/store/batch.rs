@@ -1,5 +1,5 @@
-//! Several files that change together. All are written out before any takes its place, so a full
-//! disk changes none.
+//! Writes several files as one change. Every file is written under a temporary name before the first is
+//! renamed into place, so a full disk changes none of them.
 
 use std::{
     fs,
@@ -13,69 +13,78 @@ use super::file::{self, Lock};
 use crate::platform::files;
 
 pub struct Batch {
-    drafts: Vec<Draft>,
-    /// Drafts have fixed names, so that the next batch clears away what a crash left.
+    staged: Vec<StagedFile>,
+    /// The temporary files have fixed names, so that the next batch removes any that a crash left behind. The
+    /// lock keeps two batches from using those names at once.
     _lock: Option<Lock>,
 }
 
-struct Draft {
-    written: PathBuf,
-    place: PathBuf,
+struct StagedFile {
+    temp_path: PathBuf,
+    target: PathBuf,
 }
 
 impl Batch {
-    /// Waits for any other batch of this user's. What is read after this does not change under it.
+    /// Starts a batch after waiting for the user's other batches to end. No other such batch can change a
+    /// file that the caller reads after this.
     pub async fn begin(home: &super::home::Home) -> anyhow::Result<Self> {
-        Ok(Self { drafts: Vec::new(), _lock: Some(Lock::acquire(&home.data("install")).await?) })
+        Ok(Self { staged: Vec::new(), _lock: Some(Lock::acquire(&home.data("install")).await?) })
     }
 
-    /// For stores whose [`Lock`]s the caller holds.
-    pub fn under_own_locks() -> Self {
-        Self { drafts: Vec::new(), _lock: None }
+    /// Starts a batch without locking. The caller must hold the [`Lock`] of each file that it writes.
+    pub fn without_lock() -> Self {
+        Self { staged: Vec::new(), _lock: None }
     }
 
-    /// A file of ours.
+    /// Stages one of hookcage's own files, which only the user can read.
     pub fn private(&mut self, path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-        self.draft(path.to_owned(), bytes, None)
+        self.stage(path.to_owned(), bytes, None)
     }
 
-    /// A file of the person's: a link stays a link, and the mode stays as it was.
+    /// Stages a file that belongs to the user. A symlink stays a symlink, and the file keeps its permissions.
     pub fn shared(&mut self, path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         let (path, mode) = file::shared_place(path);
-        self.draft(path, bytes, Some(mode))
+        self.stage(path, bytes, Some(mode))
     }
 
-    fn draft(&mut self, place: PathBuf, bytes: &[u8], mode: Option<fs::Permissions>) -> anyhow::Result<()> {
-        let earlier = self.drafts.iter().filter(|draft| draft.place == place).count();
-        let name = format!(".{}.{earlier}.draft", place.file_name().unwrap_or_default().to_string_lossy());
-        let written = place.with_file_name(name);
+    fn stage(&mut self, target: PathBuf, bytes: &[u8], mode: Option<fs::Permissions>) -> anyhow::Result<()> {
+        let earlier = self.staged.iter().filter(|staged| staged.target == target).count();
+        let name = format!(".{}.{earlier}.draft", target.file_name().unwrap_or_default().to_string_lossy());
+        let temp_path = target.with_file_name(name);
         let attempt = || -> io::Result<()> {
-            // A project could have put a link at this name.
-            file::optional(fs::remove_file(&written))?;
-            let mut open =
-                file::in_folder(&written, |_| files::private().write(true).create_new(true).open(&written))?;
-            open.write_all(bytes)?;
-            mode.into_iter().try_for_each(|mode| open.set_permissions(mode))?;
-            open.sync_data()
+            // Remove whatever has this name, because a project could have put a symlink there.
+            file::optional(fs::remove_file(&temp_path))?;
+            let mut temp_file = file::in_folder(&temp_path, |_| {
+                files::private().write(true).create_new(true).open(&temp_path)
+            })?;
+            temp_file.write_all(bytes)?;
+            if let Some(mode) = mode {
+                temp_file.set_permissions(mode)?;
+            }
+            temp_file.sync_data()
         };
         let result =
-            attempt().with_context(|| format!("nothing was changed: cannot write {}", place.display()));
-        self.drafts.push(Draft { written, place });
+            attempt().with_context(|| format!("nothing was changed: cannot write {}", target.display()));
+        self.staged.push(StagedFile { temp_path, target });
         result
     }
 
-    /// Files take their places in the order in which they were given. That order must leave every
-    /// step usable, since a crash may end it anywhere.
+    /// Renames the files into place in the order in which they were staged. A crash can stop this at any
+    /// point, so callers must choose an order in which every intermediate state is usable.
     pub fn commit(self) -> anyhow::Result<()> {
-        self.drafts.iter().try_for_each(|Draft { written, place }| {
-            fs::rename(written, place)
-                .with_context(|| format!("cannot replace {}; mend that, and run this again", place.display()))
-        })
+        for StagedFile { temp_path, target } in &self.staged {
+            fs::rename(temp_path, target).with_context(|| {
+                format!("cannot replace {}; mend that, and run this again", target.display())
+            })?;
+        }
+        Ok(())
     }
 }
 
 impl Drop for Batch {
     fn drop(&mut self) {
-        self.drafts.iter().for_each(|draft| drop(fs::remove_file(&draft.written)));
+        for staged in &self.staged {
+            let _ = fs::remove_file(&staged.temp_path);
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Bounded reads, atomic writes and locks. A crash at any moment leaves the old file or the new.
+//! Provides size-limited reads, atomic writes and file locks. A crash during a write leaves either the old
+//! file or the new one.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -15,10 +16,10 @@ use crate::{
     types::{quantity::Size, text},
 };
 
-/// The largest config, manifest, case or script that a person may give.
-const TYPED_LIMIT: usize = 1024 * 1024;
+/// The maximum size of a config, manifest, test case or script, in bytes.
+const TEXT_FILE_LIMIT: usize = 1024 * 1024;
 
-/// Reads a regular file, and refuses one past the limit without reading it.
+/// Reads a regular file. A file larger than `limit` is rejected without being read.
 pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     read_open(&files::open_without_waiting(path)?, limit)
 }
@@ -34,7 +35,7 @@ pub fn read_open(file: &File, limit: usize) -> io::Result<Vec<u8>> {
     read_all(file, metadata.len() as usize, limit)
 }
 
-/// Reads a stream to its end or to the limit.
+/// Reads a stream to its end, and fails if it is longer than `limit`. `expected` is only a capacity hint.
 pub fn read_all(stream: impl Read, expected: usize, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(expected + 1);
     stream.take(limit as u64 + 1).read_to_end(&mut bytes)?;
@@ -46,7 +47,7 @@ fn too_large(limit: usize) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, message)
 }
 
-/// RunQueue "there is no such file" into `None`.
+/// Turns a "file not found" error into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     use io::ErrorKind::{NotADirectory, NotFound};
     match result {
@@ -55,36 +56,37 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Reads a file that a person typed, however their editor saved it. `None` if it is not there.
-pub fn read_typed(path: &Path) -> anyhow::Result<Option<String>> {
-    let bytes = optional(read(path, TYPED_LIMIT)).with_context(|| path.display().to_string())?;
+/// Reads a text file that a user wrote, accepting UTF-8 or UTF-16 and any line endings. Returns `None` if the
+/// file does not exist.
+pub fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
+    let bytes = optional(read(path, TEXT_FILE_LIMIT)).with_context(|| path.display().to_string())?;
     let text = bytes.map(|bytes| text::decode(&bytes)).transpose();
     let text = text.map_err(|why| anyhow!("{}: {why}", path.display()))?;
     Ok(text.map(|text| text::without_bare_cr(&text)))
 }
 
-/// As [`read_typed`], for a file that must be there.
-pub fn require_typed(path: &Path) -> anyhow::Result<String> {
-    read_typed(path)?.with_context(|| format!("{}: no such file; check the path", path.display()))
+/// Reads a file like [`read_text`], but fails if it does not exist.
+pub fn require_text(path: &Path) -> anyhow::Result<String> {
+    read_text(path)?.with_context(|| format!("{}: no such file; check the path", path.display()))
 }
 
-/// Reads a store. `None` if it is not there.
+/// Reads one of hookcage's JSON files. Returns `None` if it does not exist.
 pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     let bytes = optional(fs::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
     let value = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
     value.with_context(|| format!("{} is damaged or too new; delete it to start afresh", path.display()))
 }
 
-/// The stores of a folder that can be read, in order of their names.
+/// Reads the JSON files of a folder in order of name, skipping any that cannot be read.
 pub fn load_all<T: DeserializeOwned>(dir: &Path) -> Vec<T> {
     let mut paths: Vec<PathBuf> =
         fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();
     paths.iter().filter_map(|path| load(path).ok()?).collect()
 }
 
-/// Writes a store so that it also survives a power cut.
+/// Writes a value as JSON, and syncs it before the rename so that a power cut cannot damage the file.
 pub fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     write_durably(path, &serde_json::to_vec(value)?)
 }
@@ -93,7 +95,7 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     replace(path, |file| file.write_all(bytes).and_then(|()| file.sync_data()))
 }
 
-/// Writes a file that is the person's and not ours: a link stays a link, and the mode stays as it was.
+/// Writes a file that belongs to the user. A symlink stays a symlink, and the file keeps its permissions.
 pub fn write_shared(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let (path, mode) = shared_place(path);
     replace(&path, |file| {
@@ -103,30 +105,30 @@ pub fn write_shared(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     })
 }
 
-/// Where a file of the person's really lies, and the mode that it is to have.
+/// Returns the real path of a user's file, and the permissions that its replacement should have.
 pub fn shared_place(path: &Path) -> (PathBuf, fs::Permissions) {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let mode = fs::metadata(&path).map_or_else(|_| files::ordinary_mode(), |metadata| metadata.permissions());
     (path, mode)
 }
 
-/// Writes what can be made again, without waiting for the disk.
+/// Writes a value as JSON without syncing it to disk. This is for data that can be regenerated.
 pub fn save_quickly(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     let bytes = serde_json::to_vec(value)?;
     replace(path, |file| file.write_all(&bytes))
 }
 
-/// Puts a new file, which only the user can read, in the place of `path`.
+/// Atomically replaces `path` with a new file that only the user can read. `fill` writes the contents.
 pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> anyhow::Result<()> {
     let attempt = || {
-        let mut draft = in_folder(path, |dir| tempfile::NamedTempFile::new_in(dir))?;
-        fill(draft.as_file_mut())?;
-        draft.persist(path).map(drop).map_err(|error| error.error)
+        let mut temp_file = in_folder(path, |dir| tempfile::NamedTempFile::new_in(dir))?;
+        fill(temp_file.as_file_mut())?;
+        temp_file.persist(path).map(drop).map_err(|error| error.error)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Runs `make` on the file's folder, creating that only if it proves to be missing.
+/// Calls `make` with the file's folder. If that fails with `NotFound`, creates the folder and tries again.
 pub fn in_folder<T>(path: &Path, make: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
     let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     match make(dir) {
@@ -148,32 +150,32 @@ pub fn prune(dir: &Path, age: Duration) {
     }
 }
 
-/// Seconds since 1970.
+/// Returns the current Unix time in seconds.
 pub fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
-/// An exclusive hold on a store, across processes. The kernel lets go if the holder dies.
+/// An exclusive lock on a stored file, across processes. The kernel releases it if the holder dies.
 pub struct Lock(#[expect(dead_code, reason = "closing it lets go")] File);
 
 impl Lock {
-    /// Waits without blocking a thread, so that a deadline or a cancel ends the wait.
+    /// Waits for the lock without blocking a thread, so that a deadline or a cancellation can end the wait.
     pub async fn acquire(store: &Path) -> anyhow::Result<Self> {
         let file = Self::open(store)?;
         wait_for_lock(&file).await.with_context(|| format!("cannot lock {}", store.display()))?;
         Ok(Self(file))
     }
 
-    /// `None` if another holds it.
+    /// Takes the lock without waiting. Returns `None` if it is already held.
     pub fn attempt(store: &Path) -> anyhow::Result<Option<Self>> {
         let file = Self::open(store)?;
-        let is_ours = try_lock(&file).with_context(|| format!("cannot lock {}", store.display()))?;
-        Ok(is_ours.then_some(Self(file)))
+        let is_acquired = try_lock(&file).with_context(|| format!("cannot lock {}", store.display()))?;
+        Ok(is_acquired.then_some(Self(file)))
     }
 
     fn open(store: &Path) -> anyhow::Result<File> {
         let path = store.with_added_extension("lock");
-        // Truncating renews the file's time, so that pruning spares a lock that is in use.
+        // Truncating updates the modification time, so that `prune` does not delete a lock that is in use.
         in_folder(&path, |_| files::private().write(true).truncate(true).open(&path))
             .with_context(|| format!("cannot lock {}", store.display()))
     }

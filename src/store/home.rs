@@ -1,4 +1,4 @@
-//! Where the user's config and the stores lie.
+//! Locates the user's config file and hookcage's data and cache folders.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ pub struct Home {
 }
 
 impl Home {
-    /// `HOOKCAGE_HOME` if it is set, and the platform's folders if not.
+    /// Uses `HOOKCAGE_HOME` if it is set, and otherwise the platform's standard folders.
     pub fn from_env() -> Self {
         match std::env::var_os("HOOKCAGE_HOME").filter(|dir| !dir.is_empty()) {
             Some(dir) => Self::at(Path::new(&dir)),
@@ -24,7 +24,7 @@ impl Home {
         }
     }
 
-    /// Everything in one folder.
+    /// Keeps the config, the data and the cache under one folder.
     pub fn at(dir: &Path) -> Self {
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned());
         Self { config: dir.clone(), cache: dir.join("cache"), data: dir }
@@ -37,11 +37,12 @@ impl Home {
                 data: base.data_dir().join("hookcage"),
                 cache: base.cache_dir().join("hookcage"),
             },
-            // With no home there is no safe place: anyone can write to the temporary folder.
+            // Do not fall back to the temporary folder, because anyone can write to it.
             _ => Self::at(Path::new(platform::NOWHERE)),
         }
     }
 
+    /// Returns whether no home folder was found, in which case nothing can be stored.
     pub fn is_nowhere(&self) -> bool {
         self.data == Path::new(platform::NOWHERE)
     }
@@ -50,38 +51,38 @@ impl Home {
         self.config.join(CONFIG_NAME)
     }
 
-    /// The folder of the stores.
+    /// Returns the folder for persistent data.
     pub fn data_dir(&self) -> &Path {
         &self.data
     }
 
-    /// A store: what is lost if it is deleted.
+    /// Returns a path in the data folder, for data that cannot be regenerated.
     pub fn data(&self, name: &str) -> PathBuf {
         self.data.join(name)
     }
 
-    /// The log with a line for each hook call.
+    /// Returns the path of the log that has a line for each hook call.
     pub fn audit_log(&self) -> PathBuf {
         self.data("audit.jsonl")
     }
 
-    /// The log of events and host replies that `replay` reads.
+    /// Returns the path of the log of events and host replies, which `replay` reads.
     pub fn event_log(&self) -> PathBuf {
         self.data("events.jsonl")
     }
 
-    /// The log with a line for each question that a hook put to a model.
+    /// Returns the path of the log that has a line for each model request by a hook.
     pub fn model_log(&self) -> PathBuf {
         self.data("model.jsonl")
     }
 
-    /// What can be made again.
+    /// Returns a path in the cache folder, for data that can be regenerated.
     pub fn cache(&self, name: &str) -> PathBuf {
         self.cache.join(name)
     }
 }
 
-/// The user's home folder, as events name it.
+/// Returns the user's home folder, as it appears in events.
 pub fn user_dir() -> PathBuf {
     std::env::home_dir().unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! A file of JSON lines that many processes append to, rotated by size.
+//! Appends records to a JSON Lines file that many processes share, and rotates the file by size.
 
 use std::{
     fs::{self, File},
@@ -16,7 +16,7 @@ use crate::{
     types::{json, mutex::locked},
 };
 
-/// A file that has reached this size becomes `NAME.1.jsonl`.
+/// The size at which the current file is renamed to `NAME.1.jsonl`.
 const ROTATE_AT: u64 = 32 * 1024 * 1024;
 
 /// How many rotated files are kept.
@@ -24,12 +24,12 @@ pub const KEPT: u32 = 3;
 
 pub struct Journal {
     path: PathBuf,
-    open: Mutex<Option<Open>>,
+    open: Mutex<Option<OpenFile>>,
 }
 
-struct Open {
+struct OpenFile {
     file: File,
-    /// The length after our last line. If it still holds, the file ends in a whole line.
+    /// The file's length after our last write. If it is unchanged, the file ends with a complete line.
     length: u64,
 }
 
@@ -42,7 +42,7 @@ impl Journal {
         let mut line = Vec::with_capacity(512);
         line.push(b'\n');
         serde_json::to_writer(&mut line, record)?;
-        let mut line = json::inert(line);
+        let mut line = json::escape_controls(line);
         line.push(b'\n');
         let mut open = locked(&self.open);
         let written = self.write(open.take(), &line);
@@ -50,31 +50,32 @@ impl Journal {
         Ok(())
     }
 
-    /// `line` begins with a spare newline, which is used only to close a torn line.
-    fn write(&self, mut kept: Option<Open>, line: &[u8]) -> io::Result<Open> {
+    /// Appends `line`, which must begin with an extra newline. That newline is written only if the file ends
+    /// with an incomplete line.
+    fn write(&self, mut cached: Option<OpenFile>, line: &[u8]) -> io::Result<OpenFile> {
         loop {
-            let Open { file, length } = match kept.take() {
+            let OpenFile { file, length } = match cached.take() {
                 Some(open) => open,
-                None => Open { file: self.open()?, length: 0 },
+                None => OpenFile { file: self.open()?, length: 0 },
             };
             file.lock()?;
             let metadata = file.metadata()?;
             let is_current = || fs::metadata(&self.path).is_ok_and(|now| files::is_same(&now, &metadata));
             if metadata.len() >= ROTATE_AT || files::is_unlinked(&metadata) {
-                // Whoever holds the lock first rotates; the others find another file at the path.
+                // The first process to get the lock rotates. The others find a new file at the path.
                 if is_current() {
                     self.rotate()?;
                 }
                 continue;
             }
             files::keep_private(&file, &metadata)?;
-            let whole = metadata.len() == length
+            let ends_with_newline = metadata.len() == length
                 || metadata.len() == 0
                 || files::byte_at(&file, metadata.len() - 1)? == b'\n';
-            let line = &line[usize::from(whole)..];
+            let line = &line[usize::from(ends_with_newline)..];
             (&file).write_all(line)?;
             file.unlock()?;
-            return Ok(Open { file, length: metadata.len() + line.len() as u64 });
+            return Ok(OpenFile { file, length: metadata.len() + line.len() as u64 });
         }
     }
 
@@ -90,7 +91,7 @@ impl Journal {
     }
 }
 
-/// The journal's file, or one of those that it was before.
+/// Returns the path of the journal's current file for `age` 0, and otherwise of a rotated file.
 pub fn aged(path: &Path, age: u32) -> PathBuf {
     match age {
         0 => path.to_owned(),

@@ -1,4 +1,4 @@
-//! Reading a journal from its oldest line, in little memory, while others write and rotate it.
+//! Reads a journal from its oldest line, in bounded memory, while other processes append to it and rotate it.
 
 use std::{
     collections::VecDeque,
@@ -16,10 +16,10 @@ use crate::platform::files;
 pub struct Reader {
     path: PathBuf,
     line_limit: usize,
-    /// The last one stays, since more may be written to it.
+    /// The files left to read, oldest first. The last one stays open, because it may still grow.
     open: VecDeque<BufReader<File>>,
     line: Vec<u8>,
-    /// Lines that were torn, too long, or of a later format.
+    /// The number of lines that were skipped as incomplete, too long, or in a later format.
     pub skipped: u64,
 }
 
@@ -30,10 +30,10 @@ impl Reader {
         reader.catch_up().map(|()| reader)
     }
 
-    /// Opens the files that are newer than those that are open.
+    /// Opens any journal files that are newer than the ones already open.
     pub fn catch_up(&mut self) -> anyhow::Result<()> {
         let mut newer: Vec<File> = Vec::new();
-        // From the newest, so that a rotation meanwhile shows a file twice and never hides one.
+        // Start from the newest file, so that a concurrent rotation can show a file twice but never hide one.
         for age in 0..=journal::KEPT {
             let path = journal::aged(&self.path, age);
             let found = file::optional(files::open_without_waiting(&path));
@@ -62,32 +62,35 @@ impl Reader {
         Ok(())
     }
 
-    /// The next record with its line, or `None` at the end of what has been written so far.
+    /// Returns the next record with its raw line, or `None` at the end of what has been written so far.
     pub fn next<T: DeserializeOwned>(&mut self) -> anyhow::Result<Option<(T, Vec<u8>)>> {
         loop {
-            let is_whole = self.fill().with_context(|| format!("cannot read {}", self.path.display()))?;
-            // A last line that lacks only its newline counts. Any other may still be being written.
+            let is_complete =
+                self.read_line().with_context(|| format!("cannot read {}", self.path.display()))?;
+            // Accept a last line that lacks only its newline. One that does not parse may still be being
+            // written.
             let parsed =
                 serde_json::from_slice(&self.line).ok().filter(|_| self.line.len() <= self.line_limit);
             match parsed {
                 Some(record) => return Ok(Some((record, std::mem::take(&mut self.line)))),
-                None if !is_whole && self.open.len() <= 1 => return Ok(None),
+                None if !is_complete && self.open.len() <= 1 => return Ok(None),
                 None => {
                     self.skipped += u64::from(!self.line.trim_ascii().is_empty());
                     self.line.clear();
-                    self.open.pop_front_if(|_| !is_whole);
+                    self.open.pop_front_if(|_| !is_complete);
                 }
             }
         }
     }
 
-    /// With the last line, if that is torn.
-    pub fn skipped_in_all(&self) -> u64 {
+    /// Returns the number of skipped lines, including an incomplete last line.
+    pub fn total_skipped(&self) -> u64 {
         self.skipped + u64::from(!self.line.trim_ascii().is_empty())
     }
 
-    /// Reads on in the current line, keeping no more than the limit. Whether it has ended.
-    fn fill(&mut self) -> io::Result<bool> {
+    /// Reads more of the current line, discarding the part past the limit. Returns whether the line has
+    /// ended.
+    fn read_line(&mut self) -> io::Result<bool> {
         let Some(file) = self.open.front_mut() else { return Ok(false) };
         let room = (self.line_limit + 1).saturating_sub(self.line.len());
         file.take(room as u64).read_until(b'\n', &mut self.line)?;

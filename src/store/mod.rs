@@ -1,4 +1,4 @@
-//! The files that hookcage keeps for itself, and how they are written.
+//! Locates, reads and writes the files in which hookcage keeps its own data.
 
 pub mod batch;
 pub mod file;

@@ -1,4 +1,5 @@
-//! What a tool call does, in the same words under every agent.
+//! Derives actions from a tool call. An action describes what the call does, such as running a command or
+//! writing a file, in the same form for every agent.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -21,23 +22,24 @@ keywords! {
     }
 }
 
-/// Says what a tool does whose name is not one of the usual ones.
+/// Describes what a tool does, for a tool whose name hookcage does not recognize.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mapping {
-    /// The tool, as `<source>.<tool>`; a glob.
+    /// A glob over tool names, which have the form `<source>.<tool>`.
     pub tool: NamePattern,
     pub kind: ActionKind,
     /// The argument that holds the command, path, URL or items.
     pub from: String,
     /// For `write` and `edit`, the argument that holds the new text.
     pub content: Option<String>,
-    /// Whether the tool also stays `unknown`, since an earlier config's guard may hold such calls.
+    /// Whether the call keeps its `unknown` action. This is set if an earlier config has hooks, because one
+    /// of them may guard against unknown calls.
     #[serde(skip)]
     pub stays_unknown: bool,
 }
 
-/// The folders against which the paths of a call resolve.
+/// The directories against which relative paths and `~` are resolved.
 #[derive(Clone, Copy)]
 pub struct Base<'a> {
     pub cwd: &'a Path,
@@ -53,6 +55,7 @@ impl Base<'_> {
         }
     }
 
+    /// Builds the action for an operation on a file. Only `write` and `edit` include `content`.
     pub fn file(&self, kind: ActionKind, path: &str, content: &str) -> Value {
         let mut action = json!({ "kind": kind, "path": self.resolve(path).to_string_lossy() });
         if matches!(kind, ActionKind::Write | ActionKind::Edit) {
@@ -62,7 +65,7 @@ impl Base<'_> {
     }
 }
 
-/// Takes `.` and `..` out of a path.
+/// Resolves `.` and `..` in a path without looking at the disk.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for part in path.components() {
@@ -76,18 +79,18 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// The actions of a call to `<source>.<tool>`.
+/// Returns the actions of a call to `tool`, which has the form `<source>.<tool>`.
 ///
-/// A mapping adds to what the tool's name says and never replaces it, so that no config can
-/// hide a shell from a guard.
+/// A mapping adds to the actions that follow from the tool's name and never replaces them, so that a config
+/// cannot hide a shell command from a guard hook.
 pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mapping]) -> Vec<Value> {
-    let named_dir =
+    let workdir =
         ["workdir", "cwd", "dir_path", "working_directory"].iter().find_map(|key| arguments[key].as_str());
-    let cwd = named_dir.map_or_else(|| base.cwd.to_owned(), |dir| base.resolve(dir));
-    let call = Call { arguments, base: Base { cwd: &cwd, ..base }, moved: cwd != base.cwd };
+    let cwd = workdir.map_or_else(|| base.cwd.to_owned(), |dir| base.resolve(dir));
+    let call = Call { arguments, base: Base { cwd: &cwd, ..base }, has_own_cwd: cwd != base.cwd };
     let lower = tool.to_lowercase();
     let (source, name) = lower.rsplit_once('.').unwrap_or(("", &lower));
-    let mut actions = call.by_name(if AGENTS.contains(&source) { usual_name(name) } else { name });
+    let mut actions = call.by_name(if AGENTS.contains(&source) { canonical_name(name) } else { name });
     let mut is_known = !actions.is_empty();
     for mapping in mappings.iter().filter(|mapping| mapping.tool.matches(tool)) {
         let content = mapping.content.as_ref().map_or("", |key| json::text(&arguments[key]));
@@ -101,13 +104,15 @@ pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mappin
     actions
 }
 
-/// The sources whose own tools have short names, which would mean something else on an MCP server.
+/// The sources that are agents. Their built-in tools have short names such as `read`, which could mean
+/// something else on an MCP server.
 pub const AGENTS: [&str; 5] = ["claude", "codex", "gemini", "copilot", "cursor"];
 
-fn usual_name(own: &str) -> &str {
-    match own {
+/// Translates the name of an agent's built-in tool to a name that `Call::by_name` knows.
+fn canonical_name(name: &str) -> &str {
+    match name {
         "run_shell_command" | "powershell" | "local_shell" => "shell",
-        // A search prints what it finds.
+        // A search counts as a read, because it prints the contents of files.
         "read" | "view" | "read_many_files" | "grep" | "grep_search" | "search_file_content" => "read_file",
         "write" | "create" => "write_file",
         "edit" | "multiedit" | "notebookedit" | "replace" | "strreplace" => "edit_file",
@@ -121,19 +126,19 @@ fn usual_name(own: &str) -> &str {
 struct Call<'a> {
     arguments: &'a Value,
     base: Base<'a>,
-    /// Whether the call names a folder of its own to work in.
-    moved: bool,
+    /// Whether the call's arguments set a working directory other than the event's.
+    has_own_cwd: bool,
 }
 
 impl Call<'_> {
-    /// The first of these arguments that is there.
-    fn any(&self, keys: &[&str]) -> &Value {
+    /// Returns the value of the first of `keys` that the arguments have, or null.
+    fn first_present(&self, keys: &[&str]) -> &Value {
         let present = keys.iter().map(|key| &self.arguments[key]).find(|value| !value.is_null());
         present.unwrap_or(&Value::Null)
     }
 
-    /// An action for each of these arguments, since the tool may heed any one of them.
-    fn each(&self, kind: ActionKind, keys: &[&str], content: &str) -> Vec<Value> {
+    /// Returns the actions for all of `keys`, because the tool may use any one of those arguments.
+    fn for_keys(&self, kind: ActionKind, keys: &[&str], content: &str) -> Vec<Value> {
         keys.iter().flat_map(|key| self.actions(kind, &self.arguments[key], content)).collect()
     }
 
@@ -142,33 +147,36 @@ impl Call<'_> {
         const PATH: &[&str] = &["path", "file_path", "paths", "notebook_path"];
         match name {
             "shell" | "bash" | "execute" | "execute_command" | "run_command" => {
-                self.each(Shell, &["command"], "")
+                self.for_keys(Shell, &["command"], "")
             }
             "read_file" | "read_text_file" | "read_media_file" | "read_multiple_files" => {
-                self.each(Read, PATH, "")
+                self.for_keys(Read, PATH, "")
             }
-            "view_image" => match json::text(self.any(&["source", "path"])) {
+            "view_image" => match json::text(self.first_present(&["source", "path"])) {
                 source if source.starts_with("data:") => Vec::new(),
                 source if source.contains("://") => self.actions(Fetch, &source.into(), ""),
-                _ => self.each(Read, &["source", "path"], ""),
+                _ => self.for_keys(Read, &["source", "path"], ""),
             },
-            "write_file" | "create_file" => {
-                self.each(Write, PATH, json::text(self.any(&["content", "file_text", "contents"])))
-            }
-            "str_replace" | "edit_file" => self.each(Edit, PATH, &self.new_text()),
-            "delete_file" => self.each(Delete, PATH, ""),
+            "write_file" | "create_file" => self.for_keys(
+                Write,
+                PATH,
+                json::text(self.first_present(&["content", "file_text", "contents"])),
+            ),
+            "str_replace" | "edit_file" => self.for_keys(Edit, PATH, &self.new_text()),
+            "delete_file" => self.for_keys(Delete, PATH, ""),
             "move_file" => [
-                // What is moved can be read under its new name.
-                self.each(Read, &["source"], ""),
-                self.each(Delete, &["source"], ""),
-                self.each(Write, &["destination"], ""),
+                // A move also counts as a read, because the file can be read under its new name.
+                self.for_keys(Read, &["source"], ""),
+                self.for_keys(Delete, &["source"], ""),
+                self.for_keys(Write, &["destination"], ""),
             ]
             .concat(),
             "apply_patch" => {
-                let text = self.arguments.as_str().or(self.any(&["command", "input", "patch"]).as_str());
+                let text =
+                    self.arguments.as_str().or(self.first_present(&["command", "input", "patch"]).as_str());
                 patch_actions(text.unwrap_or_default(), self.base)
             }
-            // Gemini names its addresses in a sentence.
+            // Gemini passes its URLs inside a free-text prompt.
             "fetch" if self.arguments["url"].is_null() => {
                 let words = json::text(&self.arguments["prompt"]).split_whitespace();
                 let urls = words
@@ -176,13 +184,13 @@ impl Call<'_> {
                     .map(|word| word.trim_matches(|c| "\"'()<>,.".contains(c)));
                 self.actions(Fetch, &urls.collect(), "")
             }
-            "fetch" => self.each(Fetch, &["url"], ""),
-            "todo" => self.each(Todo, &["todos", "plan"], ""),
+            "fetch" => self.for_keys(Fetch, &["url"], ""),
+            "todo" => self.for_keys(Todo, &["todos", "plan"], ""),
             _ => Vec::new(),
         }
     }
 
-    /// The text that an edit, or a list of edits, puts in.
+    /// Returns the text that an edit, or a list of edits, inserts.
     fn new_text(&self) -> String {
         let edits = std::iter::once(self.arguments).chain(json::items(&self.arguments["edits"]));
         let texts = edits.flat_map(|edit| {
@@ -203,7 +211,7 @@ impl Call<'_> {
                 self.actions(kind, &command.into(), content)
             }
             (_, Value::Array(many)) => many.iter().flat_map(|one| self.actions(kind, one, content)).collect(),
-            (ActionKind::Shell, Value::String(command)) if self.moved => {
+            (ActionKind::Shell, Value::String(command)) if self.has_own_cwd => {
                 vec![json!({ "kind": kind, "command": command, "cwd": self.base.cwd.to_string_lossy() })]
             }
             (ActionKind::Shell, Value::String(command)) => vec![json!({ "kind": kind, "command": command })],
@@ -227,19 +235,18 @@ fn todo_item(item: &Value) -> Value {
 fn patch_actions(patch: &str, base: Base<'_>) -> Vec<Value> {
     let mut files: Vec<(ActionKind, &str, String)> = Vec::new();
     for line in patch.lines() {
-        // The tool itself takes a header with blanks around it.
+        // `apply_patch` accepts whitespace around a header, so this parser must too.
         let header = line.trim().strip_prefix("***").and_then(|header| header.split_once(':'));
         match header.map(|(verb, path)| (verb.trim(), path.trim())) {
             Some(("Add File", path)) => files.push((ActionKind::Write, path, String::new())),
             Some(("Update File", path)) => files.push((ActionKind::Edit, path, String::new())),
             Some(("Delete File", path)) => files.push((ActionKind::Delete, path, String::new())),
             Some(("Move to", path)) => {
-                let source = files.pop_if(|(kind, ..)| *kind == ActionKind::Edit);
-                // What is moved can be read under its new name.
-                let kinds = [ActionKind::Read, ActionKind::Delete];
-                files.extend(
-                    source.iter().flat_map(|(_, old, _)| kinds.map(|kind| (kind, *old, String::new()))),
-                );
+                if let Some((_, old_path, _)) = files.pop_if(|(kind, ..)| *kind == ActionKind::Edit) {
+                    // A move also counts as a read, because the file can be read under its new name.
+                    files.push((ActionKind::Read, old_path, String::new()));
+                    files.push((ActionKind::Delete, old_path, String::new()));
+                }
                 files.push((ActionKind::Write, path, String::new()));
             }
             _ => {
@@ -250,4 +257,38 @@ fn patch_actions(patch: &str, base: Base<'_>) -> Vec<Value> {
         }
     }
     files.iter().map(|(kind, path, content)| base.file(*kind, path, content)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn base() -> Base<'static> {
+        Base { cwd: Path::new("/project"), home: Path::new("/home/me") }
+    }
+
+    #[test]
+    fn a_move_in_a_patch_reads_and_deletes_the_old_file_and_writes_the_new_one() {
+        let patch = "*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@\n-old\n+new\n*** End Patch";
+        let expected = [
+            json!({ "kind": "read", "path": "/project/a" }),
+            json!({ "kind": "delete", "path": "/project/a" }),
+            json!({ "kind": "write", "path": "/project/b", "content": "new\n" }),
+        ];
+        assert_eq!(patch_actions(patch, base()), expected);
+    }
+
+    #[test]
+    fn a_mapping_cannot_hide_a_shell_command() {
+        let mapping = Mapping {
+            tool: NamePattern("dev.*".to_owned()),
+            kind: ActionKind::Read,
+            from: "command".to_owned(),
+            content: None,
+            stays_unknown: false,
+        };
+        let expected =
+            [json!({ "kind": "shell", "command": "ls" }), json!({ "kind": "read", "path": "/project/ls" })];
+        assert_eq!(of_call("dev.shell", &json!({ "command": "ls" }), base(), &[mapping]), expected);
+    }
 }

@@ -1,4 +1,4 @@
-//! Where a hook is published: a web address, or a reference to an OCI artifact.
+//! Parses the address at which a hook is published: a URL, or a reference to an OCI artifact.
 
 use std::{fmt, str::FromStr};
 
@@ -19,27 +19,28 @@ pub struct Reference {
     pub registry: String,
     pub repository: String,
     pub tag: Option<String>,
-    /// Of the artifact's manifest. It wins over the tag.
+    /// The digest of the artifact's manifest. It takes precedence over the tag.
     pub digest: Option<Digest>,
 }
 
 impl Address {
-    /// Whether a text is meant as an address, and not as a path.
-    pub fn is_meant(text: &str) -> bool {
+    /// Checks whether `text` looks like an address rather than a path. The address may still be invalid.
+    pub fn looks_like_address(text: &str) -> bool {
         let is_scheme = |scheme: &str| scheme.len() > 1 && scheme.bytes().all(|c| c.is_ascii_alphabetic());
         text.split_once(':').is_some_and(|(scheme, rest)| {
             is_scheme(scheme) && rest.starts_with("//") || scheme.eq_ignore_ascii_case("oci")
         })
     }
 
-    /// A reference as Docker's users write it, with no scheme.
+    /// Parses an OCI reference that has no scheme, as Docker writes it: `ghcr.io/team/hook:1.0`. Returns
+    /// `None` if the text looks like a path.
     pub fn bare(text: &str) -> Option<Self> {
         let (host, _) = text.split_once('/')?;
         let is_host = host == "localhost" || host.contains(['.', ':']) && !host.starts_with('.');
         text.parse().ok().filter(|_| is_host && !text.ends_with(".wasm")).map(Self::Oci)
     }
 
-    /// The last part of its path.
+    /// Returns the last segment of the URL's path or of the repository name.
     pub fn file_name(&self) -> &str {
         let path = match self {
             Self::Web(url) => url.path(),
@@ -83,22 +84,22 @@ impl FromStr for Reference {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let wrong = |part| format!("its {part} is wrong; write it like oci://ghcr.io/team/hook:1.0");
-        let (registry, rest) = text.split_once('/').ok_or_else(|| wrong("registry"))?;
+        let invalid = |part| format!("its {part} is wrong; write it like oci://ghcr.io/team/hook:1.0");
+        let (registry, rest) = text.split_once('/').ok_or_else(|| invalid("registry"))?;
         let (rest, digest) = rest.split_once('@').map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
         let (repository, tag) = rest.split_once(':').map_or((rest, None), |(name, tag)| (name, Some(tag)));
-        let is_word = |word: &str, more: &str| {
-            !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
+        let is_word = |word: &str, extra_chars: &str| {
+            !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || extra_chars.contains(c))
         };
         if !is_word(registry, ".-:[]") || Url::parse(&format!("https://{registry}/")).is_err() {
-            return Err(wrong("registry"));
+            return Err(invalid("registry"));
         }
         let is_part = |part: &str| is_word(part, "._-") && !part.starts_with(['.', '_', '-']);
         if !repository.split('/').all(is_part) || repository.contains(|c: char| c.is_ascii_uppercase()) {
-            return Err(wrong("repository, which is in lower case,"));
+            return Err(invalid("repository, which is in lower case,"));
         }
         if tag.is_some_and(|tag| !is_word(tag, "._-") || tag.starts_with(['.', '-']) || tag.len() > 128) {
-            return Err(wrong("tag"));
+            return Err(invalid("tag"));
         }
         Ok(Self {
             registry: registry.to_lowercase(),
@@ -115,8 +116,13 @@ impl fmt::Display for Address {
             Self::Web(url) => url.fmt(f),
             Self::Oci(Reference { registry, repository, tag, digest }) => {
                 write!(f, "oci://{registry}/{repository}")?;
-                tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
-                digest.iter().try_for_each(|digest| write!(f, "@{digest}"))
+                if let Some(tag) = tag {
+                    write!(f, ":{tag}")?;
+                }
+                if let Some(digest) = digest {
+                    write!(f, "@{digest}")?;
+                }
+                Ok(())
             }
         }
     }
@@ -135,7 +141,7 @@ mod tests {
     #[test]
     fn a_path_is_never_taken_for_a_reference() {
         for path in ["hooks/a", "./a/b", "../a/b", "v1.2/hook.wasm", "hook.wasm", "/a.b/c"] {
-            assert!(!Address::is_meant(path) && Address::bare(path).is_none(), "{path}");
+            assert!(!Address::looks_like_address(path) && Address::bare(path).is_none(), "{path}");
         }
         assert_eq!(Address::bare("localhost:5000/a/b:1").unwrap().to_string(), "oci://localhost:5000/a/b:1");
     }

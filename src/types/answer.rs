@@ -1,4 +1,4 @@
-//! What a hook said, or why it said nothing.
+//! Defines a hook's answer to an event, and the ways in which a hook call can fail.
 
 use serde_json::Value;
 
@@ -10,20 +10,20 @@ use super::{
 };
 
 keywords! {
-    /// The name of a hook's answer.
+    /// The kind of answer that a hook gave.
     #[non_exhaustive]
     pub enum AnswerKind {
-        /// No opinion, or empty text.
+        /// The hook has no objection, or it returned empty text.
         Allow = "allow",
-        /// Go on, and tell the model something.
+        /// The operation continues, and the model gets the hook's message.
         Advise = "advise",
-        /// Do not go on.
+        /// The operation is blocked.
         Deny = "deny",
-        /// Go on with another value.
+        /// The operation continues with the hook's replacement value.
         Modify = "modify",
-        /// A person decides.
+        /// A person must decide whether the operation continues.
         Escalate = "escalate",
-        /// Text from `stop` or `post_compact`.
+        /// The hook returned text for `stop` or `post_compact`.
         Text = "text",
     }
 }
@@ -50,7 +50,7 @@ impl Answer {
         }
     }
 
-    /// The text or reason.
+    /// Returns the answer's text or reason. It is empty for `Allow`.
     pub fn text(&self) -> &str {
         match self {
             Self::Allow => "",
@@ -59,7 +59,7 @@ impl Answer {
         }
     }
 
-    /// The value that it would put in the event's place.
+    /// Returns the replacement for the event's value, if the answer has one.
     pub fn value(&self) -> Option<&Value> {
         match self {
             Self::Modify { value, .. } => Some(value),
@@ -68,8 +68,10 @@ impl Answer {
         }
     }
 
-    /// Holds an answer to the rules that are the same for every kind of hook.
-    pub fn vetted(mut self, event: &Event, may_modify: bool) -> Result<Self, Fault> {
+    /// Applies the rules that all back ends share. Blank text or advice becomes `Allow`, and long text is
+    /// truncated. A replacement value needs `may_modify`, must keep its JSON type, and must be within the
+    /// depth limit.
+    pub fn validate(mut self, event: &Event, may_modify: bool) -> Result<Self, Fault> {
         match &mut self {
             Self::Allow => {}
             Self::Text(text) | Self::Advise(text) if text.trim().is_empty() => return Ok(Self::Allow),
@@ -95,7 +97,7 @@ impl Answer {
     }
 }
 
-/// Reads the JSON that a hook gave as its answer, or as a new value.
+/// Parses the JSON that a hook returned as its answer or as a replacement value.
 pub fn parse_json(text: &str) -> Result<Value, Fault> {
     if text.len() > json::SIZE_LIMIT {
         return Err(Fault::too_large());
@@ -107,24 +109,24 @@ keywords! {
     /// The ways in which a hook fails.
     #[non_exhaustive]
     pub enum Failure {
-        /// It ran more instructions than its fuel allows.
+        /// The hook ran more instructions than its fuel allows.
         OutOfFuel = "out_of_fuel",
-        /// It took longer than its timeout.
+        /// The hook took longer than its timeout.
         Deadline = "deadline",
-        /// It asked for more memory than its cap.
+        /// The hook asked for more memory than its limit.
         Memory = "memory",
-        /// It crashed.
+        /// The hook crashed.
         Trap = "trap",
-        /// It reported an error, or could not be given the event.
+        /// The hook reported an error, or the event could not be passed to it.
         Error = "error",
-        /// Its answer broke the contract.
+        /// The hook's answer was malformed or not permitted.
         InvalidAnswer = "invalid_answer",
-        /// It could not be loaded or started.
+        /// The hook could not be loaded or started.
         Unavailable = "unavailable",
     }
 }
 
-/// A failure, with what a person needs to know about it.
+/// A hook's failure, with a description for the user.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     pub kind: Failure,
@@ -152,7 +154,7 @@ impl Fault {
         Self::new(Failure::Deadline, format!("no answer within {}", super::quantity::Period(limit)))
     }
 
-    /// The first line of the detail. A backtrace may follow it.
+    /// Returns the first line of the detail, which leaves out any backtrace.
     pub fn summary(&self) -> &str {
         self.detail.lines().next().unwrap_or_default()
     }

@@ -1,11 +1,11 @@
-//! The SHA-256 that names a hook's bytes.
+//! Computes SHA-256 digests, which identify a hook's bytes and name stored files.
 
 use std::{fmt, path::Path, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-/// A SHA-256, written `sha256:` and 64 hex digits.
+/// A SHA-256 digest, written as `sha256:` followed by 64 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Digest(pub [u8; 32]);
 
@@ -14,10 +14,10 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// Of a value's JSON text, which is never held whole.
+    /// Hashes a value's JSON text without building that text in memory.
     pub fn of_json(value: &serde_json::Value) -> Self {
         let mut hasher = Sha256::new();
-        // A hasher takes all that is written to it.
+        // Writing to a hasher cannot fail.
         let _ = serde_json::to_writer(&mut hasher, value);
         Self(hasher.finalize().into())
     }
@@ -27,7 +27,7 @@ impl Digest {
     }
 }
 
-/// A file name that stands for a list of strings, whatever characters they hold.
+/// Hashes a list of byte strings into a name that is safe for a file, whatever bytes they contain.
 pub fn key(parts: &[&[u8]]) -> String {
     let mut hasher = Sha256::new();
     for part in parts {
@@ -37,7 +37,8 @@ pub fn key(parts: &[&[u8]]) -> String {
     hex::encode(&hasher.finalize()[..16])
 }
 
-/// The name of a store's record about the file at `path`. Stored records are found by it, so it cannot change.
+/// Returns the file name of the stored record about `path`. The result must never change, because existing
+/// records are looked up by it.
 pub fn record_name(path: &Path) -> String {
     key(&[path.as_os_str().as_encoded_bytes()]) + ".json"
 }

@@ -1,11 +1,11 @@
-//! What happened, as a hook is told it.
+//! Defines the kinds of event, and the event data that hooks receive.
 
 use serde_json::{Map, Value, json};
 
 use super::{json::fields, keyword::keywords};
 
 keywords! {
-    /// The moments of an agent's life at which hooks run.
+    /// The points in an agent's lifecycle at which hooks run.
     #[non_exhaustive]
     pub enum EventKind {
         /// The model wants to end its turn.
@@ -14,7 +14,7 @@ keywords! {
         PostCompact = "post_compact",
         /// A tool is about to be called.
         PreToolCall = "pre_tool_call",
-        /// A tool has answered.
+        /// A tool call has returned.
         PostToolCall = "post_tool_call",
         /// A prompt has arrived.
         JobStart = "job_start",
@@ -37,7 +37,7 @@ pub enum Export {
     Decide,
 }
 
-/// One row of the table of events.
+/// The fixed properties of one kind of event.
 #[derive(Clone, Copy)]
 struct Spec {
     export: Export,
@@ -98,7 +98,7 @@ impl EventKind {
         }
     }
 
-    /// The events that a hook can get without naming them.
+    /// Returns the events that a hook can receive without naming them in its manifest or entry.
     pub(crate) fn implied() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|kind| !kind.must_be_named())
     }
@@ -111,12 +111,12 @@ impl EventKind {
         self.spec().export
     }
 
-    /// The name of the MCP tool that takes this event.
+    /// Returns the name of the MCP tool that handles this event.
     pub(crate) fn tool(self) -> &'static str {
         self.spec().mcp_tool
     }
 
-    /// The field that `modify` replaces, if hooks enforce this event.
+    /// Returns the field that `modify` replaces, or `None` if hooks do not enforce this event.
     pub(crate) fn value_key(self) -> Option<&'static str> {
         self.spec().value_key
     }
@@ -125,7 +125,7 @@ impl EventKind {
         self.value_key().is_some()
     }
 
-    /// Whether a hook answers this event with plain text instead of a decision.
+    /// Returns whether a hook answers this event with plain text instead of a decision.
     pub(crate) fn is_lifecycle(self) -> bool {
         self.export() != Export::Decide
     }
@@ -134,47 +134,51 @@ impl EventKind {
         self.spec().is_tool_call
     }
 
-    /// Whether the event's value is scanned for known secrets.
+    /// Returns whether the event's value is scanned for known secrets.
     pub(crate) fn is_scanned(self) -> bool {
         self.spec().is_scanned
     }
 }
 
-/// Fields that differ from hook to hook, and so never travel with the shared ones.
+/// The fields whose values differ from hook to hook. They are kept apart from the fields that all hooks
+/// share.
 const PER_HOOK_FIELDS: [&str; 5] = ["config", "timeout_ms", "request", "agent_model", "secrets"];
 
-/// One event. The pipeline adds the fields that say where it happened.
+/// An event to dispatch to hooks. The pipeline adds the common fields, such as the session and the working
+/// directory.
 #[derive(Clone, Debug)]
 pub struct Event {
     pub(crate) kind: EventKind,
     pub(crate) fields: Map<String, Value>,
-    /// Values that a person gave for the fields that differ from hook to hook.
+    /// The values that the caller supplied for any of `PER_HOOK_FIELDS`, for example in a test case.
     pub(crate) given: Map<String, Value>,
-    /// When the front end's own caller stops waiting, if it does.
+    /// The time at which the front end's caller stops waiting, if it has a timeout.
     pub(crate) deadline: Option<std::time::Instant>,
 }
 
 impl Event {
-    /// An event with the fields of a JSON object, unchecked. Those that are missing are filled in.
+    /// Creates an event from the fields of a JSON object, without validating them. Missing fields get empty
+    /// values.
     pub fn new(kind: EventKind, object: Value) -> Self {
         let mut all = fields(json!({ "event": kind }));
         all.extend(fields((kind.spec().blank)()));
         let mut given = Map::new();
         for (key, value) in fields(object) {
-            match PER_HOOK_FIELDS.contains(&key.as_str()) {
-                true => given.insert(key, value),
-                false => all.insert(key, value),
-            };
+            if PER_HOOK_FIELDS.contains(&key.as_str()) {
+                given.insert(key, value);
+            } else {
+                all.insert(key, value);
+            }
         }
         Self { kind, fields: all, given, deadline: None }
     }
 
-    /// A call that is about to be made. `tool` is `<source>.<tool>`.
+    /// Creates the event for a tool call that is about to run. `tool` has the form `<source>.<tool>`.
     pub fn pre_tool_call(tool: &str, arguments: Value) -> Self {
         Self::new(EventKind::PreToolCall, json!({ "tool": tool })).with("arguments", arguments)
     }
 
-    /// A call that has answered.
+    /// Creates the event for a tool call that has returned.
     pub fn post_tool_call(tool: &str, arguments: Value, result: Value, failed: bool) -> Self {
         Self::new(EventKind::PostToolCall, json!({ "tool": tool, "failed": failed }))
             .with("arguments", arguments)
@@ -194,11 +198,12 @@ impl Event {
         self.get(key).as_str().unwrap_or_default()
     }
 
-    /// What `modify` would replace.
+    /// Returns the value that `modify` would replace, or null if hooks do not enforce this event.
     pub(crate) fn value(&self) -> &Value {
         self.kind.value_key().map_or(&Value::Null, |key| self.get(key))
     }
 
+    /// Sets a field unless the event already has it.
     pub(crate) fn fill(&mut self, key: &str, value: impl FnOnce() -> Value) {
         if !self.fields.contains_key(key) {
             self.fields.insert(key.to_owned(), value());

@@ -1,4 +1,5 @@
-//! What the operator offers a hook, and what the hook gets: only what it also asked for.
+//! Defines the grants that a config offers a hook, and works out which of them the hook gets. A hook gets a
+//! grant only if the config offers it and the manifest asks for it.
 
 use std::{
     collections::BTreeMap,
@@ -18,25 +19,26 @@ use super::{
     toml_source::{Check, ValidationError},
 };
 
-/// What the operator lets a hook do, if its manifest asks for it.
+/// What the hook is allowed to do. A grant takes effect only if the hook's manifest also asks for it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Offer {
-    /// A small store of its own.
+    /// Lets the hook keep data in a small store of its own.
     pub state: bool,
-    /// Workspace files: `true` for the globs that it asks for, or a list that narrows them.
+    /// Lets the hook read workspace files: `true` for the globs that it asks for, or a list that narrows
+    /// them.
     pub read: ReadOffer,
-    /// The argv of each command that the manifest names.
+    /// The program and arguments to run for each command that the manifest names.
     pub commands: BTreeMap<Name, CommandOffer>,
-    /// A line to the person.
+    /// Lets the hook show you one-line notifications.
     pub notify: bool,
-    /// `true` for the hosts that it names, a list of hosts, or `{ hosts, tokens }`.
+    /// Allows HTTP requests: `true` for the hosts in the manifest, a list of hosts, or `{ hosts, tokens }`.
     pub http: HttpOffer,
-    /// Questions to the model of `[model]`.
+    /// Lets the hook query the model that `[model]` configures.
     pub model: bool,
-    /// Changing arguments, results, prompts and answers.
+    /// Lets the hook change tool arguments, tool results, prompts and answers.
     pub modify: bool,
-    /// Being told where known secrets stand.
+    /// Tells the hook where known secrets occur in an event.
     pub secrets: bool,
 }
 
@@ -57,12 +59,12 @@ pub enum CommandOffer {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CommandTable {
-    /// The argv. No shell reads it.
+    /// The program and its arguments. They are not passed through a shell.
     pub run: Vec<String>,
-    /// Variables that it inherits, beside `PATH`, `HOME` and the locale.
+    /// Environment variables that the command inherits, in addition to `PATH`, `HOME` and the locale.
     #[serde(default)]
     pub env: Vec<String>,
-    /// The cap on one run; 10 minutes by default.
+    /// The time limit for one run. The default is 10 minutes.
     pub timeout: Option<Period>,
 }
 
@@ -77,9 +79,9 @@ pub enum HttpOffer {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HttpTable {
-    /// The hosts; those that the manifest names by default.
+    /// The hosts that the hook may reach. The default is the hosts that its manifest names.
     pub hosts: Option<Vec<HostPattern>>,
-    /// For a host, the variable whose value is sent to it as a bearer token.
+    /// Maps a host to the environment variable whose value is sent to that host as a bearer token.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, String>")]
     pub tokens: BTreeMap<HostPattern, String>,
@@ -97,7 +99,7 @@ impl Default for HttpOffer {
     }
 }
 
-// Serde's own untagged enums lose the place and the cause of an error.
+// These are written by hand because `#[serde(untagged)]` loses the position and the cause of an error.
 impl<'de> Deserialize<'de> for ReadOffer {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         UntaggedEnumVisitor::new()
@@ -138,7 +140,7 @@ impl CommandOffer {
 }
 
 impl HttpOffer {
-    /// The hosts that the operator wrote out.
+    /// Returns the hosts that the config lists, or `None` if it has no list.
     pub fn hosts(&self) -> Option<&[HostPattern]> {
         match self {
             Self::AsAsked(_) => None,
@@ -149,8 +151,8 @@ impl HttpOffer {
 }
 
 impl Offer {
-    /// This offer, and a yes to the rest of what a manifest asks. A manifest cannot give an argv
-    /// or a token's variable, so those stay as they are.
+    /// Extends this offer with everything else that a manifest asks for. Commands and tokens are left as they
+    /// are, because a manifest cannot supply an argv or the name of a token's variable.
     pub fn accepting(mut self, asks: &Asks) -> Self {
         self.state |= asks.state.is_some();
         self.notify |= asks.notify.is_some();
@@ -175,14 +177,15 @@ impl Check for Offer {
                 return Err(ValidationError::at(name, message).under("commands"));
             }
         }
-        match self.http.hosts().unwrap_or_default().iter().any(HostPattern::is_placeholder) {
-            true => Err(ValidationError::at("http", "`*` cannot be granted; list the hosts")),
-            false => Ok(()),
+        if self.http.hosts().unwrap_or_default().iter().any(HostPattern::is_placeholder) {
+            Err(ValidationError::at("http", "`*` cannot be granted; list the hosts"))
+        } else {
+            Ok(())
         }
     }
 }
 
-/// What a hook may do.
+/// The grants that a hook has: those that are both asked for and offered.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grants {
     pub state: bool,
@@ -190,13 +193,13 @@ pub struct Grants {
     pub commands: BTreeMap<Name, CommandGrant>,
     pub notify: bool,
     pub http: Option<HttpGrant>,
-    /// The stated purpose.
+    /// The manifest's reason for using the model, if the hook has this grant.
     pub model: Option<String>,
     pub modify: bool,
     pub secrets: bool,
 }
 
-/// A file must match both lists.
+/// The files that a hook may read. A file must match both lists.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReadGrant {
     pub asked: Vec<PathPattern>,
@@ -210,7 +213,7 @@ pub struct CommandGrant {
     pub timeout: Period,
     pub paths: bool,
     pub background: bool,
-    /// Where it runs, if not in the workspace's root.
+    /// The command's working directory, or `None` for the workspace root.
     pub dir: Option<PathBuf>,
 }
 
@@ -221,8 +224,9 @@ pub struct HttpGrant {
 }
 
 impl Grants {
-    /// A program that is given as a relative path lies below `base`. Commands run in `dir`.
-    pub fn agreed(asks: &Asks, offer: &Offer, base: &Path, dir: Option<&Path>) -> Self {
+    /// Returns the grants that are both asked for and offered. A program with a relative path is resolved
+    /// against `base`, and commands run in `dir`.
+    pub fn intersect(asks: &Asks, offer: &Offer, base: &Path, dir: Option<&Path>) -> Self {
         const COMMAND_TIMEOUT: Period = Period(Duration::from_secs(600));
         let read = asks.read.as_ref().and_then(|ask| {
             let offered = match &offer.read {
@@ -238,7 +242,7 @@ impl Grants {
                 CommandOffer::Table(table) => (table.env.clone(), table.timeout),
             };
             let grant = CommandGrant {
-                argv: anchored(offered.argv(), base),
+                argv: resolve_program(offered.argv(), base),
                 env,
                 timeout: timeout.unwrap_or(COMMAND_TIMEOUT),
                 paths: ask.paths,
@@ -271,8 +275,9 @@ impl Grants {
     }
 }
 
-/// The argv, with a program like `./check.sh` made absolute.
-pub fn anchored(argv: &[String], base: &Path) -> Vec<String> {
+/// Returns `argv` with a program path like `./check.sh` resolved against `base`. A bare program name is left
+/// as it is.
+pub fn resolve_program(argv: &[String], base: &Path) -> Vec<String> {
     let mut argv = argv.to_vec();
     if let Some(program) = argv.first_mut().filter(|program| program.contains('/')) {
         *program = super::action::normalize(&base.join(&program)).to_string_lossy().into_owned();

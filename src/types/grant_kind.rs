@@ -1,4 +1,5 @@
-//! The list of grants. Code that treats all grants alike goes through it, so that none is forgotten.
+//! Lists the kinds of grant. Code that treats all grants alike iterates over `GrantKind`, so that it cannot
+//! miss one.
 
 use super::{
     grant::{Grants, HttpOffer, Offer, ReadOffer},
@@ -20,7 +21,7 @@ keywords! {
 }
 
 impl GrantKind {
-    /// Whether a manifest asks for this grant.
+    /// Returns whether a manifest asks for this grant.
     pub fn asked(self, asks: &Asks) -> bool {
         match self {
             Self::State => asks.state.is_some(),
@@ -34,7 +35,7 @@ impl GrantKind {
         }
     }
 
-    /// Whether an entry's `grant` table offers this grant.
+    /// Returns whether an entry's `grant` table offers this grant.
     pub fn offered(self, offer: &Offer) -> bool {
         match self {
             Self::State => offer.state,
@@ -48,7 +49,7 @@ impl GrantKind {
         }
     }
 
-    /// Whether the hook has this grant, in whole or in part.
+    /// Returns whether the hook has this grant, in whole or in part.
     pub fn granted(self, grants: &Grants) -> bool {
         match self {
             Self::State => grants.state,
@@ -62,7 +63,7 @@ impl GrantKind {
         }
     }
 
-    /// The grants that are only on or off. The others list globs, commands or hosts.
+    /// Returns the grants that are only on or off. The others list globs, commands or hosts.
     pub fn flags() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|kind| match kind {
             Self::State | Self::Notify | Self::Model | Self::Modify | Self::Secrets => true,
@@ -70,7 +71,7 @@ impl GrantKind {
         })
     }
 
-    /// The grants that open host calls. A test case can mark these as broken or ungranted.
+    /// Returns the grants that enable host calls. A test case can mark these as broken or ungranted.
     pub fn services() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|kind| match kind {
             Self::State | Self::Read | Self::Commands | Self::Notify | Self::Http | Self::Model => true,
@@ -103,7 +104,7 @@ mod tests {
         for &asked in GrantKind::ALL {
             for &offered in GrantKind::ALL {
                 let (asks, offer) = (only(asked).0, only(offered).1);
-                let grants = Grants::agreed(&asks, &offer, Path::new("/"), None);
+                let grants = Grants::intersect(&asks, &offer, Path::new("/"), None);
                 for &kind in GrantKind::ALL {
                     assert_eq!(kind.asked(&asks), kind == asked);
                     assert_eq!(kind.offered(&offer), kind == offered);

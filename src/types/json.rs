@@ -1,4 +1,4 @@
-//! JSON within the size and depth that hooks are promised.
+//! Parses and inspects JSON, and defines the size and depth limits that hooks can rely on.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,15 +9,15 @@ pub const SIZE_LIMIT: usize = 16 * 1024 * 1024;
 /// The deepest nesting of an event or modified value.
 pub const DEPTH_LIMIT: usize = 128;
 
-/// Parses JSON of any depth without running out of stack.
+/// Parses JSON of any depth without overflowing the stack.
 ///
-/// What lies more than one level past the limit is dropped. The value is then still too deep, so
-/// the rule for deep values applies to it, and not the rule for broken ones.
+/// Anything nested more than one level past `DEPTH_LIMIT` is dropped. The result is still over the limit, so
+/// callers treat it as too deep rather than as malformed.
 pub fn parse(text: &str) -> serde_json::Result<Value> {
     match serde_json::from_str(text) {
         Err(error) if error.to_string().starts_with("recursion limit") => {
-            let pruned = prune(text.as_bytes());
-            let mut parser = serde_json::Deserializer::from_slice(&pruned);
+            let truncated = truncate_nesting(text.as_bytes());
+            let mut parser = serde_json::Deserializer::from_slice(&truncated);
             parser.disable_recursion_limit();
             let value = Value::deserialize(&mut parser)?;
             parser.end().map(|()| value)
@@ -26,7 +26,8 @@ pub fn parse(text: &str) -> serde_json::Result<Value> {
     }
 }
 
-fn prune(text: &[u8]) -> Vec<u8> {
+/// Empties the arrays and objects that are nested deeper than `DEPTH_LIMIT`.
+fn truncate_nesting(text: &[u8]) -> Vec<u8> {
     let mut nesting = Nesting::default();
     let kept = text.iter().copied().filter(|byte| {
         let before = nesting.depth;
@@ -36,7 +37,7 @@ fn prune(text: &[u8]) -> Vec<u8> {
     kept.collect()
 }
 
-/// Follows how deep a JSON text is, byte by byte.
+/// Tracks the nesting depth of JSON text, one byte at a time.
 #[derive(Default)]
 pub struct Nesting {
     pub depth: usize,
@@ -58,22 +59,24 @@ impl Nesting {
     }
 }
 
-/// Escapes, in JSON text, what JSON lets stand and a terminal or a reader of lines would obey.
-pub fn inert(text: Vec<u8>) -> Vec<u8> {
+/// Escapes the control characters, line separators and direction marks that JSON allows unescaped. A terminal
+/// or a line-based reader would otherwise act on them.
+pub fn escape_controls(text: Vec<u8>) -> Vec<u8> {
     if text.iter().fold(0, |most, byte| most.max(*byte)) < 0x7f {
         return text;
     }
     let mut safe = String::with_capacity(text.len());
     for c in String::from_utf8_lossy(&text).chars() {
-        match c >= '\x7f' && super::text::steers(c) {
-            true => safe += &format!("\\u{:04x}", u32::from(c)),
-            false => safe.push(c),
+        if c >= '\x7f' && super::text::is_control_or_bidi(c) {
+            safe += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            safe.push(c);
         }
     }
     safe.into_bytes()
 }
 
-/// How many arrays and objects lie inside each other, at the most.
+/// Returns the maximum nesting depth of arrays and objects. A scalar has depth 0.
 pub fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
@@ -82,7 +85,7 @@ pub fn depth(value: &Value) -> usize {
     }
 }
 
-/// The value's type, by its name in JSON Schema.
+/// Returns the JSON Schema name of the value's type.
 pub fn type_name(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
@@ -94,7 +97,7 @@ pub fn type_name(value: &Value) -> &'static str {
     }
 }
 
-/// The fields of an object; none for any other value.
+/// Returns the fields of an object, or an empty map for any other value.
 pub fn fields(value: Value) -> serde_json::Map<String, Value> {
     match value {
         Value::Object(fields) => fields,
@@ -102,12 +105,12 @@ pub fn fields(value: Value) -> serde_json::Map<String, Value> {
     }
 }
 
-/// The items of an array; none for any other value.
+/// Returns the items of an array, or an empty slice for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// The text of a string; empty for any other value.
+/// Returns the text of a string, or an empty string for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

@@ -1,19 +1,19 @@
-//! A publisher's minisign key.
+//! Parses a publisher's minisign public key, and verifies signatures with it.
 
 use std::{fmt, str::FromStr};
 
 use minisign_verify::{Error, PublicKey, Signature};
 use serde::{Deserialize, Serialize};
 
-/// The public key's one line of base64.
+/// A minisign public key, as its one line of base64.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(transparent)]
 pub struct Key(String);
 
 impl Key {
-    /// `signature` is the text of a `.minisig` file.
+    /// Checks that this key signed `bytes`. `signature` is the text of a `.minisig` file.
     pub fn verify(&self, bytes: &[u8], signature: &str) -> Result<(), String> {
-        // An editor, or a checkout on Windows, may have had the file.
+        // An editor or a Windows checkout may have added a byte order mark, CRLF or blank lines.
         let lines = signature.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
         let signature = Signature::decode(&lines.collect::<Vec<_>>().join("\n"))
             .map_err(|_| "its signature is not one of minisign's".to_owned())?;
@@ -28,7 +28,7 @@ impl Key {
 impl FromStr for Key {
     type Err = String;
 
-    /// Takes the key's line, or the text of its `.pub` file.
+    /// Parses the key's base64 line, or the whole text of its `.pub` file.
     fn from_str(text: &str) -> Result<Self, String> {
         let line = text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
         match PublicKey::from_base64(line) {

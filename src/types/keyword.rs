@@ -1,10 +1,11 @@
-//! Enums that people type as words, in any letter case.
+//! Provides the `keywords!` macro, for enums that users write as words in any letter case.
 
 use std::{fmt, marker::PhantomData, str::FromStr};
 
 use serde::de;
 
-/// Declares an enum with its spellings, and how it is shown, parsed and described to editors.
+/// Declares an enum with a word for each variant, and implements `Display`, `FromStr`, `Serialize`,
+/// `Deserialize` and `JsonSchema` for it.
 macro_rules! keywords {
     ($(#[$meta:meta])* $vis:vis enum $name:ident {
         $($(#[$variant_meta:meta])* $variant:ident = $text:literal),+ $(,)?
@@ -18,7 +19,7 @@ macro_rules! keywords {
         impl $name {
             pub(crate) const ALL: &'static [Self] = &[$(Self::$variant),+];
 
-            /// The word that stands for this in files and in JSON output.
+            /// Returns the word for this value in files and in JSON output.
             $vis fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $text),+
@@ -70,18 +71,19 @@ macro_rules! keywords {
 }
 pub(crate) use keywords;
 
-/// Deserializes a string through `FromStr`, inside the visitor so that the error keeps its place.
+/// Deserializes a string through `FromStr`. Parsing happens inside the visitor, so that an error keeps its
+/// position in the file.
 pub fn from_text<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: de::Deserializer<'de>,
     T: FromStr<Err = String>,
 {
-    deserializer.deserialize_str(Parser(PhantomData))
+    deserializer.deserialize_str(FromStrVisitor(PhantomData))
 }
 
-struct Parser<T>(PhantomData<T>);
+struct FromStrVisitor<T>(PhantomData<T>);
 
-impl<T: FromStr<Err = String>> de::Visitor<'_> for Parser<T> {
+impl<T: FromStr<Err = String>> de::Visitor<'_> for FromStrVisitor<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -102,7 +104,7 @@ pub fn alternatives(words: impl IntoIterator<Item = impl ToString>) -> String {
     }
 }
 
-/// Whether two spellings differ only in letter case, `-` and `_`.
+/// Checks whether two words are equal, ignoring letter case, `-`, `_` and surrounding whitespace.
 pub fn same_word(a: &str, b: &str) -> bool {
     fn letters(word: &str) -> impl Iterator<Item = u8> {
         let kept = word.trim().bytes().filter(|byte| !b"-_".contains(byte));
@@ -111,14 +113,14 @@ pub fn same_word(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-/// The message for a word that is not one of `known`, with the nearest if one is near.
+/// Returns the error message for a word that is not in `known`. It suggests a similar word if there is one.
 pub fn unknown(what: &str, word: &str, known: &[&str]) -> String {
     let word = super::text::clip(word, 80);
     let lower = word.to_lowercase();
     let nearest = known
         .iter()
         .map(|candidate| (strsim::jaro_winkler(&lower, candidate), candidate))
-        .filter(|(likeness, _)| *likeness > 0.78)
+        .filter(|(similarity, _)| *similarity > 0.78)
         .max_by(|a, b| a.0.total_cmp(&b.0));
     match nearest {
         Some((_, nearest)) => format!("unknown {what} `{word}`; did you mean `{nearest}`?"),

@@ -1,4 +1,5 @@
-//! What a hook says about itself: `hook.toml`, and the custom section that is built from it.
+//! Defines a hook's manifest. Authors write it as `hook.toml`, and a component carries it in a custom
+//! section.
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
@@ -23,7 +24,7 @@ const SECTION_LIMIT: usize = 64 * 1024;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
-    /// The version of this format. `version` is the hook's own.
+    /// The version of the manifest format. The hook's own version is in `version`.
     #[serde(default)]
     pub format: Version,
     pub name: Name,
@@ -43,7 +44,8 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// The manifest of a component that has none: no grants, and every event that it exports.
+    /// Returns the manifest for a component that has none. It asks for no grants, and `events` should be all
+    /// the events that the component exports.
     pub fn implied(name: Name, events: Vec<EventKind>) -> Self {
         Self {
             format: Version,
@@ -67,7 +69,7 @@ impl Manifest {
         if bytes.len() > SECTION_LIMIT {
             return Err("it is larger than 64 KiB".to_owned());
         }
-        // The version comes first: a later format may have keys that this one refuses.
+        // Check the version first, because a later format may have keys that this one rejects.
         serde_json::from_slice::<Versioned>(bytes).map_err(|error| error.to_string())?;
         let manifest: Self = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
         manifest.check().map_err(|error| error.message)?;
@@ -132,10 +134,10 @@ pub struct ReadAsk {
 #[serde(deny_unknown_fields)]
 pub struct CommandAsk {
     pub why: String,
-    /// Whether the hook adds workspace paths to the argv.
+    /// Whether the hook appends workspace paths to the argv.
     #[serde(default)]
     pub paths: bool,
-    /// Whether the hook starts it to outlive a call.
+    /// Whether the hook runs the command in the background, so that it outlives the hook call.
     #[serde(default)]
     pub background: bool,
 }
@@ -145,12 +147,12 @@ pub struct CommandAsk {
 pub struct HttpAsk {
     pub why: String,
     pub hosts: Vec<HostPattern>,
-    /// What kind of token the hook can use, in words.
+    /// A description of the kind of token that the hook can use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
 }
 
-/// A name that is safe in a sentence, a file name and a terminal.
+/// A name of 1 to 64 letters, digits, `-`, `_` or `.`, so that it is safe in file names and messages.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Name(String);
@@ -162,7 +164,7 @@ impl Name {
         c.is_alphanumeric() || "-_.".contains(c)
     }
 
-    /// The nearest name to any text, such as a file's stem.
+    /// Converts any text, such as a file stem, to the closest valid name.
     pub fn lossy(text: &str) -> Self {
         let kept = text.trim_start_matches('.').chars().take(Self::LIMIT);
         let name: String = kept.map(|c| if Self::allows(c) { c } else { '-' }).collect();
@@ -195,9 +197,10 @@ impl FromStr for Name {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = Self::lossy(text);
-        match name.0 == text {
-            true => Ok(name),
-            false => Err(format!("a name has 1 to 64 letters, digits, `-`, `_` or `.`; try \"{name}\"")),
+        if name.0 == text {
+            Ok(name)
+        } else {
+            Err(format!("a name has 1 to 64 letters, digits, `-`, `_` or `.`; try \"{name}\""))
         }
     }
 }
@@ -208,7 +211,7 @@ impl<'de> Deserialize<'de> for Name {
     }
 }
 
-/// `["allow", "escalate"]`, the only list that `decisions` takes.
+/// The list `["allow", "escalate"]`, which is the only value that `decisions` accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<AnswerKind>", into = "Vec<AnswerKind>")]
 pub struct EscalateOnly;

@@ -1,18 +1,18 @@
-//! Which events a hook is called for.
+//! Decides whether an event passes the `match` table of a manifest or config entry.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{action::ActionKind, event::Event, json, pattern::NamePattern};
 
-/// Narrows a hook to some tools, kinds of action or agents. A list that is left out matches all.
+/// Limits a hook to certain tools, kinds of action or agents. An omitted list matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Match {
-    /// Globs over `<source>.<tool>`. Events that are not tool calls pass.
+    /// Globs over tool names of the form `<source>.<tool>`. Events that are not tool calls always match.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<Vec<NamePattern>>,
-    /// Kinds of action, of which a tool call must have one.
+    /// Kinds of action. A tool call matches if it has at least one of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actions: Option<Vec<ActionKind>>,
     /// Globs over the agent's name.
@@ -21,7 +21,7 @@ pub struct Match {
 }
 
 impl Match {
-    /// The operator's lists, and the manifest's where the operator gave none.
+    /// Returns the config's lists, falling back to the manifest's for each list that the config omits.
     pub fn over(&self, manifest: &Self) -> Self {
         Self {
             tools: self.tools.clone().or_else(|| manifest.tools.clone()),
@@ -31,16 +31,16 @@ impl Match {
     }
 
     pub fn accepts(&self, event: &Event) -> bool {
-        let named = |patterns: &Option<Vec<NamePattern>>, key| {
+        let matches_field = |patterns: &Option<Vec<NamePattern>>, key| {
             patterns.as_ref().is_none_or(|all| all.iter().any(|one| one.matches(event.text(key))))
         };
-        let acts = |kinds: &Vec<ActionKind>| {
+        let has_action = |kinds: &Vec<ActionKind>| {
             let mut actions = json::items(event.get("actions")).iter();
             actions.any(|action| kinds.iter().any(|kind| action["kind"] == kind.name()))
         };
-        named(&self.agents, "agent")
+        matches_field(&self.agents, "agent")
             && (!event.kind.is_tool_call()
-                || named(&self.tools, "tool") && self.actions.as_ref().is_none_or(acts))
+                || matches_field(&self.tools, "tool") && self.actions.as_ref().is_none_or(has_action))
     }
 
     pub fn accepts_agent(&self, agent: &str) -> bool {

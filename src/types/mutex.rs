@@ -1,4 +1,4 @@
-//! Locks that outlast a panic, so that one session's panic is not every session's.
+//! Locks a mutex even if it is poisoned, so that a panic in one session does not spread to the others.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

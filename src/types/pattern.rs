@@ -1,11 +1,11 @@
-//! Globs over names and over workspace paths.
+//! Parses and matches globs over names and over workspace paths.
 
 use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A glob over names, in any letter case.
+/// A case-insensitive glob over names.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct NamePattern(pub String);
@@ -13,9 +13,10 @@ pub struct NamePattern(pub String);
 impl NamePattern {
     pub fn matches(&self, name: &str) -> bool {
         // Compiling a glob costs more than a hook call, and most patterns do not need it.
-        match needs_compiling(&self.0) {
-            true => compile(&self.0).is_ok_and(|glob| glob.compile_matcher().is_match(name)),
-            false => wildmatch::WildMatch::new_case_insensitive(&self.0).matches(name),
+        if needs_compiling(&self.0) {
+            compile(&self.0).is_ok_and(|glob| glob.compile_matcher().is_match(name))
+        } else {
+            wildmatch::WildMatch::new_case_insensitive(&self.0).matches(name)
         }
     }
 }
@@ -28,11 +29,12 @@ fn compile(pattern: &str) -> Result<globset::Glob, globset::Error> {
     globset::GlobBuilder::new(pattern).case_insensitive(true).build()
 }
 
-/// Refuses a glob that is too long or too nested to compile safely.
+/// Rejects a glob that is empty, or too long or too nested to compile safely.
 fn check_size(pattern: &str) -> Result<(), String> {
-    match pattern.is_empty() || pattern.len() > 256 || pattern.matches('{').count() > 8 {
-        true => Err("a glob has 1 to 256 bytes and at most 8 `{`; split it into several".to_owned()),
-        false => Ok(()),
+    if pattern.is_empty() || pattern.len() > 256 || pattern.matches('{').count() > 8 {
+        Err("a glob has 1 to 256 bytes and at most 8 `{`; split it into several".to_owned())
+    } else {
+        Ok(())
     }
 }
 
@@ -54,7 +56,7 @@ impl<'de> Deserialize<'de> for NamePattern {
     }
 }
 
-/// A glob over paths below the workspace, in any letter case. `*` stops at `/`, and `**` does not.
+/// A case-insensitive glob over paths inside the workspace. `*` does not match `/`, but `**` does.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(transparent)]
 pub struct PathPattern(String);

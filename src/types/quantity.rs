@@ -1,4 +1,4 @@
-//! Times and sizes as people write them.
+//! Parses and formats durations and byte sizes with units.
 
 use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
 
@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_untagged::UntaggedEnumVisitor;
 
-/// A length of time with its unit: `500ms`, `2.5s`, `2m`.
+/// A duration with a unit, such as `500ms`, `2.5s` or `2m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Period(pub Duration);
 
@@ -14,7 +14,7 @@ impl FromStr for Period {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        // A bound keeps every later addition to a clock from overflowing.
+        // The upper bound prevents an overflow when the duration is later added to a point in time.
         const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
         match humantime::parse_duration(&text.trim().to_lowercase()) {
             Ok(duration) if duration <= YEAR => Ok(Self(duration)),
@@ -58,7 +58,7 @@ impl JsonSchema for Period {
     }
 }
 
-/// A number of bytes, bare or with a unit: `64MiB`, `100 MB`.
+/// A number of bytes, either plain or with a unit, such as `64MiB` or `100 MB`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Size(pub u64);
 

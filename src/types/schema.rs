@@ -1,7 +1,7 @@
-//! The part of JSON Schema in which a manifest describes its hook's `config`.
+//! Implements the subset of JSON Schema in which a manifest describes its hook's `config`.
 //!
-//! The schema comes from a stranger and is checked in the host, so it has no `$ref`, no pattern
-//! and no combinator: checking takes time in proportion to its size.
+//! The schema is untrusted and is evaluated outside the sandbox. The subset therefore has no `$ref`, no
+//! patterns and no combinators, which keeps validation time proportional to the schema's size.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,7 @@ pub struct ConfigSchema {
     pub kind: Option<Type>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub description: String,
-    /// If there are any, no other key is taken.
+    /// The allowed keys. If this is empty, any key is allowed.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub properties: IndexMap<String, ConfigSchema>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,9 +49,9 @@ pub struct ConfigSchema {
 }
 
 impl ConfigSchema {
-    /// Checks a value, and fills in the defaults of the keys that it lacks.
+    /// Validates a value, and fills in the defaults of its missing keys.
     pub fn apply(&self, value: &mut Value) -> Result<(), ValidationError> {
-        self.check_own(value).map_err(|message| ValidationError::at("", message))?;
+        self.check_shallow(value).map_err(|message| ValidationError::at("", message))?;
         match value {
             Value::Object(fields) if !self.properties.is_empty() => {
                 let known: Vec<&str> = self.properties.keys().map(String::as_str).collect();
@@ -68,8 +68,10 @@ impl ConfigSchema {
                 }
             }
             Value::Array(items) => {
-                for (schema, (index, item)) in self.items.iter().cycle().zip(items.iter_mut().enumerate()) {
-                    schema.apply(item).map_err(|error| error.under(&index.to_string()))?;
+                if let Some(schema) = &self.items {
+                    for (index, item) in items.iter_mut().enumerate() {
+                        schema.apply(item).map_err(|error| error.under(&index.to_string()))?;
+                    }
                 }
             }
             _ => {}
@@ -80,12 +82,12 @@ impl ConfigSchema {
         }
     }
 
-    fn check_own(&self, value: &Value) -> Result<(), String> {
-        let fits = |kind: Type| match kind {
+    fn check_shallow(&self, value: &Value) -> Result<(), String> {
+        let has_type = |kind: Type| match kind {
             Type::Integer => value.is_i64() || value.is_u64(),
             kind => kind.name() == json::type_name(value),
         };
-        if let Some(kind) = self.kind.filter(|kind| !fits(*kind)) {
+        if let Some(kind) = self.kind.filter(|kind| !has_type(*kind)) {
             return Err(format!("give a value of type {kind}, not {}", json::type_name(value)));
         }
         if !self.choices.is_empty() && !self.choices.contains(value) {
@@ -102,11 +104,14 @@ impl ConfigSchema {
 impl Check for ConfigSchema {
     fn check(&self) -> Result<(), ValidationError> {
         if let Some(default) = &self.default {
-            self.check_own(default).map_err(|message| ValidationError::at("default", message))?;
+            self.check_shallow(default).map_err(|message| ValidationError::at("default", message))?;
         }
         for (key, schema) in &self.properties {
             schema.check().map_err(|error| error.under(key).under("properties"))?;
         }
-        self.items.iter().try_for_each(|items| items.check().map_err(|error| error.under("items")))
+        if let Some(items) = &self.items {
+            items.check().map_err(|error| error.under("items"))?;
+        }
+        Ok(())
     }
 }

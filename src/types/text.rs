@@ -1,22 +1,22 @@
-//! Text from a stranger, made safe to keep and to show.
+//! Truncates, escapes and decodes untrusted text, so that it is safe to store and display.
 
 use std::borrow::Cow;
 
-/// The most text that one answer of a hook may carry.
+/// The maximum length of the text in a hook's answer, in bytes.
 pub const HOOK_TEXT_LIMIT: usize = 16 * 1024;
 
-pub const CUT_MARK: &str = "… [truncated]";
+pub const TRUNCATION_MARKER: &str = "… [truncated]";
 
-/// Cuts at a character so that the text and its mark fit in `limit` bytes.
+/// Truncates at a character boundary, so that the text and the `TRUNCATION_MARKER` after it fit in `limit` bytes.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    let end = text.floor_char_boundary(limit.saturating_sub(CUT_MARK.len()));
-    format!("{}{CUT_MARK}", &text[..end]).into()
+    let end = text.floor_char_boundary(limit.saturating_sub(TRUNCATION_MARKER.len()));
+    format!("{}{TRUNCATION_MARKER}", &text[..end]).into()
 }
 
-/// Keeps both ends, where a tool's output usually says what it ran and how that went.
+/// Drops the middle of a long text. The two ends of a tool's output usually say what ran and how it went.
 pub fn clip_middle(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
@@ -26,36 +26,38 @@ pub fn clip_middle(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}{}{}", &text[..head], gap(tail - head), &text[tail..]).into()
 }
 
-/// What stands where the middle of a text was dropped.
+/// Returns the marker that replaces the dropped middle of a text.
 pub fn gap(bytes: usize) -> String {
     format!("\n[… {bytes} bytes left out …]\n")
 }
 
-/// Whether a character could move a terminal's cursor, end a line, or reorder text.
-pub fn steers(c: char) -> bool {
+/// Checks whether a character could move a terminal's cursor, end a line, or reorder text.
+pub fn is_control_or_bidi(c: char) -> bool {
     c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Writes out what could move a terminal's cursor or reorder its text. Keeps newlines and tabs.
+/// Escapes the characters that could move a terminal's cursor or reorder its text. Newlines and tabs are
+/// kept, and carriage returns are dropped.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
             '\n' | '\t' => shown.push(c),
             '\r' => {}
-            c if steers(c) => shown.extend(c.escape_unicode()),
+            c if is_control_or_bidi(c) => shown.extend(c.escape_unicode()),
             c => shown.push(c),
         }
     }
     shown
 }
 
-/// As [`printable`], on one line, so that the text cannot pass for a line of the host's.
+/// Escapes text like [`printable`] and puts it on one line, so that it cannot imitate a line of hookcage's
+/// own output.
 pub fn one_line(text: &str) -> String {
     printable(text.trim()).replace(['\n', '\t'], " ")
 }
 
-/// One line that ends as a sentence does.
+/// Formats text like [`one_line`], and adds a full stop if it has no closing punctuation.
 pub fn sentence(text: &str) -> String {
     let mut line = one_line(text);
     if !line.ends_with(['.', '!', '?']) {
@@ -64,12 +66,12 @@ pub fn sentence(text: &str) -> String {
     line
 }
 
-/// `1 hook`, `2 hooks`.
+/// Formats a number with its noun, as in `1 hook` or `2 hooks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `1,234,567`.
+/// Formats a number with thousands separators, as in `1,234,567`.
 pub fn grouped(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),
@@ -102,7 +104,7 @@ mod tests {
         for limit in 20..40 {
             let text = "é€😀".repeat(20);
             let cut = clip(&text, limit);
-            assert!(cut.len() <= limit && cut.ends_with(CUT_MARK), "{cut}");
+            assert!(cut.len() <= limit && cut.ends_with(TRUNCATION_MARKER), "{cut}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! TOML that a person typed: parsed once, with errors that show the line and the fix.
+//! Parses and validates TOML that users write, with errors that show the line and suggest a fix.
 
 use std::{borrow::Cow, ops::Range, path::Path};
 
@@ -9,12 +9,12 @@ use toml::de::{DeTable, DeValue};
 
 use super::{keyword, text};
 
-/// A rule that the types alone do not hold.
+/// Validates the rules that deserialization alone does not enforce.
 pub trait Check {
     fn check(&self) -> Result<(), ValidationError>;
 }
 
-/// What is wrong, and under which keys.
+/// A validation message, with the path of keys that leads to the invalid value.
 #[derive(Debug)]
 pub struct ValidationError {
     pub keys: Vec<String>,
@@ -22,11 +22,12 @@ pub struct ValidationError {
 }
 
 impl ValidationError {
-    /// A error at `key`, or at the value itself if `key` is empty.
+    /// Creates an error at `key`, or at the value itself if `key` is empty.
     pub fn at(key: &str, message: impl Into<String>) -> Self {
         Self { keys: Vec::new(), message: message.into() }.under(key)
     }
 
+    /// Prepends the parent's `key` to the error's path.
     pub fn under(mut self, key: &str) -> Self {
         if !key.is_empty() {
             self.keys.insert(0, key.to_owned());
@@ -35,7 +36,7 @@ impl ValidationError {
     }
 }
 
-/// Version 1 of a stored format, the only one so far.
+/// The version of the file format. Only version 1 exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "u64", into = "u64")]
 pub struct Version;
@@ -57,7 +58,7 @@ impl From<Version> for u64 {
     }
 }
 
-/// The text of a TOML file, with the path that errors name.
+/// The text of a TOML file, with the path to show in errors.
 #[derive(Clone, Copy)]
 pub struct TomlSource<'a> {
     pub path: &'a Path,
@@ -66,9 +67,9 @@ pub struct TomlSource<'a> {
 
 impl TomlSource<'_> {
     pub fn parse<T: DeserializeOwned + Check>(self) -> anyhow::Result<T> {
-        const RESPELLINGS: usize = 200;
+        const MAX_KEY_CORRECTIONS: usize = 200;
         let mut text = Cow::Borrowed(self.text);
-        let mut respelled = 0;
+        let mut corrections = 0;
         let value: T = loop {
             let error = match toml::from_str(&text) {
                 Ok(value) => break value,
@@ -77,22 +78,24 @@ impl TomlSource<'_> {
             let span = error.span().unwrap_or(0..0);
             let shown = TomlSource { text: &text, ..self };
             let Some((key, known)) = unknown_key(error.message()) else {
-                let slip = common_slip(&text, span.clone(), error.message());
-                return Err(shown.render(span, &slip.unwrap_or_else(|| plain_words(error.message()))));
+                let hint = hint_for_common_mistake(&text, span.clone(), error.message());
+                return Err(shown.render(span, &hint.unwrap_or_else(|| reword_serde_error(error.message()))));
             };
-            // A key in another letter case is the same key.
-            let right = known.iter().find(|right| keyword::same_word(right, key));
-            match right.filter(|_| respelled < RESPELLINGS && text.get(span.clone()) == Some(key)) {
-                Some(right) => text.to_mut().replace_range(span, right),
+            // If the key differs from a known one only in case, `-` or `_`, correct it and parse again.
+            let correct_key = known.iter().find(|correct_key| keyword::same_word(correct_key, key));
+            match correct_key
+                .filter(|_| corrections < MAX_KEY_CORRECTIONS && text.get(span.clone()) == Some(key))
+            {
+                Some(correct_key) => text.to_mut().replace_range(span, correct_key),
                 None => return Err(shown.render(span, &keyword::unknown("key", key, &known))),
             }
-            respelled += 1;
+            corrections += 1;
         };
         value.check().map_err(|error| self.explain(&error))?;
         Ok(value)
     }
 
-    /// Shows a error at the deepest of its keys that the file has.
+    /// Renders a validation error at the deepest of its keys that exists in the file.
     pub fn explain(self, error: &ValidationError) -> anyhow::Error {
         let Ok(root) = DeTable::parse(self.text) else {
             return self.render(0..0, &error.message);
@@ -135,8 +138,8 @@ fn unknown_key(message: &str) -> Option<(&str, Vec<&str>)> {
     Some((key, known.split('`').skip(1).step_by(2).collect()))
 }
 
-/// The fix for a slip that the parser's own message would not give away.
-fn common_slip(text: &str, span: Range<usize>, message: &str) -> Option<String> {
+/// Suggests a fix for a common mistake that the parser's own message does not explain.
+fn hint_for_common_mistake(text: &str, span: Range<usize>, message: &str) -> Option<String> {
     let (before, rest) = text.split_at_checked(span.start)?;
     let line = text[before.rfind('\n').map_or(0, |at| at + 1)..].lines().next()?;
     let marked = rest.get(..span.len())?;
@@ -151,13 +154,14 @@ fn common_slip(text: &str, span: Range<usize>, message: &str) -> Option<String> 
     } else if line.starts_with("```") {
         "this is a Markdown fence; remove the line".to_owned()
     } else {
-        let odd = line.chars().find(|c| c.is_whitespace() && !c.is_ascii() || *c == '\u{200b}')?;
-        let hint = format!("this line has the invisible character U+{:04X}", u32::from(odd));
-        format!("{}; {hint}, so type its spaces again", plain_words(message))
+        let invisible = line.chars().find(|c| c.is_whitespace() && !c.is_ascii() || *c == '\u{200b}')?;
+        let hint = format!("this line has the invisible character U+{:04X}", u32::from(invisible));
+        format!("{}; {hint}, so type its spaces again", reword_serde_error(message))
     })
 }
 
-fn plain_words(message: &str) -> String {
+/// Replaces serde's terms in an error message with words that a config's author knows.
+fn reword_serde_error(message: &str) -> String {
     match message.strip_prefix("missing field ") {
         Some(key) => format!("{key} is missing; add it"),
         None => message

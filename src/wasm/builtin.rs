@@ -1,4 +1,4 @@
-//! The hooks that are embedded in the binary.
+//! Lists the bundled hooks, which are embedded in the binary.
 
 use crate::types::{digest::Digest, keyword};
 

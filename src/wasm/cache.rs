@@ -1,7 +1,7 @@
-//! Compiled hooks, kept by digest and engine.
+//! Caches compiled hooks on disk, keyed by the component's digest and the engine's fingerprint.
 //!
-//! A compiled file is native code with no check of its own. So beside each lies a receipt with
-//! the stamp that the file had when this host wrote it, and a file that differs is compiled again.
+//! A compiled file is native code, which wasmtime cannot validate. So each file has a receipt with the
+//! [`Stamp`] that it had when this host wrote it. If the stamp differs, the hook is compiled again.
 
 use std::{
     fs::{self, File},
@@ -27,8 +27,8 @@ use crate::{
     },
 };
 
-/// Code of old hooks and old engines is deleted this long after it was compiled.
-const LIFE: Duration = Duration::from_secs(90 * 24 * 3600);
+/// The age at which a compiled file is deleted, so that code for old hooks and engines does not pile up.
+const MAX_AGE: Duration = Duration::from_secs(90 * 24 * 3600);
 
 #[derive(Serialize, Deserialize)]
 enum Receipt {
@@ -36,11 +36,11 @@ enum Receipt {
     Refused { why: String, limit: Duration },
 }
 
-/// Native code that this host made.
-pub struct Code(Place);
+/// Native code that this host compiled.
+pub struct Code(Storage);
 
-enum Place {
-    /// The open file is the one that was checked, whatever happens to its name.
+enum Storage {
+    /// The handle of the file that was checked. It stays valid even if the path is renamed or replaced.
     File(File),
     Memory(Vec<u8>),
 }
@@ -48,18 +48,18 @@ enum Place {
 impl Code {
     #[expect(unsafe_code, reason = "wasmtime cannot check native code; a `Code` is only ever our compiler's")]
     pub fn load(&self, engine: &Engine) -> anyhow::Result<Component> {
-        // SAFETY: the bytes came from our compiler, straight or through a file that only the user can
+        // SAFETY: the bytes came from our compiler, either directly or through a file that only the user can
         // write and whose stamp is unchanged. Files are replaced by renaming, never written in place.
         Ok(unsafe {
             match &self.0 {
-                Place::File(file) => Component::deserialize_file(engine, files::path_of_open(file)),
-                Place::Memory(bytes) => Component::deserialize(engine, bytes),
+                Storage::File(file) => Component::deserialize_file(engine, files::path_of_open(file)),
+                Storage::Memory(bytes) => Component::deserialize(engine, bytes),
             }
         }?)
     }
 }
 
-/// Engines that can run each other's code have the same.
+/// A hash of an engine's settings. Engines that can run each other's code have the same fingerprint.
 #[derive(Clone, Copy)]
 pub struct Fingerprint(u64);
 
@@ -79,9 +79,9 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(home: &Home, engine: Fingerprint, hook: &'a HookFile) -> Self {
+    pub fn new(home: &Home, fingerprint: Fingerprint, hook: &'a HookFile) -> Self {
         let dir = home.cache("compiled");
-        let code = dir.join(format!("{}-{:016x}.cwasm", hook.digest.hex(), engine.0));
+        let code = dir.join(format!("{}-{:016x}.cwasm", hook.digest.hex(), fingerprint.0));
         Self { hook, receipt: code.with_extension("json"), code, dir }
     }
 
@@ -89,7 +89,8 @@ impl<'a> Entry<'a> {
         fs::metadata(&self.dir).is_ok_and(|metadata| files::is_private(&metadata))
     }
 
-    /// The code or the refusal that is on file, if it can be trusted.
+    /// Returns the cached code, or `None` if there is none that can be trusted. Fails if the hook was refused
+    /// before and the compile time limit has not been raised since.
     pub fn look_up(&self) -> anyhow::Result<Option<Code>> {
         Ok(match file::load(&self.receipt).ok().flatten().filter(|_| self.is_usable()) {
             Some(Receipt::Written(stamp)) => {
@@ -97,7 +98,7 @@ impl<'a> Entry<'a> {
                     file.metadata()
                         .is_ok_and(|metadata| files::is_private(&metadata) && Stamp::of(&metadata) == stamp)
                 };
-                files::open_without_waiting(&self.code).ok().filter(is_ours).map(Place::File).map(Code)
+                files::open_without_waiting(&self.code).ok().filter(is_ours).map(Storage::File).map(Code)
             }
             Some(Receipt::Refused { why, limit }) if limit >= compiler::time_limit()? => {
                 return Err(self.refusal(&why));
@@ -106,10 +107,12 @@ impl<'a> Entry<'a> {
         })
     }
 
-    /// Compiles, unless another process does so first. A cache that cannot be used only costs time.
+    /// Compiles the hook and caches the result, unless another process does so first. If the cache is
+    /// unusable, the code is returned from memory.
     pub async fn fill(&self, is_good: impl Fn(&Code) -> bool) -> anyhow::Result<Code> {
         let limit = compiler::time_limit()?;
-        // Where others can write, the lock's name could be a link to any file of the user's.
+        // Do not lock in a folder that others can write to: the lock file could be a symlink to any of the
+        // user's files.
         let lock = match self.make_dir() {
             Ok(()) => tokio::time::timeout(limit, Lock::acquire(&self.code)).await.ok(),
             Err(_) => None,
@@ -119,12 +122,12 @@ impl<'a> Entry<'a> {
         }
         let compiled =
             compiler::compile(&self.hook.bytes()?, limit).await.with_context(|| self.hook.label.clone())?;
-        if let Err(error) = self.keep(&compiled, limit) {
+        if let Err(error) = self.save(&compiled, limit) {
             tracing::warn!("{} is compiled anew for each process: {error:#}", self.hook.label);
         }
         drop(lock);
         match compiled {
-            Compiled::Code(bytes) => Ok(self.look_up()?.unwrap_or(Code(Place::Memory(bytes)))),
+            Compiled::Code(bytes) => Ok(self.look_up()?.unwrap_or(Code(Storage::Memory(bytes)))),
             Compiled::Refused(why) => Err(self.refusal(&why)),
         }
     }
@@ -140,9 +143,9 @@ impl<'a> Entry<'a> {
         Ok(())
     }
 
-    fn keep(&self, compiled: &Compiled, limit: Duration) -> anyhow::Result<()> {
+    fn save(&self, compiled: &Compiled, limit: Duration) -> anyhow::Result<()> {
         self.make_dir()?;
-        file::prune(&self.dir, LIFE);
+        file::prune(&self.dir, MAX_AGE);
         let receipt = match compiled {
             Compiled::Code(bytes) => {
                 file::replace(&self.code, |file| file.write_all(bytes).and_then(|()| file.sync_data()))?;

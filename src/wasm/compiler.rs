@@ -1,4 +1,5 @@
-//! Compiling, in a child process: a few kilobytes can keep a compiler busy for minutes.
+//! Compiles a component in a child process with time and memory limits, because a few kilobytes of Wasm can
+//! keep a compiler busy for minutes.
 
 use std::{
     io::{Read, Write},
@@ -21,11 +22,11 @@ use crate::{
 
 const MEMORY_LIMIT: u64 = 4 << 30;
 
-/// More at once would only slow each other, until sound hooks were refused as too slow.
+/// Limits concurrent compilations. More would slow each other down until valid hooks hit the time limit.
 static COMPILERS: Semaphore = Semaphore::const_new(4);
 
-/// How the child says that the component is at fault.
-const INVALID: i32 = 3;
+/// The exit code with which the child reports an invalid component.
+const EXIT_INVALID: i32 = 3;
 
 pub fn time_limit() -> anyhow::Result<Duration> {
     Ok(Duration::from_secs(variables::number("COMPILE_TIMEOUT_SECS")?.unwrap_or(60).into()))
@@ -33,12 +34,12 @@ pub fn time_limit() -> anyhow::Result<Duration> {
 
 pub enum Compiled {
     Code(Vec<u8>),
-    /// The fault is the component's, so trying again is no use.
+    /// The component is invalid or exceeds a limit, so a retry would fail too.
     Refused(String),
 }
 
 pub async fn compile(component: &[u8], limit: Duration) -> anyhow::Result<Compiled> {
-    let _turn = COMPILERS.acquire().await;
+    let _permit = COMPILERS.acquire().await;
     let mut command = Command::from(Helper::Compile.command());
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -57,7 +58,7 @@ pub async fn compile(component: &[u8], limit: Duration) -> anyhow::Result<Compil
     let said = text::one_line(&text::clip(&String::from_utf8_lossy(&output.stderr), 600));
     Ok(match output.status.code() {
         Some(0) => Compiled::Code(output.stdout),
-        Some(INVALID) => {
+        Some(EXIT_INVALID) => {
             Compiled::Refused(format!("it is not a valid component ({said}); build or download it again"))
         }
         _ if said.contains("memory allocation") => {
@@ -71,7 +72,8 @@ pub async fn compile(component: &[u8], limit: Duration) -> anyhow::Result<Compil
     })
 }
 
-/// The child's whole life: a component on standard input, and its code on standard output.
+/// Runs the compile helper: reads a component from stdin, writes its native code to stdout, and returns the
+/// exit code.
 pub fn serve() -> anyhow::Result<i32> {
     process::limit_self(MEMORY_LIMIT);
     let mut component = Vec::new();
@@ -82,7 +84,7 @@ pub fn serve() -> anyhow::Result<i32> {
         }
         Err(error) => {
             eprintln!("{error:#}");
-            Ok(INVALID)
+            Ok(EXIT_INVALID)
         }
     }
 }

@@ -1,6 +1,6 @@
-//! Holding a running guest to its deadline, and making it share the processor.
+//! Enforces a call's deadline, and makes the running guest share the processor.
 //!
-//! A guest looks at the epoch as it enters a function or a loop, and yields if that has advanced.
+//! A guest checks wasmtime's epoch when it enters a function or a loop, and yields if the epoch has advanced.
 
 use std::{future::poll_fn, pin::pin, sync::Arc, time::Instant};
 
@@ -10,56 +10,66 @@ use wasmtime::{CallHook, Engine, Store, Trap, UpdateDeadline};
 use super::{scheduler::RunQueue, ticker::TICK};
 use crate::types::digest::Digest;
 
-/// A guest that paces itself yields after this much fuel.
-const STRIDE: u64 = 1_000_000;
+/// The fuel that a guest uses between yields when no ticker thread runs.
+const FUEL_PER_YIELD: u64 = 1_000_000;
 
 pub struct Deadline {
     pub at: Instant,
-    /// Where the call queues for its next slice of time, and as which hook.
+    /// The queue in which the call waits for its next time slice, and the digest of its hook.
     pub run_queue: Option<(Arc<RunQueue>, Digest)>,
-    /// The engine, if no ticker runs. The guest then advances the epoch by its fuel and its host calls.
-    pub unticked: Option<Engine>,
+    /// The engine whose epoch this call must advance itself, on fuel yields and host calls. It is `None` when
+    /// the ticker thread does that.
+    pub manual_epoch: Option<Engine>,
 }
 
 impl Deadline {
-    pub fn impose<T>(&self, store: &mut Store<T>) -> wasmtime::Result<()> {
-        let (deadline, run_queue, unticked) = (self.at, self.run_queue.clone(), self.unticked.clone());
+    pub fn install<T>(&self, store: &mut Store<T>) -> wasmtime::Result<()> {
+        let (deadline, run_queue, manual_epoch) =
+            (self.at, self.run_queue.clone(), self.manual_epoch.clone());
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| {
-            Ok(match Instant::now() < deadline {
-                true => UpdateDeadline::YieldCustom(1, Box::pin(give_way(run_queue.clone()))),
-                false => UpdateDeadline::Interrupt,
+            Ok(if Instant::now() < deadline {
+                UpdateDeadline::YieldCustom(1, Box::pin(wait_for_turn(run_queue.clone())))
+            } else {
+                UpdateDeadline::Interrupt
             })
         });
-        // Host calls burn no fuel, and any number of them can follow each other with no loop.
+        // Check the deadline on each host call too. Host calls use no fuel, and any number of them can run in
+        // a row without a loop, so without an epoch check.
         let mut next_tick = Instant::now() + TICK;
         store.call_hook(move |_, transition| {
             match matches!(transition, CallHook::CallingHost).then(Instant::now) {
                 Some(now) if now >= deadline => return Err(Trap::Interrupt.into()),
                 Some(now) if now >= next_tick => {
-                    unticked.iter().for_each(Engine::increment_epoch);
+                    if let Some(engine) = &manual_epoch {
+                        engine.increment_epoch();
+                    }
                     next_tick = now + TICK;
                 }
                 _ => {}
             }
             Ok(())
         });
-        store.fuel_async_yield_interval(self.unticked.is_some().then_some(STRIDE))
+        store.fuel_async_yield_interval(self.manual_epoch.is_some().then_some(FUEL_PER_YIELD))
     }
 
     pub async fn drive<F: Future>(&self, call: F) -> F::Output {
         let mut call = pin!(call);
         poll_fn(|context| {
             let state = call.as_mut().poll(context);
-            self.unticked.iter().filter(|_| state.is_pending()).for_each(Engine::increment_epoch);
+            if state.is_pending()
+                && let Some(engine) = &self.manual_epoch
+            {
+                engine.increment_epoch();
+            }
             state
         })
         .await
     }
 }
 
-async fn give_way(run_queue: Option<(Arc<RunQueue>, Digest)>) {
+async fn wait_for_turn(run_queue: Option<(Arc<RunQueue>, Digest)>) {
     let _turn = OptionFuture::from(run_queue.map(|(run_queue, hook)| run_queue.join(hook))).await;
-    // Tokio's own yield lets timers and sockets run too, and so other hooks and a cancel.
+    // Yielding to tokio lets it poll timers and sockets, so that other hooks and cancellation can proceed.
     tokio::task::yield_now().await;
 }

@@ -1,11 +1,11 @@
-//! Wasmtime's settings. The compiler and the host must agree on them.
+//! Configures wasmtime's engines. The compiler process and the host must use the same settings.
 
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use super::limiter::TABLE_ELEMENTS_LIMIT;
 use crate::platform::process;
 
-/// How many calls the pool holds at once. Further ones get ordinary instances.
+/// The number of concurrent calls that the instance pool holds. Further calls get unpooled instances.
 pub const POOL_CALLS: u32 = 64;
 
 fn config() -> Config {
@@ -19,9 +19,9 @@ fn config() -> Config {
         .wasm_memory64(false)
         .native_unwind_info(false);
     if process::address_space_is_limited() {
-        // The default reserves 4 GiB for each memory. Bounds checks in the code do the same job.
+        // By default each memory reserves 4 GiB. Explicit bounds checks give the same protection without it.
         config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
-        // Each thread's heap reserves 64 MiB.
+        // The allocator reserves 64 MiB of address space for each thread's heap.
         config.parallel_compilation(false);
     }
     config
@@ -31,12 +31,14 @@ pub fn plain() -> wasmtime::Result<Engine> {
     Engine::new(&config())
 }
 
-/// An engine that uses memory again from call to call. It costs milliseconds to set up.
+/// Returns an engine that reuses memory between calls, or `None` if its pool cannot be reserved. Setting it
+/// up takes milliseconds.
 pub fn pooled() -> Option<Engine> {
     const MEMORIES: u32 = 4;
     const TABLES: u32 = 8;
     const INSTANCES: u32 = 64;
-    // Enough for the pages that a Rust hook writes. A slot keeps this much for good, whoever dirtied it.
+    // This covers the pages that a Rust hook writes. It stays small because a slot keeps this much memory
+    // resident permanently, whichever hook wrote to it.
     const RESIDENT: usize = 128 << 10;
     if process::address_space_is_limited() {
         return None;
@@ -55,7 +57,7 @@ pub fn pooled() -> Option<Engine> {
         .total_core_instances(POOL_CALLS * INSTANCES)
         .max_unused_warm_slots(16)
         .table_keep_resident(64 << 10);
-    // Without the scan, memory that stays resident would have to be wiped whole after each call.
+    // Without the pagemap scan, all resident memory would have to be zeroed after each call.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
         pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(RESIDENT);
     }

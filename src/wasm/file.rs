@@ -1,4 +1,4 @@
-//! A hook's file: its digest and metadata, remembered so that a call need not read or hash it.
+//! Opens a hook's `.wasm` file. The digest and metadata are cached, so that a call need not read or hash it.
 
 use std::{
     borrow::Cow,
@@ -29,7 +29,7 @@ pub const SIZE_LIMIT: usize = 64 * 1024 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct HookFile {
-    /// What messages call it.
+    /// The name of the file in messages.
     pub label: String,
     pub digest: Digest,
     pub size: u64,
@@ -41,20 +41,20 @@ pub struct HookFile {
 #[derive(Clone, Debug)]
 enum Content {
     Embedded(&'static [u8]),
-    Held(Arc<[u8]>),
+    InMemory(Arc<[u8]>),
     OnDisk(PathBuf),
 }
 
 #[derive(Serialize, Deserialize)]
-struct Memo<O = ComponentMetadata> {
+struct Memo<M = ComponentMetadata> {
     stamp: Option<Stamp>,
     digest: Digest,
     #[serde(rename = "outline")]
-    metadata: O,
+    metadata: M,
 }
 
-impl<O: DeserializeOwned> Memo<O> {
-    /// The memo of the file at `path`, unless the file has changed since.
+impl<M: DeserializeOwned> Memo<M> {
+    /// Returns the memo for the file at `path`, unless the file has changed since the memo was saved.
     fn current(home: &Home, path: &Path, stat: &fs::Metadata) -> Option<Self> {
         let memo: Self = file::load(&memo_path(home, path)).ok()??;
         (memo.stamp == Some(Stamp::of(stat))).then_some(memo)
@@ -65,11 +65,11 @@ fn memo_path(home: &Home, path: &Path) -> PathBuf {
     home.cache("files").join(digest::record_name(path))
 }
 
-fn refusal(source: &Source, why: impl AsRef<str>) -> anyhow::Error {
+fn load_error(source: &Source, why: impl AsRef<str>) -> anyhow::Error {
     anyhow!("{source}: {}", text::one_line(why.as_ref()))
 }
 
-/// Why a hook's file cannot be read, and the fix.
+/// Explains why a hook's file cannot be read, and how to fix it.
 pub fn unreadable(error: &io::Error) -> String {
     match error.kind() {
         io::ErrorKind::NotFound => {
@@ -86,30 +86,31 @@ impl HookFile {
     pub fn open(home: &Home, source: &Source) -> anyhow::Result<Self> {
         match source {
             Source::Builtin(name) => {
-                let builtin = builtin::find(name).map_err(|why| refusal(source, why))?;
-                let metadata = ComponentMetadata::read(builtin.bytes).map_err(|why| refusal(source, why))?;
+                let builtin = builtin::find(name).map_err(|why| load_error(source, why))?;
+                let metadata =
+                    ComponentMetadata::read(builtin.bytes).map_err(|why| load_error(source, why))?;
                 let size = builtin.bytes.len() as u64;
                 Ok(Self::new(source, builtin.digest, size, metadata, Content::Embedded(builtin.bytes)))
             }
             Source::File(path) => Self::open_at(home, source, path),
             Source::Remote(_) => {
-                Err(refusal(source, "nothing is downloaded here; `hookcage add` installs it"))
+                Err(load_error(source, "nothing is downloaded here; `hookcage add` installs it"))
             }
         }
     }
 
-    /// Opens the file at `path`, which stands for `source`.
+    /// Opens the file at `path` as the content of `source`.
     pub fn open_at(home: &Home, source: &Source, path: &Path) -> anyhow::Result<Self> {
-        let stat = fs::metadata(path).map_err(|error| refusal(source, unreadable(&error)))?;
+        let stat = fs::metadata(path).map_err(|error| load_error(source, unreadable(&error)))?;
         let memo = match Memo::current(home, path, &stat) {
             Some(memo) => memo,
             None => {
-                let stamp = Stamp::settled(&stat);
+                let stamp = Stamp::if_stable(&stat);
                 let bytes =
-                    file::read(path, SIZE_LIMIT).map_err(|error| refusal(source, unreadable(&error)))?;
-                let metadata = ComponentMetadata::read(&bytes).map_err(|why| refusal(source, why))?;
+                    file::read(path, SIZE_LIMIT).map_err(|error| load_error(source, unreadable(&error)))?;
+                let metadata = ComponentMetadata::read(&bytes).map_err(|why| load_error(source, why))?;
                 let memo = Memo { stamp, digest: Digest::of(&bytes), metadata };
-                // Without the memo the next call is only slower.
+                // A failed save is ignored, because it only makes the next call slower.
                 let _ = file::save_quickly(&memo_path(home, path), &memo);
                 memo
             }
@@ -117,7 +118,8 @@ impl HookFile {
         Ok(Self::new(source, memo.digest, stat.len(), memo.metadata, Content::OnDisk(path.to_owned())))
     }
 
-    /// The digest of the file that stands at `path` now. It is quicker than opening it.
+    /// Returns the digest of the file now at `path`. This is faster than [`Self::open`], because it skips the
+    /// memo's metadata.
     pub fn digest_at(home: &Home, path: &Path) -> Option<Digest> {
         match Memo::<IgnoredAny>::current(home, path, &fs::metadata(path).ok()?) {
             Some(memo) => Some(memo.digest),
@@ -125,14 +127,20 @@ impl HookFile {
         }
     }
 
-    /// The store's copy of the bytes with this digest, if it is whole.
+    /// Opens the blob store's copy of the component with this digest, if that copy is intact.
     pub fn stored(home: &Home, source: &Source, digest: Digest) -> Option<Self> {
         Self::open_at(home, source, &blob_path(home, digest)).ok().filter(|copy| copy.digest == digest)
     }
 
     pub fn from_bytes(source: &Source, bytes: Vec<u8>) -> anyhow::Result<Self> {
-        let metadata = ComponentMetadata::read(&bytes).map_err(|why| refusal(source, why))?;
-        Ok(Self::new(source, Digest::of(&bytes), bytes.len() as u64, metadata, Content::Held(bytes.into())))
+        let metadata = ComponentMetadata::read(&bytes).map_err(|why| load_error(source, why))?;
+        Ok(Self::new(
+            source,
+            Digest::of(&bytes),
+            bytes.len() as u64,
+            metadata,
+            Content::InMemory(bytes.into()),
+        ))
     }
 
     fn new(
@@ -146,18 +154,19 @@ impl HookFile {
         Self { label: source.to_string(), digest, size, metadata, manifest, content }
     }
 
-    /// The file that was at this place when it last loaded.
+    /// Returns the digest and manifest that the file had when it was last opened, even if it has since
+    /// changed or been deleted.
     pub fn last_known(home: &Home, source: &Source) -> Option<(Digest, Manifest)> {
         let Source::File(path) = source else { return None };
         let memo: Memo = file::load(&memo_path(home, path)).ok()??;
         Some((memo.digest, memo.metadata.manifest_or_implied(|| source.stem())))
     }
 
-    /// The bytes that have this digest, and no others.
+    /// Returns the component's bytes. Fails if the file on disk no longer matches `self.digest`.
     pub fn bytes(&self) -> anyhow::Result<Cow<'_, [u8]>> {
         match &self.content {
             Content::Embedded(bytes) => Ok(Cow::Borrowed(bytes)),
-            Content::Held(bytes) => Ok(Cow::Borrowed(bytes)),
+            Content::InMemory(bytes) => Ok(Cow::Borrowed(bytes)),
             Content::OnDisk(path) => {
                 let bytes =
                     file::read(path, SIZE_LIMIT).map_err(|error| anyhow!("{}: {error}", self.label))?;

@@ -1,4 +1,5 @@
-//! What one instance can reach: an empty WASI, a sink, and the [`Access`] that its grants open.
+//! Holds the host-side state of one instance: a WASI context without files or sockets, the output [`Sink`],
+//! and the [`Access`] that enforces its grants.
 
 use std::time::{Duration, SystemTime};
 
@@ -19,10 +20,10 @@ const RANDOM_LIMIT: u64 = 1024 * 1024;
 const HEADERS_LIMIT: usize = 32 * 1024;
 
 pub struct Guest {
-    /// Made at first use, since most hooks never call WASI.
+    /// The WASI context. It is built on first use, since most hooks never call WASI.
     wasi: Option<Box<WasiCtx>>,
     clock: Clock,
-    repeats: bool,
+    is_deterministic: bool,
     http: WasiHttpCtx,
     table: ResourceTable,
     pub limiter: Limiter,
@@ -30,7 +31,8 @@ pub struct Guest {
 }
 
 impl Guest {
-    /// With `fixed_time`, the wall clock starts there and random bytes repeat.
+    /// Creates the state for one call. If `fixed_time` is set, the wall clock starts at that time and random
+    /// bytes are the same on every run.
     pub fn new(access: Access, memory: u64, fixed_time: Option<Duration>) -> Self {
         let epoch = fixed_time.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let mut http = WasiHttpCtx::new();
@@ -40,7 +42,7 @@ impl Guest {
         Self {
             wasi: None,
             clock: Clock { start: Instant::now(), epoch },
-            repeats: fixed_time.is_some(),
+            is_deterministic: fixed_time.is_some(),
             limiter: Limiter::new(memory),
             imports: HostImports::new(access),
             http,
@@ -49,7 +51,7 @@ impl Guest {
     }
 }
 
-fn empty_wasi(sink: &Sink, clock: Clock, repeats: bool) -> WasiCtx {
+fn empty_wasi(sink: &Sink, clock: Clock, is_deterministic: bool) -> WasiCtx {
     let mut wasi = WasiCtx::builder();
     wasi.stdout(sink.stream(Channel::Stdout))
         .stderr(sink.stream(Channel::Stderr))
@@ -57,11 +59,11 @@ fn empty_wasi(sink: &Sink, clock: Clock, repeats: bool) -> WasiCtx {
         .allow_udp(false)
         .allow_ip_name_lookup(false)
         .max_random_size(RANDOM_LIMIT)
-        // Hash maps take this seed, and their order would otherwise change the fuel.
+        // Hash maps use this seed. If it varied, so would their order and the fuel that a call uses.
         .insecure_random_seed(0)
         .monotonic_clock(clock)
         .wall_clock(clock);
-    if repeats {
+    if is_deterministic {
         let cycle = || Deterministic::new((0..8).flat_map(|block| Digest::of([block]).0).skip(5).collect());
         wasi.secure_random(cycle()).insecure_random(cycle());
     }
@@ -70,8 +72,9 @@ fn empty_wasi(sink: &Sink, clock: Clock, repeats: bool) -> WasiCtx {
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let ctx =
-            self.wasi.get_or_insert_with(|| empty_wasi(&self.imports.sink, self.clock, self.repeats).into());
+        let ctx = self
+            .wasi
+            .get_or_insert_with(|| empty_wasi(&self.imports.sink, self.clock, self.is_deterministic).into());
         WasiCtxView { ctx, table: &mut self.table }
     }
 }
@@ -82,7 +85,8 @@ impl WasiHttpView for Guest {
     }
 }
 
-/// Reads tokio's clock, so that where that is paused a guest's time passes only as it sleeps.
+/// The guest's clock. It reads tokio's clock, so when that is paused, time advances only while the guest
+/// sleeps.
 #[derive(Clone, Copy)]
 struct Clock {
     start: Instant,

@@ -1,16 +1,17 @@
-//! One cap on all of a guest's memories and tables together.
+//! Enforces one cap on the combined size of a guest's memories and tables.
 
 use wasmtime::ResourceLimiter;
 
 use crate::types::quantity::Size;
 
-/// The same in the pool and outside it, so that a hook behaves alike in both.
+/// The most elements in one table. Pooled and unpooled instances share this limit, so that a hook behaves the
+/// same in both.
 pub const TABLE_ELEMENTS_LIMIT: usize = 100_000;
 
 pub struct Limiter {
     cap: u64,
     used: u64,
-    /// What the guest asked for that ended it.
+    /// A description of the allocation that exceeded a limit and ended the call, if any.
     pub refused: Option<String>,
 }
 
@@ -19,7 +20,7 @@ impl Limiter {
         Self { cap, used: 0, refused: None }
     }
 
-    /// Ends the call, where answering "no" would end in a trap that hides the cause.
+    /// Ends the call with an error. Returning `Ok(false)` would lead to a trap that hides the cause.
     fn refuse(&mut self, what: String) -> wasmtime::Result<bool> {
         self.refused = Some(what.clone());
         Err(wasmtime::Error::msg(what))
@@ -27,9 +28,10 @@ impl Limiter {
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes as u64);
-        match self.used > self.cap {
-            true => self.refuse(format!("it asked for more than its {} of memory", Size(self.cap))),
-            false => Ok(true),
+        if self.used > self.cap {
+            self.refuse(format!("it asked for more than its {} of memory", Size(self.cap)))
+        } else {
+            Ok(true)
         }
     }
 }
@@ -39,12 +41,13 @@ impl ResourceLimiter for Limiter {
         &mut self,
         current: usize,
         desired: usize,
-        most: Option<usize>,
+        maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        // Past a small maximum of its own, growth fails as the guest meant it to.
-        match most.is_some_and(|most| desired > most && (most as u64) < self.cap) {
-            true => Ok(false),
-            false => self.grow(desired.saturating_sub(current)),
+        // If the guest declared a maximum below our cap, growth past it fails normally, as the guest expects.
+        if maximum.is_some_and(|maximum| desired > maximum && (maximum as u64) < self.cap) {
+            Ok(false)
+        } else {
+            self.grow(desired.saturating_sub(current))
         }
     }
 
@@ -52,14 +55,15 @@ impl ResourceLimiter for Limiter {
         &mut self,
         current: usize,
         desired: usize,
-        most: Option<usize>,
+        maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        if most.is_some_and(|most| desired > most && most < TABLE_ELEMENTS_LIMIT) {
+        if maximum.is_some_and(|maximum| desired > maximum && maximum < TABLE_ELEMENTS_LIMIT) {
             return Ok(false);
         }
-        match desired > TABLE_ELEMENTS_LIMIT {
-            true => self.refuse(format!("it asked for a table of more than {TABLE_ELEMENTS_LIMIT} elements")),
-            false => self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>())),
+        if desired > TABLE_ELEMENTS_LIMIT {
+            self.refuse(format!("it asked for a table of more than {TABLE_ELEMENTS_LIMIT} elements"))
+        } else {
+            self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
         }
     }
 
@@ -71,8 +75,28 @@ impl ResourceLimiter for Limiter {
         64
     }
 
-    // Each one reserves 4 GiB of address space, however small it is.
+    // Each memory reserves 4 GiB of address space, however small it is.
     fn memories(&self) -> usize {
         32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memories_and_tables_share_one_cap() {
+        let mut limiter = Limiter::new(65_536);
+        assert!(limiter.memory_growing(0, 65_536, None).unwrap());
+        assert!(limiter.table_growing(0, 1, None).is_err());
+        assert!(limiter.refused.is_some());
+    }
+
+    #[test]
+    fn growth_past_a_guests_own_maximum_fails_without_ending_the_call() {
+        let mut limiter = Limiter::new(1 << 20);
+        assert!(!limiter.memory_growing(0, 2 << 20, Some(65_536)).unwrap());
+        assert!(limiter.refused.is_none());
     }
 }

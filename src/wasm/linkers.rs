@@ -1,4 +1,5 @@
-//! All that a hook may import, granted or not. Anything else is refused at load.
+//! Builds the linkers that define what a hook may import, whether or not it has the grant. A hook with any
+//! other import fails to load.
 
 use std::sync::OnceLock;
 
@@ -12,52 +13,54 @@ use super::{
     imports::{HostImports, bindings},
 };
 
-/// How much a linker defines. All of WASI takes longer to define than most hooks take to run.
+/// The imports that a linker defines. A hook gets the smallest set that it needs, because defining all of
+/// WASI takes longer than most hooks take to run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
-    Own,
+enum ImportSet {
+    HookOnly,
     Clocks,
     All,
 }
 
-impl Reach {
+impl ImportSet {
     fn of(import: &str) -> Self {
         match import.split_once('/') {
-            Some(("hookcage:hook", _)) => Self::Own,
+            Some(("hookcage:hook", _)) => Self::HookOnly,
             Some(("wasi:clocks" | "wasi:io", _)) => Self::Clocks,
             _ => Self::All,
         }
     }
 }
 
-/// An engine, with its linkers, each made at first need.
+/// An engine and one linker for each [`ImportSet`]. Each linker is built on first use.
 pub struct Linkers {
     pub engine: Engine,
-    by_reach: [OnceLock<Linker<Guest>>; 3],
+    by_import_set: [OnceLock<Linker<Guest>>; 3],
 }
 
 impl Linkers {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, by_reach: Default::default() }
+        Self { engine, by_import_set: Default::default() }
     }
 
     pub fn link(&self, component: &Component) -> wasmtime::Result<InstancePre<Guest>> {
-        let reach = component.component_type().imports(&self.engine).map(|(name, _)| Reach::of(name)).max();
-        let reach = reach.unwrap_or(Reach::Own);
-        let slot = &self.by_reach[reach as usize];
+        let import_set =
+            component.component_type().imports(&self.engine).map(|(name, _)| ImportSet::of(name)).max();
+        let import_set = import_set.unwrap_or(ImportSet::HookOnly);
+        let slot = &self.by_import_set[import_set as usize];
         let linker = match slot.get() {
             Some(linker) => linker,
-            None => self.make(reach).map(|made| slot.get_or_init(|| made))?,
+            None => self.make(import_set).map(|made| slot.get_or_init(|| made))?,
         };
         linker.instantiate_pre(component)
     }
 
-    fn make(&self, reach: Reach) -> wasmtime::Result<Linker<Guest>> {
+    fn make(&self, import_set: ImportSet) -> wasmtime::Result<Linker<Guest>> {
         let mut linker = Linker::new(&self.engine);
-        match reach {
-            Reach::Own => {}
-            Reach::Clocks => wasmtime_wasi::p2::add_to_linker_proxy_interfaces_async(&mut linker)?,
-            Reach::All => {
+        match import_set {
+            ImportSet::HookOnly => {}
+            ImportSet::Clocks => wasmtime_wasi::p2::add_to_linker_proxy_interfaces_async(&mut linker)?,
+            ImportSet::All => {
                 wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
                 wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
             }

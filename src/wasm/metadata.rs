@@ -1,4 +1,4 @@
-//! What a component's top level says about it, read without compiling anything.
+//! Reads a component's manifest and exports from its top-level sections, without compiling it.
 
 use serde::{Deserialize, Serialize};
 use wasmparser::{Chunk, Encoding, Parser, Payload};
@@ -21,7 +21,8 @@ pub struct ComponentMetadata {
 }
 
 impl ComponentMetadata {
-    /// The error says what is wrong with the file, and the fix.
+    /// Parses and validates a component's metadata. An error says what is wrong with the file and how to fix
+    /// it.
     pub fn read(bytes: &[u8]) -> Result<Self, String> {
         match bytes {
             [] => return Err("the file is empty; build or download it again".to_owned()),
@@ -47,12 +48,12 @@ impl ComponentMetadata {
                         .to_owned());
                 }
                 Payload::CustomSection(section) if section.name() == manifest::SECTION => {
-                    metadata.take_manifest(section.data())?;
+                    metadata.record_manifest(section.data())?;
                 }
                 Payload::ComponentExportSection(exports) => {
                     for export in exports {
                         let name = export.map_err(|error| damaged(error.to_string()))?.name.name;
-                        if !metadata.take_export(name)? && others.len() < 3 {
+                        if !metadata.record_export(name)? && others.len() < 3 {
                             others.push(format!("`{}`", text::clip(name, 80)));
                         }
                     }
@@ -63,7 +64,7 @@ impl ComponentMetadata {
         metadata.check(&others).map(|()| metadata)
     }
 
-    fn take_manifest(&mut self, section: &[u8]) -> Result<(), String> {
+    fn record_manifest(&mut self, section: &[u8]) -> Result<(), String> {
         let manifest = Manifest::from_section(section).map_err(|why| {
             format!("its manifest cannot be used: {why}. Build it again with `hookcage build`")
         })?;
@@ -73,8 +74,8 @@ impl ComponentMetadata {
         }
     }
 
-    /// Whether the export is one of ours.
-    fn take_export(&mut self, name: &str) -> Result<bool, String> {
+    /// Records the export if it is a hook interface, and returns whether it is one.
+    fn record_export(&mut self, name: &str) -> Result<bool, String> {
         let Some(rest) = name.strip_prefix(PACKAGE) else { return Ok(false) };
         let (interface, version) = rest.split_once('@').unwrap_or((rest, "none"));
         let slot = match interface {
@@ -121,7 +122,7 @@ impl ComponentMetadata {
         }
     }
 
-    /// The manifest, or the one that follows from the exports.
+    /// Returns the embedded manifest or, if there is none, a manifest inferred from the exports.
     pub fn manifest_or_implied(&self, stem: impl FnOnce() -> Name) -> Manifest {
         self.manifest.clone().unwrap_or_else(|| {
             Manifest::implied(stem(), EventKind::implied().filter(|event| self.exports(*event)).collect())
@@ -133,7 +134,7 @@ fn damaged(why: String) -> String {
     format!("the file is cut short or damaged ({why}); build or download it again")
 }
 
-/// The sections of the outermost component. Nested modules and components are stepped over.
+/// Iterates over the sections of the outermost component, without entering nested modules and components.
 pub fn top_level(bytes: &[u8]) -> impl Iterator<Item = Result<Payload<'_>, String>> {
     let mut parser = Parser::new(0);
     let mut rest = Some(bytes);

@@ -1,4 +1,4 @@
-//! The Wasm back end: the only part that knows wasmtime.
+//! Compiles and runs hooks that are Wasm components. No other module uses wasmtime.
 
 pub mod builtin;
 mod cache;

@@ -1,4 +1,4 @@
-//! A compiled and linked hook, and one call of it on a fresh instance.
+//! Runs a compiled and linked hook. Each call gets a fresh instance.
 
 use std::{
     sync::Arc,
@@ -35,14 +35,14 @@ use crate::{
 pub const DEFAULT_FUEL: u64 = 500_000_000;
 pub const DEFAULT_MEMORY: u64 = 128 * 1024 * 1024;
 const FUEL_PER_BYTE: u64 = 200;
-const REPEATABLE_SLACK: u32 = 5;
+const DETERMINISTIC_TIME_FACTOR: u32 = 5;
 
-/// The most that the host copies out of a guest at once: the largest value, with room to spare.
+/// The most bytes that the host copies out of a guest at once. It is twice the largest valid value.
 const COPY_LIMIT: usize = 2 * json::SIZE_LIMIT;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Before the fuel for the event's size.
+    /// The base fuel. A call also gets `FUEL_PER_BYTE` for each byte of the event's JSON.
     pub fuel: u64,
     pub memory: u64,
     pub time: Duration,
@@ -50,21 +50,21 @@ pub struct Limits {
 
 pub struct Invocation<'a> {
     pub event: &'a Event,
-    /// The event as this hook gets it.
+    /// The event's JSON, including the fields that are specific to this hook.
     pub json: &'a str,
     pub limits: Limits,
     pub access: Access,
     pub may_modify: bool,
-    /// Where the wall clock starts, for a run that must repeat exactly.
+    /// The start time of the guest's wall clock. Setting it makes the run deterministic.
     pub fixed_time: Option<Duration>,
 }
 
 pub struct Run {
     pub answer: Result<Answer, Fault>,
-    /// After a deadline this is too low: a guest reports its count only now and then.
+    /// The fuel used. It is too low after a timeout, because a guest updates the count only periodically.
     pub fuel: u64,
     pub log: Vec<Line>,
-    /// How often each branch was taken, if the component was instrumented and did not trap.
+    /// Hit counts for each branch. They are empty unless the component was instrumented and did not trap.
     pub edges: Vec<u8>,
 }
 
@@ -73,8 +73,9 @@ pub struct Program {
     pub(super) plain: Linked,
     pub(super) pooled: Option<Linked>,
     pub(super) digest: Digest,
-    /// Whether it can do without the ticker, whose thread costs a process of one event a tenth of its time.
-    pub(super) paces_itself: bool,
+    /// Whether fuel and host calls advance the epoch instead of the ticker thread. That thread would take a
+    /// tenth of the run time of a process that handles one event.
+    pub(super) runs_without_ticker: bool,
 }
 
 pub(super) struct Linked {
@@ -111,7 +112,7 @@ impl Linked {
         edges: Option<&mut Vec<u8>>,
     ) -> wasmtime::Result<Result<Answer, Fault>> {
         let instance = self.pre.instantiate_async(&mut *store).await?;
-        let said = match kind.export() {
+        let returned = match kind.export() {
             Export::Stop => {
                 invoke(store, instance, self.stop, json).await?.map(|text| Ok(Answer::Text(text)))
             }
@@ -126,16 +127,16 @@ impl Linked {
                 edges.extend(function.call_async(&mut *store, ()).await?.0);
             }
         }
-        Ok(said.unwrap_or_else(|error| Err(Fault::new(Failure::Error, error))))
+        Ok(returned.unwrap_or_else(|error| Err(Fault::new(Failure::Error, error))))
     }
 }
 
-/// The function through which an instrumented component gives the counters of one of its modules.
+/// Returns the name of the export that gives the branch counters of one module of an instrumented component.
 pub fn edges_export(index: usize) -> String {
     format!("hookcage-edges-m{index}")
 }
 
-/// Finds a function and checks its type, so that a mismatch shows at load and not at a call.
+/// Finds an exported function and checks its type, so that a mismatch fails at load time and not in a call.
 fn export<T: Lift + 'static>(
     pre: &InstancePre<Guest>,
     interface: Option<&str>,
@@ -187,21 +188,23 @@ fn answer_of(decision: Decision) -> Result<Answer, Fault> {
 impl Program {
     pub async fn call(&self, invocation: Invocation<'_>) -> Run {
         let Invocation { event, json, limits, access, may_modify, fixed_time } = invocation;
-        // A run that must repeat is held to its fuel and its own clock, and not to a busy machine's.
-        // That clock is paused, so a wait for its turn would skip to the deadline.
+        // A deterministic run is limited by its fuel and tokio's paused clock. It gets extra real time, so
+        // that a busy machine does not change the result. It skips the run queue, because any wait would
+        // advance the paused clock to the deadline.
         let is_live = fixed_time.is_none();
         let deadline = Deadline {
-            at: Instant::now() + limits.time * if is_live { 1 } else { REPEATABLE_SLACK },
+            at: Instant::now() + limits.time * if is_live { 1 } else { DETERMINISTIC_TIME_FACTOR },
             run_queue: is_live.then(|| (self.scheduler.run_queue.clone(), self.digest)),
-            unticked: (is_live && self.paces_itself).then(|| self.plain.pre.engine().clone()),
+            manual_epoch: (is_live && self.runs_without_ticker).then(|| self.plain.pre.engine().clone()),
         };
-        let _running = match deadline.unticked.is_none().then(|| self.scheduler.ticker.enter()).transpose() {
-            Ok(running) => running,
-            Err(error) => {
-                let answer = Err(Fault::unavailable(format!("cannot start a thread: {error}")));
-                return Run { answer, fuel: 0, log: Vec::new(), edges: Vec::new() };
-            }
-        };
+        let _running =
+            match deadline.manual_epoch.is_none().then(|| self.scheduler.ticker.enter()).transpose() {
+                Ok(running) => running,
+                Err(error) => {
+                    let answer = Err(Fault::unavailable(format!("cannot start a thread: {error}")));
+                    return Run { answer, fuel: 0, log: Vec::new(), edges: Vec::new() };
+                }
+            };
         let slot = self.pooled.as_ref().zip(self.scheduler.pool_permits.try_acquire().ok());
         let linked = slot.as_ref().map_or(&self.plain, |(pooled, _)| pooled);
         let budget = limits.fuel.saturating_add(FUEL_PER_BYTE * json.len() as u64);
@@ -209,7 +212,7 @@ impl Program {
         let mut edges = Vec::new();
         let work = async {
             store.set_fuel(budget)?;
-            deadline.impose(&mut store)?;
+            deadline.install(&mut store)?;
             deadline.drive(linked.run(&mut store, event.kind, json, fixed_time.and(Some(&mut edges)))).await
         };
         let ended = tokio::time::timeout(limits.time, work).await;
@@ -221,7 +224,7 @@ impl Program {
             (_, Some(refused)) => Err(Fault::new(Failure::Memory, refused)),
             (Err(_), _) => Err(Fault::deadline(limits.time)),
             (Ok(Err(error)), _) => Err(fault_of(&error, budget, limits.time, &log)),
-            (Ok(Ok(said)), _) => said.and_then(|answer| answer.vetted(event, may_modify)),
+            (Ok(Ok(returned)), _) => returned.and_then(|answer| answer.validate(event, may_modify)),
         };
         if answer.is_ok()
             && let Err(refusal) = imports.commit().await
@@ -249,7 +252,7 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
         }
         Some(Trap::Interrupt) => return Fault::deadline(time),
         Some(_) => (Failure::Trap, last_error_output(log).map_or(cause, str::to_owned)),
-        // Wasmtime has no types for these limits.
+        // Wasmtime has no error types for these limits, so match on the message.
         None if cause.contains("hostcall") && backtrace.is_none() => return Fault::too_large(),
         None if error.is::<ResourceTableError>() && cause.contains("no free keys")
             || ["hostcall", "limit exceeded", "exceeds limit"].iter().any(|sign| cause.contains(sign)) =>
@@ -258,19 +261,20 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
         }
         None => (Failure::Trap, last_error_output(log).map_or(cause, str::to_owned)),
     };
-    // An interpreter's own frames would only bury those of the author's language.
-    let (message, own_frames) = summary.split_at(summary.find("\n  at ").unwrap_or(summary.len()));
+    // If the message has a stack trace of its own, keep only that. The Wasm frames of an interpreter would
+    // bury the frames of the author's code.
+    let (message, script_frames) = summary.split_at(summary.find("\n  at ").unwrap_or(summary.len()));
     let frames = backtrace.into_iter().flat_map(WasmBacktrace::frames).map(|frame| {
         let name = frame.func_name().map(|name| format!("{:#}", rustc_demangle::demangle(name)));
         let name = name.unwrap_or_else(|| format!("function {}", frame.func_index()));
         format!("\n  at {} +{:#x}", text::one_line(&name), frame.func_offset().unwrap_or(0))
     });
-    let frames = if own_frames.is_empty() { frames.collect() } else { own_frames.to_owned() };
+    let frames = if script_frames.is_empty() { frames.collect() } else { script_frames.to_owned() };
     Fault::new(kind, text::one_line(&text::clip(message, 2000)) + &frames)
 }
 
-/// What a guest said just before it trapped: a panic's message, or an exception's.
+/// Returns the guest's last error output before a trap, which is usually a panic or exception message.
 fn last_error_output(log: &[Line]) -> Option<&str> {
-    let said = |channel| log.iter().rfind(|line| line.channel == channel && !line.text.is_empty());
-    said(Channel::Error).or_else(|| said(Channel::Stderr)).map(|line| line.text.as_str())
+    let last_on = |channel| log.iter().rfind(|line| line.channel == channel && !line.text.is_empty());
+    last_on(Channel::Error).or_else(|| last_on(Channel::Stderr)).map(|line| line.text.as_str())
 }

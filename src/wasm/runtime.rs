@@ -1,4 +1,4 @@
-//! The engines of a process, and the programs that are loaded into them.
+//! Owns the process's wasmtime engines, and loads hook files into them as [`Program`]s.
 
 use std::{
     collections::HashMap,
@@ -27,12 +27,13 @@ pub struct Runtime {
     fingerprint: Fingerprint,
     pooled: Option<Linkers>,
     scheduler: Arc<Scheduler>,
-    /// Sessions that run the same bytes share one program.
+    /// The loaded programs by digest, so that sessions that run the same component share one program.
     loaded: Mutex<HashMap<Digest, Weak<Program>>>,
 }
 
 impl Runtime {
-    /// A pool makes each call faster and the start slower, so it is for processes that last.
+    /// Creates the engines. Only a long-lived process gets an instance pool, because the pool speeds up each
+    /// call but slows down startup.
     pub fn new(home: Arc<Home>, is_long_lived: bool) -> anyhow::Result<Self> {
         let plain = Linkers::new(engine::plain()?);
         let fingerprint = Fingerprint::of(&plain.engine);
@@ -75,15 +76,16 @@ impl Runtime {
             .pooled
             .as_ref()
             .and_then(|linkers| Linked::new(linkers, &code.load(&linkers.engine).ok()?, &hook.metadata).ok());
-        // Between two memories, wasmtime converts strings of any length for no fuel.
+        // Wasmtime charges no fuel for transcoding a string between two memories, however long it is. So fuel
+        // can replace the ticker only for a component with at most one memory.
         let has_one_memory = component.resources_required().is_some_and(|needs| needs.num_memories <= 1);
-        let paces_itself = has_one_memory && !self.is_long_lived;
+        let runs_without_ticker = has_one_memory && !self.is_long_lived;
         let program = Arc::new(Program {
             scheduler: self.scheduler.clone(),
             plain,
             pooled,
             digest: hook.digest,
-            paces_itself,
+            runs_without_ticker,
         });
         let mut loaded = self.loaded();
         // Another session may have loaded it meanwhile.

@@ -1,7 +1,7 @@
 //! Shares the processor and the instance pool between the Wasm calls of a process.
 //!
-//! A call that has used up a time slice waits in the [`RunQueue`]. The hook that has had the fewest slices of late goes first. So hooks that spin, in however many
-//! sessions, wait for one that needs little.
+//! A call that has used up a time slice waits in the [`RunQueue`]. The hook that has had the fewest slices
+//! recently goes first. So a hook that spins cannot starve a quick one, however many sessions run it.
 
 use std::{
     collections::HashMap,
@@ -18,7 +18,7 @@ use wasmtime::Engine;
 use super::{engine::POOL_CALLS, ticker::Ticker};
 use crate::types::{digest::Digest, mutex::locked};
 
-/// How soon a hook's slices count for half.
+/// The interval at which each hook's slice count is halved.
 const HALF_LIFE: Duration = Duration::from_millis(2500);
 
 pub struct Scheduler {
@@ -41,19 +41,20 @@ impl Scheduler {
 pub struct RunQueue(Mutex<Queue>);
 
 struct Queue {
-    /// How many turns are out. There is one for each worker thread.
+    /// The number of turns in use. At most one turn exists for each worker thread.
     taken: usize,
     waiting: Vec<(Digest, oneshot::Sender<Turn>)>,
     slices: HashMap<Digest, u64>,
-    halved: Instant,
+    last_halved: Instant,
 }
 
-/// Dropping it passes it on.
+/// Permission for a call to resume. Dropping it passes it to the next waiting call.
 pub struct Turn(Arc<RunQueue>);
 
 impl RunQueue {
     pub fn new() -> Arc<Self> {
-        let queue = Queue { taken: 0, waiting: Vec::new(), slices: HashMap::new(), halved: Instant::now() };
+        let queue =
+            Queue { taken: 0, waiting: Vec::new(), slices: HashMap::new(), last_halved: Instant::now() };
         Arc::new(Self(Mutex::new(queue)))
     }
 
@@ -75,16 +76,18 @@ impl RunQueue {
 
 impl Queue {
     fn count(&mut self, hook: Digest, now: Instant) {
-        let halvings = (now - self.halved).div_duration_f64(HALF_LIFE) as u32;
+        let halvings = (now - self.last_halved).div_duration_f64(HALF_LIFE) as u32;
         if halvings > 0 {
-            self.slices.values_mut().for_each(|slices| *slices = slices.unbounded_shr(halvings));
+            for slices in self.slices.values_mut() {
+                *slices = slices.unbounded_shr(halvings);
+            }
             self.slices.retain(|_, slices| *slices > 0);
-            self.halved = now;
+            self.last_halved = now;
         }
         *self.slices.entry(hook).or_default() += 1;
     }
 
-    /// The call that gets a turn which has come free, if any still waits.
+    /// Picks the waiting call that gets a freed turn. Releases the turn if no call is waiting.
     fn next(&mut self) -> Option<oneshot::Sender<Turn>> {
         self.waiting.retain(|(_, call)| !call.is_closed());
         let first = (0..self.waiting.len()).min_by_key(|at| self.slices.get(&self.waiting[*at].0));
@@ -96,8 +99,11 @@ impl Queue {
 impl Drop for Turn {
     fn drop(&mut self) {
         let next = locked(&self.0.0).next();
-        // If that call has just ended, its turn is dropped in turn, so the lock must be free by now.
-        drop(next.map(|call| call.send(Self(self.0.clone()))));
+        // If that call has just ended, the send fails and drops the new `Turn`, which locks the queue again.
+        // So the lock must be released before the send.
+        if let Some(call) = next {
+            drop(call.send(Self(self.0.clone())));
+        }
     }
 }
 
@@ -110,9 +116,9 @@ mod tests {
 
     #[tokio::test]
     async fn the_hook_with_fewer_slices_goes_first_and_its_calls_keep_their_order() {
-        let turns = RunQueue::new();
+        let run_queue = RunQueue::new();
         let [held, mut hog, _other_hog, mut first, mut second] =
-            [HOG, HOG, HOG, MODEST, MODEST].map(|hook| turns.join(hook));
+            [HOG, HOG, HOG, MODEST, MODEST].map(|hook| run_queue.join(hook));
         drop(held);
         let turn = first.try_recv().unwrap();
         assert!(second.try_recv().is_err() && hog.try_recv().is_err());
@@ -123,19 +129,23 @@ mod tests {
 
     #[tokio::test]
     async fn a_call_that_ends_while_it_waits_takes_no_turn_with_it() {
-        let turns = RunQueue::new();
-        let held = turns.join(HOG);
-        (0..10_000).for_each(|_| drop(turns.join(HOG)));
+        let run_queue = RunQueue::new();
+        let held = run_queue.join(HOG);
+        for _ in 0..10_000 {
+            drop(run_queue.join(HOG));
+        }
         drop(held);
-        turns.join(MODEST).try_recv().unwrap();
+        run_queue.join(MODEST).try_recv().unwrap();
     }
 
     #[test]
     fn old_slices_count_for_less_and_are_forgotten_in_the_end() {
-        let turns = RunQueue::new();
-        let mut queue = locked(&turns.0);
-        let start = queue.halved;
-        (0..100).for_each(|_| queue.count(HOG, start));
+        let run_queue = RunQueue::new();
+        let mut queue = locked(&run_queue.0);
+        let start = queue.last_halved;
+        for _ in 0..100 {
+            queue.count(HOG, start);
+        }
         queue.count(MODEST, start + HALF_LIFE * 2);
         assert_eq!(queue.slices[&HOG], 25);
         queue.count(MODEST, start + HALF_LIFE * 1000);

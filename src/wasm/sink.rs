@@ -1,4 +1,4 @@
-//! Where a guest's log, stdout and stderr go: a bounded buffer that drops and never traps.
+//! Collects a guest's log, stdout and stderr in a bounded buffer. Excess output is dropped and never traps.
 
 use std::{
     collections::VecDeque,
@@ -16,10 +16,10 @@ use wasmtime_wasi::{
 
 use crate::types::{keyword::keywords, mutex::locked, text};
 
-/// The end is what is kept, since that is where a crash explains itself.
-const KEPT: usize = text::HOOK_TEXT_LIMIT;
+/// The buffer's size in bytes. The oldest lines are dropped first, because a crash message comes last.
+const BUFFER_LIMIT: usize = text::HOOK_TEXT_LIMIT;
 
-/// What a line costs beside its text, so that empty lines are not free.
+/// The bytes charged for each line on top of its text, so that empty lines count toward the limit.
 const LINE_COST: usize = 32;
 
 keywords! {
@@ -54,11 +54,13 @@ impl Sink {
     }
 
     pub fn write(&self, channel: Channel, bytes: &[u8]) {
-        let bytes = &bytes[..bytes.len().min(KEPT - LINE_COST)];
+        let bytes = &bytes[..bytes.len().min(BUFFER_LIMIT - LINE_COST)];
         let buffer = &mut *self.buffer();
         let is_stream = matches!(channel, Channel::Stdout | Channel::Stderr);
         match buffer.lines.back_mut() {
-            Some((last, open)) if is_stream && *last == channel && open.len() + bytes.len() < KEPT / 2 => {
+            Some((last, open))
+                if is_stream && *last == channel && open.len() + bytes.len() < BUFFER_LIMIT / 2 =>
+            {
                 open.extend(bytes);
             }
             _ => {
@@ -67,7 +69,7 @@ impl Sink {
             }
         }
         buffer.size += bytes.len();
-        while let Some((_, oldest)) = buffer.lines.pop_front_if(|_| buffer.size > KEPT) {
+        while let Some((_, oldest)) = buffer.lines.pop_front_if(|_| buffer.size > BUFFER_LIMIT) {
             buffer.size -= LINE_COST + oldest.len();
         }
     }
@@ -142,5 +144,24 @@ impl tokio::io::AsyncWrite for Stream {
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_buffer_drops_its_oldest_lines_even_if_they_are_empty() {
+        let sink = Sink::default();
+        sink.write(Channel::Info, b"first");
+        for _ in 0..BUFFER_LIMIT {
+            sink.write(Channel::Info, b"");
+        }
+        sink.write(Channel::Error, b"last");
+        let lines = sink.take();
+        assert!(lines.len() <= BUFFER_LIMIT / LINE_COST);
+        assert_eq!(lines[0].text, "");
+        assert_eq!(lines.last().unwrap().text, "last");
     }
 }

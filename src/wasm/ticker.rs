@@ -1,4 +1,5 @@
-//! Advances the epoch while guests run, so that each yields even where it burns little fuel.
+//! Advances wasmtime's epoch from a thread while guests run, so that even a guest that uses little fuel
+//! yields.
 
 use std::{
     io,
@@ -17,41 +18,43 @@ pub const TICK: Duration = Duration::from_millis(2);
 pub struct Ticker {
     engines: Vec<Engine>,
     running: Arc<AtomicUsize>,
-    /// Started at first need.
+    /// The ticker thread, which starts when the first guest runs.
     thread: OnceLock<io::Result<Thread>>,
 }
 
-/// A guest that is running. The thread sleeps when there is none.
-pub struct Running<'a>(&'a AtomicUsize);
+/// A guard that counts one guest as running. The ticker thread is parked while the count is zero.
+pub struct RunningGuard<'a>(&'a AtomicUsize);
 
 impl Ticker {
     pub fn new(engines: Vec<Engine>) -> Self {
         Self { engines, running: Arc::default(), thread: OnceLock::new() }
     }
 
-    pub fn enter(&self) -> Result<Running<'_>, &io::Error> {
+    pub fn enter(&self) -> Result<RunningGuard<'_>, &io::Error> {
         let thread = self.thread.get_or_init(|| self.start()).as_ref()?;
         self.running.fetch_add(1, Ordering::SeqCst);
         thread.unpark();
-        Ok(Running(&self.running))
+        Ok(RunningGuard(&self.running))
     }
 
     fn start(&self) -> io::Result<Thread> {
-        let (watched, engines) = (Arc::downgrade(&self.running), self.engines.clone());
+        let (weak_running, engines) = (Arc::downgrade(&self.running), self.engines.clone());
         let tick = move || {
-            while let Some(guests) = watched.upgrade().map(|running| running.load(Ordering::SeqCst)) {
+            while let Some(guests) = weak_running.upgrade().map(|running| running.load(Ordering::SeqCst)) {
                 if guests == 0 {
                     thread::park();
                 }
                 thread::sleep(TICK);
-                engines.iter().for_each(Engine::increment_epoch);
+                for engine in &engines {
+                    engine.increment_epoch();
+                }
             }
         };
         Ok(thread::Builder::new().name("epoch".into()).stack_size(128 << 10).spawn(tick)?.thread().clone())
     }
 }
 
-impl Drop for Running<'_> {
+impl Drop for RunningGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::SeqCst);
     }
@@ -60,6 +63,8 @@ impl Drop for Running<'_> {
 impl Drop for Ticker {
     fn drop(&mut self) {
         self.running = Arc::default();
-        self.thread.get().into_iter().flatten().for_each(Thread::unpark);
+        if let Some(Ok(thread)) = self.thread.get() {
+            thread.unpark();
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The ACP client, as one session's view.
+//! Implements `View` for one ACP session, by sending updates and permission requests to the client.
 
 use std::sync::Mutex;
 
@@ -26,7 +26,7 @@ const NO: &str = "reject_once";
 pub struct ClientView {
     client: ConnectionTo<Client>,
     session: acp::SessionId,
-    /// Notices from before the first prompt, when the client does not know the session yet.
+    /// Notices buffered until the first prompt, because the client may not know the session before then.
     early: Mutex<Option<Vec<String>>>,
 }
 
@@ -37,11 +37,13 @@ impl ClientView {
 
     pub fn begin_turn(&self) {
         let early = locked(&self.early).take();
-        early.iter().flatten().for_each(|notice| self.notice(notice));
+        for notice in early.unwrap_or_default() {
+            self.notice(&notice);
+        }
     }
 
     fn update(&self, update: acp::SessionUpdate) {
-        // It fails only when the client has gone, which ends the agent anyway.
+        // Sending fails only when the client has disconnected, which ends the agent anyway.
         let _ = self.client.send_notification(acp::SessionNotification::new(self.session.clone(), update));
     }
 
@@ -49,7 +51,7 @@ impl ClientView {
         self.update(acp::SessionUpdate::AgentMessageChunk(acp::ContentChunk::new(text.to_owned().into())));
     }
 
-    /// Clients render Markdown, so a notice, which may quote a hook, goes in a code block.
+    /// Sends a notice in a code block, because clients render Markdown and a notice may quote a hook.
     fn notice(&self, notice: &str) {
         let longest_run = notice.split(|c| c != '`').map(str::len).max().unwrap_or(0);
         let fence = "`".repeat(longest_run.max(2) + 1);
@@ -60,7 +62,8 @@ impl ClientView {
         self.update(acp::SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(id.to_owned(), fields)));
     }
 
-    /// Anything but a plain yes, an error too, is a no.
+    /// Asks the client for permission. Any response other than "allow", including an error, counts as a
+    /// refusal.
     async fn request(&self, id: &str, fields: acp::ToolCallUpdateFields) -> bool {
         let options = vec![
             acp::PermissionOption::new(YES, "Allow", acp::PermissionOptionKind::AllowOnce),
@@ -84,9 +87,10 @@ impl Person for ClientView {
 
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Consent> {
         Box::pin(async move {
-            // An id of its own, so that no client takes this yes for the call's own permission.
+            // The question gets a new id, so that no client mistakes this approval for the tool call's
+            // permission.
             let id = fresh_id("hook");
-            let title = messages::asking(std::slice::from_ref(question));
+            let title = messages::approval_prompt(std::slice::from_ref(question));
             let fields = acp::ToolCallUpdateFields::new().title(title).raw_input(question.value.clone());
             let yes = self.request(&id, fields).await;
             if yes { Consent::Yes } else { Consent::No }
@@ -101,7 +105,7 @@ impl View for ClientView {
         match progress {
             Progress::Said("") | Progress::SentBack | Progress::Compacted => {}
             Progress::Said(text) => self.say(text),
-            Progress::Wants(call) => {
+            Progress::CallRequested(call) => {
                 let shown = acp::ToolCall::new(call.id.clone(), &call.name).raw_input(call.arguments.clone());
                 self.update(acp::SessionUpdate::ToolCall(shown));
             }

@@ -1,4 +1,4 @@
-//! The Agent Client Protocol, version 1, on standard input and output.
+//! Serves version 1 of the Agent Client Protocol (ACP) on standard input and output.
 
 mod client;
 mod wire;
@@ -31,37 +31,38 @@ use crate::{
 use client::ClientView;
 
 /// Clients that answer every permission request with yes.
-const YES_CLIENTS: [&str; 2] = ["buzz-acp", "sprout-acp"];
+const AUTO_APPROVING_CLIENTS: [&str; 2] = ["buzz-acp", "sprout-acp"];
 
-/// In the range that JSON-RPC leaves to applications.
+/// The error code for a prompt or an answer that a hook denied. JSON-RPC leaves this range to
+/// implementations.
 const HOOK_DENIED: i32 = -32050;
 
-/// How long a session may go on opening once standard input has closed. Prompts are cancelled at once.
+/// How long a pending `session/new` may continue after standard input closes. Prompts are cancelled at once.
 const GRACE: Duration = Duration::from_secs(3);
 
 struct Server {
     host: Host,
     settings: Arc<Settings>,
-    client_says_yes: AtomicBool,
-    sessions: Mutex<HashMap<String, Arc<Slot>>>,
-    /// Cancelled when the client has gone.
+    client_auto_approves: AtomicBool,
+    sessions: Mutex<HashMap<String, Arc<SessionHandle>>>,
+    /// Cancelled when the client disconnects.
     closing: CancellationToken,
     tasks: TaskTracker,
 }
 
-struct Slot {
+struct SessionHandle {
     view: Arc<ClientView>,
     chat: Arc<tokio::sync::Mutex<Chat>>,
-    /// Of the prompt that is running, or that ran last.
+    /// The cancellation token of the current or most recent prompt.
     cancel: Mutex<CancellationToken>,
 }
 
-/// Serves until standard input ends. Handlers hold up the connection, so long work goes to tasks.
+/// Serves until standard input closes. Handlers block the connection, so they spawn tasks for long work.
 pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
     let server = Arc::new(Server {
         host,
         settings: Arc::new(settings),
-        client_says_yes: AtomicBool::new(false),
+        client_auto_approves: AtomicBool::new(false),
         sessions: Mutex::default(),
         closing: CancellationToken::new(),
         tasks: TaskTracker::new(),
@@ -81,7 +82,7 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
                 server.tasks.spawn(async move {
                     responder.respond_with_result(tokio::select! {
                         opened = opener.open(request, client) => opened,
-                        () = opener.out_of_grace() => Err(Error::new(-32603, "standard input has closed")),
+                        () = opener.grace_expired() => Err(Error::new(-32603, "standard input has closed")),
                     })
                 });
                 Ok(())
@@ -94,12 +95,14 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
         )
         .on_receive_notification(
             async |notice: acp::CancelNotification, _| {
-                server.slot(&notice.session_id).iter().for_each(|slot| locked(&slot.cancel).cancel());
+                if let Some(session) = server.session(&notice.session_id) {
+                    locked(&session.cancel).cancel();
+                }
                 Ok(())
             },
             on_receive_notification!(),
         )
-        // Without these, the crate would keep such messages for a handler that may come later.
+        // Without these catch-all handlers, the ACP crate would queue unknown messages for a later handler.
         .on_receive_request(
             async |request: agent_client_protocol::UntypedMessage, responder, _| {
                 responder.respond_with_error(Error::method_not_found().data(request.method))
@@ -110,7 +113,7 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
             async |_: agent_client_protocol::UntypedMessage, _| Ok(()),
             on_receive_notification!(),
         )
-        // Here the answers to the last requests can still be written.
+        // Responses to pending requests can still be written during this callback.
         .on_close(async |_| {
             server.finish_requests().await;
             Ok(())
@@ -119,7 +122,7 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
         .await;
     server.close().await;
     served.or_else(|error| {
-        // A client that stops reading has gone, just as one that stops writing.
+        // A client that stops reading has disconnected, like one that stops writing, so this is no error.
         tracing::info!("the connection ended: {error}");
         Ok(())
     })
@@ -131,16 +134,18 @@ fn invalid(message: impl Into<String>) -> Error {
 
 impl Server {
     fn initialize(&self, request: &acp::InitializeRequest) -> acp::InitializeResponse {
-        let says_yes =
-            request.client_info.as_ref().is_some_and(|client| YES_CLIENTS.contains(&client.name.as_str()));
-        self.client_says_yes.store(says_yes, Ordering::Relaxed);
+        let auto_approves = request
+            .client_info
+            .as_ref()
+            .is_some_and(|client| AUTO_APPROVING_CLIENTS.contains(&client.name.as_str()));
+        self.client_auto_approves.store(auto_approves, Ordering::Relaxed);
         let prompts = acp::PromptCapabilities::new().embedded_context(true);
         acp::InitializeResponse::new(agent_client_protocol::schema::ProtocolVersion::V1)
             .agent_capabilities(acp::AgentCapabilities::new().prompt_capabilities(prompts))
             .agent_info(acp::Implementation::new("hookcage", env!("CARGO_PKG_VERSION")))
     }
 
-    fn slot(&self, id: &acp::SessionId) -> Option<Arc<Slot>> {
+    fn session(&self, id: &acp::SessionId) -> Option<Arc<SessionHandle>> {
         locked(&self.sessions).get(&*id.0).cloned()
     }
 
@@ -168,12 +173,15 @@ impl Server {
         }
         let id = fresh_id("ses");
         let view = Arc::new(ClientView::new(client, acp::SessionId::new(id.as_str())));
-        let escalations =
-            if self.client_says_yes.load(Ordering::Relaxed) { Escalations::Queue } else { Escalations::Ask };
+        let escalations = if self.client_auto_approves.load(Ordering::Relaxed) {
+            Escalations::Queue
+        } else {
+            Escalations::Ask
+        };
         let setup = Setup { id: id.clone(), cwd, servers, escalations };
         let chat = Chat::open(&self.host, self.settings.clone(), view.clone(), setup).await;
-        let slot = Slot { view, chat: Arc::new(chat.into()), cancel: Mutex::default() };
-        locked(&self.sessions).insert(id.clone(), Arc::new(slot));
+        let session = SessionHandle { view, chat: Arc::new(chat.into()), cancel: Mutex::default() };
+        locked(&self.sessions).insert(id.clone(), Arc::new(session));
         Ok(acp::NewSessionResponse::new(id))
     }
 
@@ -182,7 +190,7 @@ impl Server {
         request: acp::PromptRequest,
         responder: Responder<acp::PromptResponse>,
     ) -> Result<(), Error> {
-        let Some(slot) = self.slot(&request.session_id) else {
+        let Some(session) = self.session(&request.session_id) else {
             return responder.respond_with_error(invalid(format!(
                 "there is no session {}; call session/new",
                 request.session_id
@@ -192,16 +200,17 @@ impl Server {
             Ok(input) => input,
             Err(error) => return responder.respond_with_error(error),
         };
-        let Ok(mut chat) = slot.chat.clone().try_lock_owned() else {
+        let Ok(mut chat) = session.chat.clone().try_lock_owned() else {
             return responder.respond_with_error(invalid(
                 "a prompt is running in this session; wait for it, or cancel it",
             ));
         };
-        // Set here and not in the task, so that a cancel which comes next cannot miss it.
+        // The token is set before the task is spawned, so that a cancel right after the prompt cannot miss
+        // it.
         let cancel = self.closing.child_token();
-        *locked(&slot.cancel) = cancel.clone();
+        *locked(&session.cancel) = cancel.clone();
         self.tasks.spawn(async move {
-            slot.view.begin_turn();
+            session.view.begin_turn();
             let ended = chat.prompt(input, &cancel).await;
             drop(chat);
             responder
@@ -210,7 +219,7 @@ impl Server {
         Ok(())
     }
 
-    async fn out_of_grace(&self) {
+    async fn grace_expired(&self) {
         self.closing.cancelled().await;
         tokio::time::sleep(GRACE).await;
     }
@@ -223,9 +232,11 @@ impl Server {
 
     async fn close(&self) {
         self.finish_requests().await;
-        let slots: Vec<_> = locked(&self.sessions).drain().map(|(_, slot)| slot).collect();
-        futures::future::join_all(slots.iter().map(|slot| async { slot.chat.lock().await.close().await }))
-            .await;
+        let sessions: Vec<_> = locked(&self.sessions).drain().map(|(_, session)| session).collect();
+        futures::future::join_all(
+            sessions.iter().map(|session| async { session.chat.lock().await.close().await }),
+        )
+        .await;
     }
 }
 

@@ -1,4 +1,4 @@
-//! Standard input and output as lines, with no frame able to end the connection.
+//! Carries ACP frames as lines on standard input and output. An unreadable frame does not end the connection.
 
 use std::{io, time::Duration};
 
@@ -15,10 +15,11 @@ use crate::platform::{
 
 const FRAME_LIMIT: usize = 32 * 1024 * 1024;
 
-/// Stands for a frame that cannot be passed on, so that the client gets a parse error for it.
+/// Replaces an unreadable frame. It is not JSON, so the client gets a parse error for that frame.
 const UNREADABLE: &str = "a frame that is not UTF-8, or is larger than 32 MiB";
 
-/// An `initialize` that is too malformed to be answered by its id holds up the input this long.
+/// The longest that input waits for the response to `initialize`. A malformed request may never get a
+/// response with its id.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
@@ -28,14 +29,14 @@ struct Head {
     method: Option<String>,
 }
 
-/// The id of a frame with this method; a response has none.
+/// Returns the frame's id if the frame has this method. Pass `None` to match a response.
 fn id_of(frame: &str, method: Option<&str>) -> Option<Value> {
     let head: Head = serde_json::from_str(frame).ok()?;
     (head.jsonrpc == "2.0" && head.method.as_deref() == method).then_some(head.id)
 }
 
-/// The crate refuses every request until `initialize` is answered, so the frames that a client
-/// sends right behind it wait here for that answer.
+/// Returns the transport. The ACP crate rejects every request until `initialize` is answered, so frames that
+/// follow `initialize` are held back until its response is sent.
 pub fn stdio() -> io::Result<
     Lines<impl Sink<String, Error = io::Error> + Send, impl Stream<Item = io::Result<String>> + Send>,
 > {

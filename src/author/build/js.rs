@@ -1,4 +1,5 @@
-//! JavaScript: QuickJS with the hook's modules loaded, by `jco`. The bytes do not repeat.
+//! Builds a JavaScript hook with `jco`, which snapshots QuickJS with the hook's modules loaded. The build is
+//! not reproducible.
 
 use std::path::Path;
 
@@ -10,14 +11,14 @@ const ENTRY: &str = "hookcage/exports.js";
 pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
     require_sdk(dir, ENTRY, "js")?;
     let mut jco = local_tool(&dir.join("node_modules/.bin"), "jco");
-    // Imports reach only what lies below `--cwd`, which is otherwise the entry's own folder.
+    // jco resolves imports only below `--cwd`, which defaults to the entry file's folder.
     jco.current_dir(dir).args(["componentize", ENTRY, "--cwd", "."]);
     jco.args(["--wit", "hookcage/wit", "--world-name", "guest"]);
     jco.args(["--backend", "qjs", "--backend-qjs-disable-async"]);
     snapshot(&mut jco, INSTALL, explain)
 }
 
-/// The engine's error without jco's wrapping, and with paths relative to the hook's folder.
+/// Extracts the engine's error from jco's output, and makes its paths relative to the hook's folder.
 fn explain(messages: &str) -> String {
     let Some((_, error)) = messages.rsplit_once("JavaScript module: ") else { return messages.to_owned() };
     let error = error.rsplit_once("] {").map_or(error, |(error, _)| error);

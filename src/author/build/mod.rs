@@ -1,4 +1,4 @@
-//! From a hook's folder to one file: the language's toolchain, and then the manifest.
+//! Builds a hook's folder into one component: runs the language's toolchain, then embeds the manifest.
 
 mod js;
 mod python;
@@ -25,26 +25,27 @@ pub const MANIFEST_NAME: &str = "hook.toml";
 
 pub fn read_manifest(dir: &Path) -> anyhow::Result<Manifest> {
     let path = dir.join(MANIFEST_NAME);
-    let text = file::read_typed(&path)?
+    let text = file::read_text(&path)?
         .with_context(|| format!("{}: no such file; `hookcage new DIR` starts a hook", path.display()))?;
     TomlSource { path: &path, text: &text }.parse()
 }
 
-/// Where a folder's hook is written, unless `-o` says otherwise.
+/// Returns the path that the built hook is written to when `-o` is not given.
 pub fn default_output(dir: &Path, manifest: &Manifest) -> PathBuf {
     dir.join(format!("{}.wasm", manifest.name))
 }
 
-/// Builds the hook in `dir`. `output` is only what messages call the result.
+/// Builds the hook in `dir`. `output` only names the result in messages, and is not written.
 pub fn build(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result<HookFile> {
     let dir = dir.canonicalize().with_context(|| dir.display().to_string())?;
-    let mut component = match () {
-        () if dir.join("Cargo.toml").exists() => rust::build(&dir)?,
-        () if dir.join("hook.py").exists() => python::build(&dir)?,
-        () if dir.join("hook.js").exists() => js::build(&dir)?,
-        () => {
-            bail!("{} has no Cargo.toml, hook.py or hook.js; `hookcage new DIR` starts a hook", dir.display())
-        }
+    let mut component = if dir.join("Cargo.toml").exists() {
+        rust::build(&dir)?
+    } else if dir.join("hook.py").exists() {
+        python::build(&dir)?
+    } else if dir.join("hook.js").exists() {
+        js::build(&dir)?
+    } else {
+        bail!("{} has no Cargo.toml, hook.py or hook.js; `hookcage new DIR` starts a hook", dir.display())
     };
     let data = serde_json::to_vec(manifest)?;
     CustomSection { name: manifest::SECTION.into(), data: data.into() }.append_to_component(&mut component);

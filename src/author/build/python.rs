@@ -1,4 +1,5 @@
-//! Python: CPython with the hook's modules imported, by `componentize-py`. The bytes do not repeat.
+//! Builds a Python hook with `componentize-py`, which snapshots CPython with the hook's modules imported. The
+//! build is not reproducible.
 
 use std::{fs, path::Path};
 
@@ -8,7 +9,7 @@ use super::tool::{local_tool, require_sdk, snapshot};
 
 const INSTALL: &str = "pip install componentize-py==0.25.1";
 
-/// Where the interpreter sees the hook's folder.
+/// The start of a traceback line for one of the hook's files. The interpreter sees the hook's folder as `/0`.
 const MOUNT: &str = "File \"/0/";
 
 pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
@@ -22,7 +23,7 @@ pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
     snapshot(&mut tool, INSTALL, explain)
 }
 
-/// Takes data files too, since a module may read them while it is imported.
+/// Copies the hook's folder. Data files are included, since a module may read them at import time.
 fn copy_source(dir: &Path, copy: &Path) -> anyhow::Result<()> {
     let is_source = |entry: &ignore::DirEntry| {
         let (name, path) = (entry.file_name(), entry.path());
@@ -32,7 +33,7 @@ fn copy_source(dir: &Path, copy: &Path) -> anyhow::Result<()> {
     };
     let mut walk = ignore::WalkBuilder::new(dir);
     walk.standard_filters(false).hidden(true).follow_links(true).filter_entry(is_source);
-    // A broken link is an error only if it is imported, and Python says so then.
+    // Broken symlinks are skipped. If the hook imports one, Python reports the error.
     for entry in walk.build().flatten() {
         let (from, to) = (entry.path(), copy.join(entry.path().strip_prefix(dir)?));
         if from.is_dir() {
@@ -44,7 +45,7 @@ fn copy_source(dir: &Path, copy: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The traceback from the hook's first frame on, with paths relative to the hook's folder.
+/// Extracts the traceback, starting at the hook's first frame, with paths relative to the hook's folder.
 fn explain(messages: &str) -> String {
     let Some((_, traceback)) = messages.split_once("AssertionError: ") else { return messages.to_owned() };
     let traceback = traceback.split_once("\nCaused by:").map_or(traceback, |(traceback, _)| traceback);

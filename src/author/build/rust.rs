@@ -1,4 +1,5 @@
-//! Rust: a `cdylib` for `wasm32-unknown-unknown`, wrapped as a component. The bytes repeat.
+//! Builds a Rust hook as a `cdylib` for `wasm32-unknown-unknown` and wraps it as a component. The build is
+//! reproducible.
 
 use std::{
     env, fs,
@@ -29,7 +30,7 @@ pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
     );
     let root =
         run(&mut tool("cargo", &["locate-project", "--workspace", "--message-format=plain"]), INSTALL)?;
-    // The registry's folders must exist before they can be renamed.
+    // Fetch first, because `flags` can only remap the registry folders that already exist.
     run(&mut tool("cargo", &["fetch", "--target", TARGET]), INSTALL)?;
     let version = run(&mut tool("rustc", &["-vV"]), INSTALL)?;
     let mut cargo = tool("cargo", &["build", "--release", "--lib", "--target", TARGET]);
@@ -48,7 +49,8 @@ pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
         .context("the module is no hook; does it call `hookcage_sdk::export!`?")
 }
 
-/// Takes this machine's paths out of panic messages. Flags from the environment are left out too.
+/// Returns the rustc flags that remove this machine's paths from panic messages. They replace any flags set
+/// in the environment.
 fn flags(root_manifest: &Path, sysroot: &Path, version: &str) -> String {
     let cargo_home = env::var_os("CARGO_HOME").map_or_else(|| home::user_dir().join(".cargo"), PathBuf::from);
     let commit = version.lines().find_map(|line| line.strip_prefix("commit-hash: ")).unwrap_or("unknown");

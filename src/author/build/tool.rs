@@ -10,28 +10,29 @@ use anyhow::{Context, ensure};
 
 use crate::store::file;
 
-/// Runs a tool, whose own messages go to the person, and gives back its standard output.
-/// `install` is the command that installs it.
+/// Runs a tool and returns its standard output. Its standard error is passed through to the user. `install`
+/// is the command to suggest if the tool is missing.
 pub fn run(command: &mut Command, install: &str) -> anyhow::Result<String> {
-    let output = finish(command.stderr(Stdio::inherit()), install)?;
+    let output = output_of(command.stderr(Stdio::inherit()), install)?;
     ensure!(output.status.success(), "{} failed; its messages are above", command.get_program().display());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-fn finish(command: &mut Command, install: &str) -> anyhow::Result<Output> {
+fn output_of(command: &mut Command, install: &str) -> anyhow::Result<Output> {
     let program = command.get_program().to_string_lossy().into_owned();
     file::optional(command.stdin(Stdio::null()).output())
         .with_context(|| format!("cannot run {program}"))?
         .with_context(|| format!("{program} is not installed. Install it with:\n    {install}"))
 }
 
-/// A tool from the hook's own folder of programs if it is there, and else from `PATH`.
+/// Returns a command for the tool in the hook's `programs` folder if it is there, or else for the one on
+/// `PATH`.
 pub fn local_tool(programs: &Path, name: &str) -> Command {
     let local = programs.join(name);
     Command::new(if local.exists() { local } else { name.into() })
 }
 
-/// Fails unless the folder still has a file of the SDK that `new` put there.
+/// Checks that the folder still has an SDK file that `hookcage new` created.
 pub fn require_sdk(dir: &Path, file: &str, language: &str) -> anyhow::Result<()> {
     ensure!(
         dir.join(file).exists(),
@@ -41,8 +42,8 @@ pub fn require_sdk(dir: &Path, file: &str, language: &str) -> anyhow::Result<()>
     Ok(())
 }
 
-/// Runs a tool that snapshots an interpreter with the hook loaded, and writes the component to `-o`.
-/// `explain` takes what concerns the author out of its messages.
+/// Runs a tool that snapshots an interpreter with the hook loaded, and returns the component that it writes
+/// to `-o`. On failure, `explain` extracts the part of the tool's output that concerns the author.
 pub fn snapshot(
     command: &mut Command,
     install: &str,
@@ -52,7 +53,7 @@ pub fn snapshot(
     let component = scratch.path().join("hook.wasm");
     // Both tools are written in Rust, and their own backtraces would bury the hook's.
     command.arg("-o").arg(&component).env_remove("RUST_BACKTRACE").env_remove("RUST_LIB_BACKTRACE");
-    let output = finish(command, install)?;
+    let output = output_of(command, install)?;
     let program = command.get_program().display();
     let messages = String::from_utf8_lossy(&output.stderr);
     ensure!(

@@ -1,4 +1,5 @@
-//! The case format: an event or a sequence of them, stand-ins for grants, and the expected answer.
+//! Parses, validates and writes case files. A case has one or more events, fixtures that stand in for grants,
+//! and the expected answers.
 
 use std::{fmt, path::Path, str::FromStr};
 
@@ -31,7 +32,7 @@ pub struct Case {
     pub hook: Option<Name>,
     pub timeout: Option<Period>,
     pub after: Option<Period>,
-    /// Where the clock starts, in milliseconds since 1970.
+    /// The clock's start time, in milliseconds since the Unix epoch.
     pub clock: Option<u64>,
     pub event: Option<EventKind>,
     pub shell: Option<String>,
@@ -55,6 +56,7 @@ pub struct Case {
     pub steps: Vec<Case>,
 }
 
+/// Deserializes either one string or a list of strings.
 fn texts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     UntaggedEnumVisitor::new()
         .expecting("a string, or a list of them")
@@ -65,14 +67,14 @@ fn texts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::E
 
 impl Case {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        // A saved finding may hold a whole event.
+        // The limit is high because a case that the fuzzer saved may contain an event of the maximum size.
         let bytes = file::read(path, 4 * json::SIZE_LIMIT).with_context(|| path.display().to_string())?;
         let text =
             crate::types::text::decode(&bytes).map_err(|why| anyhow::anyhow!("{}: {why}", path.display()))?;
         Self::parse(path, &text)
     }
 
-    /// The case, with each step's `shell`, `json` and repeats worked into its `with`.
+    /// Parses a case, and expands each step's `shell`, `json` and repeats into its `with`.
     pub fn parse(path: &Path, text: &str) -> anyhow::Result<Self> {
         let source = TomlSource { path, text };
         let mut case: Self = source.parse()?;
@@ -93,40 +95,42 @@ impl Case {
                 }
             }
         }
-        let mut room = 2 * json::SIZE_LIMIT;
-        self.with
-            .values_mut()
-            .try_for_each(|value| repeat::unfold(value, &mut room))
-            .map_err(|why| ValidationError::at("with", why))?;
+        let mut budget = 2 * json::SIZE_LIMIT;
+        for value in self.with.values_mut() {
+            repeat::unfold(value, &mut budget).map_err(|why| ValidationError::at("with", why))?;
+        }
         if let Some(command) = self.shell.take() {
             self.with.entry("tool").or_insert("test.shell".into());
             self.with.entry("arguments").or_insert(json!({ "command": command }));
             self.with.entry("actions").or_insert(json!([{ "kind": "shell", "command": command }]));
         }
-        let mut steps = self.steps.iter_mut().enumerate();
-        steps.try_for_each(|(index, step)| {
-            step.unfold().map_err(|error| error.under(&index.to_string()).under("step"))
-        })
+        for (index, step) in self.steps.iter_mut().enumerate() {
+            step.unfold().map_err(|error| error.under(&index.to_string()).under("step"))?;
+        }
+        Ok(())
     }
 
-    /// The text of a case file.
+    /// Serializes the case as the text of a case file.
     pub fn to_toml(&self) -> anyhow::Result<String> {
         Ok(toml::to_string(&Self { version: Some(Version), ..self.folded() })?)
     }
 
     fn folded(&self) -> Self {
-        /// TOML has no null, no integer past 2^63, and a low limit on nesting.
-        fn fits(value: &Value, depth: usize) -> bool {
+        /// Checks whether TOML can represent the value. TOML has no null and no integers from 2^63 up, and
+        /// its nesting limit is low.
+        fn fits_toml(value: &Value, depth: usize) -> bool {
             match value {
                 Value::Null => false,
                 Value::Number(number) => number.is_i64() || number.is_f64(),
-                Value::Array(items) => depth < 6 && items.iter().all(|item| fits(item, depth + 1)),
-                Value::Object(fields) => depth < 6 && fields.values().all(|field| fits(field, depth + 1)),
+                Value::Array(items) => depth < 6 && items.iter().all(|item| fits_toml(item, depth + 1)),
+                Value::Object(fields) => {
+                    depth < 6 && fields.values().all(|field| fits_toml(field, depth + 1))
+                }
                 _ => true,
             }
         }
         let fields = self.with.iter().map(|(key, value)| (key.clone(), repeat::folded(value)));
-        let (with, rest): (Map<_, _>, Map<_, _>) = fields.partition(|(_, value)| fits(value, 0));
+        let (with, rest): (Map<_, _>, Map<_, _>) = fields.partition(|(_, value)| fits_toml(value, 0));
         let json = (!rest.is_empty()).then(|| Value::Object(rest).to_string());
         Self { with, json, steps: self.steps.iter().map(Self::folded).collect(), ..self.clone() }
     }
@@ -176,11 +180,10 @@ impl Check for Case {
         }
         self.given.check().map_err(|error| error.under("given"))?;
         for (index, step) in self.steps.iter().enumerate() {
-            let checked = match step.steps.is_empty() && step.source.is_none() && step.hook.is_none() {
-                true => step.check_step(),
-                false => {
-                    Err(ValidationError::at("", "`use`, `hook` and [[step]] belong at the top of the case"))
-                }
+            let checked = if step.steps.is_empty() && step.source.is_none() && step.hook.is_none() {
+                step.check_step()
+            } else {
+                Err(ValidationError::at("", "`use`, `hook` and [[step]] belong at the top of the case"))
             };
             checked.map_err(|error| error.under(&index.to_string()).under("step"))?;
         }

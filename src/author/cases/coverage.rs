@@ -1,11 +1,11 @@
-//! Which branches of a hook's decision points the cases reached.
+//! Records which outcomes of each hook's decision points the test cases reached.
 
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::runner::Played;
+use super::runner::StepResult;
 use crate::{
     hooks::hook::Hook,
     pipeline::dispatch::enforce::after_failure,
@@ -23,12 +23,12 @@ keywords! {
 
 #[derive(Serialize)]
 pub struct Point {
-    /// The branches that count.
+    /// The two branches that count toward the coverage score.
     pub counted: [Branch; 2],
     pub reached: BTreeSet<Branch>,
 }
 
-/// By `<event>:<hook>`.
+/// The decision points, keyed by `<event>:<hook>`.
 #[derive(Default, Serialize)]
 pub struct Coverage(pub IndexMap<String, Point>);
 
@@ -37,14 +37,14 @@ impl Coverage {
         let decides =
             |kind: &&EventKind| (kind.is_enforced() || **kind == EventKind::Stop) && hook.takes(**kind);
         for kind in EventKind::ALL.iter().filter(decides) {
-            let holding =
+            let blocking =
                 if hook.escalate_only && kind.is_enforced() { Branch::Escalated } else { Branch::Refused };
-            let point = Point { counted: [Branch::Allowed, holding], reached: BTreeSet::new() };
+            let point = Point { counted: [Branch::Allowed, blocking], reached: BTreeSet::new() };
             self.0.entry(format!("{kind}:{}", hook.name)).or_insert(point);
         }
     }
 
-    pub fn reach(&mut self, hook: &Hook, played: &Played) {
+    pub fn reach(&mut self, hook: &Hook, played: &StepResult) {
         let (Some(result), Some(point)) =
             (&played.result, self.0.get_mut(&format!("{}:{}", played.kind, hook.name)))
         else {
@@ -63,7 +63,7 @@ impl Coverage {
         });
     }
 
-    /// How many counted branches were reached, and how many there are.
+    /// Returns the number of counted branches that were reached, and the total number.
     pub fn score(&self) -> (usize, usize) {
         let reached = self
             .0

@@ -1,18 +1,18 @@
-//! Holding what a step came to against what its case expects.
+//! Compares the result of a step with what its case expects.
 
 use serde_json::Value;
 
 use super::{
     case::{Case, Expected},
-    runner::Played,
+    runner::StepResult,
 };
 use crate::types::{
     answer::{Answer, AnswerKind, Failure},
     text::{self, grouped},
 };
 
-/// Each way in which the step differs. None means that it passes.
-pub fn differences(step: &Case, played: &Played) -> Vec<String> {
+/// Returns a message for each expectation that the step failed. An empty list means that the step passed.
+pub fn differences(step: &Case, played: &StepResult) -> Vec<String> {
     let call = played.result.as_ref().map(|result| &result.call);
     let answer = played.result.as_ref().and_then(|result| result.answer.as_ref().ok());
     let said = call.and_then(|call| call.reason.as_deref()).unwrap_or_default();
@@ -75,7 +75,7 @@ fn lines_of(value: Option<&Value>) -> String {
     }
 }
 
-/// `-` is what the case expects, and `+` what the hook gave.
+/// Returns a unified diff in which `-` marks what the case expects and `+` what the hook produced.
 fn diff(expected: &str, got: &str) -> String {
     let (expected, got) = (text::clip(expected, 64 * 1024), text::clip(got, 64 * 1024));
     let diff =

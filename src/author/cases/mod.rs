@@ -1,4 +1,4 @@
-//! Cases: the one format, and the one runner, behind `test`, `fuzz` and `replay`.
+//! Defines the test case format and the runner that `test`, `fuzz` and `replay` share.
 
 pub mod case;
 pub mod coverage;

@@ -1,4 +1,4 @@
-//! Plays a case against a hook, through the pipeline's own call.
+//! Runs a test case against a hook, with the same code that the pipeline uses to call hooks.
 
 use std::{sync::Arc, time::Duration};
 
@@ -32,26 +32,26 @@ use crate::{
 /// 2026-01-01T00:00:00Z.
 const CLOCK_START: Duration = Duration::from_secs(1_767_225_600);
 
-/// A hook, made ready for cases.
-pub struct Subject {
+/// A loaded hook under test, with the schema of its config.
+pub struct HookUnderTest {
     pub hook: Arc<Hook>,
     pub schema: Option<ConfigSchema>,
 }
 
-impl Subject {
-    /// A Wasm hook with every grant that it asks for. Where the operator is to name the hosts,
-    /// it gets those that the cases answer for. `rules` has its limits.
+impl HookUnderTest {
+    /// Loads a Wasm hook with every grant that it asks for. If the hook leaves its HTTP hosts to the
+    /// operator, it is granted the hosts that the cases have fixtures for. `rules` sets its limits.
     pub async fn wasm(
         host: &Host,
         mut file: HookFile,
         cases: &[&Case],
         rules: HookEntry,
     ) -> anyhow::Result<Self> {
-        // Each case has a config of its own, and is held to the schema by itself.
+        // Each case has its own config, so the schema is checked for each case instead of at load time.
         let schema = file.manifest.config.take();
         let asks = &file.manifest.grants;
-        let givens = cases.iter().flat_map(|case| case.steps.iter().chain([*case])).map(|step| &step.given);
-        let answered = givens.flat_map(|given| &given.http).filter_map(|exchange| host_of(&exchange.url));
+        let fixtures = cases.iter().flat_map(|case| case.steps.iter().chain([*case])).map(|step| &step.given);
+        let answered = fixtures.flat_map(|given| &given.http).filter_map(|exchange| host_of(&exchange.url));
         let hosts = asks.http.iter().flat_map(|ask| ask.hosts.clone()).chain(answered).collect();
         let commands =
             asks.commands.keys().map(|name| (name.clone(), CommandOffer::Argv(vec![name.to_string()])));
@@ -62,17 +62,19 @@ impl Subject {
         Ok(Self { hook: Arc::new(hook), schema })
     }
 
-    /// The hook's own config with the case's over it, and the schema's defaults.
+    /// Returns the hook's config, overridden by the case's and then the step's, with schema defaults applied.
     pub fn config(&self, case: &Case, step: &Case) -> Result<Value, String> {
         let mut config = self.hook.config.clone();
         for (key, value) in [&case.config, &step.config].into_iter().flatten().flatten() {
             config[key] = value.clone();
         }
-        let applied = self.schema.iter().try_for_each(|schema| schema.apply(&mut config));
-        applied.map(|()| config).map_err(|error| {
-            let place = std::iter::once("config").chain(error.keys.iter().map(String::as_str));
-            format!("`{}`: {}", place.collect::<Vec<_>>().join("."), error.message)
-        })
+        if let Some(schema) = &self.schema {
+            schema.apply(&mut config).map_err(|error| {
+                let place = std::iter::once("config").chain(error.keys.iter().map(String::as_str));
+                format!("`{}`: {}", place.collect::<Vec<_>>().join("."), error.message)
+            })?;
+        }
+        Ok(config)
     }
 }
 
@@ -80,18 +82,18 @@ fn host_of(url: &str) -> Option<HostPattern> {
     url.split_once("://")?.1.split(['/', '?']).next()?.trim_end_matches('*').parse().ok()
 }
 
-/// What one step came to.
-pub struct Played {
+/// The result of running one step of a case.
+pub struct StepResult {
     pub kind: EventKind,
-    /// `None` if the hook does not take the event, or its `match` leaves it out.
+    /// `None` if the hook was not called, because its `events` or `match` exclude the event.
     pub result: Option<CallResult>,
     pub effects: Vec<String>,
-    /// What it asked for that the case does not give.
+    /// What the hook requested that the case has no fixture for.
     pub missed: Vec<String>,
     pub edges: Vec<u8>,
 }
 
-impl Played {
+impl StepResult {
     pub fn fault(&self) -> Option<&Fault> {
         self.result.as_ref()?.answer.as_ref().err()
     }
@@ -101,12 +103,12 @@ impl Played {
     }
 }
 
-/// Blocks as it plays, so it belongs on a thread outside the async runtime.
+/// Runs cases. Its methods block, so use it on a thread outside the async runtime.
 pub struct Runner {
     job: TestJob,
-    /// For MCP hooks, which are real processes in real time.
+    /// The runtime for MCP hooks, which are real processes and need real time.
     real: Handle,
-    /// For Wasm hooks. Its clock moves only while a guest waits, and then at once.
+    /// The runtime for Wasm hooks. Its clock is paused, and jumps forward whenever a guest waits.
     paused: Option<Runtime>,
 }
 
@@ -121,8 +123,8 @@ impl Runner {
         self.real.block_on(work)
     }
 
-    /// The error says how the case's config breaks the hook's schema.
-    pub fn play(&self, subject: &Subject, case: &Case) -> Result<Vec<Played>, String> {
+    /// Runs each step of the case. Fails if the case's config does not match the hook's schema.
+    pub fn play(&self, subject: &HookUnderTest, case: &Case) -> Result<Vec<StepResult>, String> {
         let steps = self.steps(subject, case);
         match &self.paused {
             Some(paused) if subject.hook.backend.has_virtual_clock() => paused.block_on(steps),
@@ -130,22 +132,22 @@ impl Runner {
         }
     }
 
-    async fn steps(&self, subject: &Subject, case: &Case) -> Result<Vec<Played>, String> {
+    async fn steps(&self, subject: &HookUnderTest, case: &Case) -> Result<Vec<StepResult>, String> {
         let hook = &subject.hook;
         let (world, began) = (Arc::new(StandIns::default()), Instant::now());
         if !case.steps.is_empty() {
-            world.scene().enter(&case.given);
+            world.state().add_fixtures(&case.given);
         }
         let mut played = Vec::new();
         for step in case.steps() {
             let kind = step.event.unwrap_or(EventKind::Stop);
-            world.scene().enter(&step.given);
+            world.state().add_fixtures(&step.given);
             if let Some(after) = step.after {
                 tokio::time::sleep(after.0).await;
             }
             let mut event = self.event(kind, step, subject.config(case, step)?);
             if !hook.may_take(&event) || !hook.takes(kind) {
-                played.push(Played {
+                played.push(StepResult {
                     kind,
                     result: None,
                     effects: Vec::new(),
@@ -154,9 +156,10 @@ impl Runner {
                 });
                 continue;
             }
-            // A guest may count on `event` alone.
+            // `without` cannot remove `event`, the one field that a guest may rely on.
             event.fields.retain(|key, _| key == "event" || !step.without.contains(key));
-            let scanned = if hook.scans && kind.is_scanned() { scan(&mut event, &world) } else { Ok(()) };
+            let scanned =
+                if hook.sees_secrets && kind.is_scanned() { scan(&mut event, &world) } else { Ok(()) };
             let time = match step.timeout.or(case.timeout) {
                 Some(time) if kind.is_lifecycle() => time.0,
                 Some(time) => time.0.min(DECISION_TIMEOUT_LIMIT),
@@ -176,9 +179,9 @@ impl Runner {
                 Err(why) => self.job.fail(hook, event, Fault::new(Failure::Error, why)),
             };
             let edges = std::mem::take(&mut result.edges);
-            let scene = &mut *world.scene();
-            let [effects, missed] = [&mut scene.effects, &mut scene.missed].map(std::mem::take);
-            played.push(Played { kind, result: Some(result), edges, effects, missed });
+            let state = &mut *world.state();
+            let [effects, missed] = [&mut state.effects, &mut state.missed].map(std::mem::take);
+            played.push(StepResult { kind, result: Some(result), edges, effects, missed });
         }
         Ok(played)
     }
@@ -197,15 +200,17 @@ impl Runner {
 
 impl Drop for Runner {
     fn drop(&mut self) {
-        // A plain drop would panic if it came on an async thread.
-        self.paused.take().into_iter().for_each(Runtime::shutdown_background);
+        // Dropping a runtime normally would panic in an async context.
+        if let Some(paused) = self.paused.take() {
+            paused.shutdown_background();
+        }
     }
 }
 
-/// Tells the hook where the case's secrets stand, unless the case says so itself.
+/// Adds the locations of the case's secrets to the event, unless the case sets `secrets` itself.
 fn scan(event: &mut Event, world: &StandIns) -> Result<(), String> {
     if !event.given.contains_key("secrets") {
-        let known = KnownSecrets::of(world.scene().given.secrets.clone().into_iter().collect());
+        let known = KnownSecrets::of(world.state().given.secrets.clone().into_iter().collect());
         let finds = known.scan(event.value())?;
         event.given.insert("secrets".to_owned(), json!(finds));
     }

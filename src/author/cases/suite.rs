@@ -1,4 +1,4 @@
-//! The cases of a folder, and the hook that each one is for.
+//! Loads the test cases in a folder, and finds the hook that each case tests.
 
 use std::{
     collections::HashMap,
@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::{case::Case, runner::Subject};
+use super::{case::Case, runner::HookUnderTest};
 use crate::{
     author::build::{self, stale::CASES_FOLDER},
     config::source::Source,
@@ -18,11 +18,12 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// TOML files that may lie beside cases.
+/// TOML files that can share a folder with cases but are not cases.
 const NOT_CASES: [&str; 6] =
     ["hook.toml", "hookcage.toml", "cargo.toml", "pyproject.toml", "ruff.toml", "rustfmt.toml"];
 
-/// The cases of `DIR/cases`, of `DIR` itself, or the one that `path` is, in order of their names.
+/// Loads the cases under `path/cases` if that folder exists, or else those directly in `path`, sorted by
+/// name. `path` may also be a single case file.
 pub fn load(path: &Path) -> anyhow::Result<Vec<(PathBuf, Case)>> {
     let (folder, depth) = if path.join(CASES_FOLDER).is_dir() {
         (path.join(CASES_FOLDER), None)
@@ -49,7 +50,8 @@ pub fn load(path: &Path) -> anyhow::Result<Vec<(PathBuf, Case)>> {
     Ok(cases)
 }
 
-/// The folder with `hook.toml` that a path to test is, or lies in the cases of.
+/// Returns the folder with `hook.toml` that `path` belongs to: either `path` itself, or the parent of a
+/// `cases` folder that contains it.
 pub fn hook_folder(path: &Path) -> Option<PathBuf> {
     let path = path.canonicalize().ok()?;
     let above = path.ancestors().filter(|folder| folder.ends_with(CASES_FOLDER)).filter_map(Path::parent);
@@ -63,16 +65,16 @@ pub fn hook_folder(path: &Path) -> Option<PathBuf> {
 pub struct SubjectLoader<'a> {
     pub host: &'a Host,
     pub cases: Vec<&'a Case>,
-    /// The hook of every case, if there is such a one.
+    /// A hook to use for every case, whatever the case itself names.
     pub fixed: Option<Source>,
-    /// Whose configs give the hooks otherwise.
+    /// The folder whose configs supply the hooks when neither `fixed` nor the case names a hook file.
     pub dir: &'a Path,
-    pub files: HashMap<Source, Arc<Subject>>,
-    pub configured: Option<Vec<Arc<Subject>>>,
+    pub files: HashMap<Source, Arc<HookUnderTest>>,
+    pub configured: Option<Vec<Arc<HookUnderTest>>>,
 }
 
 impl SubjectLoader<'_> {
-    pub async fn subject(&mut self, path: &Path, case: &Case) -> anyhow::Result<Arc<Subject>> {
+    pub async fn subject(&mut self, path: &Path, case: &Case) -> anyhow::Result<Arc<HookUnderTest>> {
         let beside = std::path::absolute(path.parent().unwrap_or(path).join("."))?;
         let named = case
             .source
@@ -85,17 +87,17 @@ impl SubjectLoader<'_> {
         }
     }
 
-    async fn file(&mut self, source: Source) -> anyhow::Result<Arc<Subject>> {
+    async fn file(&mut self, source: Source) -> anyhow::Result<Arc<HookUnderTest>> {
         if let Some(subject) = self.files.get(&source) {
             return Ok(subject.clone());
         }
         let file = HookFile::open(&self.host.context().home, &source)?;
-        let subject = Arc::new(Subject::wasm(self.host, file, &self.cases, Default::default()).await?);
+        let subject = Arc::new(HookUnderTest::wasm(self.host, file, &self.cases, Default::default()).await?);
         self.files.insert(source, subject.clone());
         Ok(subject)
     }
 
-    async fn configured(&mut self) -> anyhow::Result<&[Arc<Subject>]> {
+    async fn configured(&mut self) -> anyhow::Result<&[Arc<HookUnderTest>]> {
         if self.configured.is_none() {
             let context = self.host.context();
             let hook_set = HookSet::in_folder(context, self.dir);
@@ -112,24 +114,24 @@ impl SubjectLoader<'_> {
             }
             let subjects = hook_set.hooks.into_iter().map(|hook| {
                 let schema = hook.backend.file().and_then(|file| file.manifest.config.clone());
-                Arc::new(Subject { hook, schema })
+                Arc::new(HookUnderTest { hook, schema })
             });
             self.configured = Some(subjects.collect());
         }
         Ok(self.configured.as_deref().unwrap_or_default())
     }
 
-    /// Every hook that a case could have been for.
-    pub fn subjects(&self) -> impl Iterator<Item = &Arc<Subject>> {
+    /// Returns all hooks loaded so far, including configured hooks that no case has used.
+    pub fn subjects(&self) -> impl Iterator<Item = &Arc<HookUnderTest>> {
         let mut files: Vec<_> = self.files.values().collect();
         files.sort_by_key(|subject| &subject.hook.name);
         files.into_iter().chain(self.configured.iter().flatten())
     }
 }
 
-fn pick(subjects: &[Arc<Subject>], case: &Case) -> anyhow::Result<Arc<Subject>> {
+fn pick(subjects: &[Arc<HookUnderTest>], case: &Case) -> anyhow::Result<Arc<HookUnderTest>> {
     let names: Vec<&str> = subjects.iter().map(|subject| &*subject.hook.name).collect();
-    let fits = |subject: &&Arc<Subject>| match &case.hook {
+    let fits = |subject: &&Arc<HookUnderTest>| match &case.hook {
         Some(name) => subject.hook.name == *name,
         None => {
             subjects.len() == 1

@@ -1,7 +1,7 @@
-//! The fuzzing loop.
+//! Runs the fuzzing loop.
 //!
-//! Runs go in batches. Within a batch every thread sees the same corpus, and the results are taken
-//! in the order of the runs' numbers, so the outcome does not depend on the threads.
+//! Runs are done in batches. Within a batch every thread sees the same corpus, and results are processed in
+//! order of run number, so the outcome does not depend on the number or timing of threads.
 
 use std::{
     collections::HashSet,
@@ -12,8 +12,8 @@ use std::{
 use super::{
     feedback::{Novelty, Seen},
     finding::{Finding, Signature, first_fault},
-    growth::{self, Family},
-    mutation::Parent,
+    growth::{self, InputFamily},
+    mutation::CorpusEntry,
     plan::{Plan, Task},
     shrink::shrink,
     slots,
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     author::cases::{
         case::Case,
-        runner::{Played, Runner, Subject},
+        runner::{HookUnderTest, Runner, StepResult},
     },
     types::{answer::Failure, text::grouped},
 };
@@ -29,39 +29,42 @@ use crate::{
 const CORPUS_LIMIT: usize = 4096;
 const FINDINGS_LIMIT: usize = 20;
 
-/// A case with more text than this is slow: it goes straight to the real hook, and is no parent.
-const LARGE: usize = 4 * 1024;
+/// A case with more bytes of text than this is slow. It normally runs directly on the unmodified hook, and is
+/// never added to the corpus.
+const LARGE_CASE_BYTES: usize = 4 * 1024;
 
 pub struct Campaign<'a> {
     pub plan: Plan<'a>,
-    /// The hook as it is, which has the last word on every finding.
-    pub real: &'a Subject,
-    /// The hook with counters and less fuel, so that an endless loop costs little.
-    pub scout: &'a Subject,
+    /// The unmodified hook, on which every finding is confirmed.
+    pub unmodified: &'a HookUnderTest,
+    /// The hook with branch counters and less fuel, so that an infinite loop is cheap to detect.
+    pub instrumented: &'a HookUnderTest,
     pub runs: u64,
-    pub corpus: Vec<Parent>,
+    pub corpus: Vec<CorpusEntry>,
     pub seen: Seen,
     pub findings: Vec<Finding>,
-    /// Each with whether its input was large, which tells a slow hook from one that never ends.
+    /// The signatures seen so far, each with whether its input was large. That flag distinguishes a slow hook
+    /// from one that never finishes.
     pub known: HashSet<(Signature, bool)>,
 }
 
-/// A run that needs a second look.
-enum Lead {
-    /// With the case and the keyword that made it new, if a keyword did.
-    New(Parent, Novelty, Option<Box<(Case, String)>>),
+/// A result of a run that must be processed once the batch has ended.
+enum RunResult {
+    /// The run reached new coverage. If a keyword caused that, the last field has the base case and the
+    /// keyword.
+    New(CorpusEntry, Novelty, Option<Box<(Case, String)>>),
     Failed(Case, Signature),
-    Grows(Family),
+    Grows(InputFamily),
 }
 
 fn is_large(case: &mut Case) -> bool {
     let lists = case.steps().iter().flat_map(|step| step.with.values()).filter_map(|value| value.as_array());
     lists.map(Vec::len).sum::<usize>() > 64
-        || slots::texts(case).iter().map(|text| text.len()).sum::<usize>() > LARGE
+        || slots::texts(case).iter().map(|text| text.len()).sum::<usize>() > LARGE_CASE_BYTES
 }
 
-fn fuel(played: &[Played]) -> u64 {
-    played.iter().map(Played::fuel).sum()
+fn fuel(played: &[StepResult]) -> u64 {
+    played.iter().map(StepResult::fuel).sum()
 }
 
 impl Campaign<'_> {
@@ -69,9 +72,9 @@ impl Campaign<'_> {
         self.findings.len() >= FINDINGS_LIMIT
     }
 
-    /// Plays one batch, ending no later than run `last` or the time `until`.
+    /// Runs one batch, stopping early at run number `last` or at the time `until`.
     pub fn batch(&mut self, runners: &[Runner], last: u64, until: Option<Instant>) {
-        // Small at first, while nearly every run finds something new.
+        // Batches start small, because at first nearly every run adds to the corpus.
         let end = last.min(self.runs + (16 + self.runs / 8).min(1024));
         let next = AtomicU64::new(self.runs);
         let in_time = || until.is_none_or(|until| Instant::now() < until);
@@ -81,57 +84,62 @@ impl Campaign<'_> {
             });
             runs.filter_map(|run| Some((run, self.explore(runner, run)?))).collect::<Vec<_>>()
         };
-        let mut leads =
+        let mut results =
             std::thread::scope(|scope| {
                 let others: Vec<_> = runners[1..].iter().map(|runner| scope.spawn(|| work(runner))).collect();
-                let mut leads = work(&runners[0]);
-                leads.extend(others.into_iter().flat_map(|thread| {
+                let mut results = work(&runners[0]);
+                results.extend(others.into_iter().flat_map(|thread| {
                     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
                 }));
-                leads
+                results
             });
-        leads.sort_by_key(|(run, _)| *run);
+        results.sort_by_key(|(run, _)| *run);
         self.runs = next.into_inner().min(end);
-        for (_, lead) in leads {
-            match lead {
+        for (_, result) in results {
+            match result {
                 _ if self.is_full() => {}
-                Lead::New(parent, novelty, keyword) => {
-                    keyword.into_iter().for_each(|keyword| self.plan.follow(keyword.0, keyword.1, self.runs));
+                RunResult::New(parent, novelty, keyword) => {
+                    if let Some(keyword) = keyword {
+                        let (base, word) = *keyword;
+                        self.plan.schedule_sweep(base, word, self.runs);
+                    }
                     self.keep(parent, novelty);
                 }
-                Lead::Failed(case, signature) => self.pursue(&runners[0], case, signature),
-                Lead::Grows(family) => self.measure(&runners[0], &family),
+                RunResult::Failed(case, signature) => self.confirm_failure(&runners[0], case, signature),
+                RunResult::Grows(family) => self.measure(&runners[0], &family),
             }
         }
     }
 
-    fn explore(&self, runner: &Runner, run: u64) -> Option<Lead> {
+    fn explore(&self, runner: &Runner, run: u64) -> Option<RunResult> {
         let (mut case, word) = match self.plan.task(run, &self.corpus) {
             Task::Play(case) => (case, None),
             Task::Word(base, word) => (slots::filled(&base, &word), Some((base, word))),
             Task::Grow(family) => return self.probe(runner, family),
         };
         let large = is_large(&mut case);
-        // The real hook would burn all of its fuel again on each.
-        let subject = if large && !self.has_found(Failure::OutOfFuel) { self.real } else { self.scout };
+        // After an out-of-fuel finding, large cases use the instrumented hook too. The unmodified one would
+        // burn its full fuel on each of them.
+        let subject =
+            if large && !self.has_found(Failure::OutOfFuel) { self.unmodified } else { self.instrumented };
         let played = runner.play(subject, &case).ok()?;
         if let Some((_, fault)) = first_fault(&played) {
             let signature = Signature::of(fault);
-            return (!self.is_known(&signature, large)).then_some(Lead::Failed(case, signature));
+            return (!self.is_known(&signature, large)).then_some(RunResult::Failed(case, signature));
         }
         let novelty = self.seen.novelty(&played);
         if large || novelty.is_empty() {
             return None;
         }
-        // A word is a keyword if other letters in its place do not get as far.
+        // A word is a keyword if the same case with other letters in its place misses a new branch.
         let is_keyword = |(base, word): &(Case, String)| {
             let other = word.replace(|c: char| c.is_ascii_alphanumeric(), "q");
             runner
-                .play(self.scout, &slots::filled(base, &other))
+                .play(self.instrumented, &slots::filled(base, &other))
                 .is_ok_and(|other| novelty.has_edge_beyond(&self.seen, &other))
         };
         let keyword = word.filter(is_keyword).map(Box::new);
-        Some(Lead::New(Parent { case, fuel: fuel(&played) }, novelty, keyword))
+        Some(RunResult::New(CorpusEntry { case, fuel: fuel(&played) }, novelty, keyword))
     }
 
     fn has_found(&self, failure: Failure) -> bool {
@@ -143,41 +151,41 @@ impl Campaign<'_> {
         with(false) || with(true) && (large || signature.0 != Failure::OutOfFuel)
     }
 
-    fn probe(&self, runner: &Runner, family: Family) -> Option<Lead> {
+    fn probe(&self, runner: &Runner, family: InputFamily) -> Option<RunResult> {
         if self.has_found(Failure::OutOfFuel) {
             return None;
         }
         let mut fuels = Vec::new();
         for doublings in 0..3 {
-            let case = family.at(growth::SMALLEST << doublings);
-            let played = runner.play(self.real, &case).ok()?;
+            let case = family.at(growth::MIN_BYTES << doublings);
+            let played = runner.play(self.unmodified, &case).ok()?;
             match first_fault(&played) {
-                // The larger inputs of a family may run out of fuel by growth alone.
+                // If only a larger input runs out of fuel, the cause may be superlinear growth.
                 Some((_, fault)) if fault.kind == Failure::OutOfFuel && doublings > 0 => {
-                    return Some(Lead::Grows(family));
+                    return Some(RunResult::Grows(family));
                 }
-                Some((_, fault)) => return Some(Lead::Failed(case, Signature::of(fault))),
+                Some((_, fault)) => return Some(RunResult::Failed(case, Signature::of(fault))),
                 None => fuels.push(fuel(&played)),
             }
         }
-        (growth::ratio(&fuels) > growth::SUSPICIOUS).then_some(Lead::Grows(family))
+        (growth::ratio(&fuels) > growth::SUSPICIOUS_RATIO).then_some(RunResult::Grows(family))
     }
 
-    fn keep(&mut self, parent: Parent, novelty: Novelty) {
+    fn keep(&mut self, parent: CorpusEntry, novelty: Novelty) {
         if self.seen.add(novelty) && self.corpus.len() < CORPUS_LIMIT {
             self.corpus.push(parent);
         }
     }
 
-    /// Confirms a failure on the real hook, shrinks it, and keeps it unless it has a twin.
-    fn pursue(&mut self, runner: &Runner, mut case: Case, scouted: Signature) {
+    /// Confirms a failure on the unmodified hook, shrinks it, and records it unless it is a duplicate.
+    fn confirm_failure(&mut self, runner: &Runner, mut case: Case, first_signature: Signature) {
         let large = is_large(&mut case);
-        if self.is_known(&scouted, large) {
+        if self.is_known(&first_signature, large) {
             return;
         }
         let fault_of = |case: &Case| {
-            let played = runner.play(self.real, case).unwrap_or_default();
-            // A deadline burns no fuel, and still takes time.
+            let played = runner.play(self.unmodified, case).unwrap_or_default();
+            // Waiting for a deadline takes time but no fuel, so it is charged a fixed cost.
             let waits = played
                 .iter()
                 .filter(|step| step.fault().is_some_and(|fault| fault.kind == Failure::Deadline));
@@ -186,18 +194,19 @@ impl Campaign<'_> {
         };
         let Some((_, fault)) = fault_of(&case).0 else { return };
         let signature = Signature::of(&fault);
-        let is_twin = self.is_known(&signature, large);
-        let mut case = match is_twin {
-            true => case,
-            false => shrink(case, |case| {
+        let is_duplicate = self.is_known(&signature, large);
+        let mut case = if is_duplicate {
+            case
+        } else {
+            shrink(case, |case| {
                 let (fault, cost) = fault_of(case);
                 (fault.is_some_and(|(_, fault)| Signature::of(&fault) == signature), cost)
-            }),
+            })
         };
-        let is_twin = is_twin || self.is_known(&signature, is_large(&mut case));
-        let found = if is_twin { None } else { fault_of(&case).0 };
+        let is_duplicate = is_duplicate || self.is_known(&signature, is_large(&mut case));
+        let found = if is_duplicate { None } else { fault_of(&case).0 };
         self.known.extend([
-            (scouted, large),
+            (first_signature, large),
             (signature.clone(), large),
             (signature.clone(), is_large(&mut case)),
         ]);
@@ -212,37 +221,38 @@ impl Campaign<'_> {
         }
     }
 
-    /// Doubles an input for as long as its fuel more than doubles.
-    fn measure(&mut self, runner: &Runner, family: &Family) {
+    /// Keeps doubling an input while its fuel use grows superlinearly, and records any finding that results.
+    fn measure(&mut self, runner: &Runner, family: &InputFamily) {
         let mut fuels = Vec::new();
-        let mut bytes = growth::SMALLEST;
+        let mut bytes = growth::MIN_BYTES;
         while !self.has_found(Failure::OutOfFuel)
-            && (fuels.len() < 3 || growth::ratio(&fuels) > growth::SUSPICIOUS)
+            && (fuels.len() < 3 || growth::ratio(&fuels) > growth::SUSPICIOUS_RATIO)
         {
             let mut case = family.at(bytes);
-            let Ok(played) = runner.play(self.real, &case) else { return };
+            let Ok(played) = runner.play(self.unmodified, &case) else { return };
             let counts: Vec<String> = fuels.iter().rev().take(3).rev().map(|fuel| grouped(*fuel)).collect();
             let growth =
                 format!("its fuel grows faster than its input ({} as that doubles)", counts.join(", "));
             if let Some((_, fault)) = first_fault(&played) {
                 let (before, grew) =
                     (self.findings.len(), fault.kind == Failure::OutOfFuel && fuels.len() > 1);
-                self.pursue(runner, case, Signature::of(fault));
-                self.findings[before..]
-                    .iter_mut()
-                    .filter(|_| grew)
-                    .for_each(|new| new.detail.insert_str(0, &format!("{growth}, until ")));
+                self.confirm_failure(runner, case, Signature::of(fault));
+                if grew {
+                    for finding in &mut self.findings[before..] {
+                        finding.detail.insert_str(0, &format!("{growth}, until "));
+                    }
+                }
                 return;
             }
             fuels.push(fuel(&played));
-            if bytes >= growth::LARGEST {
-                if growth::ratio(&fuels) > growth::DAMNING
-                    && growth::ratio(&fuels[..fuels.len() - 1]) > growth::DAMNING
+            if bytes >= growth::MAX_BYTES {
+                if growth::ratio(&fuels) > growth::SUPERLINEAR_RATIO
+                    && growth::ratio(&fuels[..fuels.len() - 1]) > growth::SUPERLINEAR_RATIO
                 {
-                    // A linear hook would burn twice what it did on half of this.
-                    slots::steps(&mut case)
-                        .iter_mut()
-                        .for_each(|step| step.max_fuel = Some(fuels[fuels.len() - 2] * 2));
+                    // A linear hook would use at most twice the fuel that it used on half of this input.
+                    for step in slots::steps(&mut case) {
+                        step.max_fuel = Some(fuels[fuels.len() - 2] * 2);
+                    }
                     let (event, signature) = (played[0].kind, Finding::superlinear_signature());
                     self.findings.push(Finding {
                         failure: "superlinear",

@@ -1,20 +1,20 @@
-//! Whether a run did anything that no run before it did.
+//! Tracks coverage, to tell whether a run did anything that no earlier run did.
 
 use std::{
     collections::HashSet,
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use crate::author::cases::runner::Played;
+use crate::author::cases::runner::StepResult;
 
 #[derive(Default)]
 pub struct Seen {
-    /// For each branch, a bit for each range of counts with which it has been taken.
+    /// For each branch, one bit for each hit-count range that has been seen.
     edges: Vec<u8>,
     behaviours: HashSet<u64>,
 }
 
-/// What a run had that was new.
+/// The branch counts and behaviours that a run was the first to show.
 #[derive(Default)]
 pub struct Novelty {
     edges: Vec<(usize, u8)>,
@@ -22,8 +22,8 @@ pub struct Novelty {
 }
 
 impl Novelty {
-    /// Whether it took a branch that no run had taken, and that these steps do not take either.
-    pub fn has_edge_beyond(&self, seen: &Seen, other: &[Played]) -> bool {
+    /// Checks whether the run took a branch that neither an earlier run nor the steps in `other` took.
+    pub fn has_edge_beyond(&self, seen: &Seen, other: &[StepResult]) -> bool {
         let is_zero = |counts: &[u8], edge: usize| counts.get(edge).is_none_or(|count| *count == 0);
         self.edges.iter().any(|(edge, _)| {
             is_zero(&seen.edges, *edge) && other.iter().all(|step| is_zero(&step.edges, *edge))
@@ -35,8 +35,8 @@ impl Novelty {
     }
 }
 
-/// For each count, the bit of its range: 1, 2, 3 to 7, and more. Finer ranges would reward inputs
-/// for being long, and the plan tries long ones anyway.
+/// Maps a hit count to the bit for its range: 1, 2, 3 to 7, or more. Finer ranges would reward inputs for
+/// being long, and the plan tries long inputs anyway.
 const RANGE_BITS: [u8; 256] = {
     let mut bits = [8; 256];
     (bits[0], bits[1], bits[2]) = (0, 1, 2);
@@ -44,23 +44,25 @@ const RANGE_BITS: [u8; 256] = {
     bits
 };
 
-/// The answer, the fuel and the effects: all there is to go by in a component without counters.
-fn behaviour(step: &Played) -> u64 {
+/// Hashes a step's answer, fuel use and number of effects. This is the only feedback for a component without
+/// branch counters.
+fn behaviour(step: &StepResult) -> u64 {
     let mut hasher = DefaultHasher::new();
     let call = step.result.as_ref().map(|result| &result.call);
     let steps_in_a_doubling = if step.edges.is_empty() { 32.0 } else { 1.0 };
     let fuel = ((step.fuel() as f64).log2() * steps_in_a_doubling) as u32;
-    let opening = call.and_then(|call| call.reason.as_ref()?.get(..2)).filter(|_| step.edges.is_empty());
-    (step.kind, call.map(|call| (call.answer, call.failure)), fuel, step.effects.len().min(4), opening)
+    let reason_prefix =
+        call.and_then(|call| call.reason.as_ref()?.get(..2)).filter(|_| step.edges.is_empty());
+    (step.kind, call.map(|call| (call.answer, call.failure)), fuel, step.effects.len().min(4), reason_prefix)
         .hash(&mut hasher);
     hasher.finish()
 }
 
 impl Seen {
-    pub fn novelty(&self, played: &[Played]) -> Novelty {
+    pub fn novelty(&self, played: &[StepResult]) -> Novelty {
         let mut new = Novelty::default();
         for step in played.iter().filter(|step| step.result.is_some()) {
-            // Most counters are zero, so they are passed over eight at a time.
+            // Most counters are zero, so they are skipped eight at a time.
             let (words, rest) = step.edges.as_chunks::<8>();
             let busy = words.iter().enumerate().filter(|(_, word)| u64::from_ne_bytes(**word) != 0);
             for (number, counts) in
@@ -74,13 +76,15 @@ impl Seen {
                     }
                 }
             }
-            new.behaviours
-                .extend(Some(behaviour(step)).filter(|behaviour| !self.behaviours.contains(behaviour)));
+            let hash = behaviour(step);
+            if !self.behaviours.contains(&hash) {
+                new.behaviours.push(hash);
+            }
         }
         new
     }
 
-    /// Whether any of it is still new.
+    /// Records `novelty` as seen, and returns whether any of it was still new.
     pub fn add(&mut self, novelty: Novelty) -> bool {
         let mut is_new = false;
         for (edge, bit) in novelty.edges {
@@ -94,7 +98,7 @@ impl Seen {
         is_new
     }
 
-    /// How many branches have been taken.
+    /// Returns the number of branches that have been taken.
     pub fn edges(&self) -> usize {
         self.edges.iter().filter(|bits| **bits != 0).count()
     }

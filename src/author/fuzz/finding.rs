@@ -1,4 +1,4 @@
-//! A fault that the fuzzer found, what tells it from its twins, and the case that it is saved as.
+//! Describes the faults that the fuzzer finds, deduplicates them by signature, and saves them as case files.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use super::slots;
 use crate::{
     author::cases::{
         case::{Case, Expected},
-        runner::Played,
+        runner::StepResult,
     },
     store::file,
     types::{
@@ -17,15 +17,16 @@ use crate::{
     },
 };
 
-/// A frame that stands this often in a backtrace is a recursion.
-const RECURSION: usize = 5;
+/// A function that appears this many times in a backtrace is treated as recursive.
+const RECURSION_THRESHOLD: usize = 5;
 
-/// The same for two runs that fail by the same bug.
+/// Identifies a bug: two runs that fail because of the same bug have the same signature.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature(pub Failure, String);
 
-/// The first step that failed in a way that is the hook's fault. An error that it reports is not one.
-pub fn first_fault(played: &[Played]) -> Option<(EventKind, &Fault)> {
+/// Returns the first failure that is a bug in the hook. An error that the hook reports itself does not count,
+/// and neither does the hook being unavailable.
+pub fn first_fault(played: &[StepResult]) -> Option<(EventKind, &Fault)> {
     let mut faults = played.iter().filter_map(|step| Some((step.kind, step.fault()?)));
     faults.find(|(_, fault)| !matches!(fault.kind, Failure::Error | Failure::Unavailable))
 }
@@ -37,17 +38,17 @@ impl Signature {
         let functions: Vec<String> = frames.iter().map(function).collect();
         let recursing = functions
             .iter()
-            .filter(|one| functions.iter().filter(|other| other == one).count() >= RECURSION)
+            .filter(|one| functions.iter().filter(|other| other == one).count() >= RECURSION_THRESHOLD)
             .min();
         let panic_place =
             fault.summary().split_once("panicked at ").and_then(|(_, rest)| rest.split(' ').next());
         let place = match (fault.kind, panic_place, recursing) {
             (Failure::InvalidAnswer, ..) => fault.summary().split(':').next().unwrap_or_default().to_owned(),
-            // Where a limit happens to run out says nothing about why.
+            // The place where a limit runs out is arbitrary, so it does not identify the bug.
             (kind, ..) if kind != Failure::Trap => String::new(),
             (_, Some(place), _) => place.to_owned(),
             (_, _, Some(function)) => function.clone(),
-            // A frame with a line number is from the guest's own language, and is the place itself.
+            // A frame with a line number comes from the guest's language, and is enough to locate the bug.
             _ => frames
                 .first()
                 .filter(|frame| frame.ends_with(')'))
@@ -58,7 +59,8 @@ impl Signature {
 }
 
 pub struct Finding {
-    /// A failure's name, or `superlinear` for fuel that outgrows the input and has not run out yet.
+    /// The failure's name, or `superlinear` if fuel use grows faster than the input but has not hit the
+    /// limit.
     pub failure: &'static str,
     pub event: EventKind,
     pub detail: String,
@@ -71,13 +73,15 @@ impl Finding {
         Signature(Failure::OutOfFuel, "growth".to_owned())
     }
 
-    /// Writes a case that fails until the fault is mended. `hook` is what the case will `use`.
+    /// Writes a case file that fails until the bug is fixed. `hook` becomes the case's `use` key.
     pub fn save(&self, dir: &Path, hook: Option<String>) -> anyhow::Result<PathBuf> {
         let mut case = Case { source: hook, ..self.case.clone() };
-        slots::steps(&mut case).iter_mut().for_each(|step| step.expect = Some(Expected::Any));
+        for step in slots::steps(&mut case) {
+            step.expect = Some(Expected::Any);
+        }
         let said = text::one_line(&text::clip(self.detail.lines().next().unwrap_or_default(), 300));
         let text = format!("# Found by `hookcage fuzz`: {}: {said}\n{}", self.failure, case.to_toml()?);
-        // Named for what it holds, so that no later finding replaces a case that differs.
+        // The name has a hash of the case, so that a later finding never overwrites a different case.
         let mark = digest::key(&[self.case.to_toml()?.as_bytes()]);
         let path = dir.join(format!("fuzz-{}-{mark:.8}.toml", self.failure.replace('_', "-")));
         std::fs::create_dir_all(dir)

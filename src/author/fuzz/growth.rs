@@ -1,36 +1,36 @@
-//! Inputs of one shape and any size, to see whether fuel grows faster than they do.
+//! Generates inputs of one shape at increasing sizes, to detect fuel use that grows faster than the input.
 
 use serde_json::Value;
 
 use super::slots;
 use crate::author::cases::case::Case;
 
-/// The first size that is tried. Each next one is twice as large.
-pub const SMALLEST: usize = 512;
-pub const LARGEST: usize = 1024 * 1024;
+/// The first input size to try, in bytes. Each later size is double the one before.
+pub const MIN_BYTES: usize = 512;
+pub const MAX_BYTES: usize = 1024 * 1024;
 
-/// Twice the input costs 2 times the extra fuel in a linear hook, and 4 times in a quadratic one.
-/// Sorting costs about 2.2.
-pub const SUSPICIOUS: f64 = 2.4;
-pub const DAMNING: f64 = 3.2;
+/// Thresholds for `ratio`, which is 2 for a linear hook, about 2.2 for sorting and 4 for a quadratic hook.
+/// Above the first, the input keeps being doubled. Above the second, the growth can be reported.
+pub const SUSPICIOUS_RATIO: f64 = 2.4;
+pub const SUPERLINEAR_RATIO: f64 = 3.2;
 
 #[derive(Clone)]
-pub struct Family {
+pub struct InputFamily {
     pub base: Case,
     pub shape: Shape,
 }
 
 #[derive(Clone)]
 pub enum Shape {
-    /// One text, or every text, is this over and over.
+    /// Fills the string at index `slot`, or every string, with repetitions of `unit`.
     Repeated { slot: Option<usize>, unit: String },
-    /// Every text is words that all differ, with this between them.
+    /// Fills every string with distinct words, joined by this separator.
     Distinct(&'static str),
-    /// Every list of the event is its own items over and over.
+    /// Extends every list in the event by repeating its items.
     Lists,
 }
 
-impl Family {
+impl InputFamily {
     pub fn at(&self, bytes: usize) -> Case {
         let mut case = self.base.clone();
         let (slot, text) = match &self.shape {
@@ -40,14 +40,17 @@ impl Family {
             }
             Shape::Lists => {
                 let roots = slots::steps(&mut case).iter_mut().flat_map(|step| step.with.values_mut());
-                roots.for_each(|root| lengthen(root, bytes / 16));
+                for root in roots {
+                    lengthen(root, bytes / 16);
+                }
                 return case;
             }
         };
-        let texts = slots::texts(&mut case).into_iter().enumerate();
-        texts
-            .filter(|(index, _)| slot.is_none_or(|slot| slot == *index))
-            .for_each(|(_, own)| own.clone_from(&text));
+        for (index, target) in slots::texts(&mut case).into_iter().enumerate() {
+            if slot.is_none_or(|slot| slot == index) {
+                target.clone_from(&text);
+            }
+        }
         case
     }
 }
@@ -60,11 +63,22 @@ fn lengthen(value: &mut Value, length: usize) {
     }
 }
 
-/// How much more the last doubling cost than the one before it.
+/// Returns the extra fuel that the last doubling cost, divided by the extra fuel of the doubling before it.
 pub fn ratio(fuels: &[u64]) -> f64 {
     match fuels {
-        // A difference this small is an allocator's, not an algorithm's.
+        // A smaller difference is allocator noise, and says nothing about the algorithm.
         [.., a, b, c] if b.saturating_sub(*a) > 10_000 => c.saturating_sub(*b) as f64 / (b - a) as f64,
         _ => 0.0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ratio_separates_linear_from_quadratic_growth_despite_a_fixed_cost() {
+        assert!(ratio(&[1_100_000, 1_200_000, 1_400_000]) < SUSPICIOUS_RATIO);
+        assert!(ratio(&[1_100_000, 1_400_000, 2_600_000]) > SUPERLINEAR_RATIO);
     }
 }

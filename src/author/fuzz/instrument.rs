@@ -1,7 +1,7 @@
-//! Adds branch counters to a component that came with no source.
+//! Adds branch counters to a compiled component, without needing its source.
 //!
-//! Each instrumented module gets one more memory, which holds a counter for each block, and the
-//! component gets one more export, which reads it. Everything is appended, so no index moves.
+//! The component's largest core module gets an extra memory with a counter for each block, and the component
+//! gets an extra export that reads it. Everything is appended, so no existing index changes.
 
 use std::ops::Range;
 
@@ -21,12 +21,12 @@ const MEMORY_NAME: &str = "hookcage-edges";
 const MEMORY: MemoryType =
     MemoryType { minimum: 1, maximum: Some(1), memory64: false, shared: false, page_size_log2: None };
 
-/// The counters follow the pointer and length by which they are returned.
+/// The offset of the first counter. The bytes before it hold the pointer and length of the returned list.
 const FIRST_COUNTER: u32 = 8;
 const COUNTERS_LIMIT: u32 = 65_536 - FIRST_COUNTER;
 
-/// A larger component is an interpreter. Its branches say little about the hook, and it would take
-/// longer to compile than to fuzz.
+/// A larger component is assumed to be an interpreter. Its branches say little about the hook, and it would
+/// take longer to compile than to fuzz.
 const SIZE_LIMIT: usize = 1024 * 1024;
 
 pub fn instrument(component: &[u8]) -> anyhow::Result<Vec<u8>> {
@@ -49,7 +49,7 @@ pub fn instrument(component: &[u8]) -> anyhow::Result<Vec<u8>> {
         }
         sections.extend(payload.as_section());
     }
-    // The others are adapters and allocators.
+    // The largest module is the hook. The others are adapters and allocators.
     let (main, range) =
         modules.iter().enumerate().max_by_key(|(_, range)| range.len()).context("it has no module")?;
     let instance =
@@ -66,7 +66,7 @@ pub fn instrument(component: &[u8]) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The module with its counters, and how many there are.
+/// Returns the instrumented module and the number of counters in it.
 fn with_counters(module: &[u8]) -> anyhow::Result<(Vec<u8>, u32)> {
     let (mut sections, mut code) = (Vec::<(u8, Range<usize>)>::new(), CodeSection::new());
     let mut counters = Counters { memory: 0, count: 0 };
@@ -116,7 +116,7 @@ fn with_counters(module: &[u8]) -> anyhow::Result<(Vec<u8>, u32)> {
     Ok((rewritten.finish(), counters.count.min(COUNTERS_LIMIT)))
 }
 
-/// A section that is a list, with one more entry at its end.
+/// Returns a copy of a list section with `entry` appended and the entry count updated.
 fn with_entry(section: &[u8], entry: &[u8]) -> anyhow::Result<Vec<u8>> {
     let mut reader = wasmparser::BinaryReader::new(section, 0);
     let mut longer = Vec::new();
@@ -125,7 +125,7 @@ fn with_entry(section: &[u8], entry: &[u8]) -> anyhow::Result<Vec<u8>> {
 }
 
 struct Counters {
-    /// The index of the memory that holds them.
+    /// The index of the memory that holds the counters.
     memory: u32,
     count: u32,
 }
@@ -160,7 +160,8 @@ impl Counters {
     }
 }
 
-/// A module whose one function gives the place of the counters, as a lifted `list<u8>` wants it.
+/// Builds a module with one function, which returns the location of the counters in the form that the
+/// canonical ABI needs to lift a `list<u8>`.
 fn reader_module(counters: u32) -> Module {
     let (mut types, mut imports, mut functions, mut exports) =
         (TypeSection::new(), ImportSection::new(), FunctionSection::new(), ExportSection::new());

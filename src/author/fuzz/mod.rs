@@ -1,12 +1,13 @@
-//! Fuzzing a component, with no source: cases are made and mutated, guided by the branches that they take.
+//! Fuzzes a hook component without needing its source. Cases are generated and mutated, guided by branch
+//! coverage.
 
 mod campaign;
+mod edge_cases;
 mod feedback;
 pub mod finding;
 mod growth;
 pub mod instrument;
 mod mutation;
-mod oddities;
 mod plan;
 mod seeds;
 mod shrink;
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 
 use super::cases::{
     case::Case,
-    runner::{Runner, Subject},
+    runner::{HookUnderTest, Runner},
 };
 use crate::{
     config::{entry::HookEntry, source::Source},
@@ -27,13 +28,14 @@ use crate::{
 };
 use campaign::Campaign;
 use finding::Finding;
-use mutation::Parent;
+use mutation::CorpusEntry;
 use plan::Plan;
 use seeds::Seeds;
-use words::Words;
+use words::Dictionary;
 
-/// A tenth of a real call's. A run that needs more is played again with all of it.
-const SCOUT_FUEL: u64 = 50_000_000;
+/// The fuel for an exploratory run, a tenth of a real call's. A run that exhausts it is repeated with the
+/// full amount.
+const EXPLORATION_FUEL: u64 = 50_000_000;
 
 pub struct Limits {
     pub seed: u64,
@@ -45,12 +47,12 @@ pub struct Limits {
 pub struct Fuzzer {
     host: Host,
     manifest: Manifest,
-    real: Subject,
-    scout: Subject,
+    unmodified: HookUnderTest,
+    instrumented: HookUnderTest,
     seeds: Seeds,
-    words: Words,
-    /// Why the component has no counters, if it has none.
-    pub uncounted: Option<String>,
+    words: Dictionary,
+    /// The reason why the component could not be instrumented with branch counters, if it could not.
+    pub instrument_error: Option<String>,
 }
 
 pub struct Progress<'a> {
@@ -61,29 +63,39 @@ pub struct Progress<'a> {
 }
 
 impl Fuzzer {
-    /// The hook's own `cases` are mutated too, and the strings in its `source` tried.
+    /// Prepares to fuzz a hook. Its own `cases` become extra seeds, and the string literals in its `source`
+    /// are added to the dictionary.
     pub async fn new(host: Host, file: HookFile, cases: Vec<Case>, source: &str) -> anyhow::Result<Self> {
         let (manifest, bytes) = (file.manifest.clone(), file.bytes()?.into_owned());
         let mut seeds = Seeds::of(&manifest);
         seeds.all.extend(cases.into_iter().map(without_expectations));
         let all: Vec<&Case> = seeds.all.iter().collect();
-        let real = Subject::wasm(&host, file.clone(), &all, HookEntry::default()).await?;
-        let scouting = || HookEntry { fuel: Some(SCOUT_FUEL), ..HookEntry::default() };
+        let unmodified = HookUnderTest::wasm(&host, file.clone(), &all, HookEntry::default()).await?;
+        let low_fuel = || HookEntry { fuel: Some(EXPLORATION_FUEL), ..HookEntry::default() };
         let counted = async {
             let file = HookFile::from_bytes(
                 &Source::File(manifest.name.to_string().into()),
                 instrument::instrument(&bytes)?,
             )?;
-            Subject::wasm(&host, file, &all, scouting()).await
+            HookUnderTest::wasm(&host, file, &all, low_fuel()).await
         };
-        let (scout, uncounted) = match counted.await {
-            Ok(scout) => (scout, None),
-            Err(why) => (Subject::wasm(&host, file, &all, scouting()).await?, Some(format!("{why:#}"))),
+        let (instrumented, instrument_error) = match counted.await {
+            Ok(instrumented) => (instrumented, None),
+            Err(why) => (HookUnderTest::wasm(&host, file, &all, low_fuel()).await?, Some(format!("{why:#}"))),
         };
-        Ok(Self { words: Words::of(&bytes, source), host, manifest, real, scout, seeds, uncounted })
+        Ok(Self {
+            words: Dictionary::of(&bytes, source),
+            host,
+            manifest,
+            unmodified,
+            instrumented,
+            seeds,
+            instrument_error,
+        })
     }
 
-    /// Blocks until a limit is reached. `report` is called after each batch, and ends the run with an error.
+    /// Fuzzes until a limit is reached, blocking the thread. `report` is called after each batch, and can
+    /// stop the fuzzer by returning an error.
     pub fn run(
         &self,
         limits: &Limits,
@@ -94,14 +106,15 @@ impl Fuzzer {
         let runners = runners.collect::<anyhow::Result<Vec<_>>>()?;
         let mut campaign = Campaign {
             plan: Plan::new(limits.seed, &self.manifest, &self.words, &self.seeds),
-            real: &self.real,
-            scout: &self.scout,
-            // Their fuel is not known yet. Those that reach anything come in again with theirs.
+            unmodified: &self.unmodified,
+            instrumented: &self.instrumented,
+            // The seeds' fuel use is not known yet. A seed that reaches new coverage is added again with its
+            // measured fuel.
             corpus: self
                 .seeds
                 .broad
                 .iter()
-                .map(|case| Parent { case: case.clone(), fuel: u64::MAX })
+                .map(|case| CorpusEntry { case: case.clone(), fuel: u64::MAX })
                 .collect(),
             runs: 0,
             seen: Default::default(),

@@ -1,11 +1,11 @@
-//! Random changes to a case that keep it a case.
+//! Mutates cases at random, in ways that keep them runnable.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    oddities::{self, TEXTS, UNITS},
-    seeds::{FILLED, least},
+    edge_cases::{self, TEXTS, UNITS},
+    seeds::{HOST_FIELDS, simplest_value},
     slots,
 };
 use crate::{
@@ -23,10 +23,10 @@ use crate::{
 };
 
 const STEPS_LIMIT: usize = 5;
-const RIVALS: usize = 6;
+const TOURNAMENT_SIZE: usize = 6;
 
-/// A case that reached something new.
-pub struct Parent {
+/// A corpus entry: a case that reached new coverage, and the fuel that it used.
+pub struct CorpusEntry {
     pub case: Case,
     pub fuel: u64,
 }
@@ -35,7 +35,7 @@ pub struct Mutator<'a> {
     pub rng: Rng,
     pub manifest: &'a Manifest,
     pub words: &'a [String],
-    pub corpus: &'a [Parent],
+    pub corpus: &'a [CorpusEntry],
 }
 
 impl<'a> Mutator<'a> {
@@ -43,12 +43,13 @@ impl<'a> Mutator<'a> {
         items.get(self.rng.usize(..items.len().max(1)))
     }
 
-    /// Prefers recent entries, which reached something new last, and cheap ones, which give more runs.
+    /// Picks a corpus entry to mutate. It prefers recent entries, which found the latest coverage, and cheap
+    /// ones, which allow more runs.
     pub fn parent(&mut self) -> Case {
         let from = if self.rng.bool() { self.corpus.len() * 3 / 4 } else { 0 };
-        let rivals = (0..if self.rng.u8(..16) == 0 { 1 } else { RIVALS })
+        let candidates = (0..if self.rng.u8(..16) == 0 { 1 } else { TOURNAMENT_SIZE })
             .filter_map(|_| self.pick(&self.corpus[from..]));
-        rivals.min_by_key(|parent| parent.fuel).map(|parent| parent.case.clone()).unwrap_or_default()
+        candidates.min_by_key(|parent| parent.fuel).map(|parent| parent.case.clone()).unwrap_or_default()
     }
 
     pub fn mutant(&mut self) -> Case {
@@ -58,11 +59,11 @@ impl<'a> Mutator<'a> {
             let steps = slots::steps(&mut case);
             let step = &mut steps[self.rng.usize(..steps.len())];
             match self.rng.u8(..20) {
-                0..4 => self.reshape_event(step),
-                4 => step.without.extend(self.pick(&FILLED).map(|key| key.to_string())),
+                0..4 => self.mutate_event(step),
+                4 => step.without.extend(self.pick(&HOST_FIELDS).map(|key| key.to_string())),
                 5 => self.configure(step),
-                6 | 7 if has_grants => self.upset(step),
-                8 if self.manifest.grants.state.is_some() => self.lengthen(&mut case),
+                6 | 7 if has_grants => self.corrupt_fixture(step),
+                8 if self.manifest.grants.state.is_some() => self.add_step(&mut case),
                 _ => {
                     let mut texts = slots::texts(&mut case);
                     if !texts.is_empty() {
@@ -106,7 +107,7 @@ impl<'a> Mutator<'a> {
                 } else {
                     self.pick(UNITS).map_or("a", |unit| unit).to_owned()
                 };
-                // Long inputs are slow, so each doubling is rarer than the last.
+                // Long inputs are slow, so each doubling of the length is less likely than the one before.
                 let bytes = 16_usize << (self.rng.u32(..).trailing_zeros() * 2 / 3).min(14);
                 text.insert_str(start, &unit.repeat(bytes / unit.len().max(1)));
             }
@@ -120,27 +121,27 @@ impl<'a> Mutator<'a> {
         }
     }
 
-    fn reshape_event(&mut self, step: &mut Case) {
+    fn mutate_event(&mut self, step: &mut Case) {
         let mut event = Value::Object(std::mem::take(&mut step.with));
         match self.rng.u8(..8) {
-            0 => event[*self.pick(&FILLED).unwrap_or(&"cwd")] = self.value(),
-            _ => self.reshape(&mut event),
+            0 => event[*self.pick(&HOST_FIELDS).unwrap_or(&"cwd")] = self.value(),
+            _ => self.mutate_value(&mut event),
         }
         step.with = crate::types::json::fields(event);
     }
 
-    /// Changes one place inside a value.
-    fn reshape(&mut self, value: &mut Value) {
+    /// Mutates one randomly chosen part of a JSON value.
+    fn mutate_value(&mut self, value: &mut Value) {
         let deeper = self.rng.u8(..3) > 0;
         match value {
             Value::Object(fields) if !fields.is_empty() => {
                 let key = fields.keys().nth(self.rng.usize(..fields.len())).cloned().unwrap_or_default();
                 match self.rng.u8(..4) {
                     _ if deeper && key == "kind" => fields[&key] = json!(self.pick(ActionKind::ALL)),
-                    _ if deeper => self.reshape(&mut fields[&key]),
+                    _ if deeper => self.mutate_value(&mut fields[&key]),
                     0 => drop(fields.shift_remove(&key)),
                     1 => fields[&key] = self.value(),
-                    // The host keeps these two names for itself.
+                    // `event` and `$repeat` are reserved keys.
                     _ => {
                         drop(fields.insert(
                             self.word().replace("event", "Event").replace("$repeat", "$"),
@@ -152,7 +153,7 @@ impl<'a> Mutator<'a> {
             Value::Array(items) if !items.is_empty() => {
                 let index = self.rng.usize(..items.len());
                 match self.rng.u8(..4) {
-                    _ if deeper => self.reshape(&mut items[index]),
+                    _ if deeper => self.mutate_value(&mut items[index]),
                     0 => drop(items.remove(index)),
                     1 => items.swap(0, index),
                     2 => items.push(items[index].clone()),
@@ -167,26 +168,27 @@ impl<'a> Mutator<'a> {
     }
 
     fn value(&mut self) -> Value {
-        static ODD: std::sync::LazyLock<[Value; 12]> = std::sync::LazyLock::new(oddities::values);
+        static EDGE_VALUES: std::sync::LazyLock<[Value; 12]> = std::sync::LazyLock::new(edge_cases::values);
         match self.rng.u8(..40) {
-            0 => self.pick(&*ODD).cloned().unwrap_or_default(),
+            0 => self.pick(&*EDGE_VALUES).cloned().unwrap_or_default(),
             1..20 => self.word().into(),
-            // The deep ones are slow.
-            _ => self.pick(&ODD[..10]).cloned().unwrap_or_default(),
+            // The last two values are deeply nested and slow, so they are left out here.
+            _ => self.pick(&EDGE_VALUES[..10]).cloned().unwrap_or_default(),
         }
     }
 
-    /// The host holds a config to its schema, so only values that fit are tried.
+    /// Sets a random config key. The host validates configs against the schema, so only valid values are
+    /// tried.
     fn configure(&mut self, step: &mut Case) {
         let Some(schema) = &self.manifest.config else { return };
         if let Some((key, property)) =
             schema.properties.get_index(self.rng.usize(..schema.properties.len().max(1)))
         {
-            step.config.get_or_insert_default().insert(key.clone(), self.fitting(property));
+            step.config.get_or_insert_default().insert(key.clone(), self.valid_value(property));
         }
     }
 
-    fn fitting(&mut self, schema: &'a ConfigSchema) -> Value {
+    fn valid_value(&mut self, schema: &'a ConfigSchema) -> Value {
         match schema.kind {
             _ if !schema.choices.is_empty() => json!(self.pick(&schema.choices)),
             Some(Type::String) => self.word().into(),
@@ -199,14 +201,14 @@ impl<'a> Mutator<'a> {
                 ) as i64)
             }
             Some(Type::Array) => (0..self.rng.u8(..3))
-                .map(|_| schema.items.as_ref().map_or(json!("a"), |item| self.fitting(item)))
+                .map(|_| schema.items.as_ref().map_or(json!("a"), |item| self.valid_value(item)))
                 .collect(),
-            _ => least(schema),
+            _ => simplest_value(schema),
         }
     }
 
-    /// Makes a stand-in fail, or answer junk.
-    fn upset(&mut self, step: &mut Case) {
+    /// Changes a fixture so that it fails or returns junk.
+    fn corrupt_fixture(&mut self, step: &mut Case) {
         let given = &mut step.given;
         let junk = self.word().to_owned();
         let results = given.commands.values_mut().flat_map(|runs| &mut runs.0);
@@ -216,7 +218,9 @@ impl<'a> Mutator<'a> {
             2 => {
                 let hex = hex::encode([&b"\xff\xfe"[self.rng.usize(..2)..], junk.as_bytes()].concat());
                 let file = if self.rng.bool() { File::Bytes { hex } } else { File::There(false) };
-                given.files.values_mut().take(1).for_each(|own| *own = file.clone());
+                if let Some(first) = given.files.values_mut().next() {
+                    *first = file;
+                }
             }
             3 => results.for_each(|result| result.status = [1, 2, 127, -1][self.rng.usize(..4)]),
             4 => results.for_each(|result| result.error = Some(junk.clone())),
@@ -244,14 +248,14 @@ impl<'a> Mutator<'a> {
                     (1, _) => exchange.error = Some(junk),
                     (2, _) => drop(exchange.headers.insert(self.word().to_owned(), junk)),
                     (3, _) | (_, None) => exchange.body = Some(junk),
-                    (_, Some(json)) => self.reshape(json),
+                    (_, Some(json)) => self.mutate_value(json),
                 }
             }
         }
     }
 
-    /// Adds a step, since a hook with state may fail only on what an earlier call left.
-    fn lengthen(&mut self, case: &mut Case) {
+    /// Adds a step, since a stateful hook may fail only on state that an earlier call saved.
+    fn add_step(&mut self, case: &mut Case) {
         let other = if self.rng.bool() { case.clone() } else { self.parent() };
         if case.steps.is_empty() {
             *case = Case { steps: vec![std::mem::take(case)], ..Case::default() };

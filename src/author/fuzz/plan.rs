@@ -1,16 +1,17 @@
-//! What each run tries. It follows from the seed, the run's number and the corpus, and nothing else.
+//! Decides what each fuzzer run tries. The choice is deterministic, given the seed, the run's number, the
+//! corpus and the keywords found so far.
 //!
-//! The first runs go through the classic faults one by one. After them, runs are random mutations.
+//! The first runs go through a fixed list of inputs that often expose bugs. Later runs are random mutations.
 
 use serde_json::Value;
 
 use super::{
-    growth::{Family, Shape},
-    mutation::{Mutator, Parent},
-    oddities::{self, TEXTS, UNITS},
-    seeds::{FILLED, Seeds},
+    edge_cases::{self, TEXTS, UNITS},
+    growth::{InputFamily, Shape},
+    mutation::{CorpusEntry, Mutator},
+    seeds::{HOST_FIELDS, Seeds},
     slots,
-    words::Words,
+    words::Dictionary,
 };
 use crate::{
     author::cases::case::Case,
@@ -19,37 +20,41 @@ use crate::{
 
 pub enum Task {
     Play(Case),
-    /// This case, with one of the component's words for every text.
+    /// Runs the case with every string replaced by this word from the dictionary.
     Word(Case, String),
-    Grow(Family),
+    Grow(InputFamily),
 }
 
-/// One random run in so many measures growth, which takes three calls on kilobytes.
+/// One in this many random runs measures fuel growth, which is costly: three calls on kilobytes of input.
 const GROWTH_EVERY: u32 = 1000;
 const SWEEPS_LIMIT: usize = 8;
 
-type Opening<'a> = Box<dyn Fn() -> Task + Send + Sync + 'a>;
+type LazyTask<'a> = Box<dyn Fn() -> Task + Send + Sync + 'a>;
 
 pub struct Plan<'a> {
     seed: u64,
     manifest: &'a Manifest,
-    words: &'a Words,
-    /// Made only when their turn comes, since some are megabytes.
-    openings: Vec<Opening<'a>>,
-    /// Each keyword that the hook reacts to, with its case and the run from which every word is tried after it.
+    words: &'a Dictionary,
+    /// The tasks of the first runs. Each is built on demand, since some cases are megabytes in size.
+    initial_tasks: Vec<LazyTask<'a>>,
+    /// For each keyword that the hook reacts to: the run at which its sweep starts, its case, and the
+    /// keyword. A sweep tries each dictionary word after the keyword.
     sweeps: Vec<(u64, Case, String)>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(seed: u64, manifest: &'a Manifest, words: &'a Words, seeds: &'a Seeds) -> Self {
-        let mut plan = Self { seed, manifest, words, openings: Vec::new(), sweeps: Vec::new() };
+    pub fn new(seed: u64, manifest: &'a Manifest, words: &'a Dictionary, seeds: &'a Seeds) -> Self {
+        let mut plan = Self { seed, manifest, words, initial_tasks: Vec::new(), sweeps: Vec::new() };
         plan.each(&seeds.all, [()], |case, ()| case.clone());
         plan.each(&seeds.broad, [()], |case, ()| Case {
-            without: FILLED.map(str::to_owned).to_vec(),
+            without: HOST_FIELDS.map(str::to_owned).to_vec(),
             ..case.clone()
         });
-        plan.each(&seeds.broad, oddities::straddling(), |case, text| slots::filled(case, text));
-        plan.each(&seeds.broad, FILLED, |case, key| Case { without: vec![key.to_string()], ..case.clone() });
+        plan.each(&seeds.broad, edge_cases::multibyte_texts(), |case, text| slots::filled(case, text));
+        plan.each(&seeds.broad, HOST_FIELDS, |case, key| Case {
+            without: vec![key.to_string()],
+            ..case.clone()
+        });
         plan.each(
             &seeds.broad,
             GrantKind::services().filter(|_| manifest.grants != Default::default()),
@@ -63,7 +68,7 @@ impl<'a> Plan<'a> {
         plan.growth(&seeds.broad);
         plan.each(&seeds.broad, UNITS, |case, unit| slots::filled(case, &unit.repeat(30_000 / unit.len())));
         plan.each(&seeds.broad, [300_000, 1_500_000], |case, bytes| {
-            slots::filled(case, &"a".repeat(*bytes / spread(case)))
+            slots::filled(case, &"a".repeat(*bytes / size_divisor(case)))
         });
         plan.each(&seeds.broad, words.passages.iter().take(4), |case, passage| slots::filled(case, passage));
         plan.each(&seeds.all, TEXTS, |case, text| slots::filled(case, text));
@@ -72,11 +77,14 @@ impl<'a> Plan<'a> {
         for (word, case) in
             words.words.iter().flat_map(|word| seeds.broad.iter().map(move |case| (word, case)))
         {
-            plan.openings.push(Box::new(|| Task::Word(case.clone(), word.clone())));
+            plan.initial_tasks.push(Box::new(|| Task::Word(case.clone(), word.clone())));
         }
         plan.each(&seeds.broad, [0, 1, 2], |case, slot| {
-            Family { base: case.clone(), shape: Shape::Repeated { slot: Some(*slot), unit: "a".to_owned() } }
-                .at(4_300_000)
+            InputFamily {
+                base: case.clone(),
+                shape: Shape::Repeated { slot: Some(*slot), unit: "a".to_owned() },
+            }
+            .at(4_300_000)
         });
         plan
     }
@@ -90,19 +98,20 @@ impl<'a> Plan<'a> {
         for input in inputs {
             for case in cases {
                 let input = input.clone();
-                self.openings.push(Box::new(move || Task::Play(make(case, &input))));
+                self.initial_tasks.push(Box::new(move || Task::Play(make(case, &input))));
             }
         }
     }
 
-    /// Each field of each event in turn: first left out, and then as each odd value.
+    /// Adds tasks that change each field of each event in turn: first removing it, then setting it to each
+    /// edge-case value. Only the first `changes` of these changes are used.
     fn fields(&mut self, cases: &'a [Case], changes: usize) {
-        let odd = std::iter::once(None).chain(oddities::values().map(Some));
-        for change in odd.take(changes).map(std::sync::Arc::new) {
+        let replacements = std::iter::once(None).chain(edge_cases::values().map(Some));
+        for change in replacements.take(changes).map(std::sync::Arc::new) {
             for case in cases {
                 for pointer in slots::pointers(&Value::Object(case.with.clone())) {
                     let change = change.clone();
-                    self.openings.push(Box::new(move || {
+                    self.initial_tasks.push(Box::new(move || {
                         let mut event = Value::Object(case.with.clone());
                         match (&*change, event.pointer_mut(&pointer)) {
                             (Some(value), Some(place)) => *place = value.clone(),
@@ -120,26 +129,28 @@ impl<'a> Plan<'a> {
         for shape in [Shape::Distinct(" "), Shape::Distinct("\n"), Shape::Lists].into_iter().chain(repeated) {
             for case in cases {
                 let shape = shape.clone();
-                self.openings
-                    .push(Box::new(move || Task::Grow(Family { base: case.clone(), shape: shape.clone() })));
+                self.initial_tasks.push(Box::new(move || {
+                    Task::Grow(InputFamily { base: case.clone(), shape: shape.clone() })
+                }));
             }
         }
     }
 
-    /// Plans to try each word after this keyword, from run `next` on or as soon after as is free.
-    pub fn follow(&mut self, case: Case, keyword: String, next: u64) {
+    /// Schedules a sweep that tries each word after this keyword. It starts at run `next`, or later if runs
+    /// are already scheduled there.
+    pub fn schedule_sweep(&mut self, case: Case, keyword: String, next: u64) {
         let free = self
             .sweeps
             .last()
-            .map_or(self.openings.len() as u64, |(start, ..)| start + self.words.words.len() as u64);
+            .map_or(self.initial_tasks.len() as u64, |(start, ..)| start + self.words.words.len() as u64);
         if self.sweeps.len() < SWEEPS_LIMIT && self.sweeps.iter().all(|(.., earlier)| *earlier != keyword) {
             self.sweeps.push((free.max(next), case, keyword));
         }
     }
 
-    pub fn task(&self, run: u64, corpus: &[Parent]) -> Task {
-        if let Some(opening) = usize::try_from(run).ok().and_then(|run| self.openings.get(run)) {
-            return opening();
+    pub fn task(&self, run: u64, corpus: &[CorpusEntry]) -> Task {
+        if let Some(make_task) = usize::try_from(run).ok().and_then(|run| self.initial_tasks.get(run)) {
+            return make_task();
         }
         if let Some((start, case, keyword)) = self.sweeps.iter().rfind(|(start, ..)| *start <= run)
             && let Some(word) = self.words.words.get((run - start) as usize)
@@ -159,11 +170,11 @@ impl<'a> Plan<'a> {
         let own = texts.get(slot).filter(|text| text.len() < 64 && mutator.rng.bool());
         let unit =
             own.map_or(mutator.word(), |text| text).to_owned() + ["", " ", "\n"][mutator.rng.usize(..3)];
-        Task::Grow(Family { base, shape: Shape::Repeated { slot: Some(slot), unit } })
+        Task::Grow(InputFamily { base, shape: Shape::Repeated { slot: Some(slot), unit } })
     }
 }
 
-/// Keeps an event with very many texts within the limit on its size.
-fn spread(case: &Case) -> usize {
+/// Returns a divisor for the string length, which keeps an event with many strings within the size limit.
+fn size_divisor(case: &Case) -> usize {
     slots::texts(&mut case.clone()).len().div_ceil(10).max(1)
 }

@@ -1,4 +1,5 @@
-//! Well-formed events for each event that a hook takes, with stand-ins for each grant that it asks for.
+//! Builds the fuzzer's seed cases: well-formed events of each kind that the hook handles, with fixtures for
+//! the grants that it asks for.
 
 use serde_json::{Map, Value, json};
 
@@ -17,8 +18,8 @@ use crate::{
 const FILE: &str = "/home/dev/project/src/main.rs";
 const SECRET: &str = "hunter2-hunter2";
 
-/// The fields that the host fills in, and that a guest must do without all the same.
-pub const FILLED: [&str; 15] = [
+/// Fields that the host normally fills in. A guest must still cope when they are missing.
+pub const HOST_FIELDS: [&str; 15] = [
     "job",
     "agent",
     "session",
@@ -36,7 +37,7 @@ pub const FILLED: [&str; 15] = [
     "rejections",
 ];
 
-/// A tool, its arguments and its action, for each kind of action.
+/// Returns a sample tool name, arguments and action for each kind of action.
 fn calls() -> [(&'static str, Value, Value); 8] {
     let (command, content, url) = ("cargo test --all", "fn main() {}\n", "https://example.com/a?b=c");
     let items = json!([{ "text": "Write the tests", "done": false }]);
@@ -63,7 +64,7 @@ fn calls() -> [(&'static str, Value, Value); 8] {
 pub struct Seeds {
     /// For each event, one case that has every field and every kind of action.
     pub broad: Vec<Case>,
-    /// Those, and a case for each kind of call.
+    /// The `broad` cases, plus one case for each kind of tool call.
     pub all: Vec<Case>,
 }
 
@@ -80,7 +81,7 @@ impl Seeds {
     }
 }
 
-/// The broadest first.
+/// Returns the fields of each sample event of this kind. The first sample is the most complete.
 fn fields_of(kind: EventKind, manifest: &Manifest) -> Vec<Value> {
     let said = format!("I ran the tests with {SECRET}.\n\nAll 12 pass.");
     let call = |tool: &str, arguments: Value, actions: Value| {
@@ -111,7 +112,7 @@ fn fields_of(kind: EventKind, manifest: &Manifest) -> Vec<Value> {
     }
 }
 
-/// A name that the first of these globs matches.
+/// Returns a name that matches the first of these globs.
 fn example(patterns: &Option<Vec<NamePattern>>) -> Option<String> {
     Some(patterns.as_ref()?.first()?.0.replace(['*', '?'], "a"))
 }
@@ -124,14 +125,18 @@ fn case(kind: EventKind, mut with: Value, manifest: &Manifest) -> Case {
         with["request"] = "Fix the failing test, please.".into();
         with["agent_model"] = json!({ "provider": "anthropic", "model": "agent" });
     }
-    let config =
-        manifest.config.as_ref().map(|schema| fields(least(schema))).filter(|config| !config.is_empty());
-    Case { event: Some(kind), with: fields(with), given: given(manifest), config, ..Case::default() }
+    let config = manifest
+        .config
+        .as_ref()
+        .map(|schema| fields(simplest_value(schema)))
+        .filter(|config| !config.is_empty());
+    Case { event: Some(kind), with: fields(with), given: fixtures(manifest), config, ..Case::default() }
 }
 
-/// The simplest value that a schema takes.
-pub fn least(schema: &ConfigSchema) -> Value {
-    let required = |key: &String| (key.clone(), schema.properties.get(key).map_or(Value::Null, least));
+/// Returns the simplest value that the schema accepts.
+pub fn simplest_value(schema: &ConfigSchema) -> Value {
+    let required =
+        |key: &String| (key.clone(), schema.properties.get(key).map_or(Value::Null, simplest_value));
     match (schema.default.as_ref().or(schema.choices.first()), schema.kind) {
         (Some(value), _) => value.clone(),
         (_, None | Some(Type::Object)) => schema.required.iter().map(required).collect(),
@@ -144,10 +149,10 @@ pub fn least(schema: &ConfigSchema) -> Value {
     }
 }
 
-fn given(manifest: &Manifest) -> Fixtures {
-    let (asks, mut given) = (&manifest.grants, Fixtures::default());
+fn fixtures(manifest: &Manifest) -> Fixtures {
+    let (asks, mut fixtures) = (&manifest.grants, Fixtures::default());
     if asks.read.is_some() {
-        given.files.insert(OTHERS.to_owned(), File::Text("# Notes\n\n- [ ] One\n- [x] Two\n".to_owned()));
+        fixtures.files.insert(OTHERS.to_owned(), File::Text("# Notes\n\n- [ ] One\n- [x] Two\n".to_owned()));
     }
     if !asks.commands.is_empty() {
         let result = CommandResult {
@@ -155,18 +160,19 @@ fn given(manifest: &Manifest) -> Fixtures {
             stderr: "warning\n".to_owned(),
             ..Default::default()
         };
-        given.commands.insert(OTHERS.to_owned(), Runs(vec![result]));
+        fixtures.commands.insert(OTHERS.to_owned(), Runs(vec![result]));
     }
     if asks.http.is_some() {
-        // The first is there for its host, which a hook is granted if it lets the operator name one.
+        // The first fixture names a host, so that a hook that leaves its hosts to the operator gets one.
         let reply = |url: &str| Exchange {
             url: url.to_owned(),
             json: Some(json!({ "ok": true, "items": ["a"] })),
             ..Default::default()
         };
-        given.http = vec![reply("https://example.com/*"), reply("*")];
+        fixtures.http = vec![reply("https://example.com/*"), reply("*")];
     }
-    given.model = asks.model.as_ref().map(|_| Model { replies: vec!["Yes.".to_owned()], ..Model::default() });
-    given.secrets.extend(asks.secrets.as_ref().map(|_| ("TOKEN".to_owned(), SECRET.to_owned())));
-    given
+    fixtures.model =
+        asks.model.as_ref().map(|_| Model { replies: vec!["Yes.".to_owned()], ..Model::default() });
+    fixtures.secrets.extend(asks.secrets.as_ref().map(|_| ("TOKEN".to_owned(), SECRET.to_owned())));
+    fixtures
 }

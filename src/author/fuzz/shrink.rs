@@ -1,20 +1,20 @@
-//! Making a failing case as small as it can be and still fail in the same way.
+//! Shrinks a failing case to a smaller one that fails in the same way.
 
 use serde_json::Value;
 
 use super::slots;
 use crate::author::cases::case::Case;
 
-/// Bounds that are counts and not times, so that a finding repeats.
+/// Shrinking is limited by attempts and fuel instead of time, so that findings are reproducible.
 const ATTEMPTS: u32 = 2000;
 const FUEL: u64 = 8_000_000_000;
 
-/// Past this, a text is only cut at its ends.
-const SHORT: usize = 300;
+/// A string with more characters than this is only trimmed at its ends.
+const SHORT_TEXT_CHARS: usize = 300;
 
 struct Shrinker<F> {
     best: Value,
-    /// Plays a case. Gives whether it still fails, and what finding that out cost.
+    /// Runs a case, and returns whether it still fails and how much fuel the run cost.
     check: F,
     attempts: u32,
     fuel: u64,
@@ -34,14 +34,20 @@ pub fn shrink(case: Case, check: impl FnMut(&Case) -> (bool, u64)) -> Case {
     }
 }
 
-/// Keys that a case leaves out are not worth an attempt each.
+/// Removes the case's unset keys, so that no attempts are spent on them.
 fn prune_nulls(case: &mut Value) {
-    case.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-    case.get_mut("step").and_then(Value::as_array_mut).into_iter().flatten().for_each(prune_nulls);
+    if let Some(fields) = case.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    if let Some(steps) = case.get_mut("step").and_then(Value::as_array_mut) {
+        for step in steps {
+            prune_nulls(step);
+        }
+    }
 }
 
 impl<F: FnMut(&Case) -> (bool, u64)> Shrinker<F> {
-    /// Keeps the change if the case still fails after it.
+    /// Applies a change, and keeps it if the case still fails. Returns whether the change was kept.
     fn attempt(&mut self, change: impl FnOnce(&mut Value) -> Option<()>) -> bool {
         if self.attempts >= ATTEMPTS || self.fuel >= FUEL {
             return false;
@@ -67,7 +73,8 @@ impl<F: FnMut(&Case) -> (bool, u64)> Shrinker<F> {
     fn drop_parts(&mut self) -> bool {
         let mut dropped = false;
         for pointer in slots::pointers(&self.best) {
-            // A long list is halved first. After a removal, the next item stands at the same pointer.
+            // A long list is halved first. Removal then loops, because the next item moves to the same
+            // pointer.
             while let Some(Value::Array(items)) =
                 self.best.pointer(&pointer).filter(|list| list[2] != Value::Null)
             {
@@ -94,7 +101,7 @@ impl<F: FnMut(&Case) -> (bool, u64)> Shrinker<F> {
                 Some(Value::String(text)) if !text.is_empty() && !pointer.ends_with("/kind") => {
                     shortened |= self.shorten(&pointer, text.chars().collect());
                 }
-                // What is nested deeply may fail with less of it.
+                // A deeply nested value may still fail with fewer levels, so try one of its inner values.
                 Some(nested) if pointer.matches('/').count() == 3 => {
                     let inner = slots::pointers(&nested);
                     let middle = inner
@@ -112,9 +119,9 @@ impl<F: FnMut(&Case) -> (bool, u64)> Shrinker<F> {
     fn shorten(&mut self, pointer: &str, mut text: Vec<char>) -> bool {
         let before = text.len();
         let mut piece = text.len();
-        // Within a fiftieth is near enough for a long text.
-        while piece > 0 && (text.len() <= SHORT || piece > text.len() / 50) {
-            let inner = if text.len() <= SHORT { text.len() / piece } else { 1 };
+        // For a long string, stop when the piece to cut is at most 2% of its length.
+        while piece > 0 && (text.len() <= SHORT_TEXT_CHARS || piece > text.len() / 50) {
+            let inner = if text.len() <= SHORT_TEXT_CHARS { text.len() / piece } else { 1 };
             let starts = std::iter::once(text.len().saturating_sub(piece))
                 .chain((0..inner).map(|number| number * piece));
             let mut cuts =

@@ -1,17 +1,18 @@
-//! The places in a case where a mutation can go.
+//! Finds the strings and JSON values in a case that the fuzzer can mutate.
 
 use serde_json::Value;
 
 use crate::{author::cases::case::Case, services::fixtures::File};
 
-/// These choose which of a hook's branches runs, so filling them would hide the others.
+/// Keys whose values select which part of a hook runs. Overwriting them would keep the hook from reading the
+/// other fields.
 const STRUCTURAL: [&str; 5] = ["kind", "tool", "agent", "event", "form"];
 
 pub fn steps(case: &mut Case) -> &mut [Case] {
     if case.steps.is_empty() { std::slice::from_mut(case) } else { &mut case.steps }
 }
 
-/// Each text that the hook can read: in the events, and in what the stand-ins answer.
+/// Returns every string that the hook can read from the case's events and fixtures, except structural ones.
 pub fn texts(case: &mut Case) -> Vec<&mut String> {
     fn within<'a>(key: &str, value: &'a mut Value, found: &mut Vec<&'a mut String>) {
         match value {
@@ -23,7 +24,9 @@ pub fn texts(case: &mut Case) -> Vec<&mut String> {
     }
     let Case { with, given, steps, .. } = case;
     let mut found = Vec::new();
-    with.iter_mut().for_each(|(key, value)| within(key, value, &mut found));
+    for (key, value) in with.iter_mut() {
+        within(key, value, &mut found);
+    }
     found.extend(
         given
             .files
@@ -39,21 +42,26 @@ pub fn texts(case: &mut Case) -> Vec<&mut String> {
     );
     for exchange in &mut given.http {
         found.extend(exchange.body.iter_mut().chain(exchange.headers.values_mut()));
-        exchange.json.iter_mut().for_each(|json| within("", json, &mut found));
+        if let Some(json) = &mut exchange.json {
+            within("", json, &mut found);
+        }
     }
     found.extend(given.model.iter_mut().flat_map(|model| &mut model.replies));
     found.extend(steps.iter_mut().flat_map(texts));
     found
 }
 
-/// The case, with this in place of every text.
+/// Returns a copy of the case in which each string from `texts` is replaced by `text`.
 pub fn filled(case: &Case, text: &str) -> Case {
     let mut case = case.clone();
-    texts(&mut case).into_iter().for_each(|slot| text.clone_into(slot));
+    for slot in texts(&mut case) {
+        text.clone_into(slot);
+    }
     case
 }
 
-/// The pointer of each value inside another, parents first.
+/// Returns the JSON pointers of the values nested in `root`, parents first. Only the first 64 children of
+/// each array or object are included.
 pub fn pointers(root: &Value) -> Vec<String> {
     let mut queue = vec![(String::new(), root)];
     let mut next = 0;
@@ -73,7 +81,7 @@ pub fn pointers(root: &Value) -> Vec<String> {
     queue.into_iter().skip(1).map(|(pointer, _)| pointer).collect()
 }
 
-/// Takes the value at a pointer out of its parent.
+/// Removes and returns the value at a JSON pointer.
 pub fn remove(root: &mut Value, pointer: &str) -> Option<Value> {
     let (parent, step) = pointer.rsplit_once('/')?;
     match root.pointer_mut(parent)? {

@@ -1,28 +1,30 @@
-//! The words that a component's own code compares its input with.
+//! Extracts a fuzzing dictionary from a component: the strings that its code may compare its input with.
 
 use indexmap::IndexSet;
 use wasmparser::{DataKind, Operator, Parser, Payload};
 
 const WORDS_LIMIT: usize = 6000;
 const LONGEST_WORD: usize = 64;
-const PASSAGE: usize = 8 * 1024;
+const PASSAGE_BYTES: usize = 8 * 1024;
 
 #[derive(Default)]
-pub struct Words {
-    /// Whole strings, the likeliest first.
+pub struct Dictionary {
+    /// Individual strings, with the most likely keywords first.
     pub words: Vec<String>,
-    /// All of its text, in large pieces. A compiler joins strings with nothing between them, and
-    /// an interpreter has too many to try one by one, but a search for any of them finds it here.
+    /// All of the component's text, in large chunks. A compiler stores strings without separators, and an
+    /// interpreter has too many to try one by one, but a hook's substring search for any of them matches a
+    /// chunk.
     pub passages: Vec<String>,
 }
 
 #[derive(Default)]
-struct Harvest<'a> {
-    /// Each segment of data, with its address.
+struct StringCollector<'a> {
+    /// Each data segment, with its address.
     data: Vec<(u32, &'a [u8])>,
     /// Pairs of constants that may be a string's address and length.
     slices: Vec<(u32, u32)>,
-    /// Constants that are text, since a short comparison is made with one or two integers.
+    /// Integer constants that decode as text. A comparison with a short string compiles to one or two of
+    /// them.
     immediates: IndexSet<String>,
 }
 
@@ -31,16 +33,16 @@ fn text_of(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes).ok().filter(is_text)
 }
 
-impl Words {
-    /// `source` is text that the author wrote, if any is at hand.
+impl Dictionary {
+    /// Extracts the dictionary. `source` is the hook's source code, or empty if that is not available.
     pub fn of(component: &[u8], source: &str) -> Self {
-        let mut harvest = Harvest::default();
+        let mut collector = StringCollector::default();
         for payload in Parser::new(0).parse_all(component).map_while(Result::ok) {
-            harvest.take(payload);
+            collector.take(payload);
         }
         let literals = source.lines().flat_map(|line| line.split(['"', '\'', '`']).skip(1).step_by(2));
         let mut words: IndexSet<&str> = literals.collect();
-        let pointers = harvest.data.iter().flat_map(|(address, bytes)| {
+        let pointers = collector.data.iter().flat_map(|(address, bytes)| {
             let aligned = bytes.get(address.wrapping_neg() as usize % 4..).unwrap_or_default();
             aligned
                 .as_chunks()
@@ -48,16 +50,16 @@ impl Words {
                 .windows(2)
                 .map(|pair| (u32::from_le_bytes(pair[0]), u32::from_le_bytes(pair[1])))
         });
-        words.extend(harvest.immediates.iter().take(WORDS_LIMIT / 3).map(String::as_str));
+        words.extend(collector.immediates.iter().take(WORDS_LIMIT / 3).map(String::as_str));
         words.extend(
-            harvest.slices.iter().copied().chain(pointers).filter_map(|slice| harvest.string_at(slice)),
+            collector.slices.iter().copied().chain(pointers).filter_map(|slice| collector.string_at(slice)),
         );
-        let runs: IndexSet<&str> = harvest.runs().collect();
+        let runs: IndexSet<&str> = collector.runs().collect();
         words.extend(runs.iter().flat_map(|run| std::iter::once(*run).chain(run.split_whitespace())));
         let fitting = words.into_iter().filter(|word| (1..=LONGEST_WORD).contains(&word.len()));
         let mut passages = vec![String::new()];
-        for run in runs.iter().copied().chain(harvest.immediates.iter().map(String::as_str)) {
-            match passages.last_mut().filter(|passage| passage.len() < PASSAGE) {
+        for run in runs.iter().copied().chain(collector.immediates.iter().map(String::as_str)) {
+            match passages.last_mut().filter(|passage| passage.len() < PASSAGE_BYTES) {
                 Some(passage) => passage.extend([" ", run]),
                 None => passages.push(run.to_owned()),
             }
@@ -66,7 +68,7 @@ impl Words {
     }
 }
 
-impl<'a> Harvest<'a> {
+impl<'a> StringCollector<'a> {
     fn take(&mut self, payload: Payload<'a>) {
         match payload {
             Payload::DataSection(segments) => {
@@ -111,11 +113,15 @@ impl<'a> Harvest<'a> {
             let overlap =
                 (1..piece.len()).rev().find(|length| joined.ends_with(&piece[..*length])).unwrap_or(0);
             let longer = [format!("{joined}{}", &piece[overlap..]), format!("{joined}{piece}")];
-            let goes_on = (2..LONGEST_WORD / 2).contains(&joined.len());
-            self.immediates.extend(longer.iter().filter(|_| goes_on).cloned());
-            self.immediates.extend((piece.len() > 1).then(|| piece.to_owned()));
+            let can_extend = (2..LONGEST_WORD / 2).contains(&joined.len());
+            if can_extend {
+                self.immediates.extend(longer.iter().cloned());
+            }
+            if piece.len() > 1 {
+                self.immediates.insert(piece.to_owned());
+            }
             let [longer, _] = longer;
-            joined = if goes_on && joined.len() % 8 == 0 && piece.len() == 8 && overlap == 0 {
+            joined = if can_extend && joined.len() % 8 == 0 && piece.len() == 8 && overlap == 0 {
                 longer
             } else {
                 piece.to_owned()
@@ -129,7 +135,7 @@ impl<'a> Harvest<'a> {
         (slice.len() <= LONGEST_WORD).then(|| text_of(slice))?
     }
 
-    /// The stretches of the data that are text.
+    /// Returns the runs of printable text in the data segments.
     fn runs(&self) -> impl Iterator<Item = &'a str> {
         let valid = self.data.iter().flat_map(|(_, bytes)| bytes.utf8_chunks().map(|chunk| chunk.valid()));
         valid.flat_map(|text| text.split(char::is_control)).filter(|run| run.len() >= 3)

@@ -1,4 +1,5 @@
-//! Advisory events: all hooks at once, answers in order, and every failure open.
+//! Runs the hooks of an advisory event concurrently, and collects their answers in config order. A hook's
+//! failure never blocks the event.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::{
     types::{answer::Answer, event::Event},
 };
 
-/// What the hooks say, as messages for the model.
+/// Runs the hooks, and returns their texts as messages for the model.
 pub async fn run(job: &Arc<JobState>, event: Event) -> Outcome {
     let kind = event.kind;
     let (texts, calls) = call_all(job, event).await;
@@ -23,13 +24,14 @@ pub async fn run(job: &Arc<JobState>, event: Event) -> Outcome {
     Outcome { messages, calls, ..Outcome::new(Verdict::Allow) }
 }
 
-/// Gives each hook's name with its text, for those that texts something, and every call.
+/// Calls every hook that takes the event. Returns the name and text of each hook that answered with text and
+/// is not in monitor mode, and the list of all calls.
 pub async fn call_all(job: &Arc<JobState>, event: Event) -> (Vec<(String, String)>, Vec<Call>) {
     let prepared = Arc::new(PreparedEvent::new(event));
     let hooks: Vec<_> = job.hook_set.hooks.iter().filter(|hook| hook.may_take(&prepared.event)).collect();
     let results = match hooks[..] {
         [only] => vec![Box::pin(call_hook(job, only, &prepared)).await],
-        // Tasks of their own, so that hooks which compute run side by side.
+        // Each hook gets its own task, so that CPU-bound hooks run in parallel.
         _ => {
             let tasks = hooks.into_iter().map(|hook| {
                 let (job, prepared, hook) = (job.clone(), prepared.clone(), hook.clone());
@@ -41,7 +43,7 @@ pub async fn call_all(job: &Arc<JobState>, event: Event) -> (Vec<(String, String
     let (mut texts, mut calls) = (Vec::new(), Vec::new());
     for result in results.into_iter().flatten() {
         if matches!(result.answer, Ok(Answer::Text(_) | Answer::Advise(_))) && !result.call.monitor {
-            // The call's copy has the known secrets taken out.
+            // Use the text in `call.reason`, which has known secrets redacted.
             texts.extend(result.call.reason.clone().map(|text| (result.call.hook.clone(), text)));
         }
         calls.push(result.call);

@@ -1,7 +1,8 @@
-//! Escalations that wait for `hookcage approve`.
+//! Stores the escalations that wait for `hookcage approve`.
 //!
-//! An approval's state is its file's extension. Renaming answers it and deleting uses it up, and
-//! only one process can do either, so a yes lets one call through, once.
+//! The extension of an approval's file is its state. Renaming the file answers the approval, and deleting the
+//! file consumes the answer. Only one process can succeed at either, so an approval lets exactly one call
+//! through.
 
 use std::{fs, path::PathBuf, time::Duration};
 
@@ -20,7 +21,7 @@ use crate::{
     types::{digest::Digest, id::fresh_id, quantity::Period, text, toml_source::Version},
 };
 
-const POLL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const ID_DIGITS: usize = 8;
 const SHOWN_LIMIT: usize = 16 * 1024;
 
@@ -32,14 +33,14 @@ const REFUSED: &str = "no";
 pub struct Approval {
     pub version: Version,
     pub id: String,
-    /// Of all that makes this the call that it is.
+    /// Hash of the workspace, the cwd, the scope, and each question's hook, event, tool and value.
     key: Digest,
-    /// Seconds since 1970.
+    /// The expiry time, in seconds since the Unix epoch.
     pub expires: u64,
     pub workspace: PathBuf,
     pub hooks: Vec<String>,
     pub question: String,
-    /// The value, with known secrets taken out.
+    /// The value that the person is shown, with known secrets redacted.
     pub shown: String,
 }
 
@@ -48,13 +49,14 @@ fn path(home: &Home, id: &str, state: &str) -> PathBuf {
 }
 
 impl Approval {
-    /// Two approvals are the same one only if their questions, place and `occasion` are.
-    fn new(job: &JobState, questions: &[Question], occasion: &str) -> Self {
+    /// Creates an approval. Two approvals have the same key only if their questions, workspace, cwd and
+    /// `scope` are equal. `scope` is a fresh id for a single wait, or the agent's name if a retry must match.
+    fn new(job: &JobState, questions: &[Question], scope: &str) -> Self {
         let session = &job.session;
         let about = questions
             .iter()
             .map(|question| (&question.hook, question.event, &question.tool, &question.value));
-        let place = (session.workspace.to_string_lossy(), session.cwd.to_string_lossy(), occasion);
+        let place = (session.workspace.to_string_lossy(), session.cwd.to_string_lossy(), scope);
         let key = Digest::of(serde_json::to_vec(&(place, about.collect::<Vec<_>>())).unwrap_or_default());
         let known = KnownSecrets::load(&job.hook_set.settings.secrets);
         let value = questions.first().map(|question| known.redact_json(&question.value)).unwrap_or_default();
@@ -65,7 +67,7 @@ impl Approval {
             expires: file::now() + job.hook_set.settings.approval_wait.as_secs().max(1),
             workspace: session.workspace.clone(),
             hooks: questions.iter().map(|question| question.hook.clone()).collect(),
-            question: messages::asking(questions),
+            question: messages::approval_prompt(questions),
             shown: text::one_line(&text::clip_middle(&value, SHOWN_LIMIT)),
         }
     }
@@ -79,7 +81,8 @@ impl Approval {
         Ok(())
     }
 
-    /// Uses up an answer to this very approval, if there is one.
+    /// Consumes the answer in the given state, and returns whether there was one that has this approval's key
+    /// and has not expired.
     fn take(&self, home: &Home, state: &str) -> bool {
         let path = path(home, &self.id, state);
         let answered = file::load::<Self>(&path).ok().flatten();
@@ -89,20 +92,20 @@ impl Approval {
     }
 }
 
-/// Withdraws a pending approval when its waiter is gone.
-struct Withdraw(PathBuf);
+/// A guard that deletes a pending approval when the task that waits for it ends or is cancelled.
+struct PendingGuard(PathBuf);
 
-impl Drop for Withdraw {
+impl Drop for PendingGuard {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
 }
 
-/// Waits for a person's answer. The error says why it is not a yes.
+/// Posts an approval and waits for a person to answer it. The error says why it was not approved.
 pub async fn wait(job: &JobState, question: &Question) -> Result<(), String> {
     let (home, limit) = (&job.session.host.context.home, job.hook_set.settings.approval_wait);
     let approval = Approval::new(job, std::slice::from_ref(question), &fresh_id("wait"));
-    let _withdraw = Withdraw(path(home, &approval.id, PENDING));
+    let _guard = PendingGuard(path(home, &approval.id, PENDING));
     approval.post(job).map_err(|error| format!("Nobody could be asked: {error:#}"))?;
     let answer = async {
         loop {
@@ -112,7 +115,7 @@ pub async fn wait(job: &JobState, question: &Question) -> Result<(), String> {
             if approval.take(home, REFUSED) {
                 return Err("A person said no".to_owned());
             }
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     };
     tokio::time::timeout(limit, answer)
@@ -120,8 +123,8 @@ pub async fn wait(job: &JobState, question: &Question) -> Result<(), String> {
         .unwrap_or_else(|_| Err(format!("Nobody approved it within {}", Period(limit))))
 }
 
-/// For a front end that can neither ask nor wait. An escalation is denied, and becomes a pending
-/// approval; once that has a yes, the same call goes through.
+/// Denies an escalated outcome and posts a pending approval, for a front end that can neither ask nor wait.
+/// After a person approves, the same call goes through once.
 pub fn hold(job: &JobState, mut outcome: Outcome) -> Outcome {
     let Some(first) = outcome.questions.first().cloned() else { return outcome };
     let (home, approval) =
@@ -130,20 +133,21 @@ pub fn hold(job: &JobState, mut outcome: Outcome) -> Outcome {
     if approval.take(home, APPROVED) {
         return Outcome { verdict: Verdict::Allow, questions: Vec::new(), ..outcome };
     }
-    let next = match approval.take(home, REFUSED) {
-        true => "A person said no.".to_owned(),
-        false => match approval.post(job) {
+    let next = if approval.take(home, REFUSED) {
+        "A person said no.".to_owned()
+    } else {
+        match approval.post(job) {
             Ok(()) => format!(
                 "A person can run `hookcage approve {}` at a terminal; exactly this then goes through, once.",
                 approval.id
             ),
             Err(error) => format!("Nobody could be asked: {error:#}"),
-        },
+        }
     };
     outcome.denied(messages::refusal(&first, &next))
 }
 
-/// The approvals that wait for an answer, oldest first. Those that have expired are deleted.
+/// Returns the approvals that wait for an answer, oldest first, and deletes those that have expired.
 pub fn pending(home: &Home) -> Vec<Approval> {
     let mut waiting = Vec::new();
     for path in fs::read_dir(home.data("approvals")).into_iter().flatten().flatten().map(|entry| entry.path())

@@ -1,4 +1,4 @@
-//! The audit log: one JSON line for each hook call.
+//! Writes the audit log, which has one JSON line for each hook call.
 
 use std::{
     borrow::Cow,
@@ -22,12 +22,12 @@ use crate::{
     },
 };
 
-/// Of a hook's reason, so that a line stays a line.
+/// The most bytes of a hook's reason that are logged, to keep each line short.
 const REASON_LIMIT: usize = 2048;
 const ID_LIMIT: usize = 256;
 
 #[derive(Serialize)]
-struct Record<'a> {
+struct AuditLine<'a> {
     version: Version,
     time: String,
     session: Cow<'a, str>,
@@ -50,8 +50,8 @@ struct Record<'a> {
     record: Option<&'a str>,
 }
 
-/// A call in progress. One that is dropped unfinished was cancelled, and is logged as that.
-pub struct Pending<'a> {
+/// The audit entry of a call in progress. If it is dropped unfinished, the call is logged as cancelled.
+pub struct PendingEntry<'a> {
     job: &'a JobState,
     hook: &'a Hook,
     prepared: &'a PreparedEvent,
@@ -59,7 +59,7 @@ pub struct Pending<'a> {
     logged: bool,
 }
 
-impl<'a> Pending<'a> {
+impl<'a> PendingEntry<'a> {
     pub fn begin(job: &'a JobState, hook: &'a Hook, prepared: &'a PreparedEvent) -> Self {
         Self { job, hook, prepared, began: Instant::now(), logged: false }
     }
@@ -68,34 +68,34 @@ impl<'a> Pending<'a> {
         self.began.elapsed()
     }
 
-    /// The hook was not called after all.
+    /// Drops the entry without logging it, because the hook turned out not to take the event.
     pub fn discard(mut self) {
         self.logged = true;
     }
 
-    /// `record` is the id of the call's record, if it has one.
+    /// Logs the finished call. `record` is the id of its entry in the event log, if it has one.
     pub fn finish(mut self, call: &Call, record: Option<&str>) {
         self.logged = true;
         let reason = call.reason.as_deref().map(|reason| text::clip(reason, REASON_LIMIT));
         let Call { answer, failure, fuel, micros, .. } = *call;
-        self.write(&Record {
+        self.write(&AuditLine {
             answer,
             failure,
             fuel,
             micros,
             reason: reason.as_deref(),
             record,
-            ..self.blank()
+            ..self.cancelled_record()
         });
         for line in &call.log {
             tracing::info!("hook {} [{}]: {}", call.hook, line.channel, text::one_line(&line.text));
         }
     }
 
-    fn blank(&self) -> Record<'a> {
+    fn cancelled_record(&self) -> AuditLine<'a> {
         let event = &self.prepared.event;
         let tool = || self.prepared.known_secrets(self.job).redact(&text::clip(event.text("tool"), 200));
-        Record {
+        AuditLine {
             version: Version,
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             session: text::clip(&self.job.session.id, ID_LIMIT),
@@ -115,7 +115,7 @@ impl<'a> Pending<'a> {
         }
     }
 
-    fn write(&self, record: &Record<'_>) {
+    fn write(&self, record: &AuditLine<'_>) {
         let session = &self.job.session;
         if let Err(error) = session.host.audit.append(record) {
             session.tell_once("", &format!("Hooks run, and are not being logged: {error:#}"));
@@ -123,10 +123,10 @@ impl<'a> Pending<'a> {
     }
 }
 
-impl Drop for Pending<'_> {
+impl Drop for PendingEntry<'_> {
     fn drop(&mut self) {
         if !self.logged {
-            self.write(&self.blank());
+            self.write(&self.cancelled_record());
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::{audit::Pending, recording::Recording};
+use super::{audit::PendingEntry, recording::Recording};
 use crate::{
     hooks::{
         hook::Hook,
@@ -19,14 +19,14 @@ use crate::{
         state::{event::PreparedEvent, job::JobState},
     },
     platform::desktop,
-    services::{live::Live, recorder::Recorder, secrets::KnownSecrets, world::World},
+    services::{live::LiveWorld, recorder::Recorder, secrets::KnownSecrets, world::World},
     types::{
         answer::{Answer, Fault},
         text,
     },
 };
 
-/// Calls a hook, and logs the call. `None` if it turns out not to take the event.
+/// Calls a hook and logs the call. Returns `None` if the hook, once loaded, does not take the event.
 pub async fn call_hook(job: &JobState, hook: &Hook, prepared: &PreparedEvent) -> Option<CallResult> {
     let kind = prepared.event.kind;
     let left = || prepared.event.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
@@ -42,13 +42,13 @@ pub async fn call_hook(job: &JobState, hook: &Hook, prepared: &PreparedEvent) ->
     }
     let time =
         hook.time_limit(kind, job.hook_set.settings.lifecycle_timeout).min(left().unwrap_or(Duration::MAX));
-    let pending = Pending::begin(job, hook, prepared);
+    let pending = PendingEntry::begin(job, hook, prepared);
     let recording = job.hook_set.settings.records_events.then(Recording::begin);
     let response = match ready {
         Ok(()) => call_backend(job, hook, prepared, time, Environment::Live(recording.as_ref())).await,
         Err(why) => Err(Fault::unavailable(why)).into(),
     };
-    // A server that has only now managed to start has only now response which events it takes.
+    // An MCP server may have started only during this call, so its list of events may be new.
     if !hook.takes(kind) {
         pending.discard();
         return None;
@@ -81,24 +81,25 @@ pub async fn call_backend(
             event: &prepared.event,
             json: prepared.shared_json()?,
             own_fields: prepared.own_fields(job, hook, time),
-            secrets: (hook.scans && prepared.event.kind.is_scanned())
+            secrets: (hook.sees_secrets && prepared.event.kind.is_scanned())
                 .then(|| prepared.secret_positions(job))
                 .transpose()?,
             time_limit: time,
-            services: &CallServices { job: job, hook, environment: environment },
+            services: &CallServices { job, hook, environment },
         };
         hook.backend.call(request).await
     };
     attempt.await.unwrap_or_else(|fault| Err(fault).into())
 }
 
-/// Holds an escalate-only hook to its two answers, and makes the call fit to be shown.
+/// Turns a back end's response into a `CallResult`, and redacts known secrets from its texts. On an enforced
+/// event, an escalate-only hook's `advise`, `deny` or `modify` becomes `escalate`.
 pub fn finish(
     job: &JobState,
     hook: &Hook,
     prepared: &PreparedEvent,
     response: BackendResponse,
-    took: Duration,
+    elapsed: Duration,
 ) -> CallResult {
     let BackendResponse { mut answer, fuel, mut log, edges } = response;
     if let Ok(other @ (Answer::Advise(_) | Answer::Deny(_) | Answer::Modify { .. })) = &mut answer
@@ -124,7 +125,7 @@ pub fn finish(
         hook: hook.name.to_string(),
         answer: answer.as_ref().ok().map(Answer::kind),
         failure: answer.as_ref().err().map(|fault| fault.kind),
-        micros: took.as_micros() as u64,
+        micros: elapsed.as_micros() as u64,
         monitor: hook.monitor,
         fuel,
         reason,
@@ -133,7 +134,7 @@ pub fn finish(
     CallResult { answer, call, edges }
 }
 
-/// What a hook's host calls reach.
+/// The environment that serves a hook's host calls.
 pub enum Environment<'a> {
     /// The real world. With a recording, the replies are kept for `replay`.
     Live(Option<&'a Recording>),
@@ -166,10 +167,10 @@ impl Services for CallServices<'_> {
 }
 
 impl CallServices<'_> {
-    fn live_world(&self, identity: &Arc<str>) -> Live {
+    fn live_world(&self, identity: &Arc<str>) -> LiveWorld {
         let (session, name, hook_set) =
             (self.job.session.clone(), self.hook.name.clone(), self.job.hook_set.clone());
-        Live {
+        LiveWorld {
             home: session.host.context.home.clone(),
             identity: identity.clone(),
             session: session.id.clone(),

@@ -1,4 +1,5 @@
-//! Enforced events: hooks in order, the first denial final, and a second look after any change.
+//! Runs the hooks of an enforced event in order. The first denial is final. If a hook changes the value, the
+//! hooks before it run again on the new value.
 
 use std::{ops::ControlFlow, sync::Arc};
 
@@ -26,7 +27,8 @@ struct Chain<'a> {
     outcome: Outcome,
 }
 
-/// Breaks with the sentence of a denial. Goes on with the new value, if there is one.
+/// The result of running one hook. `Break` holds the denial message, and `Continue` holds the replacement
+/// value, if there is one.
 type Step = ControlFlow<String, Option<Value>>;
 
 pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event) -> Outcome {
@@ -47,7 +49,8 @@ impl Chain<'_> {
                 last_change = index;
             }
         }
-        // Those before the last change judged another value, so nothing may slip past them.
+        // The hooks before the last change saw an older value. They run again, so that a later hook cannot
+        // get a value past them. In this pass they can deny or escalate, but not modify or advise.
         for hook in &hooks[..last_change] {
             self.step(hook, false).await?;
         }
@@ -62,11 +65,11 @@ impl Chain<'_> {
         let Some(result) = Box::pin(call_hook(self.job, hook, &self.prepared)).await else {
             return Step::Continue(None);
         };
-        // The call's copy of a text has the known secrets taken out, and so has a fault.
-        let said = result.call.reason.clone().filter(|_| result.answer.is_ok());
+        // Use the text in `call.reason`, which has known secrets redacted. A fault is redacted already.
+        let redacted = result.call.reason.clone().filter(|_| result.answer.is_ok());
         self.outcome.calls.push(result.call);
         let answer = result.answer.unwrap_or_else(|fault| after_failure(hook, &fault));
-        let text = said.unwrap_or_else(|| answer.text().to_owned());
+        let text = redacted.unwrap_or_else(|| answer.text().to_owned());
         match answer {
             _ if hook.monitor => Step::Continue(None),
             Answer::Deny(_) => Step::Break(messages::denial(event, &hook.name, &text)),
@@ -100,7 +103,7 @@ impl Chain<'_> {
         let refusal = match consent {
             Consent::Yes => None,
             Consent::No => Some("A person said no".to_owned()),
-            // The later hooks still run, as if the answer were yes: one of them may deny.
+            // The later hooks still run as if the person had approved, because one of them may deny.
             Consent::CannotAsk
                 if matches!(session.escalations, Escalations::Report | Escalations::AskOrReport) =>
             {
@@ -120,7 +123,7 @@ impl Chain<'_> {
         let kind = self.prepared.event.kind;
         let old = std::mem::replace(&mut self.prepared, PreparedEvent::new(Event::new(kind, Value::Null)));
         let mut event = old.event.with(kind.value_key().unwrap_or_default(), value.clone());
-        // They were about the old value.
+        // Any secret positions that came with the event refer to the old value.
         event.given.remove("secrets");
         if kind == EventKind::PreToolCall {
             event.fields.insert("actions".to_owned(), self.job.actions(&event));
@@ -135,13 +138,13 @@ impl Chain<'_> {
                 question.value = self.prepared.event.value().clone();
             }
             self.outcome.verdict = Verdict::Escalate;
-            self.outcome.messages.push(messages::asking(&self.outcome.questions));
+            self.outcome.messages.push(messages::approval_prompt(&self.outcome.questions));
         }
         self.outcome
     }
 }
 
-/// What a failure counts as.
+/// Returns the answer that a failure counts as, under the hook's failure rule.
 pub fn after_failure(hook: &Hook, fault: &Fault) -> Answer {
     let reason = messages::failure(fault);
     match hook.on_failure {

@@ -1,6 +1,7 @@
-//! The record of a call, kept only with `[log] events = true`: all that `replay` needs.
+//! Records everything that `replay` needs to repeat a hook call. This happens only with `[log] events =
+//! true`.
 //!
-//! Records have a file of their own, so that large events never rotate the audit log away.
+//! Records go to a separate file, so that large events never cause the audit log to rotate.
 
 use std::{sync::Mutex, time::Duration};
 
@@ -33,16 +34,16 @@ use crate::{
 };
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct CallRecord {
     version: Version,
-    /// The audit log's line names it as `record`.
+    /// The id by which the audit log refers to this record, in its `record` field.
     pub id: String,
-    /// When the call began, in milliseconds since 1970.
+    /// When the call began, in milliseconds since the Unix epoch.
     pub clock: u64,
     pub session: String,
     pub job: String,
     pub hook: String,
-    /// The name in its manifest, which the config may have changed.
+    /// The name in the hook's manifest. It differs from `hook` if the config renames the hook.
     pub own_name: Option<String>,
     pub kind: EventKind,
     pub event: Map<String, Value>,
@@ -70,7 +71,8 @@ impl Recording {
         }
     }
 
-    /// Writes the record, and gives its id. `own_fields` has the fields that this hook alone got.
+    /// Writes the record and returns its id, or `None` if that fails. `own_fields` holds the event fields
+    /// that only this hook got.
     pub fn finish(
         self,
         job: &JobState,
@@ -91,7 +93,7 @@ impl Recording {
         own_fields.remove("config");
         let replies = std::mem::take(&mut *locked(&self.replies));
         let fits = prepared.is_within_limits();
-        let mut record = Record {
+        let mut record = CallRecord {
             version: Version,
             id: fresh_id("rec"),
             clock: self.began.as_millis() as u64,
@@ -114,7 +116,8 @@ impl Recording {
             value: result.answer.as_ref().ok().and_then(Answer::value).cloned(),
         };
         if let Some(GrantState { asks, grants, .. }) = hook.backend.grants() {
-            // Commands are granted one by one, and a replay knows only those that the record has.
+            // Commands are left out because each is granted separately, and a replay knows only the commands
+            // that are in the record.
             let withheld = GrantKind::services()
                 .filter(|kind| *kind != GrantKind::Commands && kind.asked(asks) && !kind.granted(grants));
             record.replies.ungranted.extend(withheld);
@@ -129,8 +132,9 @@ impl Recording {
     }
 }
 
-/// Each secret's mark stands in for it, and counts as that secret when the call is replayed.
-fn without_secrets(mut record: Record, known: &KnownSecrets) -> anyhow::Result<Value> {
+/// Serializes the record with each known secret replaced by its redaction mark. A replay treats the mark as
+/// that secret.
+fn without_secrets(mut record: CallRecord, known: &KnownSecrets) -> anyhow::Result<Value> {
     anyhow::ensure!(
         known.unreadable.is_empty(),
         "secrets could not be taken out: {}",
@@ -149,6 +153,6 @@ fn without_secrets(mut record: Record, known: &KnownSecrets) -> anyhow::Result<V
     for part in ["session", "job", "event", "value", "replies", "rules"] {
         known.redact_value(&mut line[part]);
     }
-    line["replies"]["secrets"] = known.marks().collect();
+    line["replies"]["secrets"] = known.placeholders().collect();
     Ok(line)
 }

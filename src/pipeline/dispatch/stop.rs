@@ -15,7 +15,8 @@ use crate::{
     },
 };
 
-/// `reminder` is the name and text of an objection that the agent itself makes.
+/// Runs the hooks of a stop event. `reminder` is the name and text of the agent's own objection, if it has
+/// one.
 pub async fn run(job: &Arc<JobState>, mut event: Event, reminder: Option<(&str, &str)>) -> Outcome {
     let rules = job.hook_set.settings.stop;
     if rules.max_rejections == 0 {

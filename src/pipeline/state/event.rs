@@ -1,4 +1,4 @@
-//! An event with its serialized JSON and its secret scan, shared by all hook calls.
+//! Caches an event's serialized JSON and its secret scan, which all hook calls for the event share.
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-/// An event, with what is worked out from it once for all of its hooks.
+/// An event with the data that is derived from it, computed at most once for all hooks.
 pub struct PreparedEvent {
     pub event: Event,
     json: OnceLock<Result<String, Fault>>,
@@ -28,16 +28,17 @@ impl PreparedEvent {
         Self { event, json: OnceLock::new(), known: OnceLock::new(), secret_positions: OnceLock::new() }
     }
 
-    /// The fields that all hooks get, if they are within the limits.
+    /// Returns the JSON of the fields that all hooks get. Fails if the event is too large or nested too
+    /// deeply.
     pub fn shared_json(&self) -> Result<&str, Fault> {
         let make = || {
-            let too =
+            let limit_fault =
                 |what| Fault::new(Failure::Error, format!("the event is {what}, so the hook was not called"));
             if self.event.fields.values().any(|value| json::depth(value) >= json::DEPTH_LIMIT) {
-                return Err(too("nested more than 128 deep"));
+                return Err(limit_fault("nested more than 128 deep"));
             }
             let text = serde_json::to_string(&self.event.fields).unwrap_or_default();
-            if text.len() > json::SIZE_LIMIT { Err(too("larger than 16 MiB")) } else { Ok(text) }
+            if text.len() > json::SIZE_LIMIT { Err(limit_fault("larger than 16 MiB")) } else { Ok(text) }
         };
         self.json.get_or_init(make).as_deref().map_err(Fault::clone)
     }
@@ -46,7 +47,8 @@ impl PreparedEvent {
         self.shared_json().is_ok()
     }
 
-    /// Read afresh for each event, since the call before may have written a secret's file.
+    /// Returns the known secrets. They are loaded again for each event, because the previous tool call may
+    /// have written a file that holds a secret.
     pub fn known_secrets(&self, job: &JobState) -> &KnownSecrets {
         self.known.get_or_init(|| KnownSecrets::load(&job.hook_set.settings.secrets))
     }
@@ -54,16 +56,16 @@ impl PreparedEvent {
     pub fn secret_positions(&self, job: &JobState) -> Result<Value, Fault> {
         let scan = || match self.event.given.get("secrets") {
             Some(given) => Ok(given.clone()),
-            None => (self
+            None => self
                 .known_secrets(job)
                 .scan(self.event.value())
-                .map(|secret_positions| json!(secret_positions)))
-            .map_err(|why| Fault::new(Failure::Error, format!("{why}, so the hook was not called"))),
+                .map(|positions| json!(positions))
+                .map_err(|why| Fault::new(Failure::Error, format!("{why}, so the hook was not called"))),
         };
         self.secret_positions.get_or_init(scan).clone()
     }
 
-    /// The fields that differ from hook to hook.
+    /// Returns the event fields that differ from hook to hook, such as `config` and `timeout_ms`.
     pub fn own_fields(&self, job: &JobState, hook: &Hook, time: Duration) -> Map<String, Value> {
         let given = |key| self.event.given.get(key).cloned();
         let mut config = hook.config.clone();

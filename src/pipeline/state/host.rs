@@ -1,4 +1,4 @@
-//! What the sessions of one process share: the load context, the logs and the model gateway.
+//! Holds the state that all sessions of a process share: the load context, the logs and the model gateway.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The state of the work on one prompt: its hooks, and their use of the model.
+//! Holds the state of one job: its hooks, and their use of the model.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::session::SessionState;
 use crate::{
     hooks::{hook::Hook, set::HookSet},
-    services::model::{Allowance, Spent},
+    services::model::{ModelBudget, Spent},
     store::home,
     types::{
         action::{self, Base},
@@ -37,8 +37,8 @@ pub struct JobState {
     _earlier: Option<Arc<HookSet>>,
 }
 
-/// A hook's share of the model, with its pass to the gateway once it has one.
-type ModelUse = (Arc<Allowance>, Option<Value>);
+/// A hook's model allowance, and its gateway pass once one has been issued.
+type ModelUse = (Arc<ModelBudget>, Option<Value>);
 
 impl JobState {
     pub fn new(
@@ -91,10 +91,10 @@ impl JobState {
             .into()
     }
 
-    /// The hook's share of the model for this job, if it has one.
-    pub fn allowance(&self, hook: &Hook) -> Option<Arc<Allowance>> {
+    /// Returns the hook's model allowance for this job, or `None` if the hook may not use the model.
+    pub fn allowance(&self, hook: &Hook) -> Option<Arc<ModelBudget>> {
         let purpose = hook.purpose.clone()?;
-        let fresh = || Allowance {
+        let fresh = || ModelBudget {
             table: hook.model.clone(),
             purpose,
             hook: hook.name.to_string(),
@@ -112,7 +112,7 @@ impl JobState {
         )
     }
 
-    /// What each hook that has the model has used of it so far.
+    /// Returns how much of its model allowance each hook has used so far.
     pub fn spent(&self) -> BTreeMap<String, Spent> {
         locked(&self.allowances)
             .iter()
@@ -120,7 +120,7 @@ impl JobState {
             .collect()
     }
 
-    /// What an MCP hook needs to reach the model during this job.
+    /// Returns the gateway address and token with which an MCP hook reaches the model during this job.
     pub async fn gateway_pass(&self, hook: &Hook) -> anyhow::Result<Option<Value>> {
         if self.allowance(hook).is_none() {
             return Ok(None);
@@ -129,7 +129,7 @@ impl JobState {
         let mut allowances = locked(&self.allowances);
         let Some((allowance, pass)) = allowances.get_mut(&*hook.name) else { return Ok(None) };
         if pass.is_none() {
-            *pass = Some(gateway.admit(allowance)?);
+            *pass = Some(gateway.issue_token(allowance)?);
         }
         Ok(pass.clone())
     }

@@ -1,4 +1,4 @@
-//! The data behind the pipeline's handles. Nothing here calls a hook.
+//! Holds the state behind the `Host`, `Session` and `Job` handles. Nothing in this module calls a hook.
 
 pub(super) mod event;
 pub(super) mod host;

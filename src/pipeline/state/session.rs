@@ -1,4 +1,4 @@
-//! The state of one conversation: where it runs, its stop budget and the notices that it has shown.
+//! Holds the state of one session: where it runs, its stop budget and the notices that it has shown.
 
 use std::{
     collections::HashSet,
@@ -16,27 +16,28 @@ use crate::{
     types::{id::fresh_id, mutex::locked, text},
 };
 
-/// What a front end knows of a session.
+/// The settings with which a front end opens a session.
 pub struct SessionOptions {
     pub agent: String,
     pub id: String,
     pub cwd: PathBuf,
-    /// Found from `cwd` by default.
+    /// The workspace root. By default it is derived from `began_in`, or else from `cwd`.
     pub workspace: Option<PathBuf>,
-    /// Where the session began, if that was elsewhere.
+    /// The folder in which the session began, if that may differ from `cwd`.
     pub began_in: Option<PathBuf>,
     pub agent_model: Option<Identity>,
     pub escalations: Escalations,
-    /// Servers of the session that also supply the hooks which always fail open.
+    /// The session's own MCP servers. They can also supply advisory hooks, which always fail open.
     pub servers: Vec<(String, Arc<Server>)>,
 }
 
-/// What the front end can do about an escalation.
+/// How a front end handles escalations.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Escalations {
     /// Ask the person, and if that cannot be done wait for `hookcage approve`.
     Ask,
-    /// As `Ask`, but the client says yes to everything, so it is asked only if the config insists.
+    /// Wait for `hookcage approve`, because the client approves everything automatically. The client is asked
+    /// only if the config explicitly says so.
     Queue,
     /// Leave the questions in the outcome.
     Report,
@@ -69,14 +70,14 @@ pub struct SessionState {
     pub agent_model: Option<Identity>,
     pub escalations: Escalations,
     pub began_in: Option<PathBuf>,
-    pub own_hooks: Vec<Arc<Hook>>,
+    pub server_hooks: Vec<Arc<Hook>>,
     memory: Mutex<Memory>,
 }
 
 #[derive(Default)]
 pub struct Memory {
     pub budget: StopBudget,
-    /// Notices that have been given, by digest, so that each is given once.
+    /// The hashes of the notices that have been shown, so that each is shown only once.
     pub told: HashSet<String>,
     pub hook_set: Option<Arc<HookSet>>,
 }
@@ -89,10 +90,10 @@ impl SessionState {
             Some(given) => real_path(&given),
             None => workspace_of(&host.context.home, began_in.as_ref().unwrap_or(&cwd)),
         };
-        let own_hooks =
+        let server_hooks =
             servers.into_iter().map(|(name, server)| Arc::new(Hook::of_client_server(&name, server)));
         Self {
-            own_hooks: own_hooks.collect(),
+            server_hooks: server_hooks.collect(),
             cwd: real_path(&cwd),
             id: id.into(),
             memory: Mutex::default(),
@@ -114,12 +115,12 @@ impl SessionState {
         self.person.tell(&text::printable(notice));
     }
 
-    /// Tells the person, unless they have had this notice within `scope`.
+    /// Shows the person a notice, unless it has already been shown with the same `scope`.
     pub fn tell_once(&self, scope: &str, notice: &str) {
-        const REMEMBERED: usize = 256;
+        const NOTICES_LIMIT: usize = 256;
         let is_new = {
             let told = &mut self.memory().told;
-            if told.len() >= REMEMBERED {
+            if told.len() >= NOTICES_LIMIT {
                 told.clear();
             }
             told.insert(crate::types::digest::key(&[scope.as_bytes(), notice.as_bytes()]))

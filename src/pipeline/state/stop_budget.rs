@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{file::Budget, merged::StopRules};
 
-/// `adapt` stores this in its session files, so the fields keep their names.
+/// The count of rejected stops. `adapt` stores it in its session files, so the field names must not change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StopBudget {
     rejections: u32,
@@ -33,8 +33,8 @@ impl StopBudget {
         self.sent_back = false;
     }
 
-    /// Counts one rejection and returns how many are left. If the model must be let go instead, the
-    /// error says why.
+    /// Counts one rejection and returns how many are left. If the stop must be accepted instead, the error
+    /// says why.
     pub fn reject(&mut self, rules: StopRules) -> Result<u32, String> {
         if self.rejections >= rules.max_rejections {
             return Err(format!("the stop budget of {} is spent", rules.max_rejections));

@@ -1,4 +1,4 @@
-//! The ways in which a secret's value is written.
+//! Generates the encodings in which a secret can appear: plain, JSON-escaped, base64, hex and URL-encoded.
 
 use std::ops::Range;
 
@@ -19,13 +19,14 @@ pub enum Form {
 }
 
 impl Form {
-    /// Whether tools break this form over lines.
+    /// Returns whether tools commonly wrap this encoding across lines.
     pub fn is_wrapped(self) -> bool {
         matches!(self, Self::Base64 | Self::Hex)
     }
 }
 
-/// What RFC 3986 encodes, and what Python's `quote`, `encodeURIComponent` and HTML forms do.
+/// The characters escaped by RFC 3986, Python's `quote`, `encodeURIComponent` and HTML forms, and by encoders
+/// that escape everything but letters and digits.
 const URL_SETS: [&AsciiSet; 5] = {
     const COMMON: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     const STRICT: &AsciiSet = &COMMON.remove(b'~');
@@ -33,7 +34,7 @@ const URL_SETS: [&AsciiSet; 5] = {
     [STRICT, &STRICT.remove(b'/'), SCRIPT, &COMMON.remove(b'*'), NON_ALPHANUMERIC]
 };
 
-/// Every spelling of a value. The first of two that are alike names the form.
+/// Returns every encoding of a value. If two are identical, the earlier one decides which form is reported.
 pub fn all(value: &str) -> Vec<(String, Form)> {
     let quoted = serde_json::Value::from(value).to_string();
     let mut forms =
@@ -53,8 +54,8 @@ pub fn all(value: &str) -> Vec<(String, Form)> {
     forms
 }
 
-/// The value alone, and the characters that depend on it alone at each of the three offsets at
-/// which it can stand inside a longer text.
+/// Returns the base64 of the value on its own, and at each of the three alignments that it can have inside
+/// longer data. The latter omit the characters that also depend on neighboring bytes.
 fn base64(value: &[u8]) -> Vec<String> {
     let inside = (0..3).map(|offset: usize| {
         let text = STANDARD_NO_PAD.encode([&[0; 2][..offset], value].concat());
@@ -63,10 +64,10 @@ fn base64(value: &[u8]) -> Vec<String> {
     [STANDARD.encode(value), STANDARD_NO_PAD.encode(value)].into_iter().chain(inside).collect()
 }
 
-/// Moves spans of the text without its line ends to where they stand in the text itself.
+/// Maps spans that were found in `text` with its line breaks removed back to offsets in `text` itself.
 pub fn rewrap(text: &str, mut spans: Vec<Span>) -> Vec<Span> {
     let kept = || text.bytes().enumerate().filter(|(_, byte)| !b"\r\n".contains(byte)).map(|(at, _)| at);
-    // Starts rise, and so do ends, so one pass finds each.
+    // Both the starts and the ends are in increasing order, so one pass finds each.
     let (mut starts, mut ends) = (kept().enumerate(), kept().enumerate());
     spans.retain_mut(|span| {
         let start = starts.find(|(index, _)| *index == span.bytes.start);

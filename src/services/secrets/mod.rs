@@ -1,4 +1,5 @@
-//! The `secrets` grant: where the values of `[secrets]` stand in a result or an answer.
+//! Implements the `secrets` grant: finds the values of `[secrets]` in a result or an answer, and redacts
+//! them.
 
 mod forms;
 pub mod sources;
@@ -10,21 +11,22 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{config::merged::SecretSources, types::text::CUT_MARK};
+use crate::{config::merged::SecretSources, types::text::TRUNCATION_MARKER};
 use forms::{Form, Span};
 
 const FINDS_LIMIT: usize = 100;
 
-/// Of all forms together, in bytes. It keeps the finder far below the size at which building it fails.
+/// The limit on the total bytes of all encoded secrets. It is far below the size at which building the
+/// Aho-Corasick finder fails.
 const TEXTS_LIMIT: usize = 64 << 20;
 
-/// In a text up to this long, looking for each form in turn is quicker than building the finder.
+/// The text length up to which searching for each form in turn is faster than building the finder.
 const SHORT_TEXT: usize = 512;
 
-/// The shortest beginning of a secret that is taken out before a cut.
-const SHORTEST_STUMP: usize = 4;
+/// The shortest prefix of a secret that is redacted at the end of a truncated text.
+const SHORTEST_PREFIX: usize = 4;
 
-/// Where one secret stands. `start` and `end` count characters.
+/// The location of one secret in a JSON value. `start` and `end` count characters.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Find {
     path: String,
@@ -38,14 +40,14 @@ pub struct Find {
 #[derive(Default)]
 pub struct KnownSecrets {
     texts: IndexSet<String>,
-    /// Built at first need, since that takes longer than a hook call.
+    /// The automaton for `texts`. It is built on first use, since building it takes longer than a hook call.
     finder: OnceLock<Option<AhoCorasick>>,
-    /// For each of the texts, the index of its name, and its form.
+    /// For each entry of `texts`, its index in `names` and its form.
     patterns: Vec<(usize, Form)>,
     names: Vec<String>,
-    /// Sources that could not be read. With any, a scan cannot be trusted.
+    /// Errors for the sources that could not be read. If there are any, a scan would be incomplete and fails.
     pub unreadable: Vec<String>,
-    /// Variables that were listed, and are unset or too short to look for.
+    /// The listed environment variables that are unset or too short to search for.
     pub skipped: Vec<String>,
 }
 
@@ -57,7 +59,7 @@ impl KnownSecrets {
         Self { skipped: read.skipped, ..known }
     }
 
-    /// From pairs of a name and a value.
+    /// Builds the set from `(name, value)` pairs.
     pub fn of(secrets: Vec<(String, String)>) -> Self {
         let mut known = Self::default();
         for (name, value) in secrets {
@@ -77,19 +79,20 @@ impl KnownSecrets {
         known
     }
 
-    /// Each name, with what stands in its secret's place after redaction.
-    pub fn marks(&self) -> impl Iterator<Item = (&str, String)> {
+    /// Returns each secret's name with the placeholder that replaces its value in redacted text.
+    pub fn placeholders(&self) -> impl Iterator<Item = (&str, String)> {
         self.names.iter().map(|name| (name.as_str(), mark(name)))
     }
 
-    /// Scans every string, number and key. An error means that a hook cannot be told the truth.
+    /// Scans every string, number and key. Fails if it cannot give the hook a complete list of the secrets.
     pub fn scan(&self, value: &Value) -> Result<Vec<Find>, String> {
         if let Some(problem) = self.unreadable.first() {
             return Err(problem.clone());
         }
         let mut finds = Vec::new();
         if !self.texts.is_empty() {
-            // A value may hold any number of short strings.
+            // Build the finder now. A value may hold so many short strings that searching each one without it
+            // would be slower.
             self.finder();
             self.scan_into(value, &mut String::new(), &mut finds)?;
         }
@@ -97,7 +100,7 @@ impl KnownSecrets {
     }
 
     fn scan_into(&self, value: &Value, path: &mut String, finds: &mut Vec<Find>) -> Result<(), String> {
-        let mut below = |step: &str, inner: &Value| {
+        let mut scan_child = |step: &str, inner: &Value| {
             let length = path.len();
             path.extend(["/", &step.replace('~', "~0").replace('/', "~1")]);
             self.scan_into(inner, path, finds).map(|()| path.truncate(length))
@@ -106,12 +109,12 @@ impl KnownSecrets {
             Value::String(text) => self.scan_text(text, path, finds),
             Value::Number(number) => self.scan_text(&number.to_string(), path, finds),
             Value::Array(items) => {
-                (0_usize..).zip(items).try_for_each(|(index, item)| below(&index.to_string(), item))
+                (0_usize..).zip(items).try_for_each(|(index, item)| scan_child(&index.to_string(), item))
             }
             Value::Object(fields) => {
                 fields.iter().try_for_each(|(key, field)| match self.spans(key, 1).first() {
                     Some(span) => Err(format!("the secret {} stands in a key", self.names[span.name])),
-                    None => below(key, field),
+                    None => scan_child(key, field),
                 })
             }
             Value::Null | Value::Bool(_) => Ok(()),
@@ -132,9 +135,10 @@ impl KnownSecrets {
                 form,
             });
         }
-        match finds.len() > FINDS_LIMIT {
-            true => Err(format!("known secrets stand in more than {FINDS_LIMIT} places")),
-            false => Ok(()),
+        if finds.len() > FINDS_LIMIT {
+            Err(format!("known secrets stand in more than {FINDS_LIMIT} places"))
+        } else {
+            Ok(())
         }
     }
 
@@ -142,7 +146,7 @@ impl KnownSecrets {
         self.finder.get_or_init(|| AhoCorasick::new(&self.texts).ok()).as_ref()
     }
 
-    /// In order of their start. Stops early only once there are at least `enough`.
+    /// Returns the matches in `text`, ordered by start. Stops early only once it has at least `enough`.
     fn spans(&self, text: &str, enough: usize) -> Vec<Span> {
         let is_short = text.len() <= SHORT_TEXT && self.finder.get().is_none() && !text.contains('\n');
         if self.texts.is_empty() || is_short && !self.texts.iter().any(|form| text.contains(form)) {
@@ -151,7 +155,7 @@ impl KnownSecrets {
         let Some(finder) = self.finder() else { return Vec::new() };
         let found_in = |text: &str, wanted: fn(Form) -> bool| {
             let mut spans: Vec<Span> = Vec::new();
-            // Matches come in order of their end, so one that holds others comes after them.
+            // Matches are ordered by their end, so a match that contains others comes after them.
             for found in finder.find_overlapping_iter(text) {
                 let (name, form) = self.patterns[found.pattern()];
                 if wanted(form) {
@@ -171,11 +175,13 @@ impl KnownSecrets {
         }
         spans.sort_by_key(|span| (span.bytes.end, std::cmp::Reverse(span.bytes.start)));
         let mut outermost = Vec::new();
-        spans.into_iter().for_each(|span| keep_outermost(&mut outermost, span));
+        for span in spans {
+            keep_outermost(&mut outermost, span);
+        }
         outermost
     }
 
-    /// The text with each secret's name in its place, for logs and for messages to the person.
+    /// Replaces each secret with a placeholder that names it, for logs and for messages to the user.
     pub fn redact(&self, text: &str) -> String {
         let (mut clean, mut done) = (String::new(), 0);
         for span in self.spans(text, usize::MAX) {
@@ -184,44 +190,49 @@ impl KnownSecrets {
             done = span.bytes.end;
         }
         let rest = &text[done..];
-        match rest.strip_suffix(CUT_MARK).and_then(|kept| Some((kept, self.stump(kept)?))) {
-            Some((kept, (length, name))) => clean + &kept[..kept.len() - length] + &mark(name) + CUT_MARK,
+        match rest.strip_suffix(TRUNCATION_MARKER).and_then(|kept| Some((kept, self.truncated_secret(kept)?)))
+        {
+            Some((kept, (length, name))) => {
+                clean + &kept[..kept.len() - length] + &mark(name) + TRUNCATION_MARKER
+            }
             None => clean + rest,
         }
     }
 
-    /// The longest beginning of a secret with which a text that was cut ends, and the secret's name.
-    fn stump(&self, text: &str) -> Option<(usize, &str)> {
-        let stumps = self.texts.iter().zip(&self.patterns).filter_map(|(form, (name, _))| {
-            let fits = |length: &usize| form.get(..*length).is_some_and(|stump| text.ends_with(stump));
-            Some(((SHORTEST_STUMP..form.len().min(text.len() + 1)).rfind(fits)?, &*self.names[*name]))
+    /// Finds the longest prefix of a secret at the end of a truncated text. Returns the prefix's length and
+    /// the secret's name.
+    fn truncated_secret(&self, text: &str) -> Option<(usize, &str)> {
+        let prefixes = self.texts.iter().zip(&self.patterns).filter_map(|(form, (name, _))| {
+            let fits = |length: &usize| form.get(..*length).is_some_and(|prefix| text.ends_with(prefix));
+            Some(((SHORTEST_PREFIX..form.len().min(text.len() + 1)).rfind(fits)?, &*self.names[*name]))
         });
-        stumps.max()
+        prefixes.max()
     }
 
-    /// As [`Self::redact`], for every string, key and number of a value.
+    /// Applies [`Self::redact`] to every string, key and number of a value.
     pub fn redact_value(&self, value: &mut Value) {
-        let mut left = Vec::from_iter((!self.texts.is_empty()).then_some(value));
-        while let Some(next) = left.pop() {
+        let mut pending = Vec::from_iter((!self.texts.is_empty()).then_some(value));
+        while let Some(next) = pending.pop() {
             match next {
                 Value::String(text) => *text = self.redact(text),
                 Value::Number(number) if !self.spans(&number.to_string(), 1).is_empty() => {
                     *next = self.redact(&number.to_string()).into();
                 }
-                Value::Array(items) => left.extend(items),
+                Value::Array(items) => pending.extend(items),
                 Value::Object(fields) => {
                     *fields = std::mem::take(fields)
                         .into_iter()
                         .map(|(key, field)| (self.redact(&key), field))
                         .collect();
-                    left.extend(fields.values_mut());
+                    pending.extend(fields.values_mut());
                 }
                 _ => {}
             }
         }
     }
 
-    /// As [`Self::redact`], for a value written as JSON, whose escapes would hide a wrapped secret.
+    /// Redacts a value and then serializes it. In the other order, JSON escapes would hide a line-wrapped
+    /// secret.
     pub fn redact_json(&self, value: &Value) -> String {
         let mut value = value.clone();
         self.redact_value(&mut value);
@@ -233,7 +244,8 @@ fn mark(name: &str) -> String {
     format!("[secret:{name}]")
 }
 
-/// Adds a span that ends no earlier than the others, unless it lies in one; drops those that lie in it.
+/// Adds a span unless another contains it, and removes the spans that it contains. `new` must end no earlier
+/// than the others.
 fn keep_outermost(spans: &mut Vec<Span>, new: Span) {
     if spans.last().is_some_and(|last| last.bytes.start <= new.bytes.start && new.bytes.end <= last.bytes.end)
     {
@@ -241,4 +253,19 @@ fn keep_outermost(spans: &mut Vec<Span>, new: Span) {
     }
     while spans.pop_if(|last| new.bytes.start <= last.bytes.start).is_some() {}
     spans.push(new);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_start_of_a_secret_is_redacted_only_where_the_text_was_truncated() {
+        let known = KnownSecrets::of(vec![("KEY".to_owned(), "hunter2-hunter3".to_owned())]);
+        assert_eq!(
+            known.redact(&format!("key: hunter2{TRUNCATION_MARKER}")),
+            format!("key: [secret:KEY]{TRUNCATION_MARKER}")
+        );
+        assert_eq!(known.redact("key: hunter2"), "key: hunter2");
+    }
 }

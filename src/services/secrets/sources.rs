@@ -1,4 +1,4 @@
-//! Reading the values that `[secrets]` names.
+//! Reads secret values from the environment variables and files that `[secrets]` lists.
 
 use std::path::Path;
 
@@ -7,10 +7,11 @@ use crate::{
     store::file,
 };
 
-/// A shorter value would be found everywhere.
+/// The minimum length of a secret from an environment variable. A shorter value would match everywhere.
 const SHORTEST_VARIABLE: usize = 4;
 
-/// A file's lines are not chosen one by one, and many are like `DEBUG=true` or `PORT=3000`.
+/// The minimum length of a secret from a file. It is higher because the user lists the whole file, and many
+/// of its lines are like `DEBUG=true` or `PORT=3000`.
 const SHORTEST_IN_FILE: usize = 8;
 
 const PEM_FENCE: &str = "-----";
@@ -32,7 +33,7 @@ pub fn read(sources: &SecretSources) -> Read {
         }
     }
     for path in &sources.files {
-        match file::require_typed(path) {
+        match file::require_text(path) {
             Ok(text) => {
                 let all = in_file(path, &text).into_iter();
                 read.secrets.extend(all.filter(|(_, value)| value.len() >= SHORTEST_IN_FILE));
@@ -48,19 +49,21 @@ pub fn in_file(path: &Path, text: &str) -> Vec<(String, String)> {
     if !assignments.is_empty() && !text.trim_start().starts_with(PEM_FENCE) {
         return assignments;
     }
-    // The file is one secret, such as a token or a key, of which each line gives a part away.
+    // The whole file is one secret, such as a token or a key. Each line counts too, as it reveals a part.
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let lines = text
         .lines()
         .map(str::trim)
         .filter(|line| !line.starts_with('#') && !line.starts_with(PEM_FENCE) && !line.is_empty());
     let mut values: Vec<&str> = lines.collect();
-    values.extend((values.len() > 1).then(|| text.trim()));
+    if values.len() > 1 {
+        values.push(text.trim());
+    }
     values.into_iter().map(|value| (name.to_string(), value.to_owned())).collect()
 }
 
-/// The `NAME=value` lines. Dotenv readers differ on escapes and comments, and none expands
-/// variables alike, so a value counts in each way that one of them reads it.
+/// Parses `NAME=value` and `NAME: value` lines. Dotenv parsers disagree on escapes and comments, so each
+/// reading of a value is returned. They also disagree on variable expansion, which is not attempted.
 fn assignments(text: &str) -> Vec<(String, String)> {
     let mut found = Vec::new();
     let mut rest = text;
@@ -75,7 +78,7 @@ fn assignments(text: &str) -> Vec<(String, String)> {
         };
         let is_name =
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
-        // A line of base64 may end in `=`, which assigns nothing.
+        // A line of base64 may end in `=` padding, which is not an assignment.
         let is_padding = written.trim().trim_matches('=').is_empty()
             && (written.contains('=') || name.contains(char::is_lowercase));
         if !is_name || is_padding {
@@ -99,7 +102,7 @@ fn assignments(text: &str) -> Vec<(String, String)> {
     found
 }
 
-/// The inside of the quotes with which a text begins, and what follows them.
+/// Splits a text that starts with a quoted string into the string's content and the rest.
 fn quoted(text: &str) -> Option<(&str, &str)> {
     let quote = text.chars().next().filter(|c| matches!(c, '"' | '\'' | '`'))?;
     let inside = &text[1..];

@@ -1,4 +1,4 @@
-//! `wasi:http`, sent through the `http` grant.
+//! Implements outgoing `wasi:http` requests on top of the `http` grant.
 
 use http_body_util::{BodyExt, Full, Limited};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
@@ -24,8 +24,8 @@ impl WasiHttpHooks for HostImports {
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
         let (client, sink) = (self.access.http_client(&self.http_meter), self.sink.clone());
         Box::new(async move {
-            let sent = async { client?.send(whole(request)).await }.await;
-            // The guest gets only a code, so the words go where its author will see them.
+            let sent = async { client?.send(buffer_request(request)).await }.await;
+            // The guest may get only an error code, so log the message where the hook's author will see it.
             let sent = sent.inspect_err(|refusal| sink.write(Channel::Warn, refusal.message().as_bytes()));
             let reply = sent.map_err(|refusal| match refusal {
                 Refusal::NotGranted(_) => Error::HttpRequestDenied,
@@ -39,13 +39,13 @@ impl WasiHttpHooks for HostImports {
         })
     }
 
-    /// A guest can hold many bodies open, each with a buffer of this size.
+    /// Keeps the chunk size small, because a guest can hold many bodies open, each with a buffer this large.
     fn p2_outgoing_body_chunk_size(&mut self) -> usize {
         64 * 1024
     }
 }
 
-async fn whole(request: http::Request<WasiBody>) -> Reply<Request> {
+async fn buffer_request(request: http::Request<WasiBody>) -> Reply<Request> {
     let (head, body) = request.into_parts();
     let url = head
         .uri

@@ -1,4 +1,4 @@
-//! The host's side of `wit/`: each import, put into the words of the service behind it.
+//! Implements the imports in `wit/`. Each one converts its types and calls the service behind it.
 
 mod http;
 
@@ -21,7 +21,7 @@ pub mod bindings {
 pub struct HostImports {
     pub sink: Sink,
     access: Access,
-    state: services::state::Draft,
+    state: services::state::Transaction,
     reader: services::workspace::Reader,
     starter: services::commands::Starter,
     http_meter: Arc<services::http::Meter>,

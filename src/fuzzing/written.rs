@@ -1,4 +1,4 @@
-//! What people write.
+//! Fuzzes the parsers of what people write.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -33,7 +33,7 @@ use crate::{
 
 const CONFIG: &str = "/hookcage.toml";
 
-/// A component's top level, its manifest section, or a `hook.toml`.
+/// Parses a component's top level, its manifest section, or a `hook.toml`.
 pub fn manifest(bytes: &[u8]) -> bool {
     let from_toml =
         || TomlSource { path: Path::new("hook.toml"), text: &text::decode(bytes).ok()? }.parse().ok();
@@ -44,13 +44,15 @@ pub fn manifest(bytes: &[u8]) -> bool {
     };
     let section = serde_json::to_vec(&manifest).expect("a manifest can be written");
     assert!(Manifest::from_section(&section).is_ok(), "a manifest that was accepted cannot be read back");
-    Grants::agreed(&manifest.grants, &Offer::default().accepting(&manifest.grants), Path::new("/"), None);
+    Grants::intersect(&manifest.grants, &Offer::default().accepting(&manifest.grants), Path::new("/"), None);
     manifest.matcher.accepts(&Event::pre_tool_call("dev.shell", json!({})));
-    manifest.config.iter().for_each(|schema| drop(schema.apply(&mut json!({ "a": [1, "b"] }))));
+    if let Some(schema) = &manifest.config {
+        drop(schema.apply(&mut json!({ "a": [1, "b"] })));
+    }
     true
 }
 
-/// A `hookcage.toml`, which `add` and `remove` must then be able to edit.
+/// Parses a `hookcage.toml`, and checks that adding or removing an entry leaves the others alone.
 pub fn config(bytes: &[u8]) -> bool {
     let parse = |text| Layer::parse(Path::new(CONFIG), text);
     let Some(layer) = text::decode(bytes).ok().and_then(|text| parse(text).ok()) else { return false };
@@ -69,7 +71,7 @@ pub fn config(bytes: &[u8]) -> bool {
     true
 }
 
-/// A `hookcage.lock`.
+/// Parses a `hookcage.lock`, and checks that it survives being written and read again.
 pub fn lock(bytes: &[u8]) -> bool {
     let parse = |text: &str| LockFile::parse(Path::new(CONFIG), text).ok();
     let Some(lock) = text::decode(bytes).ok().and_then(|text| parse(&text)) else { return false };
@@ -80,23 +82,23 @@ pub fn lock(bytes: &[u8]) -> bool {
     true
 }
 
-/// A case.
+/// Parses a test case.
 pub fn case(bytes: &[u8]) -> bool {
     let case = text::decode(bytes).ok().and_then(|text| Case::parse(Path::new("case.toml"), &text).ok());
     case.map(|case| case.to_toml()).is_some()
 }
 
-/// A file of secrets, in which all of them must then be found.
+/// Parses a file of secrets, and checks that a scan finds each of them.
 pub fn secrets(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let mut found = sources::in_file(Path::new(".env"), &text);
     found.retain(|(_, value)| value.len() >= 8);
-    // Building the finder for long ones would leave no time for the parser.
+    // Building the matcher for long secrets is so slow that the fuzzer would hardly reach the parser.
     if bytes.len() > 40 {
         return !found.is_empty();
     }
     let known = KnownSecrets::of(found.clone());
-    known.redact(&(text.to_string() + text::CUT_MARK));
+    known.redact(&(text.to_string() + text::TRUNCATION_MARKER));
     drop(known.scan(&json!([text])));
     assert!(
         found.iter().all(|(_, value)| known.scan(&json!(value)) != Ok(Vec::new())),
@@ -105,11 +107,11 @@ pub fn secrets(bytes: &[u8]) -> bool {
     !found.is_empty()
 }
 
-/// An agent's settings, which must still parse with our entry in them.
+/// Parses an agent's settings, and checks that they still parse with our entry in them.
 pub fn settings(bytes: &[u8]) -> bool {
     let wire = |agent: &Agent| {
         let parse =
-            |text: &str| setup::settings::Settings::parse(*agent, Path::new("settings.json"), text).ok();
+            |text: &str| setup::settings::AgentSettings::parse(*agent, Path::new("settings.json"), text).ok();
         let settings = parse(str::from_utf8(bytes).ok()?)?;
         let entry =
             agent.dialect().settings_entry(AgentEvent::Stop, &format!("hookcage adapt {agent} --scope user"));
@@ -120,11 +122,13 @@ pub fn settings(bytes: &[u8]) -> bool {
     Agent::ALL.iter().filter_map(wire).count() > 0
 }
 
-/// A flag's value: an address, a key, a digest, a host, a glob, a time, a size or a grant.
+/// Parses a flag's value: an address, a key, a digest, a host, a glob, a time, a size or a grant.
 pub fn word(bytes: &[u8]) -> bool {
     let word = &*String::from_utf8_lossy(bytes);
     let address = word.parse().ok().or(Address::bare(word));
-    address.iter().for_each(|address| assert_eq!(address.to_string().parse().as_ref(), Ok(address)));
+    if let Some(address) = &address {
+        assert_eq!(address.to_string().parse().as_ref(), Ok(address));
+    }
     drop((word.parse().map(|glob: NamePattern| glob.matches(word)), word.parse::<PathPattern>()));
     let accepted = [
         address.is_some(),

@@ -1,4 +1,4 @@
-//! Strings and values on which hooks tend to stumble. They are only ever data.
+//! Lists edge-case strings and JSON values that often break hooks. They are only data, and are never run.
 
 use serde_json::{Value, json};
 
@@ -114,7 +114,7 @@ pub const TEXTS: &[&str] = &[
     "# a\n\n1. [x] b\n",
 ];
 
-/// What repeats in text that is deeply nested, or very long.
+/// Strings that are repeated to build deeply nested or very long text.
 pub const UNITS: &[&str] = &[
     "a",
     "a ",
@@ -136,18 +136,19 @@ pub const UNITS: &[&str] = &[
     "*",
 ];
 
-/// Nested as deep as an event may be, with room for what lies around it.
-const DEEPEST: usize = 120;
+/// The depth of the nested values. It is just under an event's limit, to leave room for the enclosing fields.
+const NESTING_DEPTH: usize = 120;
 
-/// Characters of two, three and four bytes, placed so that every byte offset falls inside one.
-pub fn straddling() -> impl Iterator<Item = String> {
+/// Returns strings of two-, three- and four-byte characters at every alignment. They catch hooks that slice a
+/// string at a fixed byte offset, which falls inside a character in some of them.
+pub fn multibyte_texts() -> impl Iterator<Item = String> {
     let texts = ["é", "€", "😀"].into_iter().flat_map(|wide| (0..wide.len()).map(move |shift| (wide, shift)));
     texts.flat_map(|(wide, shift)| [4, 100, 3000].map(|times| "a".repeat(shift) + &wide.repeat(times)))
 }
 
 pub fn values() -> [Value; 12] {
-    let in_arrays = (0..DEEPEST).fold(json!(0), |inner, _| Value::Array(vec![inner]));
-    let in_objects = (0..DEEPEST).fold(json!("a"), |inner, _| Value::from_iter([("a", inner)]));
+    let in_arrays = (0..NESTING_DEPTH).fold(json!(0), |inner, _| Value::Array(vec![inner]));
+    let in_objects = (0..NESTING_DEPTH).fold(json!("a"), |inner, _| Value::from_iter([("a", inner)]));
     [
         json!(null),
         json!(""),
