@@ -14,6 +14,10 @@ if [ ! -x "$tools/oras/bin/oras" ]; then
   micromamba create -y -q -p "$tools/oras" -c conda-forge oras=1.2.3
 fi
 
+if [ ! -x "$tools/deny/bin/cargo-deny" ]; then
+  micromamba create -y -q -p "$tools/deny" -c conda-forge cargo-deny=0.19.0
+fi
+
 if ! type -P docker-registry minisign time >/dev/null; then
   as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
   as_root apt-get update -qq >&2
@@ -33,4 +37,4 @@ if ! cmp -s "$ci/package.json" "$tools/node/installed.json"; then
     cp "$ci/package.json" "$tools/node/installed.json"
 fi
 export NODE_TOOLS=$tools/node/node_modules
-export PATH=$tools/python/bin:$NODE_TOOLS/.bin:$tools/oras/bin:$PATH
+export PATH=$tools/python/bin:$NODE_TOOLS/.bin:$tools/oras/bin:$tools/deny/bin:$PATH
