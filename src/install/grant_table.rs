@@ -87,6 +87,11 @@ pub fn grant_lines(flags: &[String]) -> anyhow::Result<String> {
         let has_keys = flags.iter().any(|other| other.trim().starts_with(&format!("{key}.")));
         let key = &match key {
             "http" if has_keys && value == "true" => return Ok(String::new()),
+            "http" if has_keys && value == "false" => {
+                return Err(anyhow!(
+                    "--grant {flag} turns HTTP off, but another --grant sets it up; remove one"
+                ));
+            }
             "http" if has_keys => "http.hosts".to_owned(),
             _ if has_keys && key.starts_with("commands.") && flag.contains('=') => format!("{key}.run"),
             _ => key.to_owned(),
@@ -141,6 +146,13 @@ mod tests {
         let mut entry = Table::new();
         accept(&mut entry, &old, &new);
         assert_eq!(entry, "grant.notify = true".parse::<Table>().unwrap());
+    }
+
+    #[test]
+    fn turning_http_off_and_setting_it_up_at_once_is_refused() {
+        let lines = |first: &str| grant_lines(&[first, "http.tokens.example.com=TOKEN"].map(str::to_owned));
+        assert!(lines("http=false").unwrap_err().to_string().contains("remove one"));
+        assert!(lines("http=example.com").unwrap().starts_with("http.hosts = [\"example.com\"]"));
     }
 
     #[test]

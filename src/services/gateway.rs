@@ -19,7 +19,7 @@ use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    model::{ModelBudget, REPLY_TOKENS},
+    model::{BYTES_PER_TOKEN, ModelBudget, REPLY_TOKENS},
     refusal::{Refusal, Reply},
 };
 use crate::{
@@ -168,7 +168,7 @@ async fn relay(
     if answer.status.is_success() {
         // A streamed reply has no single usage count, so it is charged the most that it could have used.
         let counted = json::parse(&answer.body).ok().and_then(|reply| format.usage(&reply));
-        charge.tokens = Some(counted.unwrap_or(length as u64 / 4 + limit));
+        charge.tokens = Some(counted.unwrap_or(length as u64 / BYTES_PER_TOKEN + limit));
     }
     let mut response = respond(answer.status, answer.body);
     if let Some(value) = answer.content_type {

@@ -31,7 +31,7 @@ const DEFAULT_TOKENS: u64 = 200_000;
 pub const REPLY_TOKENS: u32 = 4096;
 
 /// The ratio used to estimate tokens until the provider reports the real usage.
-const BYTES_PER_TOKEN: u64 = 4;
+pub const BYTES_PER_TOKEN: u64 = 4;
 
 impl Access {
     fn require_model(&self) -> Reply<()> {
