@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::{decisions::stage::at_terminal, support::*};
+use crate::{decisions::hooks::at_terminal, support::*};
 
 fn commands(fixture: &Fixture) -> Vec<String> {
     let help = fixture.run(&["--help"]).expect(0).stdout;

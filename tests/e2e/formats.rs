@@ -4,7 +4,7 @@ use std::{fs, path::Path, time::SystemTime};
 
 use serde_json::{Value, json};
 
-use crate::{decisions::stage::at_terminal, support::*};
+use crate::{decisions::hooks::at_terminal, support::*};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/v1");
 

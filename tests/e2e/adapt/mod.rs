@@ -2,8 +2,8 @@
 
 mod dialects;
 mod input;
+mod prefilter;
 mod sessions;
-mod sieve;
 
 use serde_json::Value;
 

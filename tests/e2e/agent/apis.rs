@@ -54,12 +54,12 @@ fn is_text(value: &Value) -> bool {
 
 /// Pairs each tool call with its result.
 #[derive(Default)]
-struct Ledger {
+struct ToolCallPairs {
     used: BTreeSet<String>,
     open: BTreeSet<String>,
 }
 
-impl Ledger {
+impl ToolCallPairs {
     fn call(&mut self, id: &Value, name: &Value, arguments: &Value) -> Result<()> {
         ensure!(is_name(id) && is_name(name) && arguments.is_object(), "a malformed tool call");
         ensure!(self.used.insert(id.to_string()), "tool call ids must be unique");
@@ -166,16 +166,16 @@ impl Api {
             let is_whole = matches!(self, Self::Messages) || tool[schema]["properties"].is_object();
             ensure!(tool[schema]["type"] == "object" && is_whole, "a bad schema: {tool}");
         }
-        let mut ledger = Ledger::default();
+        let mut pairs = ToolCallPairs::default();
         if matches!(self, Self::Messages) {
             ensure!(header("x-api-key") == KEY && header("anthropic-version") == "2023-06-01", "bad headers");
-            ledger.messages(list(&body[history]))?;
-            ensure!(ledger.used.is_empty() || !names.is_empty(), "tool blocks need `tools`");
+            pairs.messages(list(&body[history]))?;
+            ensure!(pairs.used.is_empty() || !names.is_empty(), "tool blocks need `tools`");
         } else {
             ensure!(header("authorization") == format!("Bearer {KEY}"), "a bad key");
-            list(&body[history]).iter().try_for_each(|item| ledger.item(item))?;
+            list(&body[history]).iter().try_for_each(|item| pairs.item(item))?;
         }
-        ledger.settled()
+        pairs.settled()
     }
 
     fn reply(self, Step { text, tools, tokens, cut_off, .. }: Step) -> Value {

@@ -7,7 +7,7 @@ mod trust;
 
 use serde_json::{Value, json};
 
-use crate::{decisions::stage::*, support::*};
+use crate::{decisions::hooks::*, support::*};
 
 const PRE: &str = "pre_tool_call";
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::stage::*;
+use super::hooks::*;
 use crate::support::*;
 
 /// Runs one hook on each enforced event. The check gets the outcome, the value with `!` added, and

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::stage::*;
+use super::hooks::*;
 use crate::support::*;
 
 fn escalating(approvals: &str) -> Fixture {

@@ -4,6 +4,6 @@ mod agent;
 mod answers;
 mod approvals;
 mod failures;
+pub mod hooks;
 mod order;
 mod properties;
-pub mod stage;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::stage::*;
+use super::hooks::*;
 
 const PRE: &str = "pre_tool_call";
 

@@ -10,7 +10,7 @@ use proptest::{
 };
 use serde_json::json;
 
-use super::stage::*;
+use super::hooks::*;
 
 #[derive(Clone, Debug)]
 enum Role {

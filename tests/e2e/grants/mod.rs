@@ -10,7 +10,7 @@ mod state;
 
 use serde_json::{Value, json};
 
-use crate::{decisions::stage::*, support::*};
+use crate::{decisions::hooks::*, support::*};
 
 /// A probe for `job_start` that takes these steps. `grant` is the inside of its table.
 fn entry(grant: &str, steps: &Value) -> String {

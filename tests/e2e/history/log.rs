@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{decisions::stage::*, sandbox::guest::*, support::*};
+use crate::{decisions::hooks::*, sandbox::guest::*, support::*};
 
 fn line(session: &str, hook: &str, event: &str, outcome: &str, micros: u64) -> String {
     let (answer, failure) = if outcome == "trap" { (None, Some(outcome)) } else { (Some(outcome), None) };

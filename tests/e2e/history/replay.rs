@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{decisions::stage::*, sandbox::guest::*, support::*};
+use crate::{decisions::hooks::*, sandbox::guest::*, support::*};
 
 const RECORD: &str = "\n[log]\nevents = true\n";
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use wasm_encoder::{ComponentSection, CustomSection};
 
-use crate::{decisions::stage::at_terminal, sandbox::guest::Guest, support::*};
+use crate::{decisions::hooks::at_terminal, sandbox::guest::Guest, support::*};
 
 /// The stop hook `my-hook`, which says its own version. `more` goes into its manifest.
 fn release(version: &str, more: Value) -> Vec<u8> {

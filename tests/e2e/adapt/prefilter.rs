@@ -1,13 +1,14 @@
-//! `adapt` opens only the hooks that may take a call, and that never changes its answer.
+//! `adapt` loads only the hooks that can match a tool call. This prefilter must never change its answer.
 
 use std::time::Duration;
 
 use super::*;
-use crate::decisions::stage::{Kind, machine};
+use crate::decisions::hooks::{Kind, machine};
 
-/// The hooks that a shell call reaches. It is sent three times, so that the last meets all that is remembered.
+/// Returns the hooks that a shell call reaches. The call is sent three times, so that the last one
+/// uses the prefilter's cache.
 fn reached(fixture: &Fixture) -> Vec<Value> {
-    // A file that has only just been written is never remembered.
+    // The prefilter does not cache a file that was written in the last 50 ms.
     std::thread::sleep(Duration::from_millis(100));
     let mut calls = (0..3).map(|_| {
         let before = fixture.audit().len();
