@@ -31,14 +31,14 @@ fn no_color_takes_the_colour_out() {
     fixture.env("TERM", "xterm");
     assert_has(at_terminal(&fixture, "", &["--help"]).stdout, "\x1b[");
     fixture.env("NO_COLOR", 1);
-    for args in [
-        &["--help"][..],
-        &["adapt", "--help"],
-        &["lst"],
-        &["doctor"],
-        &["call", "stop", "--hook", "builtin:runaway"],
+    for (args, status) in [
+        (&["--help"][..], 0),
+        (&["adapt", "--help"], 0),
+        (&["lst"], 2),
+        (&["doctor"], 0),
+        (&["call", "stop", "--hook", "builtin:runaway"], 0),
     ] {
-        assert_lacks(at_terminal(&fixture, "", args).stdout, "\x1b[");
+        assert_lacks(at_terminal(&fixture, "", args).expect(status).stdout, "\x1b[");
     }
 }
 
@@ -68,6 +68,8 @@ fn a_closed_pipe_ends_a_command_quietly() {
         let mut run = fixture.command(&command.split(' ').collect::<Vec<_>>());
         let ended = run.stdin(Stdio::null()).stdout(closed).output().unwrap();
         assert_eq!(ended.status.code(), Some(0), "{command}: {ended:?}");
-        assert_lacks(String::from_utf8_lossy(&ended.stderr), "pipe");
+        let stderr = String::from_utf8_lossy(&ended.stderr);
+        assert!(!stderr.contains("pipe"), "{command}: {stderr}");
+        assert_no_panic(&stderr);
     }
 }

@@ -44,7 +44,7 @@ fn the_last_good_config_runs() {
         "--config",
         &format!("{PROJECT}/given.toml"),
     ]);
-    assert_has(run.stderr, "The last good one.");
+    assert_has(run.expect(0).stderr, "The last good one.");
 }
 
 #[test]

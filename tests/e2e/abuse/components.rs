@@ -122,7 +122,7 @@ fn no_generated_or_mutated_component_panics_hangs_or_leaks() {
         client.seen.clear();
         samples.extend(Usage::of(client.child.id()));
     }
-    assert_lacks(client.stderr(), "panicked");
+    assert!(!client.stderr().contains("panicked"), "{}", client.stderr());
     let calls =
         fixture.audit().into_iter().map(|call| ((call["job"].to_string(), call["hook"].to_string()), call));
     let mut ends = BTreeMap::<String, u64>::new();

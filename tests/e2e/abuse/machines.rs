@@ -14,12 +14,17 @@ fn guarded(fixture: Fixture) -> Fixture {
     fixture
 }
 
-/// The answer to a shell call, which nothing runs.
-#[track_caller]
-fn judged(fixture: &Fixture, adapt: &mut Command, command: &str) -> Value {
+/// Returns the payload of a shell call. Nothing runs the command.
+fn shell_call(fixture: &Fixture, command: &str) -> String {
     let mut call = payload(fixture, "claude/PreToolUse-shell");
     call["tool_input"]["command"] = command.into();
-    Run::of(adapt, call.to_string()).expect(0).json()
+    call.to_string()
+}
+
+/// Returns the answer of `adapt` to a shell call.
+#[track_caller]
+fn judged(fixture: &Fixture, adapt: &mut Command, command: &str) -> Value {
+    Run::of(adapt, shell_call(fixture, command)).expect(0).json()
 }
 
 /// Gives what the person is told beside the denial.
@@ -95,9 +100,13 @@ fn code_from_another_engine_is_compiled_again_even_under_a_true_receipt() {
 fn a_damaged_cache_of_any_kind_changes_no_answer() {
     let fixture = guarded(Fixture::cold());
     assert_decides(&fixture, fixture.command(&ADAPT));
-    for path in ["cache", "sessions"].iter().flat_map(|dir| files_below(&fixture.home.join(dir))) {
-        let bytes = fs::read(&path).unwrap();
-        fs::write(path, &bytes[..bytes.len() / 2]).unwrap();
+    for dir in ["cache", "sessions"] {
+        let files = files_below(&fixture.home.join(dir));
+        assert!(!files.is_empty(), "there is nothing to damage in {dir}");
+        for path in files {
+            let bytes = fs::read(&path).unwrap();
+            fs::write(path, &bytes[..bytes.len() / 2]).unwrap();
+        }
     }
     assert_decides(&fixture, fixture.command(&ADAPT));
 }
@@ -146,7 +155,9 @@ fn under_any_address_space_limit_a_call_is_judged_or_held() {
     let limited = |mib: u32| fixture.after(&format!("ulimit -v {}", mib * 1024), &ADAPT);
     assert_decides(&fixture, limited(2000));
     for mib in [120, 140, 160, 200, 300] {
-        let answer = judged(&fixture, &mut limited(mib), "git push --force");
-        assert!(answer["hookSpecificOutput"]["permissionDecision"].is_string(), "{mib} MiB: {answer}");
+        // With so little memory the host may panic, and `adapt` must then still hold the call.
+        let run = Run::unchecked(&mut limited(mib), shell_call(&fixture, "git push --force")).expect(0);
+        let decision = &run.json()["hookSpecificOutput"]["permissionDecision"];
+        assert!(decision == "ask" || decision == "deny", "{mib} MiB: {run:?}");
     }
 }

@@ -23,15 +23,21 @@ struct Usage {
 }
 
 impl Usage {
-    /// `None` where there is no `/proc`.
+    /// Reads the usage from `/proc`. It returns `None` only on systems other than Linux.
     fn of(pid: u32) -> Option<Self> {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        let field = |name| status.split_once(name)?.1.split_whitespace().next()?.parse().ok();
+        if !cfg!(target_os = "linux") {
+            return None;
+        }
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let field = |name| {
+            let (_, rest) = status.split_once(name).unwrap_or_else(|| panic!("no {name} in:\n{status}"));
+            rest.split_whitespace().next().unwrap().parse().unwrap()
+        };
         Some(Self {
-            kib: field("RssAnon:")?,
-            threads: field("Threads:")?,
-            descriptors: fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count(),
-            mappings: fs::read_to_string(format!("/proc/{pid}/maps")).ok()?.lines().count(),
+            kib: field("RssAnon:"),
+            threads: field("Threads:"),
+            descriptors: fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count(),
+            mappings: fs::read_to_string(format!("/proc/{pid}/maps")).unwrap().lines().count(),
         })
     }
 }
@@ -39,9 +45,14 @@ impl Usage {
 /// Holds the second half of a run to the most that the first half used, with a margin for noise.
 #[track_caller]
 fn assert_flat(samples: &[Usage]) {
+    if !cfg!(target_os = "linux") {
+        println!("The leak check is skipped, because it needs /proc.");
+        return;
+    }
+    assert!(samples.len() >= 4, "the leak check needs two samples in each half: {samples:?}");
     let (early, late) = samples.split_at(samples.len() / 2);
     let check = |what: &str, of: fn(&Usage) -> usize, margin: usize| {
-        let [early, late] = [early, late].map(|half| half.iter().map(of).max().unwrap_or(0));
+        let [early, late] = [early, late].map(|half| half.iter().map(of).max().unwrap());
         println!("{what}: at most {early} in the first half, and {late} in the second");
         assert!(late <= early + margin, "{what} grew: {samples:?}");
     };

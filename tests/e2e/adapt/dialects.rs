@@ -123,7 +123,9 @@ fn a_withheld_result_is_replaced_where_it_can_be_and_the_person_is_told_where_no
     let output = &fire(&fixture, "claude/PostToolUse-shell")["hookSpecificOutput"]["updatedToolOutput"];
     assert_has(&output["stdout"], "was withheld");
     assert_eq!(output["interrupted"], false);
-    assert_lacks(fire(&fixture, "claude/PostToolUse-read"), "one\\n");
+    let read = fire(&fixture, "claude/PostToolUse-read");
+    assert_has(&read["hookSpecificOutput"]["updatedToolOutput"], "was withheld");
+    assert_lacks(read, "one\\n");
     assert_eq!(fire(&fixture, "codex/PostToolUse-shell")["decision"], "block");
     assert_eq!(fire(&fixture, "gemini/AfterTool-shell")["decision"], "block");
     assert_has(

@@ -57,6 +57,7 @@ fn a_subagent_s_stop_and_prompt_are_not_the_person_s() {
         assert_eq!(fire(&fixture, name), json!({}));
     }
     assert!(fixture.audit().is_empty());
+    assert_eq!(fire(&fixture, "codex/UserPromptSubmit")["decision"], "block");
 }
 
 #[test]

@@ -94,16 +94,19 @@ fn a_server_that_does_not_start_is_reported_and_left_out() {
     for (plan, seconds, why) in [
         (json!({ "start": "crash" }), 80, ""),
         (json!({ "paged": "endless" }), 80, "it did not start as an MCP server"),
-        (json!({ "start": "hang", "stubborn": true }), 2, "it did not start within 2s"),
+        (json!({ "start": "hang", "stubborn": true }), 1, "it did not start within 1s"),
     ] {
         let mut fixture = patient();
         fixture.env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", seconds);
         Model::playing(&mut fixture, Vec::new());
         let server = Server::new(&fixture, "bad", plan);
-        let mut agent = Agent::with(&fixture, &[&server]);
-        agent.finish();
-        assert_has(agent.client.shown(), &format!("The MCP server bad is left out: {why}"));
-        eventually("it ends", || (!server.running().contains(&true)).then_some(()));
+        // On a busy machine the time limit may pass before the server has recorded its start.
+        let _agent = eventually("the server starts in time", || {
+            let mut agent = Agent::with(&fixture, &[&server]);
+            assert_has(agent.finish().client.shown(), &format!("The MCP server bad is left out: {why}"));
+            (!server.got("start").is_empty()).then_some(agent)
+        });
+        server.wait_until_gone();
     }
 }
 
@@ -123,7 +126,7 @@ fn junk_from_a_server_is_skipped() {
     let mut agent = Agent::with(&fixture, &[&Server::new(&fixture, "noisy", plan)]);
     agent.finish();
     assert_eq!(reported(&model, "text"), json!(["No."]), "{}", agent.client.shown());
-    assert_lacks(agent.client.stderr(), "noise");
+    assert_eq!(agent.client.stderr(), "");
 }
 
 #[test]

@@ -25,6 +25,7 @@ fn every_bundled_hook_is_small_and_its_cases_pass_and_reach_every_counted_branch
         assert!(!points.is_empty(), "{name} has no decision point");
         for (point, branches) in points {
             let list = |key: &str| -> &Vec<Value> { branches[key].as_array().unwrap() };
+            assert!(!list("counted").is_empty(), "{point} has no counted branch");
             assert!(
                 list("counted").iter().all(|branch| list("reached").contains(branch)),
                 "{point}: {branches}"
@@ -44,7 +45,7 @@ fn every_entry_of_the_manual_lints_clean() {
         fixture.env("GITHUB_TOKEN", "fake-token-0123").env("OPENAI_COMPAT_API_KEY", "fake-key-0123");
         fixture.write(".env", "PASSWORD=fake-password\n");
         let file = fixture.write("entry.toml", block);
-        let report = fixture.run(&["lint", "--json", file.to_str().unwrap()]).json();
+        let report = fixture.run(&["lint", "--json", file.to_str().unwrap()]).expect(0).json();
         assert_eq!(report["errors"], serde_json::json!([]), "{block}");
     }
 }

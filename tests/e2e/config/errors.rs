@@ -122,6 +122,7 @@ fn a_config_reads_the_same_each_time_whatever_its_cache_holds() {
         assert_eq!(fixture.run(&["list", "--json"]).json(), first);
     }
     let cached = files_below(&fixture.home.join("cache/parsed"));
+    assert!(!cached.is_empty());
     let contents: Vec<String> = cached.iter().map(|path| fixture.read(path)).collect();
     for content in contents.iter().map(String::as_str).chain(["{}", ""]) {
         cached.iter().for_each(|path| drop(fixture.write(path, content)));

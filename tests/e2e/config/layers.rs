@@ -149,7 +149,11 @@ fn pause_works_only_at_a_terminal_and_says_how_to_end_it() {
 fn a_pause_ends_by_itself() {
     let fixture = machine();
     fixture.config(guard("guard"));
-    at_terminal(&fixture, "", &["pause", "1s"]).expect(0);
+    // A pause this short may be over before the next command starts, so it is repeated until it is seen.
+    eventually("the guard is paused", || {
+        at_terminal(&fixture, "", &["pause", "1s"]).expect(0);
+        (try_call(&fixture).status == Some(0)).then_some(())
+    });
     eventually("the guard runs again", || (try_call(&fixture).status == Some(1)).then_some(()));
 }
 

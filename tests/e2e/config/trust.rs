@@ -91,7 +91,8 @@ fn editing_or_deleting_the_config_or_the_hook_disarms_nothing() {
         assert_has(agent.client.shown(), notice);
         assert_has(try_call(&fixture).expect(1).stderr, notice);
         let audit = fixture.audit();
-        assert!(audit.iter().all(|line| line["answer"] == "deny" && line["digest"] == audit[0]["digest"]));
+        assert_eq!(column(&audit, "answer"), json!(vec!["deny"; 3]));
+        assert_eq!(column(&audit, "digest"), json!(vec![audit[0]["digest"].as_str().unwrap(); 3]));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Chains of hooks in any order, through the library's public API.
 
-use std::sync::Arc;
+use std::{cell::RefCell, sync::Arc};
 
 use futures::future::BoxFuture;
 use hookcage::{Consent, Event, Host, Options, Person, Question, Verdict};
@@ -82,6 +82,7 @@ fn for_any_chain(seed: u64, property: impl Fn(&[Role], String, Option<String>) -
     let config =
         Config { cases: 96, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
     let chains = (proptest::collection::vec(role(), 1..6), "[W-Z]?");
+    let allowed = RefCell::new(Vec::new());
     let result = TestRunner::new(config).run(&chains, |(roles, first)| {
         let entry =
             |(at, role): (usize, &Role)| Kind::Wasm.hook(&format!("h{at}"), "pre_tool_call", &role.config());
@@ -89,11 +90,14 @@ fn for_any_chain(seed: u64, property: impl Fn(&[Role], String, Option<String>) -
         let event = Event::pre_tool_call("dev.shell", json!({ "command": first }));
         let outcome = runtime.block_on(session.job("").dispatch(event));
         prop_assert!(outcome.calls[0].fuel.is_some(), "no hook ran: {outcome:?}");
+        allowed.borrow_mut().push(outcome.verdict == Verdict::Allow);
         let last = outcome.value.map_or(first.clone(), |value| value["command"].as_str().unwrap().to_owned());
         prop_assert!(property(&roles, first, (outcome.verdict == Verdict::Allow).then_some(last)));
         Ok(())
     });
     result.unwrap();
+    let allowed = allowed.into_inner();
+    assert!(allowed.contains(&true) && allowed.contains(&false), "every chain came to the same verdict");
 }
 
 #[test]

@@ -76,7 +76,8 @@ fn a_pipe_or_a_huge_file_is_refused_without_reading_it() {
 #[test]
 fn the_revision_changes_with_the_work_and_not_with_what_is_ignored() {
     let fixture = machine();
-    let revision = || attempt(&fixture, "read = true", json!([["revision"]]));
+    fixture.config(entry("read = true", &json!([["revision"]])));
+    let revision = || replies(&fixture.call("job_start", json!({})))[0]["ok"].as_str().unwrap().to_owned();
     fixture.write(".gitignore", "out\n");
     let first = revision();
     fixture.write("out", "built");

@@ -65,7 +65,9 @@ fn a_wasm_hook_is_told_in_its_event_and_only_with_the_grant() {
             results(&fixture.call(event, json!({ key: format!("é {SECRET}") })))
         };
         assert_has(told(scanner(Kind::Wasm, event, "steps = [['event']]")), "start: 2, end: 17");
-        assert_lacks(told(Kind::Wasm.hook("h", event, "steps = [['event']]")), "start: 2");
+        let ungranted = told(Kind::Wasm.hook("h", event, "steps = [['event']]"));
+        assert_has(&ungranted, "secrets: []");
+        assert_lacks(ungranted, "start: 2");
     }
 }
 
@@ -154,6 +156,7 @@ fn a_secret_that_a_hook_quotes_reaches_no_log_and_no_model() {
         agent.work();
         assert_has(&agent.model.tool_results()[0], "denied it: saw [secret:TOKEN].");
         assert_lacks(json!([agent.model.bodies(), agent.client.seen, agent.client.stderr()]), SECRET);
+        assert_has(json!(fixture.audit()), "saw [secret:TOKEN]");
         let search = |left_out: &[&str]| {
             let mut grep = fixture.program("grep");
             Run::of(grep.args(left_out).args(["-rF", SECRET]).arg(&fixture.home), "").expect(1);

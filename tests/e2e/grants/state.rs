@@ -81,16 +81,20 @@ fn a_kill_in_the_middle_of_a_write_leaves_the_state_whole_and_no_litter() {
     let dir = workspace_store(&fixture).parent().unwrap().to_owned();
     let files = || fs::read_dir(&dir).unwrap().count();
     let at_rest = files();
-    for _ in 0..3 {
+    let mut interrupted = 0;
+    // A kill counts only if it leaves the draft behind. On a busy machine it often comes too late.
+    eventually("three kills have interrupted a write", || {
         let mut child = fixture.command(&["call", "job_start"]).stdout(Stdio::null()).spawn().unwrap();
         // The draft of the new state is one more file.
         while files() == at_rest && child.try_wait().unwrap().is_none() {}
         child.kill().unwrap();
         child.wait().unwrap();
+        interrupted += usize::from(files() > at_rest);
         let after = results(&fixture.call("job_start", json!({})));
         assert!(after[0].as_u64() > Some(1) && after[0] == after[2], "{after}");
         assert_eq!(files(), at_rest);
-    }
+        (interrupted == 3).then_some(())
+    });
 }
 
 #[test]

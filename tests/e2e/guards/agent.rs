@@ -63,7 +63,7 @@ fn the_agent_can_read_but_not_change_protected_files() {
         call("dev__write_file", json!({ "path": "LICENSE", "content": "GPL" })),
     ];
     let (results, _) = play(&mut fixture, calls, true);
-    assert_eq!(results[0], config);
+    assert_eq!((results.len(), results[0].as_str()), (5, config));
     results[1..].iter().for_each(|result| assert_has(result, "hook protect-paths denied it"));
     assert_eq!((fixture.read(config_file).as_str(), fixture.read("LICENSE").as_str()), (config, "MIT"));
     assert!(!fixture.home.join("planted").exists());

@@ -21,7 +21,7 @@ fn source(path: &str) -> String {
 #[test]
 fn the_built_command_guard_judges_every_row_right() {
     let fixture = Fixture::new();
-    for set in ["given", "own"] {
+    for (set, least_rows) in [("given", 60), ("own", 362)] {
         let mut steps = String::new();
         for line in fs::read_to_string(source(&format!("command-guard/data/{set}.jsonl"))).unwrap().lines() {
             let row: Value = serde_json::from_str(line).unwrap();
@@ -33,9 +33,10 @@ fn the_built_command_guard_judges_every_row_right() {
             )
             .unwrap();
         }
+        assert!(steps.matches("[[step]]").count() >= least_rows, "{set}.jsonl has lost rows");
         fixture.write(format!("cases/{set}.toml"), steps);
     }
-    fixture.run(&["test", "--hook", "builtin:command-guard"]).expect(0);
+    assert_has(fixture.run(&["test", "--hook", "builtin:command-guard"]).expect(0).stdout, "2 passed");
 }
 
 #[test]

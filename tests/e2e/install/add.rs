@@ -27,6 +27,7 @@ fn add_pins_stores_and_compiles() {
     assert_has(fixture.read(fixture.home.join("hookcage.lock")), &sha256(&bytes));
     assert!(fs::read(fixture.home.join(format!("hooks/{}.wasm", sha256(&bytes)))).unwrap() == bytes);
     let compiled = files_below(&fixture.home.join("cache/compiled"));
+    assert!(compiled.iter().any(|path| path.extension().is_some_and(|end| end == "cwasm")), "{compiled:?}");
     assert_eq!(running(&fixture), json!(["1.0"]));
     assert_eq!(files_below(&fixture.home.join("cache/compiled")), compiled);
     assert_eq!(site.web.requests().len(), 1);
@@ -71,7 +72,7 @@ fn a_pinned_file_that_changed_is_never_run() {
         fs::write(fixture.home.join(format!("hooks/{}.wasm", sha256(&bytes))), plain("6.6")).unwrap();
         assert_has(fixture.run(&["call", "stop"]).expect(2).stderr, "hookcage trust");
         assert_refused(&fixture, &["trust", "--yes"], "the lock pins");
-        assert_lacks(json!(fixture.audit()), "\"6.6\"");
+        assert_eq!(column(&fixture.audit(), "reason"), json!(["1.0"]));
     }
 }
 

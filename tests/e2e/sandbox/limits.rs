@@ -139,12 +139,17 @@ fn work_that_a_guest_leaves_behind_does_not_hold_the_host() {
     fixture.config(format!(
         "[[hook]]\nuse = 'probe.wasm'\ntimeout = '500ms'\ngrant = {{ http = ['{}'] }}\n\
          config.steps = [['http', 'GET', '{}']]\n\
-         [[hook]]\nname = 'runner'\nuse = 'probe.wasm'\ntimeout = '500ms'\ngrant.commands.plain = ['sleep', '900']\n\
+         [[hook]]\nname = 'runner'\nuse = 'probe.wasm'\ntimeout = '500ms'\n\
+         grant.commands.plain = ['sh', '-c', 'touch started; exec sleep 900']\n\
          config.steps = [['run', 'plain']]",
         silent.host, silent.url
     ));
-    let outcome = fixture.call("stop", json!({}));
-    assert_eq!(column(outcome["calls"].as_array().unwrap(), "failure"), json!(["deadline", "deadline"]));
+    // On a busy machine the deadline may pass before the hooks have begun their work.
+    eventually("the request is sent and the command starts in time", || {
+        let outcome = fixture.call("stop", json!({}));
+        assert_eq!(column(outcome["calls"].as_array().unwrap(), "failure"), json!(["deadline", "deadline"]));
+        (!silent.requests().is_empty() && fixture.project.join("started").exists()).then_some(())
+    });
 }
 
 #[test]

@@ -109,7 +109,9 @@ fn alone_it_serves_the_two_hook_tools_and_leaves_the_budget_to_the_caller() {
     caller.send("junk");
     assert_eq!(caller.response()["error"]["code"], -32700);
     assert_eq!(caller.request("resources/list", json!({}))["error"]["code"], -32601);
-    assert!(fixture.audit().iter().all(|call| call["event"] != "job_end"));
+    let events = column(&fixture.audit(), "event");
+    assert_has(&events, "stop");
+    assert_lacks(events, "job_end");
 }
 
 #[test]

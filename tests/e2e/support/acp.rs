@@ -9,8 +9,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
-use super::{Fixture, PATIENCE, eventually};
+use super::{Fixture, PATIENCE, assert_no_panic, eventually};
 
 type Permit = dyn FnMut(&Value) -> Option<bool>;
 
@@ -18,7 +19,7 @@ pub struct Client {
     pub child: Child,
     stdin: Option<ChildStdin>,
     frames: Receiver<String>,
-    stderr: PathBuf,
+    stderr: NamedTempFile,
     cwd: PathBuf,
     last_id: u64,
     /// Every frame that the agent has sent.
@@ -33,9 +34,10 @@ impl Client {
     }
 
     pub fn named(name: &str, fixture: &Fixture, args: &[&str]) -> Self {
-        let stderr = fixture.root.join(format!("agent-{}.log", fastrand::u32(..)));
+        // This file lies outside the fixture, which may be dropped before the client.
+        let stderr = NamedTempFile::new().unwrap();
         let mut command = fixture.command(&[&["agent"], args].concat());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(fs::File::create(&stderr).unwrap());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.reopen().unwrap());
         let mut child = command.spawn().unwrap();
         let (stdin, stdout) = (child.stdin.take(), BufReader::new(child.stdout.take().unwrap()));
         let (sender, frames) = mpsc::channel();
@@ -149,5 +151,9 @@ impl Drop for Client {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        // The agent survives a panic in one of its tasks, so only its standard error shows one.
+        if !std::thread::panicking() {
+            assert_no_panic(&self.stderr());
+        }
     }
 }

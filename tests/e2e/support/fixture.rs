@@ -13,7 +13,7 @@ use std::{
 use serde_json::{Value, json};
 use wasm_encoder::{ComponentSection, CustomSection};
 
-use super::PATIENCE;
+use super::{PATIENCE, assert_no_panic};
 
 /// The program under test. `HOOKCAGE_TEST_BINARY` names another build, such as an installed one.
 pub fn binary() -> &'static str {
@@ -152,6 +152,7 @@ impl Fixture {
             .collect()
     }
 
+    #[track_caller]
     pub fn run(&self, args: &[&str]) -> Run {
         Run::of(&mut self.command(args), "")
     }
@@ -176,8 +177,20 @@ pub struct Run {
 }
 
 impl Run {
-    /// Runs a command to its end, or kills it when the tests' patience is spent.
+    /// Runs a command to its end, and fails the test if it panics or dies of a signal.
+    ///
+    /// `adapt` turns a panic into a denial with status 0, so the status alone does not show a crash.
+    #[track_caller]
     pub fn of(command: &mut Command, input: impl Into<Vec<u8>>) -> Self {
+        let run = Self::unchecked(command, input);
+        // A panic exits with 101, and a wrapper such as `terminal.py` reports a signal as more than 128.
+        assert!(run.status.is_some_and(|status| status < 101), "{command:?} crashed: {run:?}");
+        assert_no_panic(&run.stderr);
+        run
+    }
+
+    /// Runs a command to its end, however it ends. A command that hangs is killed and fails the test.
+    pub fn unchecked(command: &mut Command, input: impl Into<Vec<u8>>) -> Self {
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stdin, input, pid) = (child.stdin.take().unwrap(), input.into(), child.id().to_string());

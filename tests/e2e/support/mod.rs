@@ -30,6 +30,8 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
 /// A zombie counts as dead: where nothing reaps orphans, it stays for ever.
 pub fn is_running(pid: &str) -> bool {
     let listed = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap();
+    // `ps` also lists nothing when it rejects its arguments, which must not count as a dead process.
+    assert!(listed.stderr.is_empty(), "cannot look up the process {pid:?}: {listed:?}");
     listed.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
 }
 
@@ -44,8 +46,18 @@ pub fn assert_has(text: impl ToString, wanted: &str) {
     assert!(text.contains(wanted), "`{wanted}` is not in:\n{text}");
 }
 
+/// Fails if `text` is empty text or empty JSON too, since that lacks everything.
 #[track_caller]
 pub fn assert_lacks(text: impl ToString, unwanted: &str) {
     let text = text.to_string();
+    let is_empty = ["", "null", "[]", "{}", "\"\""].contains(&text.trim());
+    assert!(!is_empty, "there is nothing in which to look for `{unwanted}`: {text:?}");
     assert!(!text.contains(unwanted), "`{unwanted}` is in:\n{text}");
+}
+
+/// Fails if a thread of the host has panicked. The report of a guest's panic names no thread.
+#[track_caller]
+pub fn assert_no_panic(stderr: &str) {
+    let is_panic = |line: &str| line.contains("thread '") && line.contains(" panicked at ");
+    assert!(!stderr.lines().any(is_panic), "the host panicked:\n{stderr}");
 }
