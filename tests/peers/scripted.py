@@ -13,13 +13,10 @@ Usage: scripted.py LOG PLAN. Each start and each message is a line of JSON in LO
 
 import json
 import os
-import signal
-import subprocess
 import sys
 import time
-from pathlib import Path
 
-LOG, PLAN = Path(sys.argv[1]), json.loads(sys.argv[2])
+LOG, PLAN = sys.argv[1], json.loads(sys.argv[2])
 TOOLS = PLAN.get("tools", {})
 
 # Outlasts the tests' patience, yet ends by itself if a test fails.
@@ -27,12 +24,15 @@ LONG = 300
 
 
 def record(**entry):
-    with LOG.open("a") as log:
+    with open(LOG, "a") as log:
         log.write(json.dumps(entry) + "\n")
 
 
 def calls(log):
-    lines = log.read_text().split("\n")[:-1] if log.exists() else []
+    if not os.path.exists(log):
+        return []
+    with open(log) as file:
+        lines = file.read().split("\n")[:-1]
     return [entry["params"]["name"] for entry in map(json.loads, lines) if entry["method"] == "tools/call"]
 
 
@@ -63,7 +63,7 @@ def call(name):
         print(json.dumps({"jsonrpc": "2.0", "id": "never asked", "result": {}}))
     if how == "hang":
         return None
-    while how == "after" and not calls(Path(step["path"])):
+    while how == "after" and not calls(step["path"]):
         time.sleep(0.01)
     return {"content": [{"type": "text", "text": step["text"]}], "isError": how == "error"}
 
@@ -83,9 +83,13 @@ def answer(method, params):
 def main():
     pids = [os.getpid()]
     if PLAN.get("stubborn"):
+        # These imports are slow, and most plans do not need them.
+        import signal
+        import subprocess
+
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         pids.append(subprocess.Popen(["sleep", str(LONG)]).pid)
-    is_mended = PLAN.get("first_only") and LOG.exists()
+    is_mended = PLAN.get("first_only") and os.path.exists(LOG)
     record(method="start", params={"pids": pids, "env": dict(os.environ)})
     misbehave(None if is_mended else PLAN.get("start"))
     for line in sys.stdin:

@@ -9,6 +9,7 @@ use crate::support::*;
 #[ignore = "needs the official MCP SDK for Python"]
 fn a_server_on_the_official_mcp_sdk_supplies_a_hook_and_a_tool() {
     let mut fixture = patient();
+    fixture.use_python_packages();
     let model = Model::playing(&mut fixture, vec![say("Early."), call("tasks__finish", json!({}))]);
     let mut client = Client::start(&fixture, &[]);
     let session = client.session(&[("tasks", &["python3", &peer("sdk_server.py")])]);
@@ -22,6 +23,7 @@ fn a_server_on_the_official_mcp_sdk_supplies_a_hook_and_a_tool() {
 #[ignore = "needs the official ACP SDK for Python"]
 fn a_client_on_the_official_acp_sdk_runs_a_turn() {
     let mut fixture = patient();
+    fixture.use_python_packages();
     let model = Model::playing(&mut fixture, vec![call("dev__echo", json!({ "a": 1 }))]);
     let args = [&peer("sdk_client.py"), binary(), &peer("tools.py")];
     let seen = Run::of(fixture.program("python3").args(args), "").expect(0).json();

@@ -13,6 +13,7 @@ const BUILDERS_SECRET: &str = "only-the-builder-knows-this";
 /// A machine with the toolchains, and a new hook in `guard/`.
 fn new_hook(language: &str) -> Fixture {
     let mut fixture = Fixture::cold();
+    fixture.use_python_packages();
     fixture.env("HOOKCAGE_COMPILE_TIMEOUT_SECS", 400).env("BUILDERS_SECRET", BUILDERS_SECRET);
     if language == "rust" {
         super::give_rust(&mut fixture);

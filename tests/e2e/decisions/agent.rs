@@ -199,7 +199,7 @@ fn a_server_that_crashed_is_started_again() {
 #[ignore = "needs the official Python MCP SDK"]
 fn one_python_function_escalates_a_push_to_main_and_signs_the_answer() {
     let mut fixture = Fixture::new();
-    fixture.env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", PATIENCE.as_secs());
+    fixture.use_python_packages().env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", PATIENCE.as_secs());
     let server = peer("policy_sdk.py");
     fixture.config(format!(
         "[[hook]]\nname = 'policy'\nmcp = ['python3', '{server}']\ncall = 'check'\ntimeout = '30s'"

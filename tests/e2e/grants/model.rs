@@ -137,7 +137,7 @@ fn the_providers_own_sdks_work_through_the_gateway_whichever_the_model() {
     for name in ["openai", "anthropic"] {
         let mut fixture = Fixture::new();
         let (web, table) = provider(&mut fixture, name);
-        fixture.env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", PATIENCE.as_secs());
+        fixture.use_python_packages().env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", PATIENCE.as_secs());
         let hook = posting("").replace("policy.py", "policy_model.py");
         fixture.config(format!("{table}{hook}\ncall = 'check'"));
         let outcome = fixture.call("job_start", json!({ "input": "Is it safe?" }));

@@ -207,9 +207,10 @@ fn a_cancel_reaches_the_upstream_and_its_death_is_an_error_and_no_hang() {
 #[test]
 #[ignore = "needs the official MCP SDK and the reference server"]
 fn the_official_client_sees_a_third_party_server_as_it_is_but_for_stopped_calls() {
-    let fixture = probing(&[
+    let mut fixture = probing(&[
         "events = ['pre_tool_call']\nconfig = { answer = 'deny', when = 'forbidden', text = 'no' }",
     ]);
+    fixture.use_python_packages();
     let mut client = fixture.program("python3");
     let seen = Run::of(client.args([&peer("proxy_client.py"), binary()]), "").expect(0).json();
     let (direct, mut proxied) = (&seen["direct"], seen["proxied"].clone());

@@ -145,8 +145,7 @@ fn buzz_s_launcher_takes_no_arguments_and_guards_the_dev_server() {
     let upstream =
         fixture.write("../bin/buzz-dev-mcp", format!("#!/bin/sh\nexec python3 '{}'\n", peer("tools.py")));
     fs::set_permissions(&upstream, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    fixture
-        .env("PATH", format!("{}:{}", upstream.parent().unwrap().display(), std::env::var("PATH").unwrap()));
+    fixture.env("PATH", format!("{}:{}", upstream.parent().unwrap().display(), search_path()));
     let launcher =
         fixture.run(&["setup", "buzz", "--json"]).expect(0).json()["path"].as_str().unwrap().to_owned();
     let model = Model::playing(&mut fixture, vec![call("dev__shell", json!({ "command": "touch ran" }))]);

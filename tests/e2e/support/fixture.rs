@@ -26,6 +26,28 @@ pub fn peer(name: &str) -> String {
     format!("{}/tests/peers/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Returns `PATH` with a folder in front whose `python3` starts quickly.
+///
+/// The usual `python3` is often the shim of a version manager, and then runs the start-up code of
+/// every installed package. Together those take longer than most tests. Ours starts the interpreter
+/// directly, with `-S`. A test that needs installed packages calls [`Fixture::use_python_packages`].
+pub fn search_path() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        let ask = ["-c", "import sys; print(sys.executable, end='')"];
+        let python = Run::of(Command::new("python3").args(ask), "").expect(0).stdout;
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("quick-python");
+        fs::create_dir_all(&folder).unwrap();
+        // A shell writes the script, because Linux cannot run a file while a child that another thread
+        // forks holds it open. The rename keeps it whole for any other run of the tests.
+        let mut write = Command::new("sh");
+        write.args(["-c", "cat > draft.$$ && chmod 755 draft.$$ && mv -f draft.$$ python3"]);
+        let script = format!("#!/bin/sh\nexec {} -S \"$@\"\n", shell_words::quote(&python));
+        Run::of(write.current_dir(&folder), script).expect(0);
+        format!("{}:{}", folder.display(), std::env::var("PATH").unwrap())
+    });
+    &PATH
+}
+
 pub fn files_below(dir: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
     let below = |entry: fs::DirEntry| match entry.file_type().unwrap().is_dir() {
@@ -69,6 +91,11 @@ impl Fixture {
     pub fn env(&mut self, name: &str, value: impl ToString) -> &mut Self {
         self.env.push((name.to_owned(), value.to_string()));
         self
+    }
+
+    /// Gives later commands the tester's own `python3`, which can import installed packages.
+    pub fn use_python_packages(&mut self) -> &mut Self {
+        self.env("PATH", std::env::var("PATH").unwrap())
     }
 
     /// Writes a file; a relative path is below the project.
@@ -116,8 +143,9 @@ impl Fixture {
     /// Any program, in the project, with none of the tester's own settings.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        let kept = ["PATH", "PYENV_ROOT", "PYENV_VERSION"];
+        let kept = ["PYENV_ROOT", "PYENV_VERSION"];
         command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
+        command.env("PATH", search_path());
         command.env("HOME", &self.root).env("HOOKCAGE_HOME", &self.home).env("PYTHONDONTWRITEBYTECODE", "1");
         // The defaults are for a release build, on a machine that is not running a whole test suite.
         command.env("HOOKCAGE_MCP_INIT_TIMEOUT_SECS", "90").env("HOOKCAGE_COMPILE_TIMEOUT_SECS", "400");

@@ -8,7 +8,7 @@ mod web;
 use std::time::{Duration, Instant};
 
 pub use acp::Client;
-pub use fixture::{Fixture, Run, binary, files_below, peer};
+pub use fixture::{Fixture, Run, binary, files_below, peer, search_path};
 pub use model::{Model, call, say};
 pub use web::{Request, Response, Web};
 
