@@ -45,11 +45,9 @@ fn an_unreadable_tool_call_is_held_and_an_unreadable_stop_is_let_go() {
 fn a_large_payload_and_half_a_surrogate_pair_reach_the_hook() {
     let fixture = probing(DENIER);
     let mut call = payload(&fixture, "claude/PreToolUse-shell");
-    call["tool_input"]["description"] = "x".repeat(10_000_000).into();
-    assert_has(
-        send(&fixture, &["claude"], call.to_string().replace("hello", r"\ud83d\\ud83d\ud83d\ude00")),
-        "denied it: seen.",
-    );
+    call["tool_input"]["description"] = FILLER.into();
+    let call = call.to_string().replace("hello", r"\ud83d\\ud83d\ud83d\ude00");
+    assert_has(send(&fixture, &["claude"], filled(call, &"x".repeat(10_000_000))), "denied it: seen.");
 }
 
 #[test]
@@ -66,7 +64,7 @@ fn a_wrong_flag_or_variable_still_exits_with_0_and_holds_the_call() {
 fn our_own_deadline_comes_before_a_hook_s() {
     let fixture = probing("events = ['pre_tool_call']\nconfig.steps = [['sleep', '20000']]");
     let answer =
-        send(&fixture, &["gemini", "--deadline", "1s"], payload(&fixture, "gemini/BeforeTool-shell"));
+        send(&fixture, &["gemini", "--deadline", "400ms"], payload(&fixture, "gemini/BeforeTool-shell"));
     assert_has(&answer["reason"], "it failed");
 }
 
@@ -83,10 +81,10 @@ fn a_config_that_never_parsed_sends_tool_calls_to_a_person() {
 fn a_large_payload_is_read_to_its_end_though_no_hook_takes_it() {
     let fixture = Fixture::new();
     let mut call = payload(&fixture, "claude/PreToolUse-write");
-    call["tool_input"]["content"] = "x".repeat(10_000_000).into();
+    call["tool_input"]["content"] = FILLER.into();
     let mut command = fixture.command(&["adapt", "claude"]);
     let mut adapt = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    adapt.stdin.as_mut().unwrap().write_all(call.to_string().as_bytes()).unwrap();
+    adapt.stdin.as_mut().unwrap().write_all(filled(call, &"x".repeat(10_000_000)).as_bytes()).unwrap();
     assert_eq!(adapt.wait_with_output().unwrap().stdout, b"{}\n");
 }
 

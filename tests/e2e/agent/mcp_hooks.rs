@@ -48,13 +48,18 @@ fn the_models_own_call_to_a_hook_is_an_unknown_tool() {
 
 #[test]
 fn second_timeout_in_a_row_kills_the_process_group_and_an_answer_between_resets_the_count() {
-    let mut fixture = patient();
-    fixture.env("HOOKCAGE_HOOK_TIMEOUT_MS", 2000);
-    Model::playing(&mut fixture, Vec::new());
-    let answers = json!([{ "do": "hang" }, "", { "do": "hang" }]);
-    let server = Server::new(&fixture, "slow", json!({ "stubborn": true, "tools": { "_Stop": answers } }));
-    let mut agent = Agent::with(&fixture, &[&server]);
-    agent.finish().finish().finish();
+    let (fixture, server, mut agent) = with_shortest_timeout(250, |millis| {
+        let mut fixture = patient();
+        fixture.env("HOOKCAGE_HOOK_TIMEOUT_MS", millis);
+        Model::playing(&mut fixture, Vec::new());
+        let answers = json!([{ "do": "hang" }, "", { "do": "hang" }]);
+        let server =
+            Server::new(&fixture, "slow", json!({ "stubborn": true, "tools": { "_Stop": answers } }));
+        let mut agent = Agent::with(&fixture, &[&server]);
+        agent.finish().finish();
+        (fixture.audit()[1]["failure"] != "deadline").then_some((fixture, server, agent))
+    });
+    agent.finish();
     assert_eq!(server.running(), [true, true]);
     agent.finish();
     server.wait_until_gone();
@@ -155,7 +160,8 @@ fn the_deadline_covers_writing_to_a_server_that_never_reads() {
     let fixture = patient();
     let server = Server::new(&fixture, "deaf", json!({ "deaf": true, "tools": { "_PreToolUse": [""] } }));
     fixture.config(server.entry() + "timeout = '1s'");
-    let event = json!({ "tool": "dev.work", "arguments": { "text": "x".repeat(10_000_000) } });
+    // The event is much larger than a pipe's buffer, so the write blocks.
+    let event = json!({ "tool": "dev.work", "arguments": { "text": "x".repeat(2_000_000) } });
     assert_eq!(fixture.call("pre_tool_call", event)["calls"][0]["failure"], "deadline");
     server.wait_until_gone();
 }

@@ -43,10 +43,15 @@ fn a_reaction_in_the_chat_signs_off_one_job() {
 
 #[test]
 fn under_another_agent_it_posts_once_and_claims_no_hold() {
-    let fixture = chat("10s");
-    let stop = || fixture.call("stop", json!({ "agent": "claude" }));
-    let outcome = stop();
+    let stop = |fixture: &Fixture| fixture.call("stop", json!({ "agent": "claude" }));
+    // The hook waits for a reaction for most of its timeout.
+    let (fixture, outcome, millis) = with_shortest_timeout(500, |millis| {
+        let fixture = chat(&format!("{millis}ms"));
+        let outcome = stop(&fixture);
+        (outcome["calls"][0]["failure"] != "deadline").then_some((fixture, outcome, millis))
+    });
     assert_has(&outcome["messages"], "not a hold");
+    fixture.config(fixture.read(fixture.home.join("hookcage.toml")).replace(&format!("{millis}ms"), "80s"));
     fixture.write("../reaction", "");
-    assert_eq!((&stop()["calls"][0]["answer"], posts(&fixture)), (&json!("allow"), 1));
+    assert_eq!((&stop(&fixture)["calls"][0]["answer"], posts(&fixture)), (&json!("allow"), 1));
 }

@@ -13,7 +13,7 @@ fn every_bundled_hook_is_small_and_its_cases_pass_and_reach_every_counted_branch
     let folders =
         fs::read_dir(Path::new(ROOT).join("guest-examples")).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = folders.filter(|folder| folder.join("cases").is_dir()).collect();
-    assert!(folders.len() >= 8, "{folders:?}");
+    assert!(folders.len() >= 10, "{folders:?}");
     for folder in folders {
         let name = folder.file_name().unwrap().to_str().unwrap();
         let size = fs::metadata(format!("{ROOT}/assets/hooks/{name}.wasm")).unwrap().len();

@@ -67,10 +67,14 @@ fn with_little_time_an_edit_starts_the_suite_and_an_unfinished_run_says_so() {
         assert_eq!(fixture.call("post_tool_call", edit)["outcome"], "allow");
         eventually("the suite starts", || (runs(&fixture) == count).then_some(()));
     }
-    let unfinished = eventually("the hook answers in time", || {
+    // A stop waits for the suite for two thirds of its timeout.
+    let config = fixture.read(fixture.home.join("hookcage.toml"));
+    let unfinished = with_shortest_timeout(600, |millis| {
+        fixture.config(config.replace("'6s'", &format!("'{millis}ms'")));
         Some(fixture.call("stop", json!({}))).filter(|outcome| outcome["calls"][0]["failure"].is_null())
     });
     assert_has(unfinished, "still running");
+    fixture.config(config);
     fixture.write("../go", "");
     assert_eq!(settled(&fixture)["outcome"], "allow");
     assert_eq!(fixture.call("stop", json!({ "session": "another" }))["outcome"], "allow");

@@ -44,13 +44,20 @@ fn formatters_run_in_their_order_and_the_linters_findings_reach_the_model() {
 
 #[test]
 fn an_edit_that_begins_during_formatting_is_not_overwritten() {
-    let slow = "old=$(cat \"$1\"); touch ../read; sleep 3; echo \"$old\" > \"$1\"";
+    let slow = "old=$(cat \"$1\"); touch ../read; until [ -e ../go ] || [ ! -e a.py ]; do sleep 0.02; done; \
+                echo \"$old\" > \"$1\"";
     let fixture = machine("format-on-edit", &formatting(slow, ""));
     let edit = || json!({ "tool": "dev.write_file", "arguments": { "path": "a.py", "content": "" } });
     fixture.write("a.py", "older");
     std::thread::scope(|scope| {
         scope.spawn(|| fixture.call("post_tool_call", edit()));
         eventually("the formatter has read the file", || fixture.root.join("read").exists().then_some(()));
+        // For as long as the formatter is at work, an edit can only wait until its own deadline.
+        let config = fixture.read(fixture.home.join("hookcage.toml"));
+        fixture.config(config.replace("'30s'", "'300ms'"));
+        assert_eq!(fixture.call("pre_tool_call", edit())["calls"][0]["failure"], "deadline");
+        fixture.config(config);
+        fixture.write("../go", "");
         assert_eq!(fixture.call("pre_tool_call", edit())["outcome"], "allow");
         fixture.write("a.py", "newer");
     });

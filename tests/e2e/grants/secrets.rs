@@ -100,13 +100,14 @@ fn a_hook_that_cannot_be_told_the_truth_is_not_called_and_counts_as_failed() {
             ("", json!(SECRET.repeat(5000)), "more than 100"),
             ("", json!([{ format!("key {}", hex::encode(SECRET)): 1 }]), "TOKEN stands in a key"),
             ("files = ['missing.env']", json!("clean"), "missing.env"),
-            ("", json!("x".repeat(16 << 20)), "16 MiB"),
+            ("", json!(FILLER), "16 MiB"),
         ] {
             fixture.config(format!(
                 "{SOURCES}{more}{}",
                 scanner(kind, POST, "record = 'seen', answer = 'allow'")
             ));
-            let outcome = fixture.call(POST, json!({ "result": result }));
+            let event = json!({ "result": result }).to_string().replace(FILLER, &"x".repeat(16 << 20));
+            let outcome = fixture.call(POST, event);
             let seen = json!([outcome["outcome"], each(&outcome, "failure"), each(&outcome, "fuel")]);
             assert_eq!(seen, json!(["deny", ["error"], [null]]));
             assert_has(&outcome["messages"], why);

@@ -116,9 +116,12 @@ fn a_hook_that_is_slow_to_compile_is_refused_and_the_refusal_is_remembered() {
     let mut refusal = |seconds: u32| {
         fixture.env("HOOKCAGE_COMPILE_TIMEOUT_SECS", seconds).run(&["inspect", "slow.wasm"]).expect(2).stderr
     };
-    assert_has(refusal(1), "slow.wasm: it takes more than 1s to compile");
+    assert_has(refusal(0), "slow.wasm: it takes more than 0s to compile");
     // A higher limit earns a new attempt. A lower one gets the old refusal, word for word.
-    let second = refusal(2);
-    assert_has(&second, "more than 2s to compile; if you trust it, raise HOOKCAGE_COMPILE_TIMEOUT_SECS");
-    assert_eq!(refusal(1), second);
+    let second = refusal(1);
+    assert_has(
+        &second,
+        "slow.wasm: it takes more than 1s to compile; if you trust it, raise HOOKCAGE_COMPILE_TIMEOUT_SECS",
+    );
+    assert_eq!(refusal(0), second);
 }

@@ -1,6 +1,10 @@
 //! Guests written in WAT, which need no toolchain and compile in a moment.
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{LazyLock, Mutex},
+};
 
 use serde_json::{Value, json};
 use wit_component::{ComponentEncoder, StringEncoding};
@@ -95,11 +99,19 @@ impl<'a> Guest<'a> {
         .unwrap()
     }
 
+    /// Returns the component. Encoding is slow in a debug build, so each guest is encoded only once.
     pub fn bytes(self) -> Vec<u8> {
+        static ENCODED: Mutex<BTreeMap<[String; 3], Vec<u8>>> = Mutex::new(BTreeMap::new());
+        let key = [self.items, self.body, self.text].map(str::to_owned);
+        if let Some(component) = ENCODED.lock().unwrap().get(&key) {
+            return component.clone();
+        }
         let mut module = self.module();
         wit_component::embed_component_metadata(&mut module, &WORLD.0, WORLD.1, StringEncoding::UTF8)
             .unwrap();
-        ComponentEncoder::default().module(&module).unwrap().encode().unwrap()
+        let component = ComponentEncoder::default().module(&module).unwrap().encode().unwrap();
+        ENCODED.lock().unwrap().insert(key, component.clone());
+        component
     }
 
     pub fn write(self, fixture: &Fixture, name: &str) -> PathBuf {

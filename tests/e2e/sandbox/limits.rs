@@ -161,7 +161,7 @@ fn an_honest_objection_arrives_beside_a_loop_a_sleep_a_bomb_and_a_trap() {
     {
         guest.write(&fixture, name);
         let timeout = if name == "sleep" { "300ms" } else { "80s" };
-        config += &format!("[[hook]]\nuse = '{name}.wasm'\ntimeout = '{timeout}'\n");
+        config += &format!("[[hook]]\nuse = '{name}.wasm'\ntimeout = '{timeout}'\nfuel = 20_000_000\n");
     }
     fixture.config(config);
     let outcome = fixture.call("stop", json!({}));
@@ -238,7 +238,7 @@ fn a_loop_of_string_conversions_between_two_memories_ends_at_the_deadline() {
         (core func $take (canon lower (func $take) (memory $memory)))
         (core module $m
           (import "callee" "take" (func $take (param i32 i32)))
-          (func $start (loop (call $take (i32.const 0) (i32.const 16_000_000)) br 0))
+          (func $start (loop (call $take (i32.const 0) (i32.const 4_000_000)) br 0))
           (start $start))
         (core instance (instantiate $m (with "callee" (instance (export "take" (func $take)))))))
       (instance $callee (instantiate $callee))

@@ -126,18 +126,25 @@ fn a_stop_that_is_let_through_ends_the_job_and_the_next_reads_the_config_again()
 
 #[test]
 fn the_upstream_s_hook_text_is_merged_and_a_slow_hook_does_not_cost_it() {
-    let fixture = probing(&[
-        "events = ['stop']\nconfig.text = 'Ours.'",
-        "events = ['stop']\nconfig.steps = [['sleep', '29000']]",
-    ]);
-    let plan = json!({ "paged": true, "tools": { "work": ["done"], "_Stop": ["Theirs."] } });
-    let mut caller = scripted(&fixture, &["--deadline", "4s"], plan);
-    let first = caller.request("tools/list", json!({}))["result"].take();
-    let second = caller.request("tools/list", json!({ "cursor": first["nextCursor"] }))["result"].take();
-    assert_eq!(column(first["tools"].as_array().unwrap(), "name"), json!(["work", "_Stop", "_PostCompact"]));
-    assert_eq!(second["tools"], json!([]));
-    let texts: Vec<Value> =
-        caller.call("_Stop", json!({})).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let texts = with_shortest_timeout(600, |millis| {
+        let fixture = probing(&[
+            "events = ['stop']\nconfig.text = 'Ours.'",
+            "events = ['stop']\nconfig.steps = [['sleep', '29000']]",
+        ]);
+        let plan = json!({ "paged": true, "tools": { "work": ["done"], "_Stop": ["Theirs."] } });
+        let mut caller = scripted(&fixture, &["--deadline", &format!("{millis}ms")], plan);
+        let first = caller.request("tools/list", json!({}))["result"].take();
+        let second = caller.request("tools/list", json!({ "cursor": first["nextCursor"] }))["result"].take();
+        assert_eq!(
+            column(first["tools"].as_array().unwrap(), "name"),
+            json!(["work", "_Stop", "_PostCompact"])
+        );
+        assert_eq!(second["tools"], json!([]));
+        let texts: Vec<Value> =
+            caller.call("_Stop", json!({})).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        // A text that is still missing after four seconds is not put down to a busy machine.
+        (texts.len() >= 2 || millis > 4000).then_some(texts)
+    });
     assert_eq!(column(&texts, "text"), json!(["Ours.", "Theirs."]));
 }
 

@@ -162,7 +162,7 @@ impl Fixture {
     /// The binary, after a shell's command such as `ulimit`.
     pub fn after(&self, prelude: &str, args: &[&str]) -> Command {
         let mut command = self.program("sh");
-        command.args(["-c", &format!("{prelude}; exec \"$@\""), "sh", binary()]).args(args);
+        command.args(["-c", &format!("set -e; {prelude}; exec \"$@\""), "sh", binary()]).args(args);
         command
     }
 
@@ -185,9 +185,9 @@ impl Fixture {
         Run::of(&mut self.command(args), "")
     }
 
-    /// What `call EVENT --json` prints for an event with these fields.
+    /// Returns what `call EVENT --json` prints. The event's fields are a JSON value or its text.
     #[track_caller]
-    pub fn call(&self, event: &str, fields: Value) -> Value {
+    pub fn call(&self, event: &str, fields: impl ToString) -> Value {
         Run::of(&mut self.command(&["call", event, "--json", "--event", "-"]), fields.to_string()).json()
     }
 

@@ -27,12 +27,37 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// Runs a test that has to wait out a timeout, first with a short one. It passes the timeout in
+/// milliseconds. If the machine was too busy for that timeout, `attempt` returns `None`, and it is
+/// run again with twice the time.
+pub fn with_shortest_timeout<T>(first_millis: u64, mut attempt: impl FnMut(u64) -> Option<T>) -> T {
+    let mut millis = first_millis;
+    eventually("a timeout is long enough for this machine", || {
+        let result = attempt(millis);
+        millis *= 2;
+        result
+    })
+}
+
 /// A zombie counts as dead: where nothing reaps orphans, it stays for ever.
 pub fn is_running(pid: &str) -> bool {
     let listed = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap();
     // `ps` also lists nothing when it rejects its arguments, which must not count as a dead process.
     assert!(listed.stderr.is_empty(), "cannot look up the process {pid:?}: {listed:?}");
     listed.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
+
+/// The placeholder that [`filled`] replaces.
+pub const FILLER: &str = "<filler>";
+
+/// Returns the JSON text with `text`, which must be escaped already, in place of [`FILLER`].
+///
+/// A debug build takes a second to serialize ten megabytes, so large strings are put in afterwards.
+#[track_caller]
+pub fn filled(json: impl ToString, text: &str) -> String {
+    let json = json.to_string();
+    assert_has(&json, FILLER);
+    json.replace(FILLER, text)
 }
 
 /// One field of each record, as a list.
