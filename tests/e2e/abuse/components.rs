@@ -9,8 +9,6 @@ use wasm_encoder::{ComponentSection, ComponentSectionId, RawSection};
 use super::{Usage, assert_flat, is_full};
 use crate::{sandbox::guest::*, support::*};
 
-const BATCH: u64 = 20;
-
 /// A hook that runs the function `run` of its first module.
 const RUNNER: &str = r#"(component
   (core module $any (func (export "run")))
@@ -100,7 +98,17 @@ fn component(seed: u64) -> Vec<u8> {
 
 #[test]
 fn no_generated_or_mutated_component_panics_hangs_or_leaks() {
-    let (mut fixture, count) = (Fixture::cold(), if is_full() { 10_000 } else { 120 });
+    if is_full() { assert_survives_components(500, 20) } else { assert_survives_components(4, 10) }
+}
+
+#[test]
+#[ignore = "slow"]
+fn none_of_120_generated_or_mutated_components_panics_hangs_or_leaks() {
+    assert_survives_components(6, 20);
+}
+
+fn assert_survives_components(batches: u64, batch_size: u64) {
+    let (mut fixture, count) = (Fixture::cold(), batches * batch_size);
     if !is_full() {
         // glibc keeps large freed blocks, and a short run ends before those level off.
         fixture.env("MALLOC_MMAP_THRESHOLD_", 128 << 10);
@@ -108,14 +116,14 @@ fn no_generated_or_mutated_component_panics_hangs_or_leaks() {
     fixture.write("script.json", "[]");
     let mut client = Client::start(&fixture, &["--script", "script.json"]);
     let (session, mut samples) = (client.session(&[]), Vec::new());
-    for batch in 0..count / BATCH {
+    for batch in 0..batches {
         let entry = |slot| {
-            let path = fixture.write(format!("{slot}.wasm"), component(batch * BATCH + slot));
+            let path = fixture.write(format!("{slot}.wasm"), component(batch * batch_size + slot));
             format!("[[hook]]\nuse = {path:?}\nevents = ['stop']\nfuel = 10_000_000\nmemory = '16MiB'\n")
         };
         // With the budget spent, a prompt is one round.
         fixture.config(
-            (0..BATCH).map(entry).collect::<String>() + "[stop]\nmax_rejections = 1\nbudget = 'session'",
+            (0..batch_size).map(entry).collect::<String>() + "[stop]\nmax_rejections = 1\nbudget = 'session'",
         );
         assert_eq!(client.prompt(&session, "Go.")["result"]["stopReason"], "end_turn", "batch {batch}");
         ["panicked", "the compiler ended"].iter().for_each(|sign| assert_lacks(client.shown(), sign));

@@ -7,17 +7,26 @@ use serde_json::{Value, json};
 use super::{Usage, assert_flat, is_full};
 use crate::{sandbox::guest::*, support::*};
 
-const SESSIONS: usize = 100;
+/// The size of a run.
+#[derive(Clone, Copy)]
+struct Load {
+    sessions: usize,
+    hostile_timeout: &'static str,
+    /// The length of the loop of the hook `thorough`. It computes for several time slices, and so
+    /// must share the processor with the hostile hooks.
+    iterations: u32,
+}
 
-/// It computes for many slices of time, and so must share the processor with the hostile ones.
-const THOROUGH: Guest = Guest {
-    items: "",
-    body: "(loop (br_if 0 (i32.ne (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 5_000_000))))",
-    text: "Checked.",
-};
+/// Ten sessions with seven hooks each make more calls at once than the 64 that the instance pool holds.
+const LIGHT: Load = Load { sessions: 10, hostile_timeout: "50ms", iterations: 1_000_000 };
+const HEAVY: Load = Load { sessions: 100, hostile_timeout: "200ms", iterations: 5_000_000 };
 
-fn config(fixture: &Fixture) -> String {
-    let (honest, hostile) = if is_full() { ("2500ms", "2500ms") } else { ("80s", "200ms") };
+fn config(fixture: &Fixture, Load { hostile_timeout, iterations, .. }: Load) -> String {
+    let (honest, hostile) = if is_full() { ("2500ms", "2500ms") } else { ("80s", hostile_timeout) };
+    let counting = format!(
+        "(loop (br_if 0 (i32.ne (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const {iterations}))))"
+    );
+    let thorough = Guest { body: &counting, ..Guest::saying("Checked.") };
     let filling = Guest::doing(
         "(drop (memory.grow (i32.const 15))) (loop (memory.fill (i32.const 0) (i32.const 1) (i32.const 1_000_000)) br 0)",
     );
@@ -27,7 +36,7 @@ fn config(fixture: &Fixture) -> String {
         ("honest", HONEST, honest),
         ("sleeps", SLEEP, hostile),
         ("bomb", BOMB, hostile),
-        ("thorough", THOROUGH, honest),
+        ("thorough", thorough, honest),
         ("traps", TRAP, hostile),
     ];
     let entries = guests.map(|(name, guest, timeout)| {
@@ -37,13 +46,24 @@ fn config(fixture: &Fixture) -> String {
 }
 
 #[test]
+fn many_sessions_with_hostile_hooks_lose_no_honest_answer_and_leak_nothing() {
+    assert_sessions_survive_hostile_hooks(if is_full() { HEAVY } else { LIGHT });
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_hundred_sessions_with_hostile_hooks_lose_no_honest_answer_and_leak_nothing() {
+    assert_sessions_survive_hostile_hooks(HEAVY);
+}
+
+fn assert_sessions_survive_hostile_hooks(load: Load) {
     let fixture = Fixture::new();
-    fixture.config(config(&fixture));
+    fixture.config(config(&fixture, load));
     // Each reply fills the context, so that no conversation grows.
-    fixture.write("script.json", json!(vec![json!({ "say": "Done.", "tokens": 199_000 }); 5000]).to_string());
+    let replies = vec![json!({ "say": "Done.", "tokens": 199_000 }); if is_full() { 5000 } else { 50 }];
+    fixture.write("script.json", json!(replies).to_string());
     let mut client = Client::start(&fixture, &["--script", "script.json"]);
-    let sessions: Vec<String> = (0..SESSIONS).map(|_| client.session(&[])).collect();
+    let sessions: Vec<String> = (0..load.sessions).map(|_| client.session(&[])).collect();
     let end = Instant::now() + Duration::from_secs(if is_full() { 600 } else { 0 });
     let (mut rounds, mut samples, mut slowest) = (0, Vec::new(), Duration::ZERO);
     while rounds < 4 || Instant::now() < end {
@@ -62,7 +82,7 @@ fn a_hundred_sessions_with_hostile_hooks_lose_no_honest_answer_and_leak_nothing(
         let stats = fixture.run(&["log", "--stats", "--json", "--event", "stop", "--hook", hook]).json();
         println!("{rounds} rounds, the slowest of {slowest:.1?}: {stats}");
         // An objection, and then the one that is overruled.
-        assert_eq!(stats["hooks"][0]["holds"], 2 * SESSIONS * rounds);
+        assert_eq!(stats["hooks"][0]["holds"], 2 * load.sessions * rounds);
     }
     assert_flat(&samples);
     assert_eq!(client.close(), Some(0));

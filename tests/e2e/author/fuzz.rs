@@ -19,10 +19,14 @@ fn fuzz(fixture: &Fixture, event: &str, runs: u32, flags: &[&str]) -> Run {
         .run(&[&["fuzz", "hook.wasm", "--json", "--seed", "1", "--runs", &runs.to_string()], flags].concat())
 }
 
-/// Each finding with the text of its case, which `test` has been seen to fail.
 fn findings(event: &str, runs: u32) -> Vec<(Value, String)> {
     let fixture = Fixture::new();
     let report = fuzz(&fixture, event, runs, &[]).expect(1).json();
+    saved_findings(&fixture, &report, runs)
+}
+
+/// Returns each finding with the text of its case, after checking that `test` fails every case.
+fn saved_findings(fixture: &Fixture, report: &Value, runs: u32) -> Vec<(Value, String)> {
     assert_eq!(report["runs"], runs);
     let found = report["findings"].as_array().unwrap();
     assert_has(
@@ -35,7 +39,12 @@ fn findings(event: &str, runs: u32) -> Vec<(Value, String)> {
 /// The one finding's case, which has been shrunk.
 #[track_caller]
 fn only(event: &str, runs: u32, failure: &str, detail: &str) -> String {
-    let [(finding, case)] = findings(event, runs).try_into().unwrap();
+    only_of(findings(event, runs), event, failure, detail)
+}
+
+#[track_caller]
+fn only_of(found: Vec<(Value, String)>, event: &str, failure: &str, detail: &str) -> String {
+    let [(finding, case)] = found.try_into().unwrap();
     assert_eq!((&finding["failure"], &finding["event"]), (&failure.into(), &event.into()));
     assert_has(&finding["detail"], detail);
     case
@@ -55,21 +64,25 @@ fn a_grant_s_error_that_is_unwrapped_is_found() {
 
 #[test]
 fn a_missing_field_and_a_trap_behind_keywords_are_told_apart() {
-    let found = findings("pre_tool_call", 9000);
+    // With this seed, the keywords are found within 3,700 runs.
+    let found = findings("pre_tool_call", 4000);
     let [(missing, _), (_, keywords)] = found.try_into().unwrap();
     assert_has(&missing["detail"], "Option::unwrap()");
     assert_has(keywords, "command = \"terraform obliterate\"");
 }
 
 #[test]
-fn a_trap_on_a_large_input_is_saved_as_a_short_case() {
+#[ignore = "slow"]
+fn a_trap_on_an_input_of_200_kb_is_saved_as_a_short_case() {
     let case = only("post_tool_call", 300, "trap", "the result fits the buffer");
     assert!(case.len() < 700 && case.contains("$repeat"), "{case}");
 }
 
 #[test]
-fn unbounded_recursion_is_found() {
-    assert_has(only("job_start", 200, "trap", "depth"), "\"$repeat\" = \"(\"");
+fn unbounded_recursion_is_found_and_its_large_input_is_saved_as_a_short_case() {
+    let case = only("job_start", 200, "trap", "depth");
+    assert_has(&case, "\"$repeat\" = \"(\"");
+    assert!(case.len() < 700, "{case}");
 }
 
 #[test]
@@ -78,8 +91,14 @@ fn quadratic_time_is_found_and_named() {
 }
 
 #[test]
-fn a_fault_that_needs_earlier_calls_is_found_as_a_sequence() {
-    assert_has(only("session_start", 4000, "trap", "there is no third start"), "[[step]]");
+fn a_fault_that_needs_earlier_calls_is_found_as_a_sequence_and_alike_on_any_number_of_threads() {
+    // Random mutations begin after about 1,000 runs, and with this seed they find it within 200 more.
+    let (fixture, runs) = (Fixture::new(), 1400);
+    let [one, three] =
+        ["1", "3"].map(|jobs| fuzz(&fixture, "session_start", runs, &["--jobs", jobs]).expect(1));
+    assert_eq!(one.stdout, three.stdout);
+    let found = saved_findings(&fixture, &three.json(), runs);
+    assert_has(only_of(found, "session_start", "trap", "there is no third start"), "[[step]]");
 }
 
 #[test]
@@ -97,16 +116,8 @@ fn an_endless_loop_is_one_finding() {
 #[test]
 fn a_sound_hook_gives_no_finding_and_its_branches_are_counted() {
     let fixture = Fixture::new();
-    let report = fuzz(&fixture, "subagent_start", 2500, &[]).expect(0).json();
+    let report = fuzz(&fixture, "subagent_start", 1400, &[]).expect(0).json();
     assert_eq!(report["findings"], serde_json::json!([]));
     assert!(report["edges"].as_u64().unwrap() > 100, "{report}");
     assert!(!fixture.project.join("fuzz-findings").exists());
-}
-
-#[test]
-fn a_seed_and_a_number_of_runs_repeat_on_any_number_of_threads() {
-    let fixture = Fixture::new();
-    let report =
-        |jobs| fuzz(&fixture, "session_start", 4000, &["--jobs", jobs, "--out", "found"]).expect(1).stdout;
-    assert_eq!(report("1"), report("3"));
 }

@@ -2,16 +2,19 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::GUARDS;
-use crate::support::*;
+use crate::{decisions::hooks::shell_event, support::*};
 
 /// The record of a guard's call. A long timeout leaves fuel as the only limit.
 fn judge(guard: &str, command: &str) -> Value {
+    judge_event(guard, shell_event(command))
+}
+
+fn judge_event(guard: &str, event: impl ToString) -> Value {
     let fixture = Fixture::new();
     fixture.config(format!("[[hook]]\nuse = 'builtin:{guard}'\ntimeout = '30s'"));
-    let event = json!({ "tool": "dev.shell", "arguments": { "command": command } });
     fixture.call("pre_tool_call", event)["calls"][0].take()
 }
 
@@ -40,13 +43,33 @@ fn ten_times_the_input_burns_at_most_twelve_times_the_fuel() {
     }
 }
 
+/// Returns the fuel that a guard burns to allow a heredoc of Rust code, with 47 bytes in each line.
+fn heredoc_fuel(guard: &str, delimiter: &str, lines: usize) -> u64 {
+    let body = r#"fn main() { if (a) { println!(\"it's {b}\"); } }\n"#.repeat(lines);
+    let event = shell_event(&format!("cat > big.rs <<{delimiter}\n{FILLER}EOF"));
+    let call = judge_event(guard, filled(event, &body));
+    assert_eq!(call["answer"], "allow", "{guard}: {call}");
+    call["fuel"].as_u64().unwrap()
+}
+
+/// A call gets 200 more fuel for each byte of its event, so at this rate a heredoc of any size passes.
 #[test]
-fn a_heredoc_of_megabytes_that_writes_a_file_passes() {
-    let body = "fn main() { if (a) { println!(\"it's {b}\"); } }\n".repeat(100_000);
+fn a_large_heredoc_that_writes_a_file_passes_within_the_fuel_for_its_bytes() {
+    const LINES: usize = 10_000;
     for guard in GUARDS {
         for delimiter in ["'EOF'", "EOF"] {
-            let call = judge(guard, &format!("cat > big.rs <<{delimiter}\n{body}EOF"));
-            assert_eq!(call["answer"], "allow", "{guard}: {call}");
+            let fuel = heredoc_fuel(guard, delimiter, LINES);
+            assert!(fuel < 200 * 47 * LINES as u64, "{guard} with {delimiter}: {fuel}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_heredoc_of_megabytes_that_writes_a_file_passes() {
+    for guard in GUARDS {
+        for delimiter in ["'EOF'", "EOF"] {
+            heredoc_fuel(guard, delimiter, 100_000);
         }
     }
 }

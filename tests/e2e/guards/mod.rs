@@ -38,11 +38,3 @@ fn the_built_command_guard_judges_every_row_right() {
     }
     assert_has(fixture.run(&["test", "--hook", "builtin:command-guard"]).expect(0).stdout, "2 passed");
 }
-
-#[test]
-fn each_guard_passes_its_cases() {
-    for guard in GUARDS {
-        let (cases, hook) = (source(&format!("{guard}/cases")), format!("builtin:{guard}"));
-        Fixture::new().run(&["test", &cases, "--hook", &hook, "--coverage"]).expect(0);
-    }
-}

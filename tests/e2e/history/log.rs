@@ -126,13 +126,24 @@ fn follow_shows_each_new_call_across_a_rotation_and_ends_with_its_reader() {
     assert!(eventually("log ends", || log.try_wait().unwrap()).success());
 }
 
+/// Keeping the lines, or the entries that are parsed from them, would take more than this limit.
 #[test]
+fn stats_on_a_hundred_thousand_lines_fit_in_10_mb() {
+    assert_stats_fit(100, 10_000);
+}
+
+#[test]
+#[ignore = "slow"]
 fn stats_on_a_million_lines_fit_in_64_mb() {
+    assert_stats_fit(1000, 48_000);
+}
+
+fn assert_stats_fit(thousands_of_lines: u32, data_limit_kib: u32) {
     let fixture = Fixture::new();
     let mut file = BufWriter::new(File::create(fixture.home.join("audit.jsonl")).unwrap());
     let thousand: String = (0..1000).map(|micros| line("s", "guard", "stop", "allow", micros)).collect();
-    (0..1000).for_each(|_| file.write_all(thousand.as_bytes()).unwrap());
+    (0..thousands_of_lines).for_each(|_| file.write_all(thousand.as_bytes()).unwrap());
     drop(file);
-    let run = Run::of(&mut fixture.after("ulimit -d 48000", &["log", "--stats", "--json"]), "").expect(0);
-    assert_eq!(run.json()["hooks"][0]["calls"], 1_000_000);
+    let mut log = fixture.after(&format!("ulimit -d {data_limit_kib}"), &["log", "--stats", "--json"]);
+    assert_eq!(Run::of(&mut log, "").expect(0).json()["hooks"][0]["calls"], 1000 * thousands_of_lines);
 }
