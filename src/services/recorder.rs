@@ -117,7 +117,7 @@ impl World for Recorder {
     }
 
     async fn save_state(&self, changed: Changed) -> Reply<()> {
-        self.world.save_state(changed).await
+        self.world.save_state(changed).await.inspect_err(|_| self.mark_partial())
     }
 
     async fn locate(&self, path: &Path) -> Reply<PathBuf> {
@@ -153,7 +153,7 @@ impl World for Recorder {
     }
 
     async fn revision(&self) -> Reply<String> {
-        let revision = self.world.revision().await?;
+        let revision = self.world.revision().await.inspect_err(|_| self.mark_partial())?;
         self.record(0, |fixtures| _ = fixtures.revision.get_or_insert_with(|| revision.clone()));
         Ok(revision)
     }

@@ -71,6 +71,24 @@ fn a_replay_gets_the_recorded_replies_and_touches_nothing_real() {
 }
 
 #[test]
+fn a_call_whose_state_could_not_be_saved_is_left_out_and_not_listed_as_different() {
+    let fixture = machine();
+    let entry = Kind::Wasm.hook("h", "job_start", "steps = [['count', 'workspace', 'n']]");
+    fixture.config(entry.replace("grant.modify = true", "grant.state = true") + RECORD);
+    fixture.call("job_start", json!({}));
+    // A folder in the place of the draft makes the next save fail.
+    let mut stored = files_below(&fixture.home.join("state")).into_iter();
+    let stored = stored.find(|path| path.extension().is_some_and(|end| end == "json")).unwrap();
+    let draft = format!(".{}.0.draft", stored.file_name().unwrap().display());
+    std::fs::create_dir(stored.with_file_name(draft)).unwrap();
+    assert_eq!(fixture.call("job_start", json!({}))["calls"][0]["failure"], "error");
+
+    let probe = fixture.home.join("probe.wasm");
+    let report = fixture.run(&["replay", "--hook", probe.to_str().unwrap(), "--json"]).expect(0).json();
+    assert_eq!((&report["replayed"], &report["left_out"]), (&json!(1), &json!(1)));
+}
+
+#[test]
 fn a_new_version_is_listed_where_it_differs_and_fails_the_saved_cases() {
     let fixture = Fixture::new();
     install(&fixture, HONEST.bytes(), RECORD);
