@@ -14,8 +14,9 @@ use crate::{decisions::hooks::*, sandbox::guest::*, support::*};
 fn line(session: &str, hook: &str, event: &str, outcome: &str, micros: u64) -> String {
     let (answer, failure) = if outcome == "trap" { (None, Some(outcome)) } else { (Some(outcome), None) };
     let fields = json!({
-        "version": 1, "time": "2026-01-01T00:00:00.000Z", "session": session, "job": "j", "event": event,
-        "hook": hook, "answer": answer, "failure": failure, "fuel": micros * 10, "micros": micros,
+        "version": 1, "time": "2026-01-01T00:00:00.000Z", "session": session, "job": "j", "agent": "a",
+        "event": event, "hook": hook, "answer": answer, "failure": failure, "fuel": micros * 10,
+        "micros": micros,
     });
     format!("{fields}\n")
 }
