@@ -33,6 +33,14 @@ fn text_of(bytes: &[u8]) -> Option<&str> {
     std::str::from_utf8(bytes).ok().filter(is_text)
 }
 
+/// Returns whether the text has four letters of one case in a row. A lookup table, such as one for decoding
+/// text, holds thousands of runs that are printable by chance, and trying each would delay the search.
+fn looks_like_words(text: &str) -> bool {
+    let is_word =
+        |four: &[u8]| four.iter().all(u8::is_ascii_lowercase) || four.iter().all(u8::is_ascii_uppercase);
+    text.as_bytes().windows(4).any(is_word)
+}
+
 impl Dictionary {
     /// Extracts the dictionary. `source` is the hook's source code, or empty if that is not available.
     pub fn of(component: &[u8], source: &str) -> Self {
@@ -55,7 +63,8 @@ impl Dictionary {
             collector.slices.iter().copied().chain(pointers).filter_map(|slice| collector.string_at(slice)),
         );
         let runs: IndexSet<&str> = collector.runs().collect();
-        words.extend(runs.iter().flat_map(|run| std::iter::once(*run).chain(run.split_whitespace())));
+        let pieces = runs.iter().flat_map(|run| std::iter::once(*run).chain(run.split_whitespace()));
+        words.extend(pieces.filter(|piece| looks_like_words(piece)));
         let fitting = words.into_iter().filter(|word| (1..=LONGEST_WORD).contains(&word.len()));
         let mut passages = vec![String::new()];
         for run in runs.iter().copied().chain(collector.immediates.iter().map(String::as_str)) {
@@ -139,5 +148,19 @@ impl<'a> StringCollector<'a> {
     fn runs(&self) -> impl Iterator<Item = &'a str> {
         let valid = self.data.iter().flat_map(|(_, bytes)| bytes.utf8_chunks().map(|chunk| chunk.valid()));
         valid.flat_map(|text| text.split(char::is_control)).filter(|run| run.len() >= 3)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_that_are_printable_by_chance_are_in_a_passage_but_are_not_words() {
+        let module =
+            wat::parse_str(r#"(module (memory 1) (data (i32.const 0) "deploy\00N!N#N\00"))"#).unwrap();
+        let dictionary = Dictionary::of(&module, "");
+        assert_eq!(dictionary.words, ["deploy"]);
+        assert!(dictionary.passages[0].contains("N!N#N"));
     }
 }
