@@ -42,7 +42,7 @@ impl LoadContext {
 
 /// The folders that a job works in.
 #[derive(Clone, Copy)]
-pub struct JobDirs<'a> {
+pub struct Site<'a> {
     pub workspace: &'a Path,
     /// The configs of these folders and of their parents apply.
     pub dirs: &'a [&'a Path],

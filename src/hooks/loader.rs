@@ -11,7 +11,7 @@ use anyhow::anyhow;
 use super::{
     backend::Backend,
     broken::BrokenHook,
-    context::{JobDirs, LoadContext},
+    context::{LoadContext, Site},
     hook::Hook,
     mcp,
     wasm::WasmHook,
@@ -25,7 +25,7 @@ use crate::{
 
 pub struct Loader<'a> {
     pub context: &'a LoadContext,
-    pub site: JobDirs<'a>,
+    pub site: Site<'a>,
     /// The hooks of the session's previous job.
     pub earlier: &'a [Arc<Hook>],
     /// The hook files under review, which have not been stored yet.
@@ -36,7 +36,7 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(context: &'a LoadContext, site: JobDirs<'a>) -> Self {
+    pub fn new(context: &'a LoadContext, site: Site<'a>) -> Self {
         let (names, hooks, notices) = Default::default();
         Self { context, site, earlier: &[], under_review: None, names, hooks, notices }
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use super::{
     backend::Backend,
     broken::BrokenHook,
-    context::{JobDirs, LoadContext},
+    context::{LoadContext, Site},
     hook::Hook,
     loader::Loader,
     prefilter::{OneCall, Prefilter},
@@ -36,7 +36,7 @@ impl HookSet {
     /// hooks keep running if their entries have not changed.
     pub fn read(
         context: &LoadContext,
-        site: JobDirs<'_>,
+        site: Site<'_>,
         earlier: &[Arc<Hook>],
         only: Option<OneCall<'_>>,
     ) -> Self {
@@ -50,7 +50,7 @@ impl HookSet {
         hook_set
     }
 
-    pub fn of(context: &LoadContext, found: Layers, site: JobDirs<'_>) -> Self {
+    pub fn of(context: &LoadContext, found: Layers, site: Site<'_>) -> Self {
         Self::build(Loader::new(context, site), found, None)
     }
 
@@ -59,7 +59,7 @@ impl HookSet {
         Self::of(
             context,
             context.layers(&[dir]),
-            JobDirs { workspace: &workspace_of(&context.home, dir), dirs: &[dir] },
+            Site { workspace: &workspace_of(&context.home, dir), dirs: &[dir] },
         )
     }
 
@@ -69,7 +69,7 @@ impl HookSet {
         layer: Arc<Layer>,
         under_review: &BTreeMap<Name, HookFile>,
     ) -> Self {
-        let site = JobDirs { workspace: &workspace_of(&context.home, layer.dir()), dirs: &[] };
+        let site = Site { workspace: &workspace_of(&context.home, layer.dir()), dirs: &[] };
         let found = Layers { layers: vec![layer], ..Layers::default() };
         Self::build(Loader { under_review: Some(under_review), ..Loader::new(context, site) }, found, None)
     }

@@ -10,7 +10,7 @@ use crate::{
         variables,
     },
     hooks::{
-        context::{JobDirs, LoadContext},
+        context::{LoadContext, Site},
         hook::Hook,
         interface::GrantState,
         set::HookSet,
@@ -50,7 +50,7 @@ pub async fn run(context: &LoadContext) -> anyhow::Result<Findings> {
 /// Returns the hooks that would run if each project's config were trusted as it is now.
 fn hook_set_on_disk(context: &LoadContext, errors: &mut Vec<String>) -> anyhow::Result<HookSet> {
     let cwd = std::env::current_dir()?;
-    let site = JobDirs { workspace: &workspace_of(&context.home, &cwd), dirs: &[&cwd] };
+    let site = Site { workspace: &workspace_of(&context.home, &cwd), dirs: &[&cwd] };
     let mut found = context.layers(site.dirs);
     found.layers.retain(|layer| !layer.is_project());
     for path in project_paths(&context.home, site.dirs).iter().filter(|_| context.config.is_none()) {

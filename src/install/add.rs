@@ -40,7 +40,7 @@ pub async fn plan(
         ensure!(
             entry.source.as_ref() == Some(&written),
             "{config} has another hook `{name}`; `hookcage update {name} --to SOURCE` replaces it, and \
-                 --name gives this one another name"
+             --name gives this one another name"
         );
         let accepted = target.trusted.as_ref().and_then(|record| record.hooks.get(&name)?.digest);
         let mut digests = layer.lock.pin_of(entry).map(|pin| pin.digest).into_iter().chain(accepted);

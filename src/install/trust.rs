@@ -24,7 +24,7 @@ use crate::{
         trust::{self, Trusted, TrustedHook},
     },
     hooks::{
-        context::{JobDirs, LoadContext},
+        context::{LoadContext, Site},
         hook::Hook,
         set::HookSet,
     },
@@ -125,7 +125,7 @@ impl Review {
         }
         batch.private(&trust::record_path(home, &layer.path), &serde_json::to_vec(&self.record)?)?;
         batch.commit()?;
-        let site = JobDirs { workspace: layer.dir(), dirs: &[layer.dir()] };
+        let site = Site { workspace: layer.dir(), dirs: &[layer.dir()] };
         let mut layers = Layers::find(home, None, site.dirs).layers;
         layers.retain(|found| found.path == layer.path);
         Ok(HookSet::of(context, Layers { layers, ..Layers::default() }, site).notices)

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     config::pause,
-    hooks::{context::JobDirs, prefilter::OneCall, set::HookSet},
+    hooks::{context::Site, prefilter::OneCall, set::HookSet},
     types::{event::Event, id::fresh_id},
 };
 
@@ -66,7 +66,7 @@ impl Session {
         let earlier = session.memory().hook_set.clone();
         let mut hook_set = HookSet::read(
             context,
-            JobDirs { workspace: &session.workspace, dirs: &dirs },
+            Site { workspace: &session.workspace, dirs: &dirs },
             earlier.as_ref().map_or(&[], |earlier| &earlier.hooks),
             only.map(|event| OneCall { event, agent: &session.agent, cwd: &session.cwd }),
         );

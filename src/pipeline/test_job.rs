@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     config::layers::Layers,
-    hooks::{context::JobDirs, hook::Hook, interface::GuestWorld, set::HookSet},
+    hooks::{context::Site, hook::Hook, interface::GuestWorld, set::HookSet},
     types::{
         answer::Fault,
         event::{Event, EventKind},
@@ -45,7 +45,7 @@ pub struct TestJob(JobState);
 impl TestJob {
     pub(super) fn new(host: Arc<HostState>) -> Self {
         let workspace = Path::new(WORKSPACE);
-        let hook_set = HookSet::of(&host.context, Layers::default(), JobDirs { workspace, dirs: &[] });
+        let hook_set = HookSet::of(&host.context, Layers::default(), Site { workspace, dirs: &[] });
         let options = SessionOptions {
             id: NAME.to_owned(),
             escalations: Escalations::Report,

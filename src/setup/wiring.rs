@@ -15,7 +15,7 @@ use crate::{
     config::{trust::Trusted, variables},
     dialects::{agent::Agent, dialect::SettingsFile, event::AgentEvent},
     hooks::{
-        context::{JobDirs, LoadContext},
+        context::{LoadContext, Site},
         set::HookSet,
     },
     store::{
@@ -199,7 +199,7 @@ impl Target {
         let within =
             trusted.filter(|dir| self.project.as_ref().is_none_or(|project| dir.starts_with(project)));
         let hook_set = |dirs: &[&Path]| {
-            let site = JobDirs { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
+            let site = Site { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
             HookSet::of(context, context.layers(dirs), site)
         };
         within.chain(self.project.clone()).map(|dir| hook_set(&[&dir])).chain([hook_set(&[])]).collect()
