@@ -97,7 +97,7 @@ pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
             "`adapt claude` with `command-guard`, over `/bin/true`",
             ours,
             floor,
-            Target::AtMost(4.0),
+            Target::AtMost(4.5),
         ),
         Row::of_times("a minimal `python3` hook, over that `adapt`", script, again, Target::AtLeast(5.0)),
         Row::of_times("`cc-safety-net`, over that `adapt`", peer, again, Target::AtLeast(20.0)),

@@ -38,7 +38,7 @@ fn main() -> anyhow::Result<ExitCode> {
         rows.extend(part()?);
     }
     anyhow::ensure!(!rows.is_empty(), "the parts are: {}", parts.map(|(name, _)| name).join(", "));
-    println!("| what | measured | ratio | target | |\n|---|---|---|---|---|");
+    println!("| comparison | medians | ratio | target | result |\n|---|---|---|---|---|");
     rows.iter().for_each(|row| println!("{row}"));
     Ok(if rows.iter().all(Row::is_met) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
