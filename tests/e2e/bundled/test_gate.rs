@@ -42,16 +42,20 @@ fn a_suite_that_writes_files_is_not_run_again_for_that() {
     red_then_green_under_the_agent("echo more >> report");
 }
 
+/// A red run outlasts the 10 s for which a background run counts as starting, so the host must check that
+/// its runner is alive.
+const SLOW_WHEN_RED: &str = "[ $found = 42 ] || sleep 12";
+
 #[test]
 #[ignore = "slow"]
-fn the_agent_waits_for_a_suite_of_twenty_seconds() {
-    red_then_green_under_the_agent("sleep 20");
+fn the_agent_waits_for_a_slow_suite() {
+    red_then_green_under_the_agent(SLOW_WHEN_RED);
 }
 
 #[test]
 #[ignore = "slow"]
-fn a_suite_of_twenty_seconds_outlives_one_shot_processes() {
-    let fixture = project("2500ms", "sleep 20");
+fn a_slow_suite_outlives_one_shot_processes() {
+    let fixture = project("2500ms", SLOW_WHEN_RED);
     assert_has(settled(&fixture), "FAILED: the answer is 41");
     let before = runs(&fixture);
     assert_has(settled(&fixture), "FAILED: the answer is 41");
