@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::summary::Summary;
+use super::grants;
 use crate::{
     config::{
         entry::DECISION_TIMEOUT_LIMIT,
@@ -73,8 +73,9 @@ impl Findings {
         self.errors.extend(hook.backend.compile(context).await.err());
         if let Some(state) = hook.backend.grants() {
             warnings.extend(unused_tokens(state.grants));
-            let missing =
-                Summary::of_hook(hook).grants.into_iter().filter(|summary| summary.granted == Some(false));
+            let missing = grants::summaries(state.asks, Some(state.grants))
+                .into_iter()
+                .filter(|summary| summary.granted == Some(false));
             warnings.extend(missing.map(|summary| {
                 format!("it asks for `{}` ({}), which `grant` does not give", summary.grant, summary.why)
             }));

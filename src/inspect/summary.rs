@@ -47,21 +47,28 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Fills in only the fields that a hook's config cannot change.
+    fn identity_of(file: &HookFile) -> Self {
+        Self {
+            version: file.manifest.version.clone(),
+            description: match file.metadata.manifest {
+                Some(_) => file.manifest.description.clone(),
+                None => "It has no manifest: its events follow from its exports.".to_owned(),
+            },
+            digest: Some(file.digest),
+            size: Some(file.size),
+            ..Self::default()
+        }
+    }
+
     pub fn of_file(file: &HookFile) -> Self {
         let manifest = &file.manifest;
         Self {
             name: manifest.name.to_string(),
             kind: Some("wasm"),
             sandboxed: true,
-            version: manifest.version.clone(),
-            description: match file.metadata.manifest {
-                Some(_) => manifest.description.clone(),
-                None => "It has no manifest: its events follow from its exports.".to_owned(),
-            },
             source: file.label.clone(),
             source_label: "file",
-            digest: Some(file.digest),
-            size: Some(file.size),
             events: Some(manifest.events.clone()),
             matcher: manifest.matcher.clone(),
             escalate_only: manifest.decisions.is_some(),
@@ -72,13 +79,12 @@ impl Summary {
                 None,
                 manifest.events.contains(&EventKind::PreToolCall),
             ),
-            ..Self::default()
+            ..Self::identity_of(file)
         }
     }
 
     pub fn of_hook(hook: &Hook) -> Self {
         let (description, state) = (hook.backend.describe(), hook.backend.grants());
-        let file_summary = hook.backend.file().map(Self::of_file).unwrap_or_default();
         let mut warnings = Vec::from_iter(description.warning.map(str::to_owned));
         let mut granted = Vec::new();
         if let Some(GrantState { asks, grants, .. }) = state {
@@ -108,14 +114,13 @@ impl Summary {
             source: description.source,
             source_label: description.source_label,
             grants: granted,
-            config: None,
             warnings,
             error: description
                 .error
                 .map(str::to_owned)
                 .or_else(|| hook.pins.iter().find_map(|pin| pin.verify().err())),
             rules,
-            ..file_summary
+            ..hook.backend.file().map(Self::identity_of).unwrap_or_default()
         }
     }
 

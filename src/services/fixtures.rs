@@ -47,14 +47,16 @@ pub struct Fixtures {
 
 /// Reads a list of grants, and refuses those that have no host call to fail.
 fn services<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<GrantKind>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(transparent)]
-    struct Item(#[serde(deserialize_with = "keyword::from_text")] Service);
-
-    Ok(Vec::deserialize(deserializer)?.into_iter().map(|Item(Service(kind))| kind).collect())
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(|Service(kind)| kind).collect())
 }
 
 struct Service(GrantKind);
+
+impl<'de> Deserialize<'de> for Service {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        keyword::from_text(deserializer)
+    }
+}
 
 impl FromStr for Service {
     type Err = String;
