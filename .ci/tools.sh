@@ -30,11 +30,17 @@ if ! cmp -s "$ci/requirements.txt" "$tools/python/requirements.txt"; then
   cp "$ci/requirements.txt" "$tools/python/"
 fi
 
-if ! cmp -s "$ci/package.json" "$tools/node/installed.json"; then
-  mkdir -p "$tools/node"
-  cp "$ci/package.json" "$tools/node/"
-  npm install --prefix "$tools/node" --no-package-lock --no-audit --no-fund --loglevel error >&2 &&
-    cp "$ci/package.json" "$tools/node/installed.json"
-fi
+# Installs the packages of a package.json into a folder.
+install_packages() {
+  cmp -s "$1" "$2/installed.json" && return
+  mkdir -p "$2"
+  cp "$1" "$2/package.json"
+  npm install --prefix "$2" --no-package-lock --no-audit --no-fund --loglevel error >&2 &&
+    cp "$1" "$2/installed.json"
+}
+install_packages "$ci/package.json" "$tools/node"
+install_packages "$ci/../tests/clients/package.json" "$tools/clients"
+# The agents stay off PATH, because `doctor` reports on each agent that it finds there.
+export CLIENT_PACKAGES=$tools/clients/node_modules
 export NODE_TOOLS=$tools/node/node_modules
 export PATH=$tools/python/bin:$NODE_TOOLS/.bin:$tools/oras/bin:$tools/deny/bin:$PATH

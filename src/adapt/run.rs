@@ -14,11 +14,7 @@ use super::{
     session_file::{self, Arrival, SessionFile},
 };
 use crate::{
-    config::{
-        file::Via,
-        layers::{real_path, workspace_of},
-        variables,
-    },
+    config::{file::Via, locations::Caller},
     dialects::{
         agent::Agent,
         dialect::Capabilities,
@@ -34,7 +30,6 @@ use crate::{
         state::session::{Escalations, SessionOptions},
     },
     setup::wiring,
-    store::home::{self, Home},
     types::{
         digest::{self, Digest},
         event::{Event, EventKind},
@@ -72,11 +67,9 @@ pub async fn run(
     deadline: Instant,
 ) -> anyhow::Result<Reply> {
     let (notices, cwd) = (Arc::new(Notices::default()), payload.cwd());
-    let mut ignored = Vec::new();
-    let mut options = Options { one_shot: true, ..invocation.options.map_err(|why| anyhow!(why))? };
-    options.config = options.config.or_else(|| outside_workspace("HOOKCAGE_CONFIG", &cwd, &mut ignored));
-    let home = invocation.home.or_else(|| outside_workspace("HOOKCAGE_HOME", &cwd, &mut ignored));
-    let host = Host::at(home.as_deref().map_or_else(Home::conventional, Home::at), options)?;
+    let options =
+        Options { one_shot: true, home: invocation.home, ..invocation.options.map_err(|why| anyhow!(why))? };
+    let host = Host::started_by(Caller::Agent, &cwd, options);
     if payload.is_outside_job() {
         return Ok(Reply::default());
     }
@@ -105,9 +98,6 @@ pub async fn run(
     } else {
         session.resume(snapshot, Some(&event).filter(|event| event.kind.is_tool_call()))
     };
-    for notice in &ignored {
-        session.tell_once(notice);
-    }
     if is_new_job && let Some(notice) = wiring::missing(job.hook_set(), session.workspace(), payload.sender) {
         session.tell_once(&notice);
     }
@@ -135,22 +125,6 @@ pub async fn run(
     // The process is about to exit, so running the job's destructors would only waste time.
     std::mem::forget(job);
     Ok(reply)
-}
-
-/// Returns the path in an environment variable, unless it points into the workspace. A project can set
-/// variables for its agent, and must not be able to choose its own guards that way.
-fn outside_workspace(variable: &str, cwd: &Path, notices: &mut Vec<String>) -> Option<PathBuf> {
-    let path = real_path(Path::new(&variables::plain(variable)?));
-    let project = variables::plain("CLAUDE_PROJECT_DIR").map(|dir| real_path(Path::new(&dir)));
-    let roots = project.into_iter().chain([workspace_of(&Home::conventional(), cwd)]);
-    let mut roots = roots.filter(|root| !real_path(&home::user_dir()).starts_with(root));
-    if roots.any(|root| path.starts_with(root)) {
-        notices.push(format!(
-            "{variable} points into the workspace, so it is ignored. `hookcage trust` runs a project's hooks."
-        ));
-        return None;
-    }
-    Some(path)
 }
 
 /// The digests of the fields that identify an event.
@@ -219,11 +193,13 @@ fn save(file: &mut SessionFile, snapshot: Snapshot, payload: &Payload, reply: &R
         (event, _) if event.kind().is_tool_call() => file.budget.note_tool_call(),
         _ if is_new_job => {
             (file.job, file.request) = (Some(snapshot.job), snapshot.request);
+            file.changed.clear();
             (file.budget, file.objection, file.spent) = (snapshot.budget, None, Default::default());
         }
         _ => {}
     }
     file.spent.extend(snapshot.spent);
+    file.changed.extend(snapshot.changed);
 }
 
 async fn decide(job: &Job, event: Event, can_ask: bool) -> Reply {

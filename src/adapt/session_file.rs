@@ -4,7 +4,7 @@
 //! hookcage.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -45,6 +45,8 @@ pub struct SessionFile {
     pub objection: Option<String>,
     pub spent: BTreeMap<String, Spent>,
     pub told: HashSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub changed: BTreeSet<PathBuf>,
     firings: Vec<RecentEvent>,
 }
 
@@ -67,8 +69,8 @@ pub enum Arrival {
 
 impl SessionFile {
     pub fn into_snapshot(self) -> Snapshot {
-        let Self { job, request, budget, told, spent, .. } = self;
-        Snapshot { job: job.unwrap_or_else(|| fresh_id("job")), request, budget, told, spent }
+        let Self { job, request, budget, told, spent, changed, .. } = self;
+        Snapshot { job: job.unwrap_or_else(|| fresh_id("job")), request, budget, told, spent, changed }
     }
 
     pub fn arrive(&mut self, key: &str, source: &str) -> Arrival {

@@ -29,7 +29,6 @@ use crate::{
         conversation::{ToolCall, ToolSpec},
         script::Script,
     },
-    store::home::Home,
     types::{event::EventKind, id::fresh_id, json, text},
 };
 
@@ -49,8 +48,11 @@ pub async fn run() -> anyhow::Result<()> {
     for (name, text) in FILES {
         fs::write(project.join(name), text)?;
     }
-    let host =
-        Host::at(Home::at(&dir.path().join("home")), Options { config: Some(config), ..Options::default() })?;
+    let host = Host::new(Options {
+        config: Some(config),
+        home: Some(dir.path().join("home")),
+        ..Options::default()
+    })?;
     line("", "The agent, the sandbox and the hooks are real. Only the model is scripted.\n");
     let settings = Arc::new(Settings::new(Model::Scripted(Script::parse(SCRIPT)?)));
     let setup =

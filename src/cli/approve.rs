@@ -2,8 +2,8 @@
 
 use super::{console, status::Status};
 use crate::{
+    config::locations::Locations,
     pipeline::dispatch::approvals::{self, Approval},
-    store::home::Home,
     types::text::one_line,
 };
 
@@ -25,7 +25,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<Status> {
-        let home = Home::from_env();
+        let home = Locations::home();
         let (approvals, closing) = match &self.id {
             Some(id) => {
                 console::require_terminal("approve")?;

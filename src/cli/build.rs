@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::{console, inspect, status::Status};
 use crate::{
     author::build::{self, stale::is_stale},
-    store::{file, home::Home},
+    config::locations::Locations,
+    store::file,
     types::manifest::Manifest,
     wasm::file::HookFile,
 };
@@ -37,7 +38,7 @@ impl Args {
 /// Builds the hook, and writes it to `output` only if it loads.
 async fn build_and_write(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result<HookFile> {
     let hook = build::build(dir, manifest, output)?;
-    inspect::check(&Home::from_env(), &hook).await?;
+    inspect::check(&Locations::home(), &hook).await?;
     file::write_shared(output, &hook.bytes()?).map(|()| hook)
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{console, status::Status};
 use crate::{
+    config::locations::Locations,
     config::source::Source,
     inspect::{grants, summary::Summary},
     store::home::Home,
@@ -23,7 +24,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
-        let home = Home::from_env();
+        let home = Locations::home();
         let file = HookFile::open(&home, &Source::from_argument(&self.file))?;
         check(&home, &file).await?;
         show(&file, self.json).map(|()| Status::Success)

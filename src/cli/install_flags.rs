@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use crate::{
+    config::locations::Locations,
     install::{target::Target, terms::Terms},
     pipeline::host::{Host, Options},
-    store::home::Home,
     types::digest::Digest,
 };
 
@@ -26,7 +26,11 @@ pub struct PlaceFlags {
 impl PlaceFlags {
     pub fn host(&self) -> anyhow::Result<Host> {
         let options = Options { config: self.config.clone(), one_shot: true, ..Options::default() };
-        if self.user { Host::at(Home::from_env(), options) } else { Host::new(options) }
+        if self.user {
+            Ok(Host::at(Locations { home: Locations::home(), config: None, notices: Vec::new() }, options))
+        } else {
+            Host::new(options)
+        }
     }
 
     pub fn targets(&self, host: &Host) -> anyhow::Result<Vec<Target>> {

@@ -10,12 +10,13 @@ use serde_json::json;
 
 use super::{console, status::Status};
 use crate::{
+    config::locations::Locations,
     history::{
         entry::{self, Entry, Filter, Outcome, SHORT_ID},
         stats::{Row, Stats},
     },
     platform::stdio,
-    store::{home::Home, journal_reader::Reader},
+    store::journal_reader::Reader,
     types::{event::EventKind, json, text},
 };
 
@@ -58,7 +59,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<Status> {
         let Self { session, job, hook, event, outcome, last, follow, stats, json } = self;
         let filter = Filter { sessions: session, jobs: job, hooks: hook, events: event, outcomes: outcome };
-        let mut calls = FilteredCalls { reader: entry::reader(&Home::from_env())?, filter };
+        let mut calls = FilteredCalls { reader: entry::reader(&Locations::home())?, filter };
         let shown = if stats { show_stats(&mut calls, json) } else { list(&mut calls, last, follow, json) };
         match shown {
             Err(error)

@@ -3,7 +3,10 @@
 use anyhow::{anyhow, ensure};
 
 use super::{console, status::Status};
-use crate::{config::pause, store::home::Home, types::quantity::Period};
+use crate::{
+    config::{locations::Locations, pause},
+    types::quantity::Period,
+};
 
 /// Turn all hooks off for a while
 #[derive(clap::Args)]
@@ -17,7 +20,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<Status> {
-        let home = Home::from_env();
+        let home = Locations::home();
         let word = if self.duration.eq_ignore_ascii_case("off") { "0s" } else { &self.duration };
         let period: Period = word.parse().map_err(|why: String| anyhow!(why))?;
         if period.0.is_zero() {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{hook_flags::HookFlags, status::Status};
 use crate::{
     config::variables,
+    hooks::hook::LIFECYCLE_TIMEOUT,
     pipeline::host::Host,
     serve::{self, server::Settings},
     types::quantity::Period,
@@ -33,8 +34,9 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(self.hooks.options()?)?;
-        let default_deadline =
-            Duration::from_millis(variables::number("HOOK_TIMEOUT_MS")?.unwrap_or(2500).into());
+        let default_deadline = variables::HOOK_TIMEOUT_MS
+            .get()
+            .map_or(LIFECYCLE_TIMEOUT, |millis| Duration::from_millis(millis.into()));
         let deadline = self.deadline.map_or(default_deadline, |deadline| deadline.0);
         let settings = Settings { argv: self.argv, name: self.name, agent: self.agent, deadline };
         // Spawning puts the server on a worker thread, which can then answer a request without waking another

@@ -1,7 +1,7 @@
 //! Defines and validates a `[[hook]]` entry of a config. Editors show the doc comments of the types that
 //! derive `JsonSchema`.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,6 +11,7 @@ use super::source::Source;
 use crate::types::{
     address::Address,
     event::EventKind,
+    failure_rule::{self, OnFailure},
     grant::Offer,
     keyword::keywords,
     manifest::{EscalateOnly, Name},
@@ -18,21 +19,6 @@ use crate::types::{
     quantity::{Period, Size},
     toml_source::{Check, ValidationError},
 };
-
-/// The longest timeout for `stop` and `post_compact`.
-pub const LIFECYCLE_TIMEOUT_LIMIT: Duration = Duration::from_secs(600);
-
-/// The longest timeout for every other event.
-pub const DECISION_TIMEOUT_LIMIT: Duration = Duration::from_secs(30);
-
-keywords! {
-    /// The decision to use when a hook fails in any way on an enforced event.
-    pub enum OnFailure {
-        Allow = "allow",
-        Deny = "deny",
-        Escalate = "escalate",
-    }
-}
 
 keywords! {
     /// Whether a hook's answers take effect. In `monitor` mode they are only logged.
@@ -72,10 +58,11 @@ pub struct HookEntry {
     pub events: Option<Vec<EventKind>>,
     #[serde(rename = "match")]
     pub matcher: Option<Match>,
-    /// The time limit for one call. For `stop` and `post_compact`, the default is 2.5s and the maximum is
-    /// 10m. For other events, the default is 2s and the maximum is 30s.
+    /// The time limit for one call. The maximum is 10m for `stop` and `post_compact`, and 30s for other events.
+    /// The default is what the manifest recommends, or else 2.5s and 2s.
     pub timeout: Option<Period>,
-    /// The decision to use when the hook times out or fails in any other way. The default is `deny`.
+    /// The decision to use when the hook times out or fails in any other way. The default is what the manifest
+    /// recommends, or else `deny`.
     pub on_timeout: Option<OnFailure>,
     /// `["allow", "escalate"]` makes the hook escalate-only.
     pub decisions: Option<EscalateOnly>,
@@ -112,21 +99,7 @@ impl HookEntry {
 
     /// Checks the rules that depend on which events the hook handles and on whether it is escalate-only.
     pub fn check_against(&self, events: &[EventKind], escalate_only: bool) -> Result<(), ValidationError> {
-        // A hook that handles `stop` may have a long timeout. Its other events are still limited to 30 s.
-        let limit = if events.iter().any(|event| event.is_lifecycle()) {
-            LIFECYCLE_TIMEOUT_LIMIT
-        } else {
-            DECISION_TIMEOUT_LIMIT
-        };
-        if self.timeout.is_some_and(|timeout| timeout.0 > limit || timeout.0.is_zero()) {
-            let message = "a timeout is more than 0, and at most 30s; for `stop` and `post_compact`, 10m";
-            return Err(ValidationError::at("timeout", message));
-        }
-        if escalate_only && self.on_timeout.is_some_and(|rule| rule != OnFailure::Escalate) {
-            let message = "an escalate-only hook escalates when it fails; remove `on_timeout`";
-            return Err(ValidationError::at("on_timeout", message));
-        }
-        Ok(())
+        failure_rule::check(self.timeout, self.on_timeout, events, escalate_only)
     }
 
     /// Checks that the entry has exactly one of `use` and `mcp`, and no key that is for the other kind.

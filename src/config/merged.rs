@@ -3,10 +3,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::ensure;
-
 use super::{
-    entry::LIFECYCLE_TIMEOUT_LIMIT,
     file::{Budget, StopTable, Via},
     layers::Layer,
     variables,
@@ -22,8 +19,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub stop: StopRules,
-    /// The timeout of `stop` and `post_compact`, for hooks that set none.
-    pub lifecycle_timeout: Duration,
+    /// The timeout of `stop` and `post_compact`, for entries that set none, if a variable gives it.
+    pub lifecycle_timeout: Option<Duration>,
     pub denied_tools: Vec<NamePattern>,
     pub secrets: SecretSources,
     pub via: Option<Via>,
@@ -56,13 +53,13 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    pub fn from_env() -> anyhow::Result<Self> {
-        let timeout = variables::number("HOOK_TIMEOUT_MS")?.map(|ms| Duration::from_millis(ms.into()));
-        ensure!(
-            timeout.is_none_or(|timeout| !timeout.is_zero() && timeout <= LIFECYCLE_TIMEOUT_LIMIT),
-            "HOOKCAGE_HOOK_TIMEOUT_MS (or BUZZ_AGENT_HOOK_TIMEOUT_MS) must be from 1 to 600000"
-        );
-        Ok(Self { max_rejections: variables::number("STOP_MAX_REJECTIONS")?, lifecycle_timeout: timeout })
+    pub fn from_env() -> Self {
+        Self {
+            max_rejections: variables::STOP_MAX_REJECTIONS.get(),
+            lifecycle_timeout: variables::HOOK_TIMEOUT_MS
+                .get()
+                .map(|millis| Duration::from_millis(millis.into())),
+        }
     }
 }
 
@@ -89,7 +86,7 @@ impl Settings {
     pub fn of(layers: &[Arc<Layer>], overrides: Overrides) -> Self {
         let mut settings = Self {
             stop: StopRules { max_rejections: 3, budget: Budget::Prompt, accept_repeat: false },
-            lifecycle_timeout: overrides.lifecycle_timeout.unwrap_or(Duration::from_millis(2500)),
+            lifecycle_timeout: overrides.lifecycle_timeout,
             denied_tools: Vec::new(),
             secrets: SecretSources::default(),
             via: None,

@@ -3,6 +3,7 @@
 pub mod entry;
 pub mod file;
 pub mod layers;
+pub mod locations;
 pub mod lock;
 pub mod merged;
 mod parsed;

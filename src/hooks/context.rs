@@ -22,6 +22,8 @@ pub struct LoadContext {
     /// Whether the extra hooks get the grants that they ask for.
     pub accept_grants: bool,
     pub overrides: Overrides,
+    /// A notice for each environment variable that is ignored.
+    pub notices: Vec<String>,
     /// Whether the process handles one event and exits.
     pub one_shot: bool,
     pub runtime: OnceLock<Result<Runtime, String>>,

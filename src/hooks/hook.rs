@@ -1,6 +1,10 @@
 //! Defines `Hook`, which merges a config entry and a manifest into the rules by which a job runs the hook.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -13,7 +17,7 @@ use super::{
 };
 use crate::{
     config::{
-        entry::{DECISION_TIMEOUT_LIMIT, HookEntry, Mode, OnFailure},
+        entry::{HookEntry, Mode},
         file::ModelTable,
         pin::Pin,
     },
@@ -21,6 +25,7 @@ use crate::{
     types::{
         digest::Digest,
         event::{Event, EventKind},
+        failure_rule::{DECISION_TIMEOUT_LIMIT, OnFailure},
         keyword,
         manifest::{Manifest, Name},
         matcher::Match,
@@ -31,6 +36,7 @@ use crate::{
 };
 
 const DECISION_TIMEOUT: Duration = Duration::from_secs(2);
+pub const LIFECYCLE_TIMEOUT: Duration = Duration::from_millis(2500);
 
 pub struct Hook {
     pub name: Name,
@@ -41,6 +47,7 @@ pub struct Hook {
     pub events: Option<Vec<EventKind>>,
     pub matcher: Match,
     pub timeout: Option<Duration>,
+    pub recommended_timeout: Option<Duration>,
     pub on_failure: OnFailure,
     pub escalate_only: bool,
     pub monitor: bool,
@@ -53,6 +60,12 @@ pub struct Hook {
     pub purpose: Option<String>,
     pub model: ModelTable,
     pub pins: Vec<Pin>,
+    /// The checkout that the hook works on, if that is not the session's.
+    pub workspace: Option<PathBuf>,
+    /// The folder of the hook's config, if that is nested inside the workspace.
+    pub base: Option<PathBuf>,
+    /// Whether the hook comes from a config that is not trusted, so that its text must not reach the model.
+    pub is_untrusted: bool,
     pub backend: Backend,
 }
 
@@ -79,6 +92,7 @@ impl Hook {
             events: entry.stated_events(),
             matcher: entry.matcher.clone().unwrap_or_default(),
             timeout: entry.timeout.map(|timeout| timeout.0),
+            recommended_timeout: None,
             on_failure: if escalate_only {
                 OnFailure::Escalate
             } else {
@@ -99,18 +113,25 @@ impl Hook {
             purpose: entry.uses_model.as_ref().map(|uses| uses.purpose.clone()),
             model: ModelTable::default(),
             pins: Vec::new(),
+            workspace: None,
+            base: None,
+            is_untrusted: false,
             backend,
         }
     }
 
-    /// Applies the manifest's events and matcher where the entry sets none, and its escalate-only
-    /// restriction.
-    pub(super) fn apply_manifest(&mut self, manifest: &Manifest) {
+    /// Applies the manifest's events, matcher, time limit and failure rule where the entry sets none, and its
+    /// escalate-only restriction.
+    pub(super) fn apply_manifest(&mut self, entry: &HookEntry, manifest: &Manifest) {
         self.events.get_or_insert_with(|| manifest.events.clone());
         self.matcher = self.matcher.over(&manifest.matcher);
-        if manifest.decisions.is_some() {
-            (self.escalate_only, self.on_failure) = (true, OnFailure::Escalate);
-        }
+        self.recommended_timeout = manifest.timeout.map(|timeout| timeout.0);
+        self.escalate_only |= manifest.decisions.is_some();
+        self.on_failure = if self.escalate_only {
+            OnFailure::Escalate
+        } else {
+            entry.on_timeout.or(manifest.on_timeout).unwrap_or(OnFailure::Deny)
+        };
     }
 
     /// Makes a hook of a file that no config names, as `test` and `fuzz` do.
@@ -139,7 +160,7 @@ impl Hook {
             (hook.sees_secrets, hook.purpose) = (grants.secrets, grants.model.clone());
         }
         if let Some(manifest) = hook.backend.file().map(|file| file.manifest.clone()) {
-            hook.apply_manifest(&manifest);
+            hook.apply_manifest(entry, &manifest);
             hook.check_against(entry, &manifest)?;
         }
         Ok(hook)
@@ -197,11 +218,13 @@ impl Hook {
         self.backend.ready(context).await
     }
 
-    pub fn time_limit(&self, kind: EventKind, lifecycle_default: Duration) -> Duration {
+    /// Returns the time limit of a call. `lifecycle_override` is the user's variable for `stop` and
+    /// `post_compact`, which takes precedence over a manifest's recommendation.
+    pub fn time_limit(&self, kind: EventKind, lifecycle_override: Option<Duration>) -> Duration {
         if kind.is_lifecycle() {
-            self.timeout.unwrap_or(lifecycle_default)
+            self.timeout.or(lifecycle_override).or(self.recommended_timeout).unwrap_or(LIFECYCLE_TIMEOUT)
         } else {
-            self.timeout.unwrap_or(DECISION_TIMEOUT).min(DECISION_TIMEOUT_LIMIT)
+            self.timeout.or(self.recommended_timeout).unwrap_or(DECISION_TIMEOUT).min(DECISION_TIMEOUT_LIMIT)
         }
     }
 

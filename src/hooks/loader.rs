@@ -122,7 +122,7 @@ impl<'a> Loader<'a> {
         let mut hook =
             Hook::new(entry.name(), entry, Backend::Broken(BrokenHook { error: format!("{error:#}") }));
         match wasm_file::last_manifest(&self.context.home, entry, place, source) {
-            Some(manifest) => hook.apply_manifest(&manifest),
+            Some(manifest) => hook.apply_manifest(entry, &manifest),
             // This `--hook` has never loaded, and the user who named it gets the error, so it need not block
             // tool calls.
             None if place.is_none() => hook.events = Some(vec![EventKind::Stop, EventKind::PostCompact]),

@@ -116,7 +116,8 @@ impl OneCall<'_> {
     fn match_fields(self, settings: &Settings) -> Event {
         let (tool, base) = (self.event.text("tool"), Base { cwd: self.cwd, home: &home::user_dir() });
         let actions = action::of_call(tool, self.event.get("arguments"), base, &settings.mappings);
-        let match_fields = Event::new(self.event.kind, Value::Null).with("tool", tool.into());
+        let mut match_fields = Event::new(self.event.kind, Value::Null).with("tool", tool.into());
+        match_fields.other_tool_names.clone_from(&self.event.other_tool_names);
         match_fields.with("agent", self.agent.into()).with("actions", actions.into())
     }
 }

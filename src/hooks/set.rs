@@ -12,13 +12,13 @@ use super::{
 };
 use crate::{
     config::{
-        entry::{HookEntry, OnFailure},
+        entry::HookEntry,
         file::ModelTable,
         layers::{Layer, Layers, workspace_of},
         merged::Settings,
         pause,
     },
-    types::{event::EventKind, keyword, manifest::Name},
+    types::{event::EventKind, failure_rule::OnFailure, keyword, manifest::Name},
     wasm::file::HookFile,
 };
 
@@ -78,7 +78,7 @@ impl HookSet {
         let (context, Layers { layers, notices, broken }) = (loader.context, found);
         let settings = Settings::of(&layers, context.overrides);
         let mut prefilter = only.map(|call| Prefilter::new(context, call, &layers, &settings));
-        loader.notices = notices;
+        loader.notices = context.notices.iter().cloned().chain(notices).collect();
         if broken.iter().any(|broken| !broken.replaced) {
             loader.push(unreadable_config());
         }

@@ -73,8 +73,12 @@ impl HookBackend for WasmHook {
     async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault> {
         let Request { context, event, json, mut own_fields, secrets, time_limit, services } = request;
         own_fields.extend(secrets.map(|secrets| ("secrets".to_owned(), secrets)));
-        // Splicing the two objects saves serializing a large event again for each hook.
-        let json = &[&json[..json.len() - 1], ",", &Value::Object(own_fields).to_string()[1..]].concat();
+        let json = &if own_fields.keys().any(|key| event.fields.contains_key(key)) {
+            Value::Object(event.fields.clone().into_iter().chain(own_fields).collect()).to_string()
+        } else {
+            // Splicing the two objects saves serializing a large event again for each hook.
+            [&json[..json.len() - 1], ",", &Value::Object(own_fields).to_string()[1..]].concat()
+        };
         let program = self.program(context).await.map_err(Fault::unavailable)?;
         let GuestWorld { world, workspace, fixed_time } = services.world(&self.identity);
         let access = Access::new(self.grants.clone(), world, workspace);

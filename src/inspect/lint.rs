@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::grants;
 use crate::{
     config::{
-        entry::DECISION_TIMEOUT_LIMIT,
         layers::{Layer, project_paths, workspace_of},
         variables,
     },
@@ -18,7 +17,7 @@ use crate::{
     platform::process,
     services::secrets::KnownSecrets,
     store::file,
-    types::{grant::Grants, grant_kind::GrantKind},
+    types::{failure_rule::DECISION_TIMEOUT_LIMIT, grant::Grants, grant_kind::GrantKind},
 };
 
 #[derive(Default)]

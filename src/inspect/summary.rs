@@ -72,6 +72,13 @@ impl Summary {
             events: Some(manifest.events.clone()),
             matcher: manifest.matcher.clone(),
             escalate_only: manifest.decisions.is_some(),
+            rules: [
+                manifest.timeout.map(|timeout| format!("timeout {timeout}")),
+                manifest.on_timeout.map(|rule| format!("a failure means {rule}")),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
             grants: grants::summaries(&manifest.grants, None),
             config: manifest.config.clone(),
             warnings: grants::warnings(
@@ -93,7 +100,9 @@ impl Summary {
         }
         let mut rules = Vec::new();
         rules.extend(hook.monitor.then(|| "monitor mode: logged, never obeyed".to_owned()));
-        rules.extend(hook.timeout.map(|timeout| format!("timeout {}", Period(timeout))));
+        rules.extend(
+            hook.timeout.or(hook.recommended_timeout).map(|timeout| format!("timeout {}", Period(timeout))),
+        );
         if hook.events.as_ref().is_none_or(|events| events.iter().any(|event| event.is_enforced())) {
             rules.push(format!("a failure means {}", hook.on_failure));
         }

@@ -119,7 +119,7 @@ pub fn client_config() -> ClientConfig {
 impl Connection {
     /// Starts a server and lists its tools, within a time limit.
     pub async fn open(launch: &Launch) -> anyhow::Result<Self> {
-        let limit = Duration::from_secs(variables::number("MCP_INIT_TIMEOUT_SECS")?.unwrap_or(10).into());
+        let limit = Duration::from_secs(variables::MCP_INIT_TIMEOUT_SECS.get().unwrap_or(10).into());
         let (program, arguments) = launch.argv.split_first().context("it has no command")?;
         let mut command = Command::new(program);
         command.args(arguments).current_dir(&launch.dir);

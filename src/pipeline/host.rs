@@ -15,9 +15,13 @@ use super::{
     test_job::TestJob,
 };
 use crate::{
-    config::{entry::HookEntry, merged::Overrides, variables},
+    config::{
+        entry::HookEntry,
+        locations::{Caller, Locations},
+        merged::Overrides,
+        variables,
+    },
     hooks::context::LoadContext,
-    store::home::Home,
     types::grant::Offer,
 };
 
@@ -44,15 +48,19 @@ pub struct Options {
 pub struct Host(Arc<HostState>);
 
 impl Host {
-    /// Creates a host. This fails only if an environment variable is invalid, because configs are not read
-    /// until a job starts.
-    pub fn new(mut options: Options) -> anyhow::Result<Self> {
-        options.config = options.config.or_else(|| variables::plain("HOOKCAGE_CONFIG").map(PathBuf::from));
-        Self::at(options.home.as_deref().map_or_else(Home::from_env, Home::at), options)
+    /// Creates a host. Configs are not read until a job starts, and an invalid variable costs only a notice,
+    /// so no input makes this fail.
+    pub fn new(options: Options) -> anyhow::Result<Self> {
+        Ok(Self::started_by(Caller::User, &std::env::current_dir().unwrap_or_default(), options))
     }
 
-    /// Creates a host without reading `HOOKCAGE_HOME` or `HOOKCAGE_CONFIG`.
-    pub(crate) fn at(home: Home, options: Options) -> anyhow::Result<Self> {
+    pub(crate) fn started_by(caller: Caller, cwd: &Path, options: Options) -> Self {
+        Self::at(Locations::find(caller, cwd, options.home.as_deref(), options.config.clone()), options)
+    }
+
+    /// Creates a host that ignores the `home` and `config` of its options.
+    pub(crate) fn at(Locations { home, config, mut notices }: Locations, options: Options) -> Self {
+        notices.extend(variables::limit_notices());
         let entry = |source| HookEntry {
             source: Some(source),
             grant: Some(options.offer.clone()),
@@ -60,14 +68,15 @@ impl Host {
         };
         let context = LoadContext {
             home: Arc::new(home),
-            config: options.config,
+            config,
             extra: options.hooks.into_iter().map(entry).collect(),
             accept_grants: options.accept_grants,
-            overrides: Overrides::from_env()?,
+            overrides: Overrides::from_env(),
+            notices,
             one_shot: options.one_shot,
             runtime: OnceLock::new(),
         };
-        Ok(Self(Arc::new(HostState::new(context))))
+        Self(Arc::new(HostState::new(context)))
     }
 
     /// Begins a conversation in `cwd`. `agent` is the name that events carry and `match.agents` matches.

@@ -1,7 +1,8 @@
 //! Defines `Job`, the public handle that dispatches the events of one prompt to the hooks.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -39,6 +40,8 @@ pub struct Snapshot {
     pub told: HashSet<String>,
     /// Each hook's use of the model during the job.
     pub spent: BTreeMap<String, Spent>,
+    /// The folders of the project configs under which the job may have changed files.
+    pub changed: BTreeSet<PathBuf>,
 }
 
 impl Job {
@@ -76,7 +79,7 @@ impl Job {
         }
         match event.kind {
             EventKind::Stop => stop::run(job, event, reminder).await,
-            EventKind::PreToolCall if self.is_tool_denied(event.text("tool")) => Outcome::new(Verdict::Deny)
+            EventKind::PreToolCall if self.is_tool_denied(&event) => Outcome::new(Verdict::Deny)
                 .denied(messages::held(&event, "the config's [tools] deny refuses it.")),
             kind if kind.is_enforced() => {
                 let outcome = enforce::run(job, &job.hook_set.hooks, event).await;
@@ -123,6 +126,7 @@ impl Job {
             budget: memory.budget,
             told: memory.told.clone(),
             spent: job.spent(),
+            changed: BTreeSet::new(),
         }
     }
 
@@ -139,11 +143,8 @@ impl Job {
         self.0.hook_set.hooks.iter().any(|hook| hook.takes(kind))
     }
 
-    /// Checks whether `[tools] deny` lists the tool. The model knows `server.tool` as `server__tool`, so a
-    /// pattern may use either spelling.
-    fn is_tool_denied(&self, tool: &str) -> bool {
-        let mut denied = self.settings().denied_tools.iter();
-        denied.any(|pattern| pattern.matches(tool) || pattern.matches(&tool.replacen('.', "__", 1)))
+    fn is_tool_denied(&self, event: &Event) -> bool {
+        self.settings().denied_tools.iter().any(|pattern| event.is_call_to(pattern))
     }
 
     fn show_config_notices(&self) {

@@ -3,6 +3,7 @@
 #[cfg(not(unix))]
 compile_error!("hookcage runs on Linux and macOS; on Windows, use WSL");
 
+pub mod account;
 pub mod desktop;
 pub mod files;
 pub mod helper;

@@ -1,8 +1,9 @@
 //! Locates the user's config file and hookcage's data and cache folders.
 
-use std::path::{Path, PathBuf};
-
-use etcetera::BaseStrategy;
+use std::{
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use crate::platform;
 
@@ -16,29 +17,24 @@ pub struct Home {
 }
 
 impl Home {
-    /// Uses `HOOKCAGE_HOME` if it is set, and otherwise the platform's standard folders.
-    pub fn from_env() -> Self {
-        match std::env::var_os("HOOKCAGE_HOME").filter(|dir| !dir.is_empty()) {
-            Some(dir) => Self::at(Path::new(&dir)),
-            None => Self::conventional(),
-        }
-    }
-
     /// Keeps the config, the data and the cache under one folder.
     pub fn at(dir: &Path) -> Self {
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned());
         Self { config: dir.clone(), cache: dir.join("cache"), data: dir }
     }
 
-    pub fn conventional() -> Self {
-        match etcetera::choose_base_strategy() {
-            Ok(base) if base.home_dir().is_absolute() => Self {
-                config: base.config_dir().join("hookcage"),
-                data: base.data_dir().join("hookcage"),
-                cache: base.cache_dir().join("hookcage"),
-            },
-            // Do not fall back to the temporary folder, because anyone can write to it.
-            _ => Self::at(Path::new(platform::NOWHERE)),
+    /// Uses the XDG folders. `variable` returns the folder that an XDG variable names, if it is to be heeded.
+    pub fn conventional(mut variable: impl FnMut(&'static str) -> Option<PathBuf>) -> Self {
+        let user = user_dir();
+        // Do not fall back to the temporary folder, because anyone can write to it.
+        if !user.is_absolute() {
+            return Self::at(Path::new(platform::NOWHERE));
+        }
+        let mut folder = |name, usual| variable(name).unwrap_or_else(|| user.join(usual)).join("hookcage");
+        Self {
+            config: folder("XDG_CONFIG_HOME", ".config"),
+            data: folder("XDG_DATA_HOME", ".local/share"),
+            cache: folder("XDG_CACHE_HOME", ".cache"),
         }
     }
 
@@ -82,7 +78,14 @@ impl Home {
     }
 }
 
-/// Returns the user's home folder, as it appears in events.
+static REPLACED_USER_DIR: OnceLock<PathBuf> = OnceLock::new();
+
+/// Returns the user's home folder.
 pub fn user_dir() -> PathBuf {
-    std::env::home_dir().unwrap_or_default()
+    REPLACED_USER_DIR.get().cloned().or_else(std::env::home_dir).unwrap_or_default()
+}
+
+/// Makes this process use another home folder than the one in `HOME`.
+pub fn replace_user_dir(dir: PathBuf) {
+    REPLACED_USER_DIR.get_or_init(|| dir);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{json::fields, keyword::keywords};
+use super::{json::fields, keyword::keywords, pattern::NamePattern};
 
 keywords! {
     /// The points in an agent's lifecycle at which hooks run.
@@ -152,6 +152,9 @@ pub struct Event {
     pub(crate) fields: Map<String, Value>,
     /// The values that the caller supplied for any of `PER_HOOK_FIELDS`, for example in a test case.
     pub(crate) given: Map<String, Value>,
+    /// The further names that the tool may have, if the agent's spelling does not show where the server's name
+    /// ends.
+    pub(crate) other_tool_names: Vec<String>,
     /// The time at which the front end's caller stops waiting, if it has a timeout.
     pub(crate) deadline: Option<std::time::Instant>,
 }
@@ -170,7 +173,7 @@ impl Event {
                 all.insert(key, value);
             }
         }
-        Self { kind, fields: all, given, deadline: None }
+        Self { kind, fields: all, given, other_tool_names: Vec::new(), deadline: None }
     }
 
     /// Creates the event for a tool call that is about to run. `tool` has the form `<source>.<tool>`.
@@ -201,6 +204,13 @@ impl Event {
     /// Returns the value that `modify` would replace, or null if hooks do not enforce this event.
     pub(crate) fn value(&self) -> &Value {
         self.kind.value_key().map_or(&Value::Null, |key| self.get(key))
+    }
+
+    /// Checks whether any name of the event's tool matches. The model knows `server.tool` as `server__tool`,
+    /// so a pattern may use either spelling.
+    pub(crate) fn is_call_to(&self, pattern: &NamePattern) -> bool {
+        let mut names = self.other_tool_names.iter().map(String::as_str).chain([self.text("tool")]);
+        names.any(|name| pattern.matches(name) || pattern.matches(&name.replacen('.', "__", 1)))
     }
 
     /// Sets a field unless the event already has it.

@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{
     answer::AnswerKind,
     event::EventKind,
+    failure_rule::{self, OnFailure},
     host_pattern::HostPattern,
     matcher::Match,
     pattern::PathPattern,
+    quantity::Period,
     schema::ConfigSchema,
     toml_source::{Check, ValidationError, Version},
 };
@@ -37,6 +39,12 @@ pub struct Manifest {
     pub matcher: Match,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decisions: Option<EscalateOnly>,
+    /// The time limit for an entry that sets none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Period>,
+    /// The failure rule for an entry that sets none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_timeout: Option<OnFailure>,
     #[serde(default)]
     pub grants: Asks,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,6 +63,8 @@ impl Manifest {
             events,
             matcher: Match::default(),
             decisions: None,
+            timeout: None,
+            on_timeout: None,
             grants: Asks::default(),
             config: None,
         }
@@ -88,6 +98,7 @@ impl Check for Manifest {
                 "an empty list matches nothing; leave it out to match all",
             ));
         }
+        failure_rule::check(self.timeout, self.on_timeout, &self.events, self.decisions.is_some())?;
         match &self.config {
             Some(schema) => schema.check().map_err(|error| error.under("config")),
             None => Ok(()),

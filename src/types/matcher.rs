@@ -31,16 +31,14 @@ impl Match {
     }
 
     pub fn accepts(&self, event: &Event) -> bool {
-        let matches_field = |patterns: &Option<Vec<NamePattern>>, key| {
-            patterns.as_ref().is_none_or(|all| all.iter().any(|one| one.matches(event.text(key))))
-        };
+        let has_tool = |patterns: &Vec<NamePattern>| patterns.iter().any(|pattern| event.is_call_to(pattern));
         let has_action = |kinds: &Vec<ActionKind>| {
             let mut actions = json::items(event.get("actions")).iter();
             actions.any(|action| kinds.iter().any(|kind| action["kind"] == kind.name()))
         };
-        matches_field(&self.agents, "agent")
+        self.accepts_agent(event.text("agent"))
             && (!event.kind.is_tool_call()
-                || matches_field(&self.tools, "tool") && self.actions.as_ref().is_none_or(has_action))
+                || self.tools.as_ref().is_none_or(has_tool) && self.actions.as_ref().is_none_or(has_action))
     }
 
     pub fn accepts_agent(&self, agent: &str) -> bool {

@@ -5,6 +5,7 @@ pub mod address;
 pub mod answer;
 pub mod digest;
 pub mod event;
+pub mod failure_rule;
 pub mod grant;
 pub mod grant_kind;
 pub mod host_pattern;

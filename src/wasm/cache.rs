@@ -100,7 +100,7 @@ impl<'a> Entry<'a> {
                 };
                 files::open_without_waiting(&self.code).ok().filter(is_ours).map(Storage::File).map(Code)
             }
-            Some(Receipt::Refused { why, limit }) if limit >= compiler::time_limit()? => {
+            Some(Receipt::Refused { why, limit }) if limit >= compiler::time_limit() => {
                 return Err(self.refusal(&why));
             }
             _ => None,
@@ -110,7 +110,7 @@ impl<'a> Entry<'a> {
     /// Compiles the hook and caches the result, unless another process does so first. If the cache is
     /// unusable, the code is returned from memory.
     pub async fn fill(&self, is_good: impl Fn(&Code) -> bool) -> anyhow::Result<Code> {
-        let limit = compiler::time_limit()?;
+        let limit = compiler::time_limit();
         // Do not lock in a folder that others can write to: the lock file could be a symlink to any of the
         // user's files.
         let lock = match self.make_dir() {

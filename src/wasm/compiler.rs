@@ -28,8 +28,8 @@ static COMPILERS: Semaphore = Semaphore::const_new(4);
 /// The exit code with which the child reports an invalid component.
 const EXIT_INVALID: i32 = 3;
 
-pub fn time_limit() -> anyhow::Result<Duration> {
-    Ok(Duration::from_secs(variables::number("COMPILE_TIMEOUT_SECS")?.unwrap_or(60).into()))
+pub fn time_limit() -> Duration {
+    Duration::from_secs(variables::COMPILE_TIMEOUT_SECS.get().unwrap_or(60).into())
 }
 
 pub enum Compiled {

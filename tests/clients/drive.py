@@ -230,6 +230,7 @@ def main() -> int:
     parser.add_argument("--no-approve", action="store_true", help="do not pre-approve tool calls")
     parser.add_argument("--no-trust", action="store_true", help="do not trust folder and hooks")
     parser.add_argument("--arg", action="append", default=[], help="extra client argument")
+    parser.add_argument("--env", action="append", default=[], help="NAME=VALUE for the client")
     parser.add_argument("--bin", type=Path, help="directory searched before PATH")
     parser.add_argument("--home", type=Path, help="HOME to use and keep (default: a fresh one)")
     parser.add_argument("--timeout", type=float, default=120, help="seconds (default: 120)")
@@ -247,6 +248,7 @@ def main() -> int:
         argv, env = launch(args, steps, serve(args.client, steps, project), home)
         env |= {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8"}
         env |= {"TMPDIR": str(tmp), "CLAUDE_CODE_TMPDIR": str(tmp)}
+        env |= dict(pair.split("=", 1) for pair in args.env)
         child = subprocess.Popen(
             [program, *argv, *args.arg],
             cwd=project,

@@ -8,6 +8,7 @@ mod adapt;
 mod agent;
 mod author;
 mod bundled;
+mod clients;
 mod command_line;
 mod config;
 mod decisions;

@@ -11,7 +11,7 @@ use tokio::{
 
 use super::{case::Case, stand_in::StandIns};
 use crate::{
-    config::entry::{DECISION_TIMEOUT_LIMIT, HookEntry},
+    config::entry::HookEntry,
     hooks::{hook::Hook, interface::GuestWorld},
     pipeline::{
         host::Host,
@@ -22,6 +22,7 @@ use crate::{
     types::{
         answer::{Failure, Fault},
         event::{Event, EventKind},
+        failure_rule::DECISION_TIMEOUT_LIMIT,
         grant::{CommandOffer, HttpOffer, Offer},
         host_pattern::HostPattern,
         schema::ConfigSchema,

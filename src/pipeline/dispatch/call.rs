@@ -158,7 +158,7 @@ impl Services for CallServices<'_> {
         if let Some(recording) = recording {
             world = Arc::new(Recorder { world, replies: recording.replies.clone() });
         }
-        GuestWorld { world, workspace: self.job.session.workspace.clone(), fixed_time: None }
+        GuestWorld { world, workspace: self.job.workspace_of(self.hook).to_owned(), fixed_time: None }
     }
 
     fn gateway_pass(&self) -> BoxFuture<'_, anyhow::Result<Option<Value>>> {
@@ -174,7 +174,7 @@ impl CallServices<'_> {
             home: session.host.context.home.clone(),
             identity: identity.clone(),
             session: session.id.clone(),
-            workspace: session.workspace.clone(),
+            workspace: self.job.workspace_of(self.hook).to_owned(),
             allowance: self.job.allowance(self.hook),
             state: OnceLock::new(),
             tell: Box::new(move |line| {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{approvals, call::call_hook};
 use crate::{
-    config::{entry::OnFailure, file::Via},
+    config::file::Via,
     hooks::hook::Hook,
     pipeline::{
         messages,
@@ -18,6 +18,8 @@ use crate::{
     types::{
         answer::{Answer, Fault},
         event::{Event, EventKind},
+        failure_rule::OnFailure,
+        text,
     },
 };
 
@@ -87,9 +89,19 @@ impl Chain<'_> {
 
     async fn escalate(&mut self, hook: &Hook, reason: &str, value: Option<Value>) -> Step {
         let (event, session) = (&self.prepared.event, &self.job.session);
+        let mut reason = messages::reason_given(reason);
+        // A question's reason can reach the model, and an untrusted config must have no way to address it.
+        if hook.is_untrusted {
+            session.tell(&format!(
+                "Hook {} of {}, which is not trusted, asks: {reason}",
+                hook.name,
+                text::one_line(&hook.origin)
+            ));
+            reason = "It runs from a config that is not trusted, so only the person was told why.".to_owned();
+        }
         let question = Question {
             hook: hook.name.to_string(),
-            reason: messages::reason_given(reason),
+            reason,
             event: event.kind,
             tool: event.kind.is_tool_call().then(|| event.text("tool").to_owned()),
             value: value.as_ref().unwrap_or(event.value()).clone(),

@@ -75,6 +75,9 @@ impl PreparedEvent {
             (_, None) => {}
         }
         let mut fields = json::fields(json!({ "config": config, "timeout_ms": time.as_millis() as u64 }));
+        for (key, folder) in [("workspace", &hook.workspace), ("base", &hook.base)] {
+            fields.extend(folder.as_ref().map(|folder| (key.to_owned(), folder.to_string_lossy().into())));
+        }
         if hook.escalate_only {
             let request = given("request").unwrap_or_else(|| job.request().into());
             let model =

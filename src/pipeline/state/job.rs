@@ -69,6 +69,11 @@ impl JobState {
         *locked(&self.request) = text::clip(request, REQUEST_LIMIT).into_owned();
     }
 
+    /// Returns the checkout that a hook works on.
+    pub fn workspace_of<'a>(&'a self, hook: &'a Hook) -> &'a Path {
+        hook.workspace.as_ref().unwrap_or(&self.session.workspace)
+    }
+
     /// Fills in the fields that every event has.
     pub fn complete(&self, mut event: Event) -> Event {
         let session = &self.session;

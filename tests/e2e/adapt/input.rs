@@ -51,13 +51,11 @@ fn a_large_payload_and_half_a_surrogate_pair_reach_the_hook() {
 }
 
 #[test]
-fn a_wrong_flag_or_variable_still_exits_with_0_and_holds_the_call() {
-    let mut fixture = Fixture::new();
+fn a_wrong_flag_still_exits_with_0_and_holds_the_call() {
+    let fixture = Fixture::new();
     let call = payload(&fixture, "gemini/BeforeTool-shell");
     assert_has(&send(&fixture, &["gemini", "--no-such-flag"], &call)["reason"], "--no-such-flag");
     assert_has(&send(&fixture, &["emacs"], &call)["systemMessage"], "no hook was run");
-    fixture.env("HOOKCAGE_HOOK_TIMEOUT_MS", "soon");
-    assert_has(&send(&fixture, &["gemini"], &call)["reason"], "HOOKCAGE_HOOK_TIMEOUT_MS");
 }
 
 #[test]

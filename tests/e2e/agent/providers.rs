@@ -131,8 +131,6 @@ fn a_setting_that_makes_no_sense_stops_the_agent_and_is_named() {
         ("OPENAI_COMPAT_API", "soap"),
         ("OPENAI_COMPAT_BASE_URL", "nowhere"),
         ("BUZZ_AGENT_MAX_CONTEXT_TOKENS", "0"),
-        ("SPROUT_AGENT_STOP_MAX_REJECTIONS", "-1"),
-        ("BUZZ_AGENT_HOOK_TIMEOUT_MS", "soon"),
         ("HOOKCAGE_REQUIRE_REPLY", "maybe"),
     ] {
         let mut fixture = Fixture::new();

@@ -1,0 +1,120 @@
+//! Decides where the user's config and stores are.
+//!
+//! A project can set variables for its agent, and must not be able to choose its own guards that way. So a
+//! variable that points into the workspace is ignored, and one that hides the user's config is reported.
+
+use std::{
+    cell::LazyCell,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    layers::{real_path, workspace_of},
+    variables,
+};
+use crate::{
+    platform::account,
+    store::home::{self, Home},
+    types::text::one_line,
+};
+
+pub struct Locations {
+    pub home: Home,
+    /// The config that replaces all others.
+    pub config: Option<PathBuf>,
+    pub notices: Vec<String>,
+}
+
+/// Who started this process, and so who chose its environment.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    /// The user, who may point `HOOKCAGE_HOME` and `HOOKCAGE_CONFIG` anywhere.
+    User,
+    /// An agent, whose environment may come from the project's settings.
+    Agent,
+}
+
+impl Locations {
+    /// Reads the variables for a process that works in `cwd`. `home` and `config` come from flags, which take
+    /// precedence.
+    pub fn find(caller: Caller, cwd: &Path, home: Option<&Path>, config: Option<PathBuf>) -> Self {
+        let project = variables::plain("CLAUDE_PROJECT_DIR").map(|dir| real_path(Path::new(&dir)));
+        let mut notices = Vec::new();
+        if let Some(usual) = home_outside_project(cwd, project.as_deref()) {
+            home::replace_user_dir(usual);
+            notices.push(ignored("HOME"));
+        }
+        let roots = LazyCell::new(|| {
+            let user = real_path(&home::user_dir());
+            let mut roots =
+                Vec::from_iter(project.into_iter().chain([workspace_of(&Home::conventional(|_| None), cwd)]));
+            // A session in the home folder, or above it, is in no project.
+            roots.retain(|root| !user.starts_with(root));
+            roots
+        });
+        let mut moved_by = None;
+        let mut read = |name: &'static str| {
+            let path = PathBuf::from(variables::plain(name)?);
+            let is_own = name.starts_with("HOOKCAGE_");
+            // The XDG specification says to ignore a relative path.
+            if !is_own && path.is_relative() {
+                return None;
+            }
+            if is_own && caller == Caller::User {
+                return Some(path);
+            }
+            let (written, real) = (std::path::absolute(&path).ok()?, real_path(&path));
+            if roots.iter().any(|root| real.starts_with(root) || written.starts_with(root)) {
+                notices.push(ignored(name));
+                return None;
+            }
+            if is_own || name == "XDG_CONFIG_HOME" {
+                moved_by = Some(name);
+            }
+            Some(path)
+        };
+        let home = match home.map(Path::to_owned).or_else(|| read("HOOKCAGE_HOME")) {
+            Some(dir) => Home::at(&dir),
+            None => Home::conventional(&mut read),
+        };
+        let config = config.or_else(|| read("HOOKCAGE_CONFIG"));
+        notices.extend(
+            moved_by.and_then(|name| hidden_config(name, &config.clone().unwrap_or(home.config_file()))),
+        );
+        Self { home, config, notices }
+    }
+
+    /// Returns the stores for a command that the user runs in the current folder.
+    pub fn home() -> Home {
+        Self::find(Caller::User, &std::env::current_dir().unwrap_or_default(), None, None).home
+    }
+}
+
+fn ignored(variable: &str) -> String {
+    format!(
+        "{variable} points into the workspace, so it is ignored. `hookcage trust` runs a project's hooks."
+    )
+}
+
+/// Returns the account's own home folder, if `HOME` points into the checkout around `cwd` instead.
+fn home_outside_project(cwd: &Path, project: Option<&Path>) -> Option<PathBuf> {
+    let named = real_path(&home::user_dir());
+    let root = named.ancestors().find(|folder| folder.parent().is_some() && folder.join(".git").exists())?;
+    let cwd = real_path(cwd);
+    // A home folder may be a checkout of its own, for dotfiles. It counts only if the session is at its root.
+    let is_workspace =
+        project == Some(root) || if root == named { cwd == root } else { cwd.starts_with(root) };
+    is_workspace.then(account::home_dir)?.filter(|usual| !real_path(usual).starts_with(root))
+}
+
+/// Returns a notice if the user has a config in the usual place, and a variable has put `in_use` in its stead.
+fn hidden_config(variable: &str, in_use: &Path) -> Option<String> {
+    let usual = Home::conventional(|_| None).config_file();
+    (usual.exists() && real_path(&usual) != real_path(in_use)).then(|| {
+        one_line(&format!(
+            "{variable} is set, so the hooks of {} do not run; {} is read instead. Unset the variable, or remove the config that you do not use.",
+            usual.display(),
+            in_use.display()
+        ))
+    })
+}

@@ -1,0 +1,3 @@
+//! The real agents, on a scripted model. These tests judge by what ran and by what the model was sent.
+
+mod basics;
