@@ -75,7 +75,13 @@ impl Payload {
         matches!(self.agent_event, AgentEvent::Prompt | AgentEvent::Stop) && in_subagent || was_cut_off
     }
 
-    fn tool_name(&self) -> &str {
+    /// Returns the agent's id of the tool call, if it gives one.
+    pub fn call_id(&self) -> Option<&str> {
+        Some(self.text(&["tool_use_id", "tool_call_id", "toolCallId"])).filter(|id| !id.is_empty())
+    }
+
+    /// Returns the tool's name as the agent spells it.
+    pub fn tool_name(&self) -> &str {
         self.text(&["tool_name", "toolName"])
     }
 
