@@ -64,9 +64,6 @@ impl Args {
                 }
             };
         }
-        for line in crate::setup::wiring::refresh(host.context()) {
-            console::say(line);
-        }
         Ok(Status::passing(all_done))
     }
 }

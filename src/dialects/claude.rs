@@ -10,6 +10,11 @@ use super::{
 
 pub struct Claude;
 
+/// The tags around the prompts in which Claude Code reports background work and other agents' messages.
+/// Scheduled prompts and messages from a chat channel are the person's own, so they are not listed.
+const AUTOMATIC_PROMPT_TAGS: [&str; 4] =
+    ["task-notification", "teammate-message", "agent-message", "cross-session-message"];
+
 impl Dialect for Claude {
     fn title(&self) -> &'static str {
         "Claude Code"
@@ -42,6 +47,14 @@ impl Dialect for Claude {
             after_compaction: true,
             shows_notices: true,
         }
+    }
+
+    fn is_automatic_prompt(&self, prompt: &str) -> bool {
+        let prompt = prompt.trim();
+        AUTOMATIC_PROMPT_TAGS.iter().any(|tag| {
+            let rest = prompt.strip_prefix('<').and_then(|rest| rest.strip_prefix(tag));
+            rest.is_some_and(|rest| rest.starts_with(['>', ' ']) && rest.contains(&format!("</{tag}>")))
+        })
     }
 
     fn render(&self, event: AgentEvent, reply: &Reply, mut original: Value) -> Value {

@@ -23,6 +23,12 @@ pub trait Dialect {
         false
     }
 
+    /// Checks whether the agent wrote this prompt itself, for example to report that background work has
+    /// ended. Such a prompt continues the person's job.
+    fn is_automatic_prompt(&self, _prompt: &str) -> bool {
+        false
+    }
+
     /// Splits the name of an MCP tool into its server and tool, if the agent has a spelling of its own.
     fn split_mcp_tool<'a>(&self, _name: &'a str) -> Option<(&'a str, &'a str)> {
         None
