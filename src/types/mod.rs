@@ -20,4 +20,5 @@ pub mod pattern;
 pub mod quantity;
 pub mod schema;
 pub mod text;
+mod toml_depth;
 pub mod toml_source;
