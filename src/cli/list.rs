@@ -31,6 +31,12 @@ impl Args {
         }
         let paused = pause::remaining(&host.context().home);
         hook_set.notices.extend(paused.map(pause::notice));
+        let ignored = hook_set
+            .configs
+            .ignored
+            .iter()
+            .map(|path| format!("{} is turned off. `hookcage trust` turns it on again.", path.display()));
+        hook_set.notices.extend(ignored);
         let hooks: Vec<Summary> = hook_set.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
         let denied_tools: Vec<&str> =
             hook_set.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();

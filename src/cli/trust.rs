@@ -7,7 +7,10 @@ use anyhow::ensure;
 
 use super::{console, progress::Step, proposal, status::Status};
 use crate::{
-    config::{layers::Layer, trust::Trusted},
+    config::{
+        layers::Layer,
+        trust::{self, Trusted},
+    },
     inspect::{grants, summary::Summary},
     install::{
         target::Target,
@@ -26,9 +29,12 @@ pub struct Args {
     /// Accept without asking
     #[arg(long, short)]
     yes: bool,
-    /// Drop the trusted copy, so that the project's hooks stop running
+    /// Drop the trusted copy. The config's built-in guards then only ask, and its other hooks stop running
     #[arg(long)]
     revoke: bool,
+    /// Turn the config off, with its guards and its notices, until you trust or revoke it
+    #[arg(long, conflicts_with = "revoke")]
+    ignore: bool,
 }
 
 impl Args {
@@ -40,9 +46,12 @@ impl Args {
             (Some(_), Some(path)) => format!("at {}", path.display()),
             _ => "here or in a folder above".to_owned(),
         };
-        paths.retain(|path| !matches!(Trusted::load(home, path), Ok(None)) || !self.revoke && path.exists());
+        let is_known =
+            |path: &Path| !matches!(Trusted::load(home, path), Ok(None)) || trust::is_ignored(home, path);
+        paths.retain(|path| is_known(path) || !self.revoke && path.symlink_metadata().is_ok());
         let wanted = if self.revoke { "trusted" } else { "project's" };
-        let user_has_pins = !self.revoke && self.path.is_none() && restore_user_hooks(&host).await?;
+        let user_has_pins =
+            !self.revoke && !self.ignore && self.path.is_none() && restore_user_hooks(&host).await?;
         ensure!(!paths.is_empty() || user_has_pins, "there is no {wanted} {CONFIG_NAME} {place}");
         if paths.is_empty() {
             console::say("Your own pinned hooks are all stored, and there is no project's config here.");
@@ -50,12 +59,10 @@ impl Args {
         let mut all_done = true;
         for path in &paths {
             all_done &= match file::read_text(path) {
-                Ok(Some(text)) if !self.revoke => {
-                    review(&host, Layer::with_lock_on_disk(path, text)?, self.yes).await?
-                }
-                Err(error) if !self.revoke => return Err(error),
-                _ if self.revoke => revoke(&host, path, self.yes).await?,
-                _ => {
+                _ if self.revoke || self.ignore => withdraw(&host, path, self.ignore, self.yes).await?,
+                Ok(Some(text)) => review(&host, Layer::with_lock_on_disk(path, text)?, self.yes).await?,
+                Err(error) => return Err(error),
+                Ok(None) => {
                     console::note(format!(
                         "{} was deleted; `hookcage trust --revoke` drops its trusted copy.",
                         path.display()
@@ -68,13 +75,19 @@ impl Args {
     }
 }
 
-async fn revoke(host: &Host, path: &Path, yes: bool) -> anyhow::Result<bool> {
-    let agreed =
-        console::confirm_change(&format!("Stop running the hooks of {}?", path.display()), yes).await;
-    if agreed && Trusted::revoke(&host.context().home, path)? {
-        console::say(format!("{} is no longer trusted.", path.display()));
+async fn withdraw(host: &Host, path: &Path, ignore: bool, yes: bool) -> anyhow::Result<bool> {
+    let (home, shown) = (&host.context().home, path.display());
+    if !console::confirm_change(&format!("Stop running the hooks of {shown}?"), yes).await {
+        return Ok(false);
     }
-    Ok(agreed)
+    if ignore {
+        trust::ignore(home, path)?;
+        console::say(format!("{shown} is turned off. `hookcage trust` turns it on again."));
+    } else {
+        Trusted::revoke(home, path)?;
+        console::say(format!("{shown} is no longer trusted."));
+    }
+    Ok(true)
 }
 
 /// Fetches the files that the user's own config pins and the store lacks, as on a new machine. Returns

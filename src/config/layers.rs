@@ -1,127 +1,42 @@
-//! Finds and loads the config files that apply in a folder. The user's own comes first, followed by each
-//! trusted project config from the file system's root down.
+//! Loads the config files that apply in a folder. The user's own comes first, followed by each trusted project
+//! config from the file system's root down, and then by the guards of those that are not trusted.
 
 use std::{
-    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    file::ConfigFile,
-    lock::{self, LockFile},
-    parsed,
-    trust::{self, Trusted, TrustedHook},
+    last_good::{self, Loaded},
+    layer::TrustState,
+    lock,
+    trust::{self, Trusted},
+    untrusted::{self, GUARD_LIMIT, PATTERN_LIMIT, TOTAL_GUARD_LIMIT},
 };
-use crate::{
-    store::{
-        file,
-        home::{CONFIG_NAME, Home},
-    },
-    types::{
-        digest,
-        manifest::Name,
-        toml_source::{TomlSource, Version},
-    },
+pub use super::{
+    layer::Layer,
+    project::{project_paths, real_path, workspace_of},
 };
+use crate::store::{file, home::Home};
 
-/// One loaded config file. For a trusted project, this is the trusted copy rather than the file on disk.
-#[derive(Debug)]
-pub struct Layer {
-    pub path: PathBuf,
-    pub text: String,
-    pub file: ConfigFile,
-    /// The text of the config's lock file, or an empty string if it has none.
-    pub lock_text: String,
-    /// The parsed lock file. It is empty for a trusted copy, whose digests are in `trust_state`.
-    pub lock: LockFile,
-    pub trust_state: TrustState,
-}
-
-/// Where a config came from, which decides how far it is trusted.
-#[derive(Debug)]
-pub enum TrustState {
-    /// The user's own config, or one that the user named explicitly.
-    Own,
-    /// A trusted project config, with the digests and pins that were recorded when it was trusted.
-    Trusted(BTreeMap<Name, TrustedHook>),
-    /// A project config as it is on disk. Its hooks are shown for review and never run.
-    UnderReview,
-}
-
-impl Layer {
-    pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
-        Ok(Self::new(path, TomlSource { path, text: &text }.parse()?, text))
-    }
-
-    /// Parses like [`Self::parse`], but through the cache, because hook calls wait for it.
-    fn parse_cached(home: &Home, path: &Path, text: String) -> anyhow::Result<Self> {
-        Ok(Self::new(path, parsed::parse(home, TomlSource { path, text: &text })?, text))
-    }
-
-    fn new(path: &Path, file: ConfigFile, text: String) -> Self {
-        let (lock_text, lock) = Default::default();
-        Self { path: path.to_owned(), text, file, lock_text, lock, trust_state: TrustState::Own }
-    }
-
-    /// Parses like [`Self::parse`], and also reads the lock file next to the config.
-    pub fn with_lock_on_disk(path: &Path, text: String) -> anyhow::Result<Self> {
-        Self::parse(path, text)?.with_lock(lock::read(path)?)
-    }
-
-    pub fn with_lock(self, lock_text: String) -> anyhow::Result<Self> {
-        Ok(Self { lock: LockFile::parse(&self.path, &lock_text)?, lock_text, ..self })
-    }
-
-    pub fn under_review(self) -> Self {
-        Self { trust_state: TrustState::UnderReview, ..self }
-    }
-
-    pub fn trusted(&self) -> Option<&BTreeMap<Name, TrustedHook>> {
-        match &self.trust_state {
-            TrustState::Trusted(hooks) => Some(hooks),
-            _ => None,
-        }
-    }
-
-    pub fn source(&self) -> TomlSource<'_> {
-        TomlSource { path: &self.path, text: &self.text }
-    }
-
-    /// Returns the folder against which the config's relative paths are resolved.
-    pub fn dir(&self) -> &Path {
-        self.path.parent().unwrap_or(Path::new("/"))
-    }
-
-    pub fn is_project(&self) -> bool {
-        !matches!(self.trust_state, TrustState::Own)
-    }
-}
-
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Layers {
     pub layers: Vec<Arc<Layer>>,
     /// Messages for the user, such as that a config is untrusted or has changed since it was trusted.
     pub notices: Vec<String>,
     pub broken: Vec<Broken>,
+    /// The project configs that the user has turned off.
+    pub ignored: Vec<PathBuf>,
+    /// Each path at which a project config was looked for.
+    pub searched: Vec<PathBuf>,
 }
 
 /// A config that cannot be read.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Broken {
     pub error: String,
     /// Whether the last valid version of the config is used instead.
     pub replaced: bool,
-}
-
-/// The last valid text of the user's own config and lock file, which is used while they are broken.
-#[derive(Serialize, Deserialize)]
-struct LastGood {
-    version: Version,
-    text: String,
-    lock: String,
 }
 
 impl Layers {
@@ -136,65 +51,49 @@ impl Layers {
         }
         if let Some(path) = given {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-            found.add_own(home, &path, file::require_text(&path).map(Some));
+            found.add_own(last_good::load(home, &path, || file::require_text(&path).map(Some)));
             return found;
         }
         let own = home.config_file();
-        found.add_own(home, &own, file::read_text(&own));
-        for path in project_paths(home, dirs) {
-            found.add_project(home, &path);
-        }
+        found.add_own(last_good::load(home, &own, || file::read_text(&own)));
+        found.add_projects(home, project_paths(home, dirs));
         found
     }
 
-    fn add_own(&mut self, home: &Home, path: &Path, text: anyhow::Result<Option<String>>) {
-        let last_good_path = home.data("last-good").join(digest::record_name(path));
-        let last_good = file::load::<LastGood>(&last_good_path).ok().flatten();
-        let with_lock = |text| {
-            let (layer, lock_text) = (Layer::parse_cached(home, path, text)?, lock::read(path)?);
-            let lock = parsed::parse(home, TomlSource { path: &lock::path(path), text: &lock_text })?;
-            Ok(Layer { lock, lock_text, ..layer })
-        };
-        match text.and_then(|text| text.map(with_lock).transpose()) {
-            Ok(Some(layer)) => {
-                if last_good.is_none_or(|good| good.text != layer.text || good.lock != layer.lock_text) {
-                    let (text, lock) = (layer.text.clone(), layer.lock_text.clone());
-                    // Ignoring an error is safe: without this copy, a broken config escalates every call.
-                    let _ = file::save_quickly(&last_good_path, &LastGood { version: Version, text, lock });
-                }
-                self.layers.push(Arc::new(layer));
-            }
-            Ok(None) if last_good.is_some() => drop(std::fs::remove_file(last_good_path)),
-            Ok(None) => {}
-            Err(error) => {
-                let fallback =
-                    last_good.and_then(|good| Layer::parse(path, good.text).ok()?.with_lock(good.lock).ok());
-                self.broken.push(Broken { error: format!("{error:#}"), replaced: fallback.is_some() });
-                self.layers.extend(fallback.map(Arc::new));
-            }
+    fn add_own(&mut self, Loaded { layer, notice, error }: Loaded) {
+        self.notices.extend(notice);
+        self.broken
+            .extend(error.map(|error| Broken { error: format!("{error:#}"), replaced: layer.is_some() }));
+        self.layers.extend(layer.map(Arc::new));
+    }
+
+    /// Adds the project configs that are at these paths.
+    pub fn add_projects(&mut self, home: &Home, paths: Vec<PathBuf>) {
+        for path in &paths {
+            self.add_project(home, path);
         }
+        self.searched.extend(paths);
+        // An untrusted guard must not take a trusted hook's name, nor count as an earlier config.
+        self.layers.sort_by_key(|layer| layer.is_untrusted());
     }
 
     fn add_project(&mut self, home: &Home, path: &Path) {
         let shown = path.display();
-        let record = Trusted::load(home, path).and_then(|record| {
-            let layer = |record: Trusted| {
-                Layer::parse_cached(home, path, record.text).map(|layer| Layer {
-                    trust_state: TrustState::Trusted(record.hooks),
-                    lock_text: record.lock,
-                    ..layer
-                })
-            };
-            record.map(layer).transpose()
-        });
-        let layer = match record {
+        let trusted = match trusted_layer(home, path) {
             Ok(Some(layer)) => layer,
-            Ok(None) if path.exists() => {
-                let notice =
-                    format!("{shown} is not trusted, so it does nothing. Run `hookcage trust` to review it.");
-                return self.notices.push(notice);
+            Ok(None) if path.symlink_metadata().is_err() => return,
+            Ok(None) if trust::is_ignored(home, path) => return self.ignored.push(path.to_owned()),
+            Ok(None) => {
+                let on_disk = file::require_text(path).and_then(|text| Layer::parse_cached(home, path, text));
+                let effect = match on_disk.map(|layer| self.add_guards(layer, None)) {
+                    Ok(true) => "so only its built-in guards run, and they can only ask",
+                    Ok(false) => "so it does nothing",
+                    Err(_) => "and cannot be read, so none of its guards run",
+                };
+                return self
+                    .notices
+                    .push(format!("{shown} is not trusted, {effect}. Run `hookcage trust` to review it."));
             }
-            Ok(None) => return,
             Err(error) => {
                 let error = format!(
                     "the trusted copy of {shown} cannot be used; run `hookcage trust` again: {error:#}"
@@ -203,62 +102,53 @@ impl Layers {
             }
         };
         match file::read_text(path) {
-            Ok(Some(text)) if trust::same_text(&text, &layer.text) => {
-                if !lock::read(path).is_ok_and(|lock| trust::same_text(&lock, &layer.lock_text)) {
-                    self.notices.push(changed_after_trust(&lock::path(path)));
+            Ok(Some(text)) if trust::same_text(&text, &trusted.text) => {
+                if !lock::read(path).is_ok_and(|lock| trust::same_text(&lock, &trusted.lock_text)) {
+                    self.notices.push(changed_after_trust(&lock::path(path), false));
                 }
             }
             Ok(None) => self.notices.push(format!(
                 "{shown} was deleted; its trusted copy still runs. Run `hookcage trust --revoke` to drop it."
             )),
-            _ => self.notices.push(changed_after_trust(path)),
-        }
-        self.layers.push(Arc::new(layer));
-    }
-}
-
-fn changed_after_trust(path: &Path) -> String {
-    format!(
-        "{} changed after it was trusted; the trusted copy still runs. Run `hookcage trust` to review the change.",
-        path.display()
-    )
-}
-
-/// Returns every path at which a project config for `dirs` could be, from the root down.
-pub fn project_paths(home: &Home, dirs: &[&Path]) -> Vec<PathBuf> {
-    // The user's own config may be a symlink, so exclude both the link and its target.
-    let own = real_path(&home.config_file().with_file_name("")).join(CONFIG_NAME);
-    let own = [if own.is_symlink() { real_path(&own) } else { own.clone() }, own];
-    let mut paths = Vec::new();
-    for dir in dirs {
-        let real = real_path(dir);
-        let ancestors: Vec<&Path> = real.ancestors().collect();
-        for path in ancestors.iter().rev().map(|folder| folder.join(CONFIG_NAME)) {
-            if !own.contains(&path) && !paths.contains(&path) {
-                paths.push(path);
+            text => {
+                // The cache holds one text for each path, and that is the trusted one.
+                let on_disk = text.ok().flatten().and_then(|text| Layer::parse(path, text).ok());
+                let asks = on_disk.is_some_and(|layer| self.add_guards(layer, Some(&trusted)));
+                self.notices.push(changed_after_trust(path, asks));
             }
         }
+        self.layers.push(Arc::new(trusted));
     }
-    paths
+
+    /// Adds the guards of a config that is not trusted as it is, and returns whether it has any.
+    fn add_guards(&mut self, on_disk: Layer, trusted: Option<&Layer>) -> bool {
+        let running: usize =
+            self.layers.iter().filter(|layer| layer.is_untrusted()).map(|layer| layer.file.hooks.len()).sum();
+        let (guards, is_cut) =
+            untrusted::guards_of(on_disk, trusted.map(|layer| &layer.file), TOTAL_GUARD_LIMIT - running);
+        if is_cut {
+            self.notices.push(format!(
+                "Some guards of {} wait for `hookcage trust`: before that, the limit is {GUARD_LIMIT} guards and \
+                 {PATTERN_LIMIT} denied tools for a config, and {TOTAL_GUARD_LIMIT} guards in all.",
+                guards.path.display()
+            ));
+        }
+        let has_guards = guards.has_guards();
+        self.layers.extend(has_guards.then(|| Arc::new(guards)));
+        has_guards
+    }
 }
 
-/// Resolves the symlinks in a path, even if its last components do not exist.
-pub fn real_path(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let resolved = path.ancestors().find_map(|known| {
-        let rest = path.strip_prefix(known).ok()?;
-        Some(crate::types::action::normalize(&known.canonicalize().ok()?.join(rest)))
-    });
-    resolved.unwrap_or(path)
+fn trusted_layer(home: &Home, path: &Path) -> anyhow::Result<Option<Layer>> {
+    let Some(record) = Trusted::load(home, path)? else { return Ok(None) };
+    let layer = Layer::parse_cached(home, path, record.text)?;
+    Ok(Some(Layer { trust_state: TrustState::Trusted(record.hooks), lock_text: record.lock, ..layer }))
 }
 
-/// Returns the root of the project that contains `cwd`: the nearest Git checkout, or else the outermost
-/// folder with a trusted config, or else `cwd` itself. The search stops below the home folder, so that the
-/// home folder does not become a project by accident.
-pub fn workspace_of(home: &Home, cwd: &Path) -> PathBuf {
-    let (cwd, user) = (real_path(cwd), real_path(&crate::store::home::user_dir()));
-    let folders = || cwd.ancestors().take_while(|folder| *folder != user && folder.parent().is_some());
-    let is_trusted = |folder: &&Path| matches!(Trusted::load(home, &folder.join(CONFIG_NAME)), Ok(Some(_)));
-    let root = folders().find(|folder| folder.join(".git").exists());
-    root.or_else(|| folders().filter(is_trusted).last()).unwrap_or(&cwd).to_owned()
+fn changed_after_trust(path: &Path, has_new_guards: bool) -> String {
+    let guards = if has_new_guards { ", and the new built-in guards can ask" } else { "" };
+    format!(
+        "{} changed after it was trusted; the trusted copy still runs{guards}. Run `hookcage trust` to review the change.",
+        path.display()
+    )
 }

@@ -45,7 +45,7 @@ impl Locations {
             notices.push(ignored("HOME"));
         }
         let roots = LazyCell::new(|| {
-            let user = real_path(&home::user_dir());
+            let user = home::real_user_dir();
             let mut roots =
                 Vec::from_iter(project.into_iter().chain([workspace_of(&Home::conventional(|_| None), cwd)]));
             // A session in the home folder, or above it, is in no project.

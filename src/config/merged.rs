@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use super::{
     file::{Budget, StopTable, Via},
-    layers::Layer,
+    layer::Layer,
     variables,
 };
 use crate::{
@@ -129,7 +129,10 @@ impl Settings {
             }
             None => {}
         }
-        self.denied_tools.extend(file.tools.deny.iter().cloned());
+        // An untrusted config's list only asks, through a hook of its own.
+        if !layer.is_untrusted() {
+            self.denied_tools.extend(file.tools.deny.iter().cloned());
+        }
         self.secrets.env.extend(file.secrets.env.iter().cloned());
         let resolve = |name: &String| Base { cwd: layer.dir(), home: &home::user_dir() }.resolve(name);
         self.secrets.files.extend(file.secrets.files.iter().map(resolve));

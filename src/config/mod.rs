@@ -1,7 +1,10 @@
 //! Reads `hookcage.toml` files, and decides which of them apply and whether they are trusted.
 
+pub mod checkout;
 pub mod entry;
 pub mod file;
+pub mod last_good;
+pub mod layer;
 pub mod layers;
 pub mod locations;
 pub mod lock;
@@ -9,6 +12,8 @@ pub mod merged;
 mod parsed;
 pub mod pause;
 pub mod pin;
+pub mod project;
 pub mod source;
 pub mod trust;
+mod untrusted;
 pub mod variables;

@@ -1,6 +1,7 @@
 //! Defines the `Backend` enum, which forwards each `HookBackend` method to the hook's back end.
 
 use super::{
+    asking::AskingHook,
     broken::BrokenHook,
     context::LoadContext,
     interface::{BackendResponse, Description, GrantState, HookBackend, Request, Takes},
@@ -17,6 +18,7 @@ pub enum Backend {
     Wasm(Box<WasmHook>),
     Mcp(McpHook),
     Broken(BrokenHook),
+    Asking(AskingHook),
 }
 
 macro_rules! dispatch {
@@ -25,6 +27,7 @@ macro_rules! dispatch {
             Backend::Wasm($hook) => $call,
             Backend::Mcp($hook) => $call,
             Backend::Broken($hook) => $call,
+            Backend::Asking($hook) => $call,
         }
     };
 }

@@ -64,6 +64,7 @@ pub struct Hook {
     pub workspace: Option<PathBuf>,
     /// The folder of the hook's config, if that is nested inside the workspace.
     pub base: Option<PathBuf>,
+    pub is_of_project: bool,
     /// Whether the hook comes from a config that is not trusted, so that its text must not reach the model.
     pub is_untrusted: bool,
     pub backend: Backend,
@@ -115,6 +116,7 @@ impl Hook {
             pins: Vec::new(),
             workspace: None,
             base: None,
+            is_of_project: false,
             is_untrusted: false,
             backend,
         }

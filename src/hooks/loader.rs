@@ -9,6 +9,7 @@ use std::{
 use anyhow::anyhow;
 
 use super::{
+    asking::AskingHook,
     backend::Backend,
     broken::BrokenHook,
     context::{LoadContext, Site},
@@ -18,8 +19,16 @@ use super::{
     wasm_file::{self, Place},
 };
 use crate::{
-    config::{entry::HookEntry, file::ModelTable, pin::Pin, source::Source},
-    types::{digest, event::EventKind, manifest::Name},
+    config::{
+        entry::HookEntry, file::ModelTable, layer::Layer, pin::Pin, project::workspace_of_config,
+        source::Source,
+    },
+    types::{
+        digest,
+        event::EventKind,
+        manifest::{EscalateOnly, Name},
+        matcher::Match,
+    },
     wasm::file::HookFile,
 };
 
@@ -60,20 +69,46 @@ impl<'a> Loader<'a> {
 
     pub fn add(&mut self, entry: &HookEntry, place: Place<'_>, model: Option<&ModelTable>) -> Arc<Hook> {
         let layer = place.map(|(layer, _)| layer);
-        let base =
+        let dir =
             layer.map_or_else(|| std::env::current_dir().unwrap_or_default(), |layer| layer.dir().to_owned());
         let origin = layer.map_or("--hook".to_owned(), |layer| layer.path.display().to_string());
         let trusted = layer.and_then(|layer| layer.trusted()?.get(&entry.name()));
         let pins = trusted.map(|trusted| trusted.pins.clone()).unwrap_or_default();
+        let project = layer.filter(|layer| layer.is_project());
+        let workspace = project.map(|_| workspace_of_config(&self.context.home, &dir, self.site.workspace));
+        // A nested config, such as that of a monorepo's package, runs its commands in its own folder.
+        let base =
+            workspace.as_ref().filter(|root| dir.starts_with(root) && dir != **root).map(|_| dir.clone());
         let hook = match &entry.source {
             Some(source) => {
-                let source = Source::parse(source, &base);
-                self.wasm(entry, place, &source, &base)
+                let source = Source::parse(source, &dir);
+                self.wasm(entry, place, &source, &dir, base.as_deref())
                     .unwrap_or_else(|error| self.broken(entry, place, &source, &error))
             }
-            None => self.mcp(entry, &base, &origin, &pins),
+            None => self.mcp(entry, &dir, &origin, &pins),
         };
-        self.push(Hook { origin, pins, model: model.cloned().unwrap_or_default(), ..hook })
+        self.push(Hook {
+            workspace: workspace.filter(|root| root != self.site.workspace),
+            is_of_project: project.is_some(),
+            is_untrusted: layer.is_some_and(Layer::is_untrusted),
+            model: model.cloned().unwrap_or_default(),
+            origin,
+            pins,
+            base,
+            ..hook
+        })
+    }
+
+    /// Adds the hook that asks about the tools in an untrusted config's `[tools] deny`.
+    pub fn add_denied_tools(&mut self, layer: &Layer) {
+        let entry = HookEntry {
+            events: Some(vec![EventKind::PreToolCall]),
+            matcher: Some(Match { tools: Some(layer.file.tools.deny.clone()), ..Match::default() }),
+            decisions: Some(EscalateOnly),
+            ..HookEntry::default()
+        };
+        let hook = Hook::new(Name::lossy("tools-deny"), &entry, Backend::Asking(AskingHook));
+        self.push(Hook { origin: layer.path.display().to_string(), is_untrusted: true, ..hook });
     }
 
     fn wasm(
@@ -81,13 +116,17 @@ impl<'a> Loader<'a> {
         entry: &HookEntry,
         place: Place<'_>,
         source: &Source,
-        base: &Path,
+        dir: &Path,
+        base: Option<&Path>,
     ) -> anyhow::Result<Hook> {
         let in_project = place.is_some_and(|(layer, _)| layer.is_project());
         let file = match self.under_review.and_then(|files| files.get(&entry.name())) {
             Some(file) => file.clone(),
             None => wasm_file::open(&self.context.home, entry, place, source, &mut self.notices)?,
         };
+        if self.under_review.is_none() {
+            wasm_file::remember_manifest(&self.context.home, entry, place, source, &file);
+        }
         let mut entry = entry.clone();
         if place.is_none() {
             let (mut offer, asks) = (entry.grant.take().unwrap_or_default(), &file.manifest.grants);
@@ -100,13 +139,14 @@ impl<'a> Loader<'a> {
         let name = entry.name();
         // The project's path is part of the identity, so that a project which reuses the name and source of a
         // user's hook cannot reach that hook's state or background runs.
-        let project = if in_project { base.as_os_str().as_encoded_bytes() } else { &[] };
+        let project = if in_project { dir.as_os_str().as_encoded_bytes() } else { &[] };
         let identity = digest::key(&[name.as_bytes(), source.to_string().as_bytes(), project]);
-        // A project config inside the workspace, such as that of a monorepo package, runs its commands in its
-        // own folder.
-        let dir = Some(base).filter(|base| in_project && base.starts_with(self.site.workspace));
-        let backend = Backend::Wasm(Box::new(WasmHook::new(&entry, file, identity, base, dir)));
+        let backend = Backend::Wasm(Box::new(WasmHook::new(&entry, file, identity, dir, base)));
         Hook::checked(name, &entry, backend).map_err(|error| match place {
+            // The layer holds only some of the file's entries, so the line is not known.
+            Some((layer, _)) if layer.is_untrusted() => {
+                anyhow!("its entry is wrong; `hookcage lint` shows the line")
+            }
             Some((layer, index)) => wasm_file::explain(layer, index, error),
             None => anyhow!(
                 "{source}: `{}`: {}; a [[hook]] in a config can set that",

@@ -3,11 +3,13 @@
 //! A [`HookSet`](set::HookSet) holds the hooks of one job. The `loader` makes a [`Hook`](hook::Hook) of
 //! each entry, and the hook's [`Backend`](backend::Backend) runs it.
 
+mod asking;
 pub mod backend;
 mod broken;
 pub mod context;
 pub mod hook;
 pub mod interface;
+pub mod known_manifest;
 mod loader;
 mod mcp;
 pub mod prefilter;

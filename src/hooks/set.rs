@@ -29,18 +29,20 @@ pub struct HookSet {
     pub notices: Vec<String>,
     /// The error of each unreadable config, and whether its last good version is used instead.
     pub errors: Vec<(String, bool)>,
+    /// The configs that the hooks come from.
+    pub configs: Layers,
 }
 
 impl HookSet {
-    /// Reads the configs and loads their hooks, or none during a pause. The MCP servers of the `earlier`
+    /// Loads the hooks of these configs, or none during a pause. The MCP servers of the `earlier`
     /// hooks keep running if their entries have not changed.
     pub fn read(
         context: &LoadContext,
+        found: Layers,
         site: Site<'_>,
         earlier: &[Arc<Hook>],
         only: Option<OneCall<'_>>,
     ) -> Self {
-        let found = context.layers(site.dirs);
         let mut hook_set = Self::build(Loader { earlier, ..Loader::new(context, site) }, found, only);
         if let Some(left) = pause::remaining(&context.home) {
             hook_set.hooks.clear();
@@ -75,10 +77,10 @@ impl HookSet {
     }
 
     fn build(mut loader: Loader<'_>, found: Layers, only: Option<OneCall<'_>>) -> Self {
-        let (context, Layers { layers, notices, broken }) = (loader.context, found);
-        let settings = Settings::of(&layers, context.overrides);
-        let mut prefilter = only.map(|call| Prefilter::new(context, call, &layers, &settings));
-        loader.notices = context.notices.iter().cloned().chain(notices).collect();
+        let (context, Layers { layers, notices, broken, .. }) = (loader.context, &found);
+        let settings = Settings::of(layers, context.overrides);
+        let mut prefilter = only.map(|call| Prefilter::new(context, call, layers, &settings));
+        loader.notices = context.notices.iter().chain(notices).cloned().collect();
         if broken.iter().any(|broken| !broken.replaced) {
             loader.push(unreadable_config());
         }
@@ -97,6 +99,9 @@ impl HookSet {
                     prefilter.learn(depth, index, &hook);
                 }
             }
+            if layer.is_untrusted() && !layer.file.tools.deny.is_empty() {
+                loader.add_denied_tools(layer);
+            }
         }
         if let Some(prefilter) = prefilter {
             prefilter.save();
@@ -107,13 +112,13 @@ impl HookSet {
         let Loader { hooks, mut notices, .. } = loader;
         notices.extend(unclaimed_commands(&context.extra, &hooks[hooks.len() - context.extra.len()..]));
         notices.extend(settings.overruled.iter().cloned());
-        let errors = broken.into_iter().map(|broken| (broken.error, broken.replaced)).collect();
-        Self { hooks, settings, notices, errors }
+        let errors = broken.iter().map(|broken| (broken.error.clone(), broken.replaced)).collect();
+        Self { hooks, settings, notices, errors, configs: found }
     }
 
     /// Returns the errors of all unreadable configs, and of all Wasm hooks that cannot load.
     pub fn load_errors(&self) -> Vec<String> {
-        let configured = self.hooks.iter().filter(|hook| !hook.origin.is_empty());
+        let configured = self.hooks.iter().filter(|hook| !hook.origin.is_empty() && !hook.is_untrusted);
         let broken = configured.filter_map(|hook| hook.backend.describe().error.map(str::to_owned));
         self.errors.iter().map(|(error, _)| error.clone()).chain(broken).collect()
     }

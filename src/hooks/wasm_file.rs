@@ -2,8 +2,9 @@
 
 use anyhow::{Context, anyhow, ensure};
 
+use super::known_manifest::{self, Key};
 use crate::{
-    config::{entry::HookEntry, layers::Layer, lock::LockFile, source::Source, trust},
+    config::{entry::HookEntry, layers::Layer, lock::LockFile, source::Source},
     store::home::Home,
     types::{digest::Digest, manifest::Manifest, toml_source::ValidationError},
     wasm::file::HookFile,
@@ -74,15 +75,31 @@ pub fn open(
     })
 }
 
-/// Returns the manifest of a file that no longer opens, if the cache remembers it.
-pub fn last_manifest(home: &Home, entry: &HookEntry, place: Place<'_>, source: &Source) -> Option<Manifest> {
-    if let Some(accepted) = accepted_digest(entry, place, source) {
-        // A file that nobody trusted or pinned must not decide which events are blocked.
-        let (digest, manifest) = HookFile::last_known(home, &Source::File(trust::blob_path(home, accepted)))?;
-        return (digest == accepted).then_some(manifest);
+/// Returns the key under which the manifest of a config's hook is remembered. A bundled hook needs none.
+fn manifest_key<'a>(entry: &HookEntry, place: Place<'_>, source: &'a Source) -> Option<Key<'a>> {
+    match (accepted_digest(entry, place, source), source) {
+        (Some(digest), _) => Some(Key::Pinned(digest)),
+        (None, Source::File(path)) if place.is_some_and(|(layer, _)| !layer.is_project()) => {
+            Some(Key::Unpinned(path))
+        }
+        _ => None,
     }
-    let current = HookFile::open(home, source).ok().map(|file| file.manifest);
-    current.or_else(|| Some(HookFile::last_known(home, source)?.1))
+}
+
+pub fn remember_manifest(home: &Home, entry: &HookEntry, place: Place<'_>, source: &Source, file: &HookFile) {
+    if let Some(key) = manifest_key(entry, place, source) {
+        known_manifest::remember(home, &key, file);
+    }
+}
+
+/// Returns the manifest of a hook that cannot load, if it is known.
+pub fn last_manifest(home: &Home, entry: &HookEntry, place: Place<'_>, source: &Source) -> Option<Manifest> {
+    let remembered = || known_manifest::load(home, &manifest_key(entry, place, source)?);
+    match accepted_digest(entry, place, source) {
+        // A file that nobody trusted or pinned must not decide which events are blocked.
+        Some(_) => remembered(),
+        None => HookFile::open(home, source).ok().map(|file| file.manifest).or_else(remembered),
+    }
 }
 
 /// Turns an error in the entry at `index` into one that shows the config's line.

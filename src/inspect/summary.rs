@@ -19,7 +19,7 @@ use crate::{
 #[derive(Default, Serialize)]
 pub struct Summary {
     pub name: String,
-    /// `wasm` or `mcp`, or `None` if the hook cannot load.
+    /// `wasm`, `mcp` or `list`, or `None` if the hook cannot load.
     kind: Option<&'static str>,
     sandboxed: bool,
     version: String,
@@ -99,6 +99,7 @@ impl Summary {
             granted = grants::summaries(asks, Some(grants));
         }
         let mut rules = Vec::new();
+        rules.extend(hook.is_untrusted.then(|| "not trusted: its text goes only to you".to_owned()));
         rules.extend(hook.monitor.then(|| "monitor mode: logged, never obeyed".to_owned()));
         rules.extend(
             hook.timeout.or(hook.recommended_timeout).map(|timeout| format!("timeout {}", Period(timeout))),

@@ -12,18 +12,22 @@ use super::edit;
 use crate::{
     config::{
         entry::HookEntry,
+        last_good,
         layers::{Layer, project_paths, workspace_of},
         lock::{self, LockFile, Locked},
         pin::Pin,
         trust::{self, Trusted, TrustedHook},
     },
-    hooks::context::LoadContext,
+    hooks::{
+        context::LoadContext,
+        known_manifest::{self, Key},
+    },
     store::{
         batch::Batch,
         file,
         home::{CONFIG_NAME, Home},
     },
-    types::{keyword, manifest::Name, toml_source::Version},
+    types::{keyword, manifest::Name},
     wasm::file::HookFile,
 };
 
@@ -76,7 +80,8 @@ impl Target {
     pub fn all(context: &LoadContext) -> anyhow::Result<Vec<Self>> {
         let mut paths: Vec<PathBuf> = project_paths(&context.home, &[&std::env::current_dir()?]);
         paths.retain(|path| {
-            context.config.is_none() && (path.exists() || trust::record_path(&context.home, path).exists())
+            context.config.is_none()
+                && (path.exists() || !matches!(Trusted::load(&context.home, path), Ok(None)))
         });
         paths
             .iter()
@@ -135,7 +140,13 @@ impl Target {
             )?;
         }
         batch.commit()?;
-        Self::open(home, path, is_project)
+        let after = Self::open(home, path, is_project)?;
+        if !is_project {
+            last_good::save(home, &after.layer);
+        } else if after.trusted.is_some() {
+            trust::stop_ignoring(home, path)?;
+        }
+        Ok(after)
     }
 
     /// Adds the new config and lock to the batch. The lock holds both the old and the new pin while the
@@ -177,7 +188,7 @@ impl Target {
         hooks.extend(accepted.map(|accepted| {
             (name.clone(), TrustedHook { digest: Some(accepted.pin.digest), pins: accepted.files.clone() })
         }));
-        Ok(Trusted { version: Version, path: path.clone(), text, lock, hooks })
+        Ok(Trusted::new(path, text, lock, hooks))
     }
 
     /// Checks whether a project's config differs from its trusted copy.
@@ -196,7 +207,11 @@ fn edited_text(layer: &Layer, name: &str, entry: Option<&toml::Table>) -> anyhow
         (Some(index), None) => edit::remove(&layer.text, index),
         (None, None) => Ok(layer.text.clone()),
     };
-    let text = text.with_context(|| format!("cannot edit {}", layer.path.display()))?;
+    let mut text = text.with_context(|| format!("cannot edit {}", layer.path.display()))?;
+    // A config with no key at all would be taken for one that is half saved.
+    if last_good::is_blank(&text) {
+        text.insert_str(0, edit::EMPTY);
+    }
     Ok(Layer::parse(&layer.path, text)?.text)
 }
 
@@ -216,6 +231,9 @@ pub fn stage_lock(batch: &mut Batch, layer: &Layer, lock: &LockFile) -> anyhow::
 /// Adds the store's copy of a hook to the batch, unless an intact copy is already stored.
 pub fn stage_hook_file(batch: &mut Batch, home: &Home, hook: &HookFile) -> anyhow::Result<()> {
     let (path, bytes) = (trust::blob_path(home, hook.digest), hook.bytes()?);
+    if let Some((path, record)) = known_manifest::unsaved(home, &Key::Pinned(hook.digest), hook) {
+        batch.private(&path, &serde_json::to_vec(&record)?)?;
+    }
     let is_stored = file::read(&path, bytes.len()).is_ok_and(|stored| stored == *bytes);
     if is_stored { Ok(()) } else { batch.private(&path, &bytes) }
 }

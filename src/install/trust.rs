@@ -32,7 +32,7 @@ use crate::{
         batch::Batch,
         home::{CONFIG_NAME, Home},
     },
-    types::{manifest::Name, toml_source::Version},
+    types::manifest::Name,
     wasm::file::HookFile,
 };
 
@@ -97,13 +97,7 @@ impl Review {
             hooks.insert(entry.name(), TrustedHook { digest: hook.digest(), pins });
         }
         let lock_text = if lock == layer.lock { layer.lock_text.clone() } else { lock.to_toml()? };
-        let record = Trusted {
-            version: Version,
-            path: layer.path.clone(),
-            text: layer.text.clone(),
-            lock: lock_text,
-            hooks,
-        };
+        let record = Trusted::new(&layer.path, layer.text.clone(), lock_text, hooks);
         Ok(Self { layer, lock, hooks: hook_set.hooks, record, earlier })
     }
 
@@ -125,6 +119,7 @@ impl Review {
         }
         batch.private(&trust::record_path(home, &layer.path), &serde_json::to_vec(&self.record)?)?;
         batch.commit()?;
+        trust::stop_ignoring(home, &layer.path)?;
         let site = Site { workspace: layer.dir(), dirs: &[layer.dir()] };
         let mut layers = Layers::find(home, None, site.dirs).layers;
         layers.retain(|found| found.path == layer.path);

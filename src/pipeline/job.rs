@@ -13,7 +13,10 @@ use super::{
     dispatch::{advise, approvals, enforce, stop},
     messages,
     outcome::{Outcome, Verdict},
-    state::{job::JobState, stop_budget::StopBudget},
+    state::{
+        job::{JobState, Routed},
+        stop_budget::StopBudget,
+    },
 };
 use crate::{
     config::merged::Settings,
@@ -22,6 +25,7 @@ use crate::{
     types::{
         answer::AnswerKind,
         event::{Event, EventKind},
+        mutex::locked,
     },
 };
 
@@ -71,9 +75,18 @@ impl Job {
     /// Runs the hooks that take this event. `reminder` is the name and text of the agent's own objection to a
     /// stop, which counts against the same stop budget as the hooks' objections.
     pub(crate) async fn dispatch_with(&self, event: Event, reminder: Option<(&str, &str)>) -> Outcome {
+        let Routed { job, event, changes } = self.0.route(event);
+        let has_run = event.kind == EventKind::PostToolCall;
+        let outcome = Self(job).run(event, reminder).await;
+        if has_run || outcome.verdict != Verdict::Deny {
+            locked(&self.0.changed).extend(changes);
+        }
+        outcome
+    }
+
+    async fn run(&self, event: Event, reminder: Option<(&str, &str)>) -> Outcome {
         self.show_config_notices();
         let job = &self.0;
-        let event = job.complete(event);
         if event.kind.is_tool_call() {
             job.session.memory().budget.note_tool_call();
         }
@@ -94,8 +107,9 @@ impl Job {
 
     /// Runs the hooks of an advisory event. For a stop, the caller has to apply the stop budget itself.
     pub(crate) async fn advise(&self, event: Event) -> Outcome {
-        self.show_config_notices();
-        advise::run(&self.0, self.0.complete(event)).await
+        let Routed { job, event, .. } = self.0.route(event);
+        Self(job.clone()).show_config_notices();
+        advise::run(&job, event).await
     }
 
     /// Dispatches `job_end` for an agent that has already delivered its answer. If a hook tries to deny,
@@ -126,7 +140,7 @@ impl Job {
             budget: memory.budget,
             told: memory.told.clone(),
             spent: job.spent(),
-            changed: BTreeSet::new(),
+            changed: locked(&job.changed).clone(),
         }
     }
 

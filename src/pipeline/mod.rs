@@ -9,6 +9,7 @@ pub mod host;
 pub mod job;
 pub mod messages;
 pub mod outcome;
+mod paths;
 pub mod person;
 pub mod session;
 pub mod state;

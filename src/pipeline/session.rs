@@ -9,11 +9,7 @@ use super::{
     job::{Job, Snapshot},
     state::{job::JobState, session::SessionState},
 };
-use crate::{
-    config::pause,
-    hooks::{context::Site, prefilter::OneCall, set::HookSet},
-    types::{event::Event, id::fresh_id},
-};
+use crate::types::{event::Event, id::fresh_id};
 
 /// One conversation. It keeps the stop budget and the MCP hooks' processes.
 #[derive(Clone)]
@@ -42,7 +38,7 @@ impl Session {
     /// known. The files of hooks that cannot take that call are then not opened.
     pub(crate) fn resume(&self, snapshot: Snapshot, only: Option<&Event>) -> Job {
         let mut job = self.load_job(snapshot.job, &snapshot.request, only);
-        job.spent_before = snapshot.spent;
+        (job.spent_before, job.changed) = (snapshot.spent, snapshot.changed.into());
         Job::new(job)
     }
 
@@ -64,16 +60,7 @@ impl Session {
         let (session, context) = (&self.0, &self.0.host.context);
         let dirs: Vec<&Path> = session.began_in.iter().chain([&session.cwd]).map(PathBuf::as_path).collect();
         let earlier = session.memory().hook_set.clone();
-        let mut hook_set = HookSet::read(
-            context,
-            Site { workspace: &session.workspace, dirs: &dirs },
-            earlier.as_ref().map_or(&[], |earlier| &earlier.hooks),
-            only.map(|event| OneCall { event, agent: &session.agent, cwd: &session.cwd }),
-        );
-        if !session.server_hooks.is_empty() && pause::remaining(&context.home).is_none() {
-            hook_set.hooks.extend(session.server_hooks.iter().cloned());
-        }
-        let hook_set = Arc::new(hook_set);
+        let hook_set = session.load_hooks(context.layers(&dirs), only);
         session.memory().hook_set = Some(hook_set.clone());
         JobState::new(session.clone(), id, request, hook_set, earlier)
     }

@@ -10,6 +10,7 @@ pub mod helper;
 pub mod http_client;
 pub mod line_reader;
 pub mod line_writer;
+pub mod links;
 pub mod process;
 pub mod stdio;
 pub mod terminal;

@@ -89,3 +89,9 @@ pub fn user_dir() -> PathBuf {
 pub fn replace_user_dir(dir: PathBuf) {
     REPLACED_USER_DIR.get_or_init(|| dir);
 }
+
+/// Returns the user's home folder with its links resolved.
+pub fn real_user_dir() -> &'static Path {
+    static REAL: OnceLock<PathBuf> = OnceLock::new();
+    REAL.get_or_init(|| user_dir().canonicalize().unwrap_or_else(|_| user_dir()))
+}

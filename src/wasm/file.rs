@@ -154,14 +154,6 @@ impl HookFile {
         Self { label: source.to_string(), digest, size, metadata, manifest, content }
     }
 
-    /// Returns the digest and manifest that the file had when it was last opened, even if it has since
-    /// changed or been deleted.
-    pub fn last_known(home: &Home, source: &Source) -> Option<(Digest, Manifest)> {
-        let Source::File(path) = source else { return None };
-        let memo: Memo = file::load(&memo_path(home, path)).ok()??;
-        Some((memo.digest, memo.metadata.manifest_or_implied(|| source.stem())))
-    }
-
     /// Returns the component's bytes. Fails if the file on disk no longer matches `self.digest`.
     pub fn bytes(&self) -> anyhow::Result<Cow<'_, [u8]>> {
         match &self.content {

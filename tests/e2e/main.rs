@@ -17,6 +17,7 @@ mod grants;
 mod guards;
 mod history;
 mod install;
+mod projects;
 mod sandbox;
 mod serve;
 mod setup;

@@ -138,7 +138,7 @@ impl Chain<'_> {
         // Any secret positions that came with the event refer to the old value.
         event.given.remove("secrets");
         if kind == EventKind::PreToolCall {
-            event.fields.insert("actions".to_owned(), self.job.actions(&event));
+            self.job.describe_again(&mut event);
         }
         self.prepared = PreparedEvent::new(event);
         self.outcome.value = Some(value);

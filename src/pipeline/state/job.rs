@@ -1,8 +1,8 @@
 //! Holds the state of one job: its hooks, and their use of the model.
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    path::Path,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
@@ -10,12 +10,14 @@ use serde_json::Value;
 
 use super::session::SessionState;
 use crate::{
+    config::layers::Layers,
     hooks::{hook::Hook, set::HookSet},
+    pipeline::paths::{aliases, named::NamedPaths, nested},
     services::model::{ModelBudget, Spent},
     store::home,
     types::{
         action::{self, Base},
-        event::Event,
+        event::{Event, EventKind},
         mutex::locked,
         text,
     },
@@ -27,14 +29,25 @@ pub struct JobState {
     pub session: Arc<SessionState>,
     pub id: String,
     /// The beginning of the prompt, for escalate-only hooks.
-    request: Mutex<String>,
+    request: Arc<Mutex<String>>,
     pub hook_set: Arc<HookSet>,
     home: String,
     /// Each hook's use of the model in earlier processes of this job.
     pub spent_before: BTreeMap<String, Spent>,
-    allowances: Mutex<HashMap<String, ModelUse>>,
+    allowances: Arc<Mutex<HashMap<String, ModelUse>>>,
+    /// The folders of the trusted configs under which the job may have changed files.
+    pub changed: Mutex<BTreeSet<PathBuf>>,
     /// Keeps the previous job's compiled code in memory until this job's hooks have loaded it.
     _earlier: Option<Arc<HookSet>>,
+}
+
+/// An event that is ready for its hooks.
+pub struct Routed {
+    /// The job, with the hooks of the configs that apply to this event.
+    pub job: Arc<JobState>,
+    pub event: Event,
+    /// The folders of the trusted configs under which the event's call may change a file.
+    pub changes: Vec<PathBuf>,
 }
 
 /// A hook's model allowance, and its gateway pass once one has been issued.
@@ -49,15 +62,70 @@ impl JobState {
         earlier: Option<Arc<HookSet>>,
     ) -> Self {
         Self {
-            request: Mutex::new(text::clip(request, REQUEST_LIMIT).into_owned()),
-            home: home::user_dir().to_string_lossy().into_owned(),
+            request: Arc::new(Mutex::new(text::clip(request, REQUEST_LIMIT).into_owned())),
+            home: home::real_user_dir().to_string_lossy().into_owned(),
             spent_before: BTreeMap::new(),
-            allowances: Mutex::default(),
+            allowances: Arc::default(),
+            changed: Mutex::default(),
             _earlier: earlier,
             session,
             id,
             hook_set,
         }
+    }
+
+    /// Completes an event, and finds its hooks. Those include the hooks of each config that the event concerns,
+    /// wherever the session is.
+    pub fn route(self: &Arc<Self>, event: Event) -> Routed {
+        let (mut event, home, configs) =
+            (self.complete(event), &self.session.host.context.home, &self.hook_set.configs);
+        if !event.kind.is_tool_call() {
+            let for_stop = || nested::for_stop(home, configs, &locked(&self.changed), &self.session.cwd);
+            let job = self.with_configs((event.kind == EventKind::Stop).then(for_stop).flatten());
+            return Routed { job, event, changes: Vec::new() };
+        }
+        let mut named = self.resolve_paths(&mut event);
+        let job = self.with_configs(nested::for_call(home, configs, &named));
+        job.add_aliases(&mut event, &mut named);
+        Routed { changes: nested::changed_folders(&job.hook_set.configs, &named), job, event }
+    }
+
+    /// Derives a call's actions and aliases again, after a hook has changed its arguments.
+    pub fn describe_again(&self, event: &mut Event) {
+        event.fields.insert("actions".to_owned(), self.actions(event));
+        event.fields.remove("aliases");
+        let mut named = self.resolve_paths(event);
+        self.add_aliases(event, &mut named);
+    }
+
+    fn resolve_paths(&self, event: &mut Event) -> NamedPaths {
+        NamedPaths::resolve(event, &[&self.session.cwd, &self.session.workspace, Path::new(&self.home)])
+    }
+
+    fn add_aliases(&self, event: &mut Event, named: &mut NamedPaths) {
+        if !named.paths.is_empty()
+            && self.hook_set.hooks.iter().any(|hook| hook.may_take(event))
+            && let Some(aliases) =
+                aliases::of(named, &self.session.host.context, &self.hook_set, &self.session.workspace)
+        {
+            event.fill("aliases", || aliases);
+        }
+    }
+
+    /// Returns the same job with the hooks of other configs, if there are any.
+    fn with_configs(self: &Arc<Self>, configs: Option<Layers>) -> Arc<Self> {
+        let Some(configs) = configs else { return self.clone() };
+        Arc::new(Self {
+            session: self.session.clone(),
+            id: self.id.clone(),
+            request: self.request.clone(),
+            hook_set: self.session.load_hooks(configs, None),
+            home: self.home.clone(),
+            spent_before: self.spent_before.clone(),
+            allowances: self.allowances.clone(),
+            changed: Mutex::default(),
+            _earlier: None,
+        })
     }
 
     pub fn request(&self) -> String {

@@ -8,12 +8,16 @@ use std::{
 
 use super::{host::HostState, stop_budget::StopBudget};
 use crate::{
-    config::layers::{real_path, workspace_of},
-    hooks::{hook::Hook, set::HookSet},
+    config::{
+        layers::Layers,
+        pause,
+        project::{real_path, root_of, workspace_of},
+    },
+    hooks::{context::Site, hook::Hook, prefilter::OneCall, set::HookSet},
     mcp::server::Server,
     pipeline::person::Person,
     services::world::Identity,
-    types::{id::fresh_id, mutex::locked, text},
+    types::{event::Event, id::fresh_id, mutex::locked, text},
 };
 
 /// The settings with which a front end opens a session.
@@ -21,7 +25,7 @@ pub struct SessionOptions {
     pub agent: String,
     pub id: String,
     pub cwd: PathBuf,
-    /// The workspace root. By default it is derived from `began_in`, or else from `cwd`.
+    /// The workspace root. By default it is the project around `cwd`, or else that of `began_in`.
     pub workspace: Option<PathBuf>,
     /// The folder in which the session began, if that may differ from `cwd`.
     pub began_in: Option<PathBuf>,
@@ -80,6 +84,8 @@ pub struct Memory {
     /// The hashes of the notices that have been shown, so that each is shown only once.
     pub told: HashSet<String>,
     pub hook_set: Option<Arc<HookSet>>,
+    /// The hooks that have run lately, so that their servers and compiled code serve the next event.
+    hooks: Vec<Arc<Hook>>,
 }
 
 impl SessionState {
@@ -88,7 +94,9 @@ impl SessionState {
             options;
         let workspace = match workspace {
             Some(given) => real_path(&given),
-            None => workspace_of(&host.context.home, began_in.as_ref().unwrap_or(&cwd)),
+            // A folder outside every project does not become the workspace by a mere `cd`.
+            None => root_of(&host.context.home, &cwd)
+                .unwrap_or_else(|| workspace_of(&host.context.home, began_in.as_ref().unwrap_or(&cwd))),
         };
         let server_hooks =
             servers.into_iter().map(|(name, server)| Arc::new(Hook::of_client_server(&name, server)));
@@ -105,6 +113,24 @@ impl SessionState {
             escalations,
             began_in,
         }
+    }
+
+    /// Loads the hooks of these configs. `only` is the tool call that will be their only event, if that is known.
+    pub fn load_hooks(&self, configs: Layers, only: Option<&Event>) -> Arc<HookSet> {
+        let (context, earlier) = (&self.host.context, self.memory().hooks.clone());
+        let only = only.map(|event| OneCall { event, agent: &self.agent, cwd: &self.cwd });
+        let searched: HashSet<String> =
+            configs.searched.iter().map(|path| path.display().to_string()).collect();
+        let mut hook_set =
+            HookSet::read(context, configs, Site { workspace: &self.workspace, dirs: &[] }, &earlier, only);
+        // The hooks of a nested config are kept while events that do not concern it come and go.
+        let is_nested = |hook: &Arc<Hook>| hook.is_of_project && !searched.contains(&hook.origin);
+        self.memory().hooks =
+            earlier.into_iter().filter(is_nested).chain(hook_set.hooks.iter().cloned()).collect();
+        if !self.server_hooks.is_empty() && pause::remaining(&context.home).is_none() {
+            hook_set.hooks.extend(self.server_hooks.iter().cloned());
+        }
+        Arc::new(hook_set)
     }
 
     pub fn memory(&self) -> MutexGuard<'_, Memory> {

@@ -74,8 +74,11 @@ fn a_project_cannot_choose_the_model_of_the_users_hooks() {
 #[test]
 fn the_users_config_is_no_project_even_when_it_is_a_link() {
     let fixture = Fixture::new();
-    std::os::unix::fs::symlink(fixture.write("hookcage.toml", ""), fixture.home.join("hookcage.toml"))
-        .unwrap();
+    std::os::unix::fs::symlink(
+        fixture.write("hookcage.toml", "version = 1"),
+        fixture.home.join("hookcage.toml"),
+    )
+    .unwrap();
     for dir in [".", "../store"] {
         assert_eq!(fixture.run(&["call", PRE, "--workspace", dir]).expect(0).stderr, "");
     }
@@ -124,7 +127,7 @@ fn with_no_good_text_tool_calls_escalate_and_name_the_way_out() {
 fn which_hooks_apply_is_read_once_for_each_job() {
     let mut fixture = machine();
     let config = fixture.config(Kind::Wasm.hook("guard", PRE, "when = 'touch', answer = 'deny'"));
-    let empty = call("dev__write_file", json!({ "path": config, "content": "" }));
+    let empty = call("dev__write_file", json!({ "path": config, "content": "version = 1" }));
     let mut agent = Agent::start(&mut fixture, vec![empty, touch("first"), say("."), touch("second")]);
     assert_has(agent.work(), "hook guard denied it");
     agent.work();

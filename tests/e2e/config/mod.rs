@@ -4,6 +4,7 @@ mod errors;
 mod layers;
 mod reports;
 mod trust;
+mod vanishing;
 
 use serde_json::{Value, json};
 

@@ -76,7 +76,7 @@ fn for_any_chain(seed: u64, property: impl Fn(&[Role], String, Option<String>) -
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _inside = runtime.enter();
     let mut options = Options::default();
-    (options.home, options.config) = (Some(fixture.home.clone()), Some(fixture.config("")));
+    (options.home, options.config) = (Some(fixture.home.clone()), Some(fixture.config("version = 1")));
     options.one_shot = true;
     let session = Host::new(options).unwrap().session("test", &fixture.project, Arc::new(Obliging));
     let config =

@@ -1,0 +1,100 @@
+//! Defines `Layer`, one loaded config file with its lock and the trust that it has.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    file::ConfigFile,
+    lock::{self, LockFile},
+    parsed,
+    trust::TrustedHook,
+};
+use crate::{
+    store::home::Home,
+    types::{manifest::Name, toml_source::TomlSource},
+};
+
+/// One loaded config file. For a trusted project, this is the trusted copy rather than the file on disk.
+#[derive(Debug)]
+pub struct Layer {
+    pub path: PathBuf,
+    pub text: String,
+    pub file: ConfigFile,
+    /// The text of the config's lock file, or an empty string if it has none.
+    pub lock_text: String,
+    /// The parsed lock file. It is empty for a trusted copy, whose digests are in `trust_state`.
+    pub lock: LockFile,
+    pub trust_state: TrustState,
+}
+
+/// Where a config came from, which decides how far it is trusted.
+#[derive(Debug)]
+pub enum TrustState {
+    /// The user's own config, or one that the user named explicitly.
+    Own,
+    /// A trusted project config, with the digests and pins that were recorded when it was trusted.
+    Trusted(BTreeMap<Name, TrustedHook>),
+    /// A project config as it is on disk. Its hooks are shown for review and never run.
+    UnderReview,
+    /// The guards of a config that is not trusted as it is on disk. They can only ask.
+    Untrusted,
+}
+
+impl Layer {
+    pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
+        Ok(Self::new(path, TomlSource { path, text: &text }.parse()?, text))
+    }
+
+    /// Parses like [`Self::parse`], but through the cache, because hook calls wait for it.
+    pub(super) fn parse_cached(home: &Home, path: &Path, text: String) -> anyhow::Result<Self> {
+        Ok(Self::new(path, parsed::parse(home, TomlSource { path, text: &text })?, text))
+    }
+
+    pub(super) fn new(path: &Path, file: ConfigFile, text: String) -> Self {
+        let (lock_text, lock) = Default::default();
+        Self { path: path.to_owned(), text, file, lock_text, lock, trust_state: TrustState::Own }
+    }
+
+    /// Parses like [`Self::parse`], and also reads the lock file next to the config.
+    pub fn with_lock_on_disk(path: &Path, text: String) -> anyhow::Result<Self> {
+        Self::parse(path, text)?.with_lock(lock::read(path)?)
+    }
+
+    pub fn with_lock(self, lock_text: String) -> anyhow::Result<Self> {
+        Ok(Self { lock: LockFile::parse(&self.path, &lock_text)?, lock_text, ..self })
+    }
+
+    pub fn under_review(self) -> Self {
+        Self { trust_state: TrustState::UnderReview, ..self }
+    }
+
+    pub fn trusted(&self) -> Option<&BTreeMap<Name, TrustedHook>> {
+        match &self.trust_state {
+            TrustState::Trusted(hooks) => Some(hooks),
+            _ => None,
+        }
+    }
+
+    pub fn source(&self) -> TomlSource<'_> {
+        TomlSource { path: &self.path, text: &self.text }
+    }
+
+    /// Returns the folder against which the config's relative paths are resolved.
+    pub fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
+    }
+
+    pub fn has_guards(&self) -> bool {
+        !self.file.hooks.is_empty() || !self.file.tools.deny.is_empty()
+    }
+
+    pub fn is_untrusted(&self) -> bool {
+        matches!(self.trust_state, TrustState::Untrusted)
+    }
+
+    pub fn is_project(&self) -> bool {
+        !matches!(self.trust_state, TrustState::Own)
+    }
+}
