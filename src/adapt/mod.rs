@@ -2,10 +2,13 @@
 //! JSON object in the agent's dialect.
 
 mod answer;
+mod files;
 pub mod input;
 pub mod payload;
 pub mod run;
 pub mod session_file;
+mod tool_name;
+pub mod unknown_tools;
 
 use std::{
     io,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::{files::LocalDisk, tool_name::ToolName};
 use crate::{
     dialects::{agent::Agent, event::AgentEvent},
     services::world::Identity,
@@ -85,17 +86,6 @@ impl Payload {
         self.text(&["tool_name", "toolName"])
     }
 
-    /// Returns the tool's name as `<source>.<tool>`, where the source is the MCP server, or else the agent.
-    fn tool(&self) -> String {
-        let (name, context) = (self.tool_name(), &self.json["mcp_context"]);
-        let of_server = context["server_name"].as_str().zip(context["tool_name"].as_str());
-        let (source, tool) = of_server
-            .or_else(|| name.strip_prefix("mcp__")?.split_once("__"))
-            .or_else(|| self.sender.dialect().split_mcp_tool(name))
-            .unwrap_or((self.sender.name(), name));
-        format!("{source}.{tool}")
-    }
-
     fn arguments(&self) -> Value {
         match self.first_field(&["tool_input", "toolArgs"]) {
             Value::Null => json!({}),
@@ -136,12 +126,18 @@ impl Payload {
             || kind.as_str().is_some_and(|kind| kind != "success")
     }
 
+    fn tool_event(&self, kind: EventKind) -> Event {
+        let name = ToolName::read(self.sender, self.tool_name(), &self.json);
+        let event = match kind {
+            EventKind::PreToolCall => Event::pre_tool_call(&name.likeliest, self.arguments()),
+            _ => Event::post_tool_call(&name.likeliest, self.arguments(), self.result(), self.failed()),
+        };
+        Event { other_tool_names: name.others, disk: Some(&LocalDisk), ..event }
+    }
+
     pub fn event(&self) -> Event {
         match self.agent_event.kind() {
-            EventKind::PreToolCall => Event::pre_tool_call(&self.tool(), self.arguments()),
-            EventKind::PostToolCall => {
-                Event::post_tool_call(&self.tool(), self.arguments(), self.result(), self.failed())
-            }
+            kind @ (EventKind::PreToolCall | EventKind::PostToolCall) => self.tool_event(kind),
             // Agents discard text that a hook returns on their compaction events. The session start that
             // follows a compaction can reach the model, so it serves as `post_compact`.
             EventKind::SessionStart if self.json["source"] == "compact" => {

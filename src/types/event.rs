@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{json::fields, keyword::keywords, pattern::NamePattern};
+use super::{disk::Disk, json::fields, keyword::keywords, pattern::NamePattern};
 
 keywords! {
     /// The points in an agent's lifecycle at which hooks run.
@@ -155,6 +155,8 @@ pub struct Event {
     /// The further names that the tool may have, if the agent's spelling does not show where the server's name
     /// ends.
     pub(crate) other_tool_names: Vec<String>,
+    /// The files that the tool works on, if the front end can look at them.
+    pub(crate) disk: Option<&'static dyn Disk>,
     /// The time at which the front end's caller stops waiting, if it has a timeout.
     pub(crate) deadline: Option<std::time::Instant>,
 }
@@ -173,7 +175,7 @@ impl Event {
                 all.insert(key, value);
             }
         }
-        Self { kind, fields: all, given, other_tool_names: Vec::new(), deadline: None }
+        Self { kind, fields: all, given, other_tool_names: Vec::new(), disk: None, deadline: None }
     }
 
     /// Creates the event for a tool call that is about to run. `tool` has the form `<source>.<tool>`.

@@ -1,9 +1,11 @@
 //! Parses and inspects JSON, and defines the size and depth limits that hooks can rely on.
 
-use serde::Deserialize;
+use std::io;
+
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The largest event or modified value, in bytes of JSON.
+/// The largest modified value, tool result, or event without its result and actions, in bytes of JSON.
 pub const SIZE_LIMIT: usize = 16 * 1024 * 1024;
 
 /// The deepest nesting of an event or modified value.
@@ -83,6 +85,25 @@ pub fn depth(value: &Value) -> usize {
         Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
         _ => 0,
     }
+}
+
+/// Returns the length of a value's JSON, without keeping the text.
+pub fn size(value: &impl Serialize) -> usize {
+    struct Counter(usize);
+
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
 }
 
 /// Returns the JSON Schema name of the value's type.

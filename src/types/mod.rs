@@ -4,6 +4,7 @@ pub mod action;
 pub mod address;
 pub mod answer;
 pub mod digest;
+pub mod disk;
 pub mod event;
 pub mod failure_rule;
 pub mod grant;

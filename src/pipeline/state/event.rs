@@ -9,9 +9,10 @@ use crate::{
     hooks::hook::Hook,
     services::secrets::KnownSecrets,
     types::{
+        action,
         answer::{Failure, Fault},
         event::Event,
-        json,
+        json, text,
     },
 };
 
@@ -28,17 +29,11 @@ impl PreparedEvent {
         Self { event, json: OnceLock::new(), known: OnceLock::new(), secret_positions: OnceLock::new() }
     }
 
-    /// Returns the JSON of the fields that all hooks get. Fails if the event is too large or nested too
-    /// deeply.
+    /// Returns the JSON of the fields that all hooks get. Fails if the event is past one of its limits.
     pub fn shared_json(&self) -> Result<&str, Fault> {
-        let make = || {
-            let limit_fault =
-                |what| Fault::new(Failure::Error, format!("the event is {what}, so the hook was not called"));
-            if self.event.fields.values().any(|value| json::depth(value) >= json::DEPTH_LIMIT) {
-                return Err(limit_fault("nested more than 128 deep"));
-            }
-            let text = serde_json::to_string(&self.event.fields).unwrap_or_default();
-            if text.len() > json::SIZE_LIMIT { Err(limit_fault("larger than 16 MiB")) } else { Ok(text) }
+        let make = || match passed_limit(&self.event) {
+            Some(limit) => Err(Fault::new(Failure::Error, format!("{limit}, so the hook was not called"))),
+            None => Ok(serde_json::to_string(&self.event.fields).unwrap_or_default()),
         };
         self.json.get_or_init(make).as_deref().map_err(Fault::clone)
     }
@@ -87,4 +82,24 @@ impl PreparedEvent {
         }
         fields
     }
+}
+
+/// Names the limit that an event is past. The result and the actions are each measured alone, because both may
+/// repeat the text of the arguments.
+fn passed_limit(event: &Event) -> Option<String> {
+    if event.fields.values().any(|value| json::depth(value) >= json::DEPTH_LIMIT) {
+        return Some("the event is nested more than 128 deep".to_owned());
+    }
+    let rest = event.fields.iter().filter(|(key, _)| !matches!(key.as_str(), "result" | "actions"));
+    if rest.map(|(key, value)| key.len() + json::size(value)).sum::<usize>() > json::SIZE_LIMIT {
+        return Some("the event is larger than 16 MiB".to_owned());
+    }
+    if json::size(event.get("result")) > json::SIZE_LIMIT {
+        return Some("the event's result is larger than 16 MiB".to_owned());
+    }
+    let actions = event.get("actions");
+    (action::is_incomplete(actions) || json::size(actions) > action::SIZE_LIMIT).then(|| {
+        let count = text::grouped(action::COUNT_LIMIT as u64);
+        format!("the call has more than {count} actions, or they are larger than 32 MiB")
+    })
 }

@@ -160,8 +160,7 @@ impl JobState {
 
     pub fn actions(&self, event: &Event) -> Value {
         let base = Base { cwd: Path::new(event.text("cwd")), home: Path::new(event.text("home")) };
-        action::of_call(event.text("tool"), event.get("arguments"), base, &self.hook_set.settings.mappings)
-            .into()
+        action::of_event(event, base, &self.hook_set.settings.mappings).into()
     }
 
     /// Returns the hook's model allowance for this job, or `None` if the hook may not use the model.

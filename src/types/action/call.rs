@@ -1,0 +1,250 @@
+//! Turns the arguments of a tool call into actions, by what the tool is known to do with them.
+
+use std::{borrow::Cow, cell::Cell, path::Path};
+
+use serde_json::Value;
+
+use super::{base::Base, glob, kind::ActionKind, list::ActionList, patch, paths, tables::Use};
+use crate::types::{disk::Disk, json};
+
+// Tools accept more spellings than their schemas show, and one agent may send its arguments under another's
+// tool names. So these count beside the argument that a table names.
+const PATH_KEYS: &[&str] = &["path", "file_path", "paths", "notebook_path"];
+const GLOB_KEYS: &[&str] = &["glob", "include", "include_pattern"];
+const CONTENT_KEYS: &[&str] = &["content", "file_text", "contents"];
+const NEW_TEXT_KEYS: &[&str] = &["new_str", "new_string", "newText", "new_source", "file_text"];
+
+/// How many times one call may have folders searched for a file.
+pub const SEARCH_LIMIT: usize = 8;
+
+pub struct Call<'a> {
+    /// The agent whose built-in tool is called, if it is one.
+    pub agent: Option<&'a str>,
+    pub arguments: &'a Value,
+    pub base: Base<'a>,
+    /// The working directory that the arguments set, if it is not the event's.
+    pub own_cwd: Option<&'a Path>,
+    pub disk: Option<&'a dyn Disk>,
+    pub searches_left: Cell<usize>,
+    /// Whether the tool has run. Helpers act on the files that it changed then, so none may be a guess.
+    pub has_run: bool,
+}
+
+impl Call<'_> {
+    pub fn add_use(&self, list: &mut ActionList, tool_use: Use) {
+        use ActionKind::*;
+        match tool_use {
+            Use::WorkIn(_) | Use::Other => {}
+            Use::Run(_) if self.arguments.is_string() => self.add(list, Shell, self.arguments, ""),
+            Use::Run(key) => self.add(list, Shell, self.get(key), ""),
+            Use::Type(key) => match json::text(self.get(key)) {
+                "" => {}
+                keys => list.shell(&keys.replace("{enter}", "\n").replace('\r', "\n"), self.own_cwd),
+            },
+            Use::Read(key) => self.files(list, Read, key, ""),
+            Use::Upload(key) => self.add(list, Read, self.get(key), ""),
+            Use::ReadGlobs(key) => self
+                .texts(key, PATH_KEYS)
+                .into_iter()
+                .for_each(|filter| self.matches(list, ".", filter, false)),
+            Use::Search(folders, filter) => self.search(list, folders, &self.texts(filter, GLOB_KEYS)),
+            Use::List(folders) => self.search(list, folders, &[]),
+            Use::Write(key, content) => {
+                self.files(list, Write, key, &joined(self.texts(content, CONTENT_KEYS)))
+            }
+            // Through Claude Code's settings, Copilot CLI sends a patch under the name `Edit`.
+            Use::Edit(..) if self.arguments.is_string() => self.patch(list),
+            Use::Edit(key, text) => self.files(list, Edit, key, &self.new_text(text)),
+            Use::Editor(key) => match json::text(self.get("command")) {
+                "view" => self.add_use(list, Use::Read(key)),
+                "create" => self.add_use(list, Use::Write(key, "file_text")),
+                _ => self.add_use(list, Use::Edit(key, "new_str")),
+            },
+            Use::SaveIn(_) if self.has_run => {}
+            Use::SaveIn(key) => self.add(list, Write, self.get(key), ""),
+            Use::Delete(key) => self.files(list, Delete, key, ""),
+            Use::Move(from, to) => {
+                for (kind, key) in [(Read, from), (Delete, from), (Write, to)] {
+                    self.add(list, kind, self.get(key), "");
+                }
+            }
+            Use::Copy(from, to) => {
+                self.add(list, Read, self.get(from), "");
+                self.add(list, Write, self.get(to), "");
+            }
+            Use::Patch => self.patch(list),
+            Use::Fetch(key) => self.add(list, Fetch, self.get(key), ""),
+            Use::FetchEach(key) => {
+                self.add(list, Fetch, self.get("url"), "");
+                for word in json::text(self.get(key)).split_whitespace().filter(|word| word.contains("://")) {
+                    self.fetch(list, word.trim_matches(|c| "\"'()<>,.".contains(c)));
+                }
+            }
+            Use::Image(key) => match self.get(key).as_str() {
+                Some(source) if source.starts_with("data:") => {}
+                Some(source) if source.contains("://") => self.fetch(list, source),
+                _ => self.add(list, Read, self.get(key), ""),
+            },
+            Use::Resource(key) => self.file_url(list, json::text(self.get(key))),
+            Use::Todo(key) => self.add(list, Todo, self.get(key), ""),
+        }
+    }
+
+    /// Adds the actions for an argument that holds commands, paths, URLs or items.
+    pub fn add(&self, list: &mut ActionList, kind: ActionKind, subject: &Value, content: &str) {
+        match (kind, subject) {
+            (ActionKind::Todo, Value::Array(items)) => list.todo(items),
+            (ActionKind::Todo | ActionKind::Unknown, _) => {}
+            (ActionKind::Shell, Value::Array(words)) => {
+                list.shell(&shell_words::join(words.iter().map(json::text)), self.own_cwd)
+            }
+            (_, Value::Array(many)) => many.iter().for_each(|one| self.add(list, kind, one, content)),
+            (ActionKind::Shell, Value::String(command)) => list.shell(command, self.own_cwd),
+            (ActionKind::Fetch, Value::String(url)) => self.fetch(list, url),
+            (_, Value::String(path)) => self.file(list, kind, path, content),
+            _ => {}
+        }
+    }
+
+    /// Adds an operation on a path, and on each other file that the tool may take the path for.
+    pub fn file(&self, list: &mut ActionList, kind: ActionKind, path: &str, content: &str) {
+        list.file(kind, self.base, path, content);
+        // A path with a `~` may also start at the working directory.
+        if !list.reserve(kind, if path.starts_with('~') { self.base.cwd.as_os_str().len() } else { 0 }) {
+            return;
+        }
+        let mut others = paths::common(path, self.base);
+        if self.agent == Some("gemini") {
+            let may_search = kind == ActionKind::Edit && self.get("old_string") != "" && self.take_search();
+            others.extend(paths::gemini(path, self.base, self.disk, may_search));
+        }
+        others.dedup();
+        if self.has_run && kind != ActionKind::Read {
+            others.retain(|other| self.disk.is_some_and(|disk| disk.exists(other)));
+            if others.len() > 1 {
+                return;
+            }
+        }
+        for other in others {
+            list.file(kind, self.base, &other.to_string_lossy(), content);
+        }
+    }
+
+    fn files(&self, list: &mut ActionList, kind: ActionKind, key: &str, content: &str) {
+        self.texts(key, PATH_KEYS).into_iter().for_each(|path| self.file(list, kind, path, content));
+    }
+
+    fn fetch(&self, list: &mut ActionList, url: &str) {
+        list.fetch(url);
+        self.file_url(list, url);
+    }
+
+    fn file_url(&self, list: &mut ActionList, url: &str) {
+        if let Some(path) = paths::of_file_url(url) {
+            list.file(ActionKind::Read, self.base, &path, "");
+        }
+    }
+
+    pub fn patch(&self, list: &mut ActionList) {
+        let texts = ["command", "input", "patch"].map(|key| self.get(key));
+        for text in texts.into_iter().chain([self.arguments]).filter_map(Value::as_str) {
+            patch::for_each_file(text, |kind, path, added| self.file(list, kind, path, added));
+        }
+    }
+
+    /// Adds a search as reads, because it prints the contents of files.
+    fn search(&self, list: &mut ActionList, key: &str, filters: &[&str]) {
+        let mut folders = Vec::new();
+        for path in self.texts(key, PATH_KEYS) {
+            folders.push(path);
+            // Copilot CLI splits a path that does not exist at its spaces.
+            if path.contains(char::is_whitespace) && !self.exists(list, path) {
+                folders.extend(path.split_whitespace());
+            }
+        }
+        if folders.is_empty() {
+            folders.push(".");
+        }
+        for folder in folders {
+            // A filter does not apply to a file that is named outright.
+            self.file(list, ActionKind::Read, folder, "");
+            for filter in filters {
+                if !list.reserve(ActionKind::Read, filter.len() + 1) {
+                    return;
+                }
+                self.matches(list, folder.trim(), filter, true);
+            }
+        }
+    }
+
+    /// Adds a read for each glob of a filter. In a search, a glob without a slash matches at any depth.
+    pub fn matches(&self, list: &mut ActionList, folder: &str, filter: &str, is_search: bool) {
+        if !list.reserve(ActionKind::Read, self.base.resolved_length(folder)) {
+            return;
+        }
+        let base = Base { cwd: &self.base.resolve(folder), ..self.base };
+        glob::for_each(filter, list, |list, glob| {
+            let shallowest = glob::shallowest(glob);
+            // To these tools, a leading slash means the folder.
+            list.file(ActionKind::Read, base, &format!("./{shallowest}"), "");
+            if glob.starts_with('/') {
+                list.file(ActionKind::Read, base, &shallowest, "");
+            }
+            if let Some((disk, (start, name))) = self.disk.zip(glob::name_at_any_depth(glob))
+                && (is_search || glob.contains("**"))
+                && self.take_search()
+            {
+                for file in disk.find(&base.resolve(&format!("./{start}")), name) {
+                    list.file(ActionKind::Read, base, &file.to_string_lossy(), "");
+                }
+            }
+        });
+    }
+
+    fn exists(&self, list: &mut ActionList, path: &str) -> bool {
+        list.reserve(ActionKind::Read, self.base.resolved_length(path))
+            && self.disk.is_some_and(|disk| disk.exists(&self.base.resolve(path)))
+    }
+
+    fn take_search(&self) -> bool {
+        self.searches_left.replace(self.searches_left.get().saturating_sub(1)) > 0
+    }
+
+    fn get(&self, key: &str) -> &Value {
+        key.split('.').fold(self.arguments, |value, part| &value[part])
+    }
+
+    /// Returns the strings in the argument `key`, and in those with one of its other spellings.
+    fn texts(&self, key: &str, spellings: &[&str]) -> Vec<&str> {
+        let mut texts = Vec::new();
+        for key in [key].iter().chain(spellings.iter().filter(|other| **other != key)) {
+            collect_texts(self.get(key), &mut texts);
+        }
+        texts
+    }
+
+    /// Returns the text that an edit, or a list of edits, inserts.
+    fn new_text(&self, key: &str) -> Cow<'_, str> {
+        let mut texts = self.texts(key, NEW_TEXT_KEYS);
+        for edit in json::items(self.get("edits")) {
+            texts.extend(NEW_TEXT_KEYS.iter().filter_map(|key| edit[key].as_str()));
+        }
+        joined(texts)
+    }
+}
+
+/// Collects a string, or the strings of a list.
+pub fn collect_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
+    match value {
+        Value::String(text) => texts.push(text),
+        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
+        _ => {}
+    }
+}
+
+fn joined(texts: Vec<&str>) -> Cow<'_, str> {
+    match texts[..] {
+        [text] => text.into(),
+        _ => texts.join("\n").into(),
+    }
+}

@@ -1,0 +1,136 @@
+//! Derives actions from a tool call. An action describes what the call does, such as running a command or
+//! writing a file, in the same form for every agent.
+
+mod base;
+mod call;
+mod glob;
+mod guess;
+mod kind;
+mod list;
+mod patch;
+mod paths;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use std::cell::Cell;
+
+use serde_json::Value;
+
+use super::{
+    event::{Event, EventKind},
+    json,
+};
+pub use base::{Base, normalize};
+use call::Call;
+pub use kind::{ActionKind, Mapping};
+use list::ActionList;
+pub use list::{COUNT_LIMIT, SIZE_LIMIT, is_incomplete};
+pub use tables::AGENTS;
+use tables::{BUILT_IN, MCP, Use};
+
+/// The arguments in which an MCP tool takes its working directory.
+const WORKDIR_KEYS: [&str; 4] = ["workdir", "cwd", "dir_path", "working_directory"];
+
+/// Returns the actions of a call to `tool` that is about to run. `tool` has the form `<source>.<tool>`.
+///
+/// A mapping adds to the actions that follow from the tool's name and never replaces them, so that a config
+/// cannot hide a shell command from a guard hook.
+pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mapping]) -> Vec<Value> {
+    derive(tool, arguments, base, mappings, None).finish()
+}
+
+/// Returns the actions of a tool event. Unlike [`of_call`], this heeds the tool's other names and the disk that
+/// the front end offers, and leaves out guesses once the tool has run.
+pub fn of_event(event: &Event, base: Base<'_>, mappings: &[Mapping]) -> Vec<Value> {
+    derive(event.text("tool"), event.get("arguments"), base, mappings, Some(event)).finish()
+}
+
+/// Checks whether a table lists `tool`, which has the form `<source>.<tool>`.
+pub fn is_listed(tool: &str) -> bool {
+    Tool::named(tool).uses.is_some()
+}
+
+/// Checks whether hooks can only guess what a call does. That holds for a tool that no table or mapping names, if
+/// it is built into the agent or has a command or a path among its arguments.
+pub fn is_guessed(event: &Event, base: Base<'_>, mappings: &[Mapping]) -> bool {
+    let tool = Tool::named(event.text("tool"));
+    tool.uses.is_none()
+        && !mappings.iter().any(|mapping| event.is_call_to(&mapping.tool))
+        && (tool.agent.is_some()
+            || derive(event.text("tool"), event.get("arguments"), base, &[], None).count() > 1)
+}
+
+struct Tool<'a> {
+    /// The agent that the tool is built into.
+    agent: Option<&'static str>,
+    name: &'a str,
+    uses: Option<&'static [Use]>,
+    /// Whether `uses` come from an agent's table, which names the argument for a working directory if there is one.
+    is_built_in: bool,
+}
+
+impl<'a> Tool<'a> {
+    fn named(tool: &'a str) -> Self {
+        let (source, name) = tool.split_once('.').unwrap_or(("", tool));
+        let index = AGENTS.iter().position(|agent| agent.eq_ignore_ascii_case(source));
+        // An agent that runs another's settings uses the other's names.
+        let built_in = index.and_then(|index| {
+            [BUILT_IN[index]].into_iter().chain(BUILT_IN).find_map(|table| table.uses(name))
+        });
+        let last_part = name.rsplit('.').next().unwrap_or(name);
+        let uses = built_in.or_else(|| MCP.uses(&last_part.replace('-', "_")));
+        Self { agent: index.map(|index| AGENTS[index]), name, uses, is_built_in: built_in.is_some() }
+    }
+
+    /// Returns the working directory that a call sets. A built-in tool ignores an argument that it does not have,
+    /// so heeding that one would let a call be judged in the wrong folder.
+    fn workdir<'v>(&self, arguments: &'v Value) -> Option<&'v str> {
+        match self.uses {
+            Some(uses) if self.is_built_in => uses.iter().find_map(|tool_use| match tool_use {
+                Use::WorkIn(key) => arguments[key].as_str(),
+                _ => None,
+            }),
+            _ => WORKDIR_KEYS.iter().find_map(|key| arguments[key].as_str()),
+        }
+    }
+}
+
+fn derive(
+    name: &str,
+    arguments: &Value,
+    base: Base<'_>,
+    mappings: &[Mapping],
+    event: Option<&Event>,
+) -> ActionList {
+    let tool = Tool::named(name);
+    let own_cwd = tool.workdir(arguments).map(|dir| base.resolve(dir)).filter(|dir| dir != base.cwd);
+    let call = Call {
+        agent: tool.agent,
+        arguments,
+        base: Base { cwd: own_cwd.as_deref().unwrap_or(base.cwd), ..base },
+        own_cwd: own_cwd.as_deref(),
+        disk: event.and_then(|event| event.disk),
+        searches_left: Cell::new(call::SEARCH_LIMIT),
+        has_run: event.is_some_and(|event| event.kind == EventKind::PostToolCall),
+    };
+    let (mut list, uses) = (ActionList::default(), tool.uses.unwrap_or_default());
+    uses.iter().for_each(|tool_use| call.add_use(&mut list, *tool_use));
+    let does_more = tool.uses.is_some_and(|uses| uses.is_empty() || matches!(uses.last(), Some(Use::Other)));
+    let mut is_known = list.count() > 0 && !does_more;
+    for mapping in mappings {
+        if event.map_or_else(|| mapping.tool.matches(name), |event| event.is_call_to(&mapping.tool)) {
+            let (before, content) =
+                (list.count(), mapping.content.as_ref().map(|key| json::text(&arguments[key])));
+            call.add(&mut list, mapping.kind, &arguments[&mapping.from], content.unwrap_or_default());
+            is_known |= list.count() > before && !mapping.stays_unknown;
+        }
+    }
+    if !is_known {
+        if !does_more && !call.has_run {
+            guess::add(&call, tool.name, &mut list);
+        }
+        list.unknown();
+    }
+    list
+}
