@@ -17,6 +17,13 @@ pub enum Decision {
         /// Why, for the audit log.
         reason: String,
     },
+    /// As `Modify`, with the value as JSON text. See [`LazyValue::json`](crate::LazyValue::json).
+    ModifyJson {
+        /// The new arguments, result, input or output.
+        json: String,
+        /// Why, for the audit log.
+        reason: String,
+    },
     /// A person decides.
     Escalate {
         /// What the person reads.

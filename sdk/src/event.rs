@@ -1,7 +1,15 @@
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::sync::Arc;
+
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::{
+    Error, LazyValue, Result,
+    reader::{self, Reader},
+};
 
 /// What happened. A field that the event lacks, or that has another type, is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,12 +25,16 @@ pub struct Event {
     pub session: String,
     /// The project's root.
     pub workspace: String,
+    /// The folder at which `./` in the hook's config starts: that of a nested config, or else `workspace`.
+    pub base: String,
     /// The folder that the agent works in.
     pub cwd: String,
     /// The user's home folder.
     pub home: String,
     /// The folder of hookcage's own stores.
     pub store: String,
+    /// On tool calls, other names of the files and folders that the call may touch.
+    pub aliases: Vec<Alias>,
     /// The hook's own settings, with the defaults of its schema. See [`Event::config`].
     pub config: Value,
     /// How long this call may take in all.
@@ -30,11 +42,11 @@ pub struct Event {
     /// On tool calls, `<source>.<tool>`. Prefer `actions`, which is the same under every agent.
     pub tool: String,
     /// On tool calls, the arguments in the tool's own shape.
-    pub arguments: Value,
+    pub arguments: LazyValue,
     /// On tool calls, what the call does.
     pub actions: Vec<Action>,
     /// On `post_tool_call`, what the tool answered.
-    pub result: Value,
+    pub result: LazyValue,
     /// On `post_tool_call`, whether the tool reported an error.
     pub failed: bool,
     /// On `job_start`, the prompt.
@@ -81,6 +93,16 @@ pub enum Action {
     Unknown,
 }
 
+/// Two absolute names for one file or folder: a symbolic link, or a folder that a variable has moved.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Alias {
+    /// The link, or the folder's usual place.
+    pub path: String,
+    /// Where the file or folder really is.
+    pub target: String,
+}
+
 /// A task on the agent's own list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -120,33 +142,55 @@ pub struct Secret {
 impl Event {
     /// Reads an event as the host sends it. Unit tests can use this too.
     pub fn parse(json: &str) -> Result<Self> {
-        let mut parser = serde_json::Deserializer::from_str(json);
-        // The host bounds the depth, one level past where serde_json would.
-        parser.disable_recursion_limit();
-        let mut all = Fields(Value::deserialize(&mut parser)?);
-        Ok(Self {
-            event: all.text("event"),
-            job: all.text("job"),
-            agent: all.text("agent"),
-            session: all.text("session"),
-            workspace: all.text("workspace"),
-            cwd: all.text("cwd"),
-            home: all.text("home"),
-            store: all.text("store"),
-            config: all.take("config"),
-            timeout_ms: all.number("timeout_ms"),
-            tool: all.text("tool"),
-            arguments: all.take("arguments"),
-            actions: all.list("actions", Fields::action),
-            result: all.take("result"),
-            failed: all.take("failed") == true,
-            input: all.text("input"),
-            output: all.text("output"),
-            rejections: all.number("rejections"),
-            request: all.text("request"),
-            agent_model: Fields(all.take("agent_model")).model(),
-            secrets: all.list("secrets", Fields::secret),
-        })
+        serde_json::from_str::<IgnoredAny>(json)?;
+        Ok(Self::from_valid_json(json.to_owned()))
+    }
+
+    pub(crate) fn from_valid_json(json: String) -> Self {
+        let (json, mut event) = (Arc::new(json), Self::default());
+        let lazy = |value: &mut Reader| {
+            let start = value.position();
+            value.skip();
+            LazyValue::new(&json, start..value.position())
+        };
+        Reader::new(&json).object(&mut |key, value| {
+            let text = match key {
+                "event" => &mut event.event,
+                "job" => &mut event.job,
+                "agent" => &mut event.agent,
+                "session" => &mut event.session,
+                "workspace" => &mut event.workspace,
+                "base" => &mut event.base,
+                "cwd" => &mut event.cwd,
+                "home" => &mut event.home,
+                "store" => &mut event.store,
+                "tool" => &mut event.tool,
+                "input" => &mut event.input,
+                "output" => &mut event.output,
+                "request" => &mut event.request,
+                _ => {
+                    match key {
+                        "aliases" => event.aliases = value.list(alias),
+                        "config" => event.config = reader::parse(value.skip()),
+                        "timeout_ms" => event.timeout_ms = value.number(),
+                        "arguments" => event.arguments = lazy(value),
+                        "actions" => event.actions = value.list(action),
+                        "result" => event.result = lazy(value),
+                        "failed" => event.failed = value.flag(),
+                        "rejections" => event.rejections = value.number(),
+                        "agent_model" => event.agent_model = model(value),
+                        "secrets" => event.secrets = value.list(secret),
+                        _ => _ = value.skip(),
+                    }
+                    return;
+                }
+            };
+            *text = value.text();
+        });
+        if event.base.is_empty() {
+            event.base = event.workspace.clone();
+        }
+        event
     }
 
     /// The hook's settings, as a type of its own.
@@ -173,64 +217,112 @@ impl Event {
     }
 }
 
-/// An object whose fields are taken out one by one, whatever their types.
-struct Fields(Value);
+/// Puts the JSON text of each of these fields of an object beside its key. Returns whether it was an object.
+fn find<'a>(reader: &mut Reader<'a>, fields: &mut [(&str, &'a str)]) -> bool {
+    reader.object(&mut |key, value| {
+        let json = value.skip();
+        if let Some(field) = fields.iter_mut().find(|field| field.0 == key) {
+            field.1 = json;
+        }
+    })
+}
 
-impl Fields {
-    fn take(&mut self, key: &str) -> Value {
-        self.0.get_mut(key).map(Value::take).unwrap_or_default()
+fn text((_, json): (&str, &str)) -> String {
+    Reader::new(json).text()
+}
+
+fn action(reader: &mut Reader) -> Action {
+    let mut fields = [
+        ("kind", ""),
+        ("path", ""),
+        ("content", ""),
+        ("command", ""),
+        ("cwd", ""),
+        ("url", ""),
+        ("items", ""),
+    ];
+    find(reader, &mut fields);
+    let [kind, path, content, command, cwd, url, items] = fields;
+    match kind.1.trim_matches('"') {
+        "shell" => {
+            Action::Shell { command: text(command), cwd: Some(text(cwd)).filter(|cwd| !cwd.is_empty()) }
+        }
+        "read" => Action::Read { path: text(path) },
+        "write" => Action::Write { path: text(path), content: text(content) },
+        "edit" => Action::Edit { path: text(path), content: text(content) },
+        "delete" => Action::Delete { path: text(path) },
+        "fetch" => Action::Fetch { url: text(url) },
+        "todo" => Action::Todo { items: Reader::new(items.1).list(todo_item) },
+        _ => Action::Unknown,
     }
+}
 
-    fn text(&mut self, key: &str) -> String {
-        match self.take(key) {
-            Value::String(text) => text,
-            _ => String::new(),
+fn todo_item(reader: &mut Reader) -> TodoItem {
+    let mut fields = [("text", ""), ("done", "")];
+    find(reader, &mut fields);
+    TodoItem { text: text(fields[0]), done: fields[1].1 == "true" }
+}
+
+fn alias(reader: &mut Reader) -> Alias {
+    let mut fields = [("path", ""), ("target", "")];
+    find(reader, &mut fields);
+    Alias { path: text(fields[0]), target: text(fields[1]) }
+}
+
+fn model(reader: &mut Reader) -> Option<Model> {
+    let mut fields = [("provider", ""), ("model", "")];
+    find(reader, &mut fields).then(|| Model { provider: text(fields[0]), model: text(fields[1]) })
+}
+
+fn secret(reader: &mut Reader) -> Secret {
+    let mut fields = [("path", ""), ("start", ""), ("end", ""), ("name", ""), ("form", "")];
+    find(reader, &mut fields);
+    let [path, start, end, name, form] = fields;
+    let position = |(_, json)| Reader::new(json).number().try_into().unwrap_or(usize::MAX);
+    Secret {
+        path: text(path),
+        start: position(start),
+        end: position(end),
+        name: text(name),
+        form: text(form),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn white_space_and_escapes_change_nothing_that_is_read() {
+        let odd = "a \"}],:\\ \u{1}é\n";
+        let all = json!({
+            "workspace": odd, "new": [{ "cwd": [odd] }], "timeout_ms": 7, "failed": true, "result": { odd: [1, {}] },
+            "actions": [{ "path": odd, "kind": "read" }, 3], "aliases": [{ "path": "/a", "target": odd }],
+        });
+        for json in [all.to_string(), format!(" {all:#} ")] {
+            let event = Event::parse(&json).unwrap();
+            assert_eq!((&*event.workspace, &*event.base, &*event.cwd), (odd, odd, ""));
+            assert_eq!((event.timeout_ms, event.failed), (7, true));
+            assert_eq!(event.actions, [Action::Read { path: odd.into() }, Action::Unknown]);
+            assert_eq!(event.aliases, [Alias { path: "/a".into(), target: odd.into() }]);
+            assert_eq!(event.result, all["result"]);
+            assert!(event.arguments.is_null());
         }
     }
 
-    fn number(&mut self, key: &str) -> u64 {
-        self.take(key).as_u64().unwrap_or_default()
+    #[test]
+    fn a_field_of_another_type_is_empty_and_broken_json_is_an_error() {
+        let json = r#"{"cwd":{"a":"b"},"actions":"x","aliases":{},"rejections":-1,"agent_model":[]}"#;
+        assert_eq!(Event::parse(json).unwrap(), Event::default());
+        assert!(Event::parse(r#"{"cwd":"#).is_err());
     }
 
-    fn list<T>(&mut self, key: &str, read: fn(Self) -> T) -> Vec<T> {
-        match self.take(key) {
-            Value::Array(items) => items.into_iter().map(Self).map(read).collect(),
-            _ => Vec::new(),
-        }
-    }
-
-    fn action(mut self) -> Action {
-        match self.text("kind").as_str() {
-            "shell" => Action::Shell {
-                command: self.text("command"),
-                cwd: Some(self.text("cwd")).filter(|cwd| !cwd.is_empty()),
-            },
-            "read" => Action::Read { path: self.text("path") },
-            "write" => Action::Write { path: self.text("path"), content: self.text("content") },
-            "edit" => Action::Edit { path: self.text("path"), content: self.text("content") },
-            "delete" => Action::Delete { path: self.text("path") },
-            "fetch" => Action::Fetch { url: self.text("url") },
-            "todo" => Action::Todo { items: self.list("items", Self::todo_item) },
-            _ => Action::Unknown,
-        }
-    }
-
-    fn todo_item(mut self) -> TodoItem {
-        TodoItem { text: self.text("text"), done: self.take("done") == true }
-    }
-
-    fn model(mut self) -> Option<Model> {
-        let known = self.0.is_object();
-        known.then(|| Model { provider: self.text("provider"), model: self.text("model") })
-    }
-
-    fn secret(mut self) -> Secret {
-        Secret {
-            path: self.text("path"),
-            start: self.number("start").try_into().unwrap_or(usize::MAX),
-            end: self.number("end").try_into().unwrap_or(usize::MAX),
-            name: self.text("name"),
-            form: self.text("form"),
-        }
+    #[test]
+    fn a_copy_of_the_arguments_can_be_changed_and_given_back() {
+        let mut arguments = Event::parse(r#"{"arguments":{"a":1}}"#).unwrap().arguments;
+        arguments["b"] = 2.into();
+        assert_eq!(Value::from(arguments), json!({ "a": 1, "b": 2 }));
     }
 }

@@ -16,10 +16,10 @@ pub(crate) use bindings::{hookcage::hook as host, wasi};
 
 pub struct Exported<H>(PhantomData<H>);
 
-fn answer<T>(event: &str, method: impl FnOnce(&Event) -> Result<T>) -> Result<T, String> {
+fn answer<T>(event: String, method: impl FnOnce(&Event) -> Result<T>) -> Result<T, String> {
     // A panic traps without a word, so its message goes out first.
     std::panic::set_hook(Box::new(|panic| log::error(panic.to_string())));
-    let event = Event::parse(event).map_err(|error| error.to_string())?;
+    let event = Event::from_valid_json(event);
     let answer = method(&event).map_err(|error| error.to_string());
     // The instance ends with the call; freeing would only burn fuel.
     std::mem::forget(event);
@@ -28,17 +28,17 @@ fn answer<T>(event: &str, method: impl FnOnce(&Event) -> Result<T>) -> Result<T,
 
 impl<H: Hook> lifecycle::Guest for Exported<H> {
     fn stop(event: String) -> Result<String, String> {
-        answer(&event, H::stop).map(Option::unwrap_or_default)
+        answer(event, H::stop).map(Option::unwrap_or_default)
     }
 
     fn post_compact(event: String) -> Result<String, String> {
-        answer(&event, H::post_compact).map(Option::unwrap_or_default)
+        answer(event, H::post_compact).map(Option::unwrap_or_default)
     }
 }
 
 impl<H: Hook> policy::Guest for Exported<H> {
     fn decide(event: String) -> Result<policy::Decision, String> {
-        let decision = answer(&event, |event| match event.event.as_str() {
+        let decision = answer(event, |event| match event.event.as_str() {
             "pre_tool_call" => H::pre_tool_call(event),
             "post_tool_call" => H::post_tool_call(event),
             "job_start" => H::job_start(event),
@@ -54,6 +54,9 @@ impl<H: Hook> policy::Guest for Exported<H> {
             Decision::Deny(reason) => policy::Decision::Deny(reason),
             Decision::Modify { value, reason } => {
                 policy::Decision::Modify(policy::Change { value: value.to_string(), reason })
+            }
+            Decision::ModifyJson { json, reason } => {
+                policy::Decision::Modify(policy::Change { value: json, reason })
             }
             Decision::Escalate { reason, value } => {
                 let value = value.map(|value| value.to_string());

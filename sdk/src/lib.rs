@@ -27,6 +27,8 @@ mod error;
 mod event;
 #[doc(hidden)]
 pub mod glue;
+mod lazy;
+mod reader;
 
 pub mod commands;
 pub mod http;
@@ -39,13 +41,14 @@ pub mod workspace;
 
 pub use decision::Decision;
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Action, Event, Model, Secret, TodoItem};
+pub use event::{Action, Alias, Event, Model, Secret, TodoItem};
+pub use lazy::LazyValue;
 pub use serde_json::{self, Value, json};
 
 /// A hook. Implement the methods for the events that `hook.toml` lists; the rest have no opinion.
 ///
 /// An `Err` or a panic is a failure. It is reported, and for the events that hooks enforce, the
-/// operator's `on_timeout` decides what follows.
+/// `on_timeout` of the operator's entry, or else of `hook.toml`, decides what follows.
 #[allow(unused_variables)]
 pub trait Hook {
     /// The model wants to end its turn. Text sends it back to work, within the stop budget.

@@ -7,6 +7,8 @@ use crate::system::is_one_of;
 const SQL_CLIENTS: &str = "sql psql pgcli mysql mariadb mycli sqlite3 sqlite duckdb sqlcmd sqlplus clickhouse \
     clickhouse-client cockroach cqlsh snowsql usql bq wrangler turso prisma";
 
+const REDIS_OPTIONS: &str = "h p a n u s user pass";
+
 /// Programs, and the arguments that make them empty a database. See [`is_one_of`].
 const RESETS: &[(&str, &str)] = &[
     ("dropdb pg_dropcluster", ""),
@@ -34,7 +36,9 @@ pub fn harm(step: &Step) -> Option<&'static str> {
     let harm = if is_one_of(step, RESETS) {
         "empties a database"
     } else if (is_sql || is_mongo) && texts.clone().any(|text| text.len() > CODE_LIMIT) {
-        "sends a database more than can be judged"
+        "sends a database more than can be judged (the limit is 256 KiB)"
+    } else if step.reads_terminal() && opens_prompt(step) {
+        "opens a database's prompt, and no hook sees what is typed into that"
     } else if is_sql {
         texts.find_map(sql_harm)?
     } else if is_mongo {
@@ -45,6 +49,24 @@ pub fn harm(step: &Step) -> Option<&'static str> {
         return None;
     };
     (!is_throwaway(step)).then_some(harm)
+}
+
+/// Whether a client is given nothing to run, and so waits for what is typed.
+fn opens_prompt(step: &Step) -> bool {
+    let args = |valued| Args::parse(step.args, valued);
+    match step.program {
+        "psql" | "pgcli" => !args("d h p U v").has("c f l ? command file list"),
+        "mysql" | "mariadb" | "mycli" => !args("u p h P D S").has("e ? execute"),
+        "sqlite3" | "duckdb" => step.args.iter().filter(|arg| !arg.starts_with('-')).count() < 2,
+        "mongo" | "mongosh" => {
+            !args("").has("eval f file") && !step.args.iter().any(|arg| arg.ends_with(".js"))
+        }
+        "redis-cli" | "valkey-cli" => {
+            let args = args(REDIS_OPTIONS);
+            args.operands.is_empty() && !args.has("v scan stat bigkeys memkeys hotkeys latency")
+        }
+        _ => false,
+    }
 }
 
 /// The value in `--command=…` or `-e…`.
@@ -134,7 +156,7 @@ fn empties_mongo(script: &str) -> bool {
 }
 
 fn flushes_redis(step: &Step) -> bool {
-    let command = Args::leading(step.args, "h p a n u s user pass").1.first().map(String::as_str);
+    let command = Args::leading(step.args, REDIS_OPTIONS).1.first().map(String::as_str);
     let mut verbs = command.into_iter().chain(step.input.lines().filter_map(|line| line.split(' ').next()));
     verbs.any(|verb| verb.eq_ignore_ascii_case("flushall") || verb.eq_ignore_ascii_case("flushdb"))
 }

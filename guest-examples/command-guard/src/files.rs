@@ -20,19 +20,39 @@ pub fn harm(step: &Step, place: &Place) -> Option<String> {
     step.files.iter().find_map(|touch| touch_harm(touch, is_reckless, place))
 }
 
+/// Judges a path by where it leads.
 fn touch_harm(touch: &Touch, is_reckless: bool, place: &Place) -> Option<String> {
-    let Touch { access, path, recursive, mishap } = touch;
+    let written = &touch.path;
+    if place.aliases.is_empty() {
+        return harm_at(written, touch.recursive, touch, is_reckless, place);
+    }
+    let real = place.real(written, touch.follows_link);
+    // Nothing lies below a link itself.
+    let recursive = touch.recursive && place.real(written, true) == real;
+    harm_at(&real, recursive, touch, is_reckless, place).or_else(|| {
+        // `~/.bashrc` and `/etc/hosts` matter for their names, wherever they are kept.
+        let is_named = match area(written, place) {
+            Area::Home(rest) => rest.starts_with('.'),
+            _ => touch.access == Access::Overwrite,
+        };
+        let is_personal = is_named && !matches!(area(&real, place), Area::Project(_));
+        harm_at(written, touch.recursive, touch, is_reckless, place).filter(|_| is_personal)
+    })
+}
+
+fn harm_at(path: &str, recursive: bool, touch: &Touch, is_reckless: bool, place: &Place) -> Option<String> {
+    let Touch { access, mishap, .. } = touch;
     let (verb, what) = match access {
         Access::Read => return None,
         Access::Overwrite | Access::Change if is_disk(path) => ("writes to", "a raw disk"),
         Access::Change => return None,
-        Access::Delete => ("deletes", places::loss(path, *recursive, place)?),
+        Access::Delete => ("deletes", places::loss(path, recursive, place)?),
         Access::Overwrite => ("overwrites", overwritten(path, place)?),
         Access::Move => ("moves away", moved(path, place)?),
-        Access::Permissions if is_reckless && *recursive => {
+        Access::Permissions if is_reckless && recursive => {
             ("ruins the modes of", places::loss(path, true, place)?)
         }
-        Access::Permissions => ("changes the mode or owner of", opened_up(path, *recursive, place)?),
+        Access::Permissions => ("changes the mode or owner of", opened_up(path, recursive, place)?),
     };
     let condition = match mishap {
         Some(Mishap::EmptyVariable) => " if a variable in it is empty",

@@ -30,7 +30,7 @@ pub fn harm(step: &Step, place: &Place, shared_branches: &[&str]) -> Option<&'st
     if subcommand == "push" {
         return push(&args, is_shared);
     }
-    let folder = path::resolve(step.cwd, global.value("C work-tree").unwrap_or("."));
+    let folder = place.real(&path::resolve(step.cwd, global.value("C work-tree").unwrap_or(".")), true);
     // A clone in the temporary folder is there to be thrown away.
     if matches!(places::area(&folder, place), Area::Temporary(_)) {
         return None;

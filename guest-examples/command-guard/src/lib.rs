@@ -11,7 +11,7 @@ mod system;
 mod tests;
 
 use hookcage_sdk::{Action, Decision, Event, Hook, Result};
-use shell_effects::{Place, Step, path, text::shown};
+use shell_effects::{Alias, Place, Step, path, text::shown};
 
 struct CommandGuard;
 
@@ -24,7 +24,12 @@ impl Hook for CommandGuard {
             Settings { allow: list("allow"), hold: list("hold"), shared_branches: list("shared_branches") };
         let concern = event.actions.iter().find_map(|action| {
             let Action::Shell { command, cwd, .. } = action else { return None };
-            let place = Place::new(&event.home, &event.workspace, cwd.as_ref().unwrap_or(&event.cwd));
+            let mut place = Place::new(&event.home, &event.workspace, cwd.as_ref().unwrap_or(&event.cwd));
+            for alias in &event.aliases {
+                if let Some(alias) = Alias::new(&alias.path, &alias.target) {
+                    place.aliases.push(alias);
+                }
+            }
             settings.concern(command, &place)
         });
         Ok(concern.map_or(Decision::Allow, Decision::escalate))

@@ -74,3 +74,61 @@ fn starting_in_the_home_folder_does_not_make_it_a_project() {
     let place = Place::new("/home/dev", "/home/dev", "/home/dev");
     assert!(Settings::default().concern("rm -rf Pictures", &place).is_some());
 }
+
+#[test]
+fn a_path_is_judged_by_where_its_links_lead() {
+    let aliases = [
+        ("/home/dev", "/real/dev"),
+        ("/tmp/work", "/real/dev/project"),
+        ("/real/dev/project/build", "/real/dev/Documents"),
+        ("/home/dev/project/src", "/tmp/scratch"),
+        ("/real/dev/project/docs", "/real/dev/project/tests"),
+        ("/real/dev/.bashrc", "/real/dev/dotfiles/bashrc"),
+        ("/real/dev/.claude", "/tmp/moved"),
+    ];
+    let aliases = aliases.iter().filter_map(|(path, target)| Alias::new(path, target)).collect();
+    let place = Place { aliases, ..Place::new("/real/dev", "/real/dev/project", "/real/dev/project") };
+    for (command, stops) in [
+        ("rm -rf build/", true),
+        ("rm -rf build/*", true),
+        ("cd build && rm -rf out.d", true),
+        ("rm -rf build/../Music", true),
+        ("rm -rf /tmp/work/", true),
+        ("rm -rf /tmp/work/.git", true),
+        ("git -C /tmp/work reset --hard", true),
+        ("rm -rf /home/dev/", true),
+        ("echo > ~/.bashrc", true),
+        ("rm -rf ~/.claude/projects", true),
+        ("rm -rf build docs /tmp/work", false),
+        ("rm -rf /home/dev/project/dist /home/dev/project/a.txt /home/dev/.cache/pip", false),
+        ("rm -rf /home/dev/project/src/old", false),
+        ("chmod -R u+w /home/dev/project/", false),
+    ] {
+        let concern = Settings::default().concern(command, &place);
+        assert_eq!(concern.is_some(), stops, "{command}: {concern:?}");
+    }
+}
+
+#[test]
+fn whatever_would_run_typed_commands_is_held() {
+    let held = "bash;bash --norc;/bin/zsh -il;sh -s;bash -;bash +o history;env bash;env - TERM=dumb sh;exec zsh;\
+        exec $SHELL -l;sudo -i;sudo -u app --shell;sudo su -;doas -s;su app;cd /tmp && bash;bash -c bash;eval sh;\
+        cat | sh;bash | tee log;bash 2>&1;true | sh </dev/tty;timeout 60 bash;script -q /dev/null;chroot /mnt;\
+        unshare -r;busybox sh;python3;python -u -;python -i a.py;python -ic 'import a';python -m asyncio;\
+        python -m pdb a.py;uv run python;node;node -i -e 1;deno;deno repl;perl;php -a;irb -r json;tcsh;pwsh -NoLogo;\
+        ssh box;ssh -t box bash;docker exec -it web sh;docker run --rm -it ubuntu:24.04;docker compose exec web sh;\
+        docker run -it --entrypoint sh app;kubectl exec -it web -- bash;nix-shell -p jq;poetry shell;tmux;\
+        bundle exec rails c;python manage.py shell;psql app;mysql -uroot -psecret app;sqlite3 app.db;redis-cli -n 1";
+    let passed = "bash a.sh;bash -c ls;bash -ic ls;bash +x a.sh;bash --version;bash --help;bash -n a.sh;echo ls | bash;\
+        bash < a.sh;bash </dev/null;bash <<< ls;bash <<E\nls\nE;head -1 a.sh | sh;which bash;command -v zsh;echo bash;\
+        $SHELL -c ls;sudo -l;sudo -i ls;env;flock -n 9;su app -c ls;python3 a.py;python -V;python -VV;python -c 1;\
+        python -m venv v;python -m pytest -h;node -v;node --test;node -p 1;node a.js;npx tsx --version;bun;perl -v;\
+        perl -pi -e 1 a;ruby -v;php -m;php -i;lua a.lua;lua -v;R --version;pwsh -c ls;ssh box ls;ssh -V;\
+        ssh -T git@github.com;ssh -NL 80:a:80 box;docker run -dit ubuntu bash;docker run -it app;docker exec web ls;\
+        nix-shell --run ls;nix develop -c ls;tmux ls;tmux new -d -s a;screen -ls;python manage.py shell -c 1;cat;\
+        cat > notes;xargs rm;psql -l;psql -c 'select 1';psql -f a.sql;psql app_test;mysql -Ne 'select 1';\
+        sqlite3 app.db .tables;redis-cli ping;redis-cli --scan";
+    let rows = |list: &'static str, stops| list.split(';').map(move |command| (command.to_owned(), stops));
+    assert_judged_right(rows(held, true).chain(rows(passed, false)));
+    assert!(concern("while true; do bash; done").is_some_and(|why| why.contains("interactive shell")));
+}

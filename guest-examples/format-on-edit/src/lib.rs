@@ -31,7 +31,7 @@ impl Hook for FormatOnEdit {
             ));
         }
         take_turn();
-        // Whatever goes wrong from here on is advice, since an error would withhold the tool's result.
+        // Whatever goes wrong from here on is advice, since the model may be able to mend it.
         let notes: Vec<String> = granted.into_iter().flat_map(|name| run(event, name, &files)).collect();
         Ok(if notes.is_empty() { Decision::Allow } else { Decision::advise(notes.join("\n\n")) })
     }

@@ -15,13 +15,7 @@ impl Hook for Notify {
             }),
             _ => return Err(Error::new("`webhook_url` must begin with https:// or http://")),
         };
-        // An error would withhold the answer.
-        Ok(match sent {
-            Ok(()) => Decision::Allow,
-            Err(error) => {
-                Decision::advise(format!("The person was not notified that the job ended: {error}"))
-            }
-        })
+        sent.map(|()| Decision::Allow)
     }
 }
 

@@ -1,41 +1,43 @@
 //! Denies reading secrets, writing to listed paths, and changing which hooks run.
 
+mod defaults;
+mod names;
 mod pattern;
 mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::cell::LazyCell;
-
 use hookcage_sdk::{Action, Decision, Event, Hook, Result};
-use shell_effects::{Access, Place};
+use shell_effects::{Access, Alias, Place};
 
+use pattern::Extent;
 use rules::Rules;
 
 struct ProtectPaths;
 
 impl Hook for ProtectPaths {
     fn pre_tool_call(event: &Event) -> Result<Decision> {
-        // Most commands name no file, and making the patterns would be most of their cost.
-        let rules = LazyCell::new(|| Rules::new(event));
+        let place = place_of(event, &event.cwd);
+        let rules = Rules::new(event, &place);
         let mut doubt = None;
         for action in &event.actions {
             let refusal = match action {
-                Action::Read { path, .. } => rules.file(Access::Read, path, false),
-                Action::Write { path, .. } => rules.file(Access::Overwrite, path, false),
+                Action::Read { path, .. } => rules.read(path),
+                Action::Write { path, .. } => rules.file(Access::Overwrite, path, Extent::Path, true),
                 // An edit tool shows the lines around its change.
-                Action::Edit { path, .. } => {
-                    rules.file(Access::Change, path, false).or_else(|| rules.file(Access::Read, path, false))
-                }
-                Action::Delete { path, .. } => rules.file(Access::Delete, path, true),
+                Action::Edit { path, .. } => [Access::Change, Access::Read]
+                    .into_iter()
+                    .find_map(|access| rules.file(access, path, Extent::Path, true)),
+                Action::Delete { path, .. } => rules.file(Access::Delete, path, Extent::Tree, false),
                 Action::Shell { command, cwd, .. } => {
-                    let place = Place::new(&event.home, &event.workspace, cwd.as_ref().unwrap_or(&event.cwd));
+                    let own_place = cwd.as_ref().map(|cwd| place_of(event, cwd));
                     let mut refusal = None;
-                    let traced = shell_effects::trace(command, &place, &mut |step| {
-                        if refusal.is_none() && Rules::may_concern(step) {
-                            refusal = rules.step(step);
-                        }
-                    });
+                    let traced =
+                        shell_effects::trace(command, own_place.as_ref().unwrap_or(&place), &mut |step| {
+                            if refusal.is_none() {
+                                refusal = rules.step(step);
+                            }
+                        });
                     doubt = doubt.or(traced.err());
                     refusal
                 }
@@ -48,6 +50,14 @@ impl Hook for ProtectPaths {
         Ok(doubt.map_or(Decision::Allow, |why| {
             Decision::escalate(format!("Which files the command touches cannot be told, since {why}."))
         }))
+    }
+}
+
+fn place_of<'a>(event: &'a Event, cwd: &str) -> Place<'a> {
+    Place {
+        aliases: event.aliases.iter().filter_map(|alias| Alias::new(&alias.path, &alias.target)).collect(),
+        variables: defaults::VARIABLES,
+        ..Place::new(&event.home, &event.workspace, cwd)
     }
 }
 

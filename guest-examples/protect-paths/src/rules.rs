@@ -1,4 +1,6 @@
-//! What is protected, and the reasons that the model reads.
+//! Judges one use of a file, and gives the reasons that the model reads.
+
+use std::cell::OnceCell;
 
 use hookcage_sdk::Event;
 use shell_effects::{
@@ -6,106 +8,164 @@ use shell_effects::{
     text::{among, shown},
 };
 
-use crate::pattern::Pattern;
+use crate::{
+    defaults::{HOOK_COMMANDS, HOOK_SETTINGS, NOT_SECRETS, SECRETS},
+    names,
+    pattern::{Extent, PatternSet, anchor, is_glob},
+};
 
-const SECRETS: &str = ".env .env.* .envrc *.env *.pem *.key *.p12 *.pfx *.p8 *.ppk *.jks *.keystore id_rsa* id_dsa* \
-    id_ecdsa* id_ed25519* .netrc .pgpass .pypirc .git-credentials ~/.ssh ~/.gnupg ~/.aws ~/.npmrc ~/.kube/config \
-    ~/.docker/config.json ~/.config/gh/hosts.yml ~/.config/gcloud ~/.cargo/credentials.toml \
-    ~/.claude/.credentials.json ~/.codex/auth.json";
-
-/// Templates, public halves, and other look-alikes.
-const NOT_SECRETS: &str = "*.example *.sample *.template .env*.dist .env.defaults example.env sample.env *.pub \
-    ~/.ssh/config ~/.ssh/known_hosts ~/.aws/config process.env /etc/ssl/certs";
-
-const HOOK_SETTINGS: &str = "hookcage.toml hookcage.lock ~/.config/hookcage ~/.local/share/hookcage \
-    ~/.cache/hookcage .claude/settings.json .claude/settings.local.json .codex/hooks.json .codex/config.toml \
-    .gemini/settings.json .github/hooks .copilot/hooks .cursor/hooks.json";
-
-/// The commands of hookcage that change what runs.
-const HOOK_COMMANDS: &str = "trust approve pause add remove update setup";
-
-pub struct Rules {
-    place: Place,
-    secrets: Vec<Pattern>,
-    not_secrets: Vec<Pattern>,
-    no_read: Vec<Pattern>,
-    no_write: Vec<Pattern>,
-    except: Vec<Pattern>,
-    /// Empty when `protect_hooks` is off.
-    hook_settings: Vec<Pattern>,
+/// Each set is made when it is first needed, since making them would be most of a call's cost.
+pub struct Rules<'a> {
+    event: &'a Event,
+    place: &'a Place<'a>,
+    secrets: OnceCell<PatternSet>,
+    not_secrets: OnceCell<PatternSet>,
+    no_read: OnceCell<PatternSet>,
+    no_write: OnceCell<PatternSet>,
+    except: OnceCell<PatternSet>,
+    hook_settings: OnceCell<PatternSet>,
 }
 
-impl Rules {
-    pub fn new(event: &Event) -> Self {
-        let place = Place::new(&event.home, &event.workspace, &event.cwd);
-        let built_in =
-            |list: &str| list.split(' ').map(|text| Pattern::new(text, &place)).collect::<Vec<_>>();
-        let configured = |key: &str| {
-            let texts = event.config[key].as_array().into_iter().flatten().filter_map(|text| text.as_str());
-            texts.filter(|text| !text.is_empty()).map(|text| Pattern::new(text, &place)).collect()
-        };
-        let mut hook_settings = Vec::new();
-        if event.config["protect_hooks"] != false {
-            hook_settings = built_in(HOOK_SETTINGS);
-            // A store that holds the workspace would put every file out of reach.
-            if event.store.starts_with('/') && path::below(&event.store, &place.workspace).is_none() {
-                hook_settings.push(Pattern::new(&event.store, &place));
-            }
-        }
-        Self {
-            secrets: built_in(SECRETS),
-            not_secrets: built_in(NOT_SECRETS),
-            no_read: configured("no_read"),
-            no_write: configured("no_write"),
-            except: configured("except"),
-            hook_settings,
-            place,
-        }
-    }
-
-    pub fn may_concern(step: &Step) -> bool {
-        !step.files.is_empty() || changes_hooks(step)
+impl<'a> Rules<'a> {
+    pub fn new(event: &'a Event, place: &'a Place) -> Self {
+        let [secrets, not_secrets, no_read, no_write, except, hook_settings] = Default::default();
+        Self { event, place, secrets, not_secrets, no_read, no_write, except, hook_settings }
     }
 
     /// Why this step of a shell command is refused.
     pub fn step(&self, step: &Step) -> Option<String> {
-        if !self.hook_settings.is_empty() && changes_hooks(step) {
+        if changes_hooks(step) && self.protects_hooks() {
             return Some(format!(
                 "`{}` changes which hooks run, so only a person may run it",
                 shown(&step.line())
             ));
         }
-        step.files.iter().find_map(|touch| self.file(touch.access, &touch.path, touch.recursive))
+        step.files.iter().find_map(|touch| {
+            let is_tree = touch.recursive && touch.access != Access::Read;
+            let extent = if is_tree { Extent::Tree } else { Extent::Path };
+            self.file(touch.access, &touch.path, extent, touch.follows_link)
+        })
     }
 
-    /// Why this use of a file is refused.
-    pub fn file(&self, access: Access, file: &str, recursive: bool) -> Option<String> {
+    /// Why this use of a file is refused, under any of the file's names.
+    pub fn file(&self, access: Access, file: &str, extent: Extent, follows_link: bool) -> Option<String> {
         if file.len() > 2 * path::LIMIT {
-            return Some("the path is too long to be judged".to_owned());
+            return Some(format!("the path is longer than the limit of {} bytes", 2 * path::LIMIT));
         }
-        let lower = path::resolve(&self.place.cwd, file).to_ascii_lowercase();
+        let written = path::resolve(&self.place.cwd, file);
+        if self.place.aliases.is_empty() {
+            return self.reason(access, &written, extent).map(|reason| format!("{} {reason}", shown(file)));
+        }
+        let Some(names) = names::of_file(&written, follows_link, extent == Extent::Tree, self.place) else {
+            return Some(format!("{} has too many names, through links, to be judged", shown(file)));
+        };
+        names.iter().find_map(|name| {
+            let reason = self.reason(access, name, extent)?;
+            Some(match *name == written {
+                true => format!("{} {reason}", shown(file)),
+                false => format!("{}, through its other name {}, {reason}", shown(file), shown(name)),
+            })
+        })
+    }
+
+    fn reason(&self, access: Access, name: &str, extent: Extent) -> Option<&'static str> {
+        let lower = name.to_ascii_lowercase();
         let parts: Vec<&str> = path::parts(&lower).collect();
-        let within =
-            |list: &[Pattern], recursive| list.iter().any(|pattern| pattern.covers(&parts, recursive));
-        let named_in = |list: &[Pattern]| list.iter().any(|pattern| pattern.covers_file(&parts));
-        // `.env*` could match a template, but not only that.
-        let is_secret = || named_in(&self.secrets) && (lower.ends_with('*') || !named_in(&self.not_secrets));
+        let is_listed = |set: &OnceCell<_>, key| set.get_or_init(|| self.listed(key)).covers(&parts, extent);
         let reason = match access {
-            Access::Read if within(&self.no_read, false) => "is on the `no_read` list",
-            Access::Read if is_secret() => {
+            Access::Read if is_listed(&self.no_read, "no_read") => "is on the `no_read` list",
+            Access::Read if self.is_secret(&parts, extent) => {
                 "may hold secrets, so it is not to be read; ask the person for what you need from it"
             }
             Access::Read => return None,
-            _ if within(&self.no_write, recursive) => "is protected by the `no_write` list",
-            _ if within(&self.hook_settings, recursive) => {
+            _ if is_listed(&self.no_write, "no_write") => "is protected by the `no_write` list",
+            _ if self.hook_settings.get_or_init(|| self.hook_settings()).covers(&parts, extent) => {
                 "holds settings that say which hooks run, so only a person may change it"
             }
             _ => return None,
         };
-        (!self.except.iter().any(|pattern| pattern.contains(&parts)))
-            .then(|| format!("{} {reason}", shown(file)))
+        (!self.except.get_or_init(|| self.exceptions()).contains(&parts)).then_some(reason)
+    }
+
+    fn is_secret(&self, parts: &[&str], extent: Extent) -> bool {
+        let files = |list: &str| {
+            let mut set = PatternSet::new();
+            list.split(' ').for_each(|text| set.add_file(&anchor(text, &self.place.home, "/")));
+            set
+        };
+        let look_alikes = || {
+            let mut set = PatternSet::new();
+            for text in NOT_SECRETS.split(' ') {
+                let names = names::of_exception(anchor(text, &self.place.home, "/"), self.place);
+                names.iter().for_each(|name| set.add_file(name));
+            }
+            set
+        };
+        // `.env*` could match a template, but not only that.
+        self.secrets.get_or_init(|| files(SECRETS)).covers(parts, extent)
+            && !self.not_secrets.get_or_init(look_alikes).contains(parts)
+    }
+
+    fn protects_hooks(&self) -> bool {
+        self.event.config["protect_hooks"] != false
+    }
+
+    fn hook_settings(&self) -> PatternSet {
+        let (mut set, store) = (PatternSet::new(), &self.event.store);
+        if self.protects_hooks() {
+            HOOK_SETTINGS.iter().for_each(|text| set.add(&anchor(text, &self.place.home, "/")));
+            // A store that holds the workspace would put every file out of reach.
+            if store.starts_with('/') && path::below(store, &self.place.workspace).is_none() {
+                set.add(&path::resolve("/", store));
+            }
+        }
+        set
+    }
+
+    /// The patterns of one setting, in their full form.
+    fn configured(&self, key: &str) -> impl Iterator<Item = String> {
+        let base = if self.event.base.starts_with('/') { &self.event.base } else { &self.place.workspace };
+        let texts = self.event.config[key].as_array().into_iter().flatten().filter_map(|text| text.as_str());
+        texts.filter(|text| !text.is_empty()).map(|text| anchor(text, &self.place.home, base))
+    }
+
+    fn listed(&self, key: &str) -> PatternSet {
+        let mut set = PatternSet::new();
+        self.configured(key).for_each(|pattern| set.add(&pattern));
+        set
+    }
+
+    fn exceptions(&self) -> PatternSet {
+        let mut set = PatternSet::new();
+        for pattern in self.configured("except") {
+            names::of_exception(pattern, self.place).iter().for_each(|name| set.add(name));
+        }
+        set
+    }
+
+    /// Why a file tool's read is refused. A search gives its files as a glob, which may hold choices in braces.
+    pub fn read(&self, file: &str) -> Option<String> {
+        let extent = if is_glob(file) { Extent::Search } else { Extent::Path };
+        let mut pending = vec![file.to_owned()];
+        for _ in 0..CHOICES_LIMIT {
+            let file = pending.pop()?;
+            if let Some(reason) = self.file(Access::Read, &file, extent, true) {
+                return Some(reason);
+            }
+            if let Some((head, rest)) = file.rsplit_once('{')
+                && let Some((choices, tail)) = rest.split_once('}')
+            {
+                let choices = choices.split(',').take(CHOICES_LIMIT);
+                pending.extend(choices.map(|choice| [head, choice, tail].concat()));
+            }
+        }
+        let reason = format!("{} has too many choices in braces to be judged", shown(file));
+        (!pending.is_empty()).then_some(reason)
     }
 }
+
+/// The most forms of one glob that are looked at.
+const CHOICES_LIMIT: usize = 256;
 
 fn changes_hooks(step: &Step) -> bool {
     step.program == "hookcage" && {

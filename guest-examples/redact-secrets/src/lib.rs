@@ -1,5 +1,6 @@
 //! Puts `[redacted:NAME]` in the place of secrets, and keeps that placeholder out of files.
 
+mod redactor;
 mod shapes;
 
 use std::{
@@ -7,7 +8,9 @@ use std::{
     ops::Range,
 };
 
-use hookcage_sdk::{Action, Decision, Event, Hook, Result, Secret, Value};
+use hookcage_sdk::{Action, Decision, Event, Hook, Result, Secret, serde_json};
+
+use redactor::Redactor;
 
 const OPENING: &str = "[redacted:";
 
@@ -32,63 +35,26 @@ impl Hook for RedactSecrets {
     }
 
     fn post_tool_call(event: &Event) -> Result<Decision> {
-        Ok(redact(event, event.result.clone()))
+        redact(event, event.result.json())
     }
 
     fn job_end(event: &Event) -> Result<Decision> {
-        Ok(redact(event, event.output.as_str().into()))
+        redact(event, &serde_json::to_string(&event.output)?)
     }
 }
 
-fn redact(event: &Event, mut value: Value) -> Decision {
-    let mut by_path: BTreeMap<&str, Vec<&Secret>> = BTreeMap::new();
-    event.secrets.iter().for_each(|secret| by_path.entry(&secret.path).or_default().push(secret));
-    let mut names = BTreeSet::new();
-    for (path, secrets) in by_path {
-        match value.pointer_mut(path) {
-            Some(Value::String(text)) => *text = replaced(text, in_bytes(text, &secrets), &mut names),
-            // The value as a whole must keep its type; a part of it need not.
-            Some(number @ Value::Number(_)) if !path.is_empty() => {
-                let text = number.to_string();
-                *number = replaced(&text, in_bytes(&text, &secrets), &mut names).into();
-            }
-            _ => {
-                return Decision::deny(format!(
-                    "it holds the secret {}, which cannot be replaced",
-                    secrets[0].name
-                ));
-            }
-        }
+fn redact(event: &Event, json: &str) -> Result<Decision> {
+    let mut redactor = Redactor::new(json, event.config["token_shapes"] != false);
+    let known = event.secrets.iter().map(|secret| (secret.path.as_str(), secret)).collect();
+    redactor.value(known)?;
+    if let Some(secret) = redactor.missed {
+        return Ok(Decision::deny(format!("it holds the secret {}, which cannot be replaced", secret.name)));
     }
-    if event.config["token_shapes"] != false {
-        redact_shapes(&mut value, &mut names);
+    if redactor.names.is_empty() {
+        return Ok(Decision::Allow);
     }
-    match Vec::from_iter(names).join(", ") {
-        names if names.is_empty() => Decision::Allow,
-        names => Decision::modify(value, format!("redacted {names}")),
-    }
-}
-
-fn redact_shapes(value: &mut Value, names: &mut BTreeSet<String>) {
-    let mut clean = |text: &str| {
-        let spans = shapes::find(text);
-        (!spans.is_empty()).then(|| replaced(text, spans, names))
-    };
-    match value {
-        Value::String(text) => clean(text).into_iter().for_each(|clean| *text = clean),
-        Value::Array(items) => items.iter_mut().for_each(|item| redact_shapes(item, names)),
-        Value::Object(fields) => {
-            let renamed: Vec<_> = fields.keys().filter_map(|key| Some((clean(key)?, key.clone()))).collect();
-            for (index, (clean, key)) in renamed.into_iter().enumerate() {
-                // Two tokens of one kind must not become one key.
-                let clean = if fields.contains_key(&clean) { format!("{clean}{index}") } else { clean };
-                let field = fields.remove(&key).unwrap_or_default();
-                fields.insert(clean, field);
-            }
-            fields.values_mut().for_each(|field| redact_shapes(field, names));
-        }
-        _ => {}
-    }
+    let reason = format!("redacted {}", Vec::from_iter(redactor.names.iter().map(String::as_str)).join(", "));
+    Ok(Decision::ModifyJson { json: redactor.finish(), reason })
 }
 
 /// The host counts characters. One pass over the text turns all of its positions into bytes.

@@ -42,7 +42,7 @@ static OPENINGS: [u64; 256] = {
 };
 
 /// No token is shorter, so most words are passed over at once.
-const SHORTEST: usize = 20;
+pub const SHORTEST: usize = 20;
 
 pub fn find(text: &str) -> Vec<Span<'static>> {
     let (bytes, mut spans, mut start) = (text.as_bytes(), Vec::new(), 0);

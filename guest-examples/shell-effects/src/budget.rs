@@ -5,13 +5,25 @@ use std::fmt;
 /// The most bytes of SQL or of another language's code that are worth reading.
 pub const CODE_LIMIT: usize = 256 * 1024;
 
-const MAX_DEPTH: usize = 48;
+/// The most levels of blocks, substitutions, wrappers and calls.
+const DEPTH_LIMIT: usize = 48;
+
+/// The most programs that one command may start. Each turn of a loop counts.
+const PROGRAM_LIMIT: usize = 5_000;
+
+/// The most uses of files by one command.
+const FILE_LIMIT: usize = 10_000;
 
 /// Why a command cannot be judged.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unreadable {
     Syntax(&'static str),
+    /// It starts a program that runs whatever is typed into it later.
+    Interactive,
     TooDeep,
+    TooManyPrograms,
+    TooManyFiles,
+    TooMuchCode,
     TooLarge,
 }
 
@@ -19,27 +31,53 @@ pub type Result<T> = std::result::Result<T, Unreadable>;
 
 impl fmt::Display for Unreadable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Syntax(flaw) => write!(f, "it does not parse as shell ({flaw})"),
-            Self::TooDeep => f.write_str("it is nested too deeply"),
-            Self::TooLarge => f.write_str("it is too large"),
-        }
+        f.write_str(match self {
+            Self::Syntax(flaw) => return write!(f, "it does not parse as shell ({flaw})"),
+            Self::Interactive => {
+                "it starts an interactive shell or interpreter, and no hook sees what is typed into that; \
+                 pass the commands as an argument, a script or a heredoc instead"
+            }
+            Self::TooDeep => "it is nested too deeply (the limit is 48 levels)",
+            Self::TooManyPrograms => "it starts too many programs (the limit is 5,000)",
+            Self::TooManyFiles => "it uses too many files (the limit is 10,000)",
+            Self::TooMuchCode => "it holds too much inline code (the limit is 256 KiB)",
+            Self::TooLarge => "it is too large once it is expanded (the limit on analysis is used up)",
+        })
     }
 }
 
 pub struct Budget {
     work: usize,
     bytes: usize,
+    programs: usize,
+    files: usize,
     depth: usize,
 }
 
 impl Budget {
-    /// Only the bytes grow with the input, as a hook's fuel does: a long heredoc is cheap to pass along.
+    /// Work and bytes grow with the input, as a hook's fuel does, up to what fits in a hook's memory.
     pub fn new(input_len: usize) -> Self {
-        Self { work: 150_000, bytes: ((1 << 20) + 6 * input_len).min(40 << 20), depth: 0 }
+        Self {
+            work: (700_000 + input_len / 2).min(1_400_000),
+            bytes: input_len.saturating_mul(12).saturating_add(4 << 20).min(96 << 20),
+            programs: PROGRAM_LIMIT,
+            files: FILE_LIMIT,
+            depth: 0,
+        }
     }
 
-    /// One unit is about what it takes to handle a word.
+    pub fn program(&mut self) -> Result<()> {
+        self.programs = self.programs.checked_sub(1).ok_or(Unreadable::TooManyPrograms)?;
+        self.work(50)
+    }
+
+    /// Pays for the caller's look at the path too.
+    pub fn file(&mut self, path_len: usize) -> Result<()> {
+        self.files = self.files.checked_sub(1).ok_or(Unreadable::TooManyFiles)?;
+        self.work(16 + path_len * 3 / 4)
+    }
+
+    /// One unit is at most about 500 instructions, or 50 bytes of the syntax tree.
     pub fn work(&mut self, units: usize) -> Result<()> {
         self.work = self.work.checked_sub(units).ok_or(Unreadable::TooLarge)?;
         Ok(())
@@ -52,7 +90,8 @@ impl Budget {
     }
 
     pub fn descend(&mut self) -> Result<()> {
-        if self.depth == MAX_DEPTH {
+        // The command itself is level 0.
+        if self.depth > DEPTH_LIMIT {
             return Err(Unreadable::TooDeep);
         }
         self.work(2)?;

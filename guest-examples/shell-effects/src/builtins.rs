@@ -4,16 +4,22 @@ use crate::{
     Access, Args,
     budget::Result,
     shell::Shell,
-    text::{UNKNOWN, UNSET},
+    syntax::Kind,
+    text::{TYPED, UNKNOWN, UNSET},
 };
 
 impl Shell<'_> {
     /// Runs a simple command: a function, a builtin or a program.
     pub fn call(&mut self, argv: &[String], input: &str) -> Result<String> {
         let Some((name, args)) = argv.split_first() else { return Ok(String::new()) };
-        if let Some(body) = self.scope.functions.get(name).cloned() {
+        if let Some((_, body)) = self.scope.functions.iter().rfind(|(defined, _)| defined == name) {
+            let body = body.clone();
             let outer = self.scope.variables.insert("@".to_owned(), args.to_vec().into());
-            let output = self.nested(|shell| shell.command(&body, input));
+            // A block counts its own level.
+            let output = match body.kind {
+                Kind::Simple { .. } => self.nested(|shell| shell.command(&body, input)),
+                _ => self.command(&body, input),
+            };
             self.scope.variables.insert("@".to_owned(), outer.unwrap_or_default());
             return output;
         }
@@ -22,7 +28,7 @@ impl Shell<'_> {
             "pushd" => self.change_folder(Some(args.first().map_or("-", String::as_str)))?,
             "popd" => self.change_folder(Some("-"))?,
             "set" => self.set_options(args),
-            "unset" => args.iter().for_each(|name| drop(self.scope.variables.remove(name))),
+            "unset" => args.iter().for_each(|name| self.scope.unset(name)),
             "shift" => {
                 let rest = self.variable("@")?.into_iter().flatten().skip(1).collect();
                 self.scope.set_list("@", rest);
@@ -44,7 +50,7 @@ impl Shell<'_> {
                     _ => self.launch(rest, input),
                 };
             }
-            _ => return self.launch(argv, input),
+            _ => return self.start(argv, input),
         }
         Ok(String::new())
     }
@@ -74,7 +80,8 @@ impl Shell<'_> {
     }
 
     fn read(&mut self, args: &[String], input: &str) -> Result<()> {
-        let line = input.lines().next().map_or_else(|| UNKNOWN.into(), str::to_owned);
+        let line =
+            input.lines().next().filter(|line| *line != TYPED).map_or_else(|| UNKNOWN.into(), str::to_owned);
         for name in Args::parse(args, "d n N p u").operands {
             self.budget.bytes(line.len())?;
             self.scope.set(name, &line);

@@ -44,7 +44,7 @@ impl Shell<'_> {
     pub fn note_tested(&mut self, words: &[Word]) {
         for word in words {
             if let [Part::Parameter { name, .. }] = &word[..]
-                && self.scope.variables.get(name).is_none_or(|value| is_vague(value))
+                && self.scope.get(name).map_or(self.assumed(name).is_none(), is_vague)
             {
                 self.scope.set(name, SOME_NAME);
             }
@@ -52,7 +52,7 @@ impl Shell<'_> {
     }
 
     pub fn variable(&mut self, name: &str) -> Result<Option<Vec<String>>> {
-        let stored = |name: &str| self.scope.variables.get(name).map(|values| values.to_vec());
+        let stored = |name: &str| self.scope.get(name).map(<[_]>::to_vec);
         let values = match (name, name.parse::<usize>()) {
             ("PWD", _) => Some(vec![self.scope.cwd.clone()]),
             ("@" | "*", _) => Some(stored("@").unwrap_or_default()),
@@ -64,13 +64,21 @@ impl Shell<'_> {
                 .map(|one| vec![one.clone()])
                 .or_else(|| stored(name)),
             _ if name == "RANDOM" || !is_name(name) => stored(name).or(Some(vec![UNKNOWN.into()])),
-            _ => stored(name),
+            _ => stored(name).or_else(|| self.assumed(name).map(|value| vec![value])),
         };
         for value in values.iter().flatten() {
             self.budget.work(1)?;
             self.budget.bytes(value.len())?;
         }
         Ok(values)
+    }
+
+    fn assumed(&self, name: &str) -> Option<String> {
+        if matches!(name, "SHELL" | "BASH") {
+            return Some("/bin/bash".to_owned());
+        }
+        let (_, value) = self.place.variables.iter().find(|(known, _)| *known == name)?;
+        Some(path::resolve(&self.place.home, value))
     }
 
     fn split(&mut self, word: &Word, braces: bool) -> Result<Vec<String>> {
@@ -111,7 +119,7 @@ impl Shell<'_> {
             Part::Bare(text) if starts_word => self.expand_tilde(text)?,
             Part::Bare(text) | Part::Quoted(text) => text.clone(),
             Part::Parameter { name, operator, operand, .. } => {
-                return self.nested(|shell| shell.parameter(name, operator, operand));
+                return self.parameter(name, operator, operand);
             }
             Part::Output { script, .. } => {
                 let mut output = self.subshell(|shell| shell.script(script, ""))?;
@@ -147,7 +155,10 @@ impl Shell<'_> {
     }
 
     fn parameter(&mut self, name: &str, operator: &str, operand: &Word) -> Result<Vec<String>> {
-        let (value, operand) = (self.variable(name)?, self.text(operand)?);
+        self.budget.work(3)?;
+        let value = self.variable(name)?;
+        let operand =
+            if operand.is_empty() { String::new() } else { self.nested(|shell| shell.text(operand))? };
         let is_blank = |value: &Vec<String>| value.iter().all(|text| text.chars().all(|c| c == UNSET));
         let value = value.filter(|value| !(operator.starts_with(':') && is_blank(value)));
         Ok(vec![match (operator.trim_start_matches(':'), value) {

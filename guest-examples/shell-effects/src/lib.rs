@@ -17,6 +17,7 @@
 //! # Ok::<(), shell_effects::Unreadable>(())
 //! ```
 
+mod aliases;
 mod args;
 mod budget;
 mod builtins;
@@ -28,18 +29,22 @@ mod shell;
 mod syntax;
 pub mod text;
 
+pub use aliases::Alias;
 pub use args::Args;
 pub use budget::{CODE_LIMIT, Unreadable};
 
-/// Where a command runs. All three paths are absolute.
+/// Where a command runs. All paths are absolute.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct Place<'a> {
     pub home: String,
     pub workspace: String,
     pub cwd: String,
+    pub aliases: Vec<Alias<'a>>,
+    /// What to assume for a variable that the command does not set. The value is a path from the home folder.
+    pub variables: &'a [(&'a str, &'a str)],
 }
 
-impl Place {
+impl Place<'_> {
     /// A folder that is given as empty gets a stand-in, so that `~` and `.` keep their meaning.
     pub fn new(home: &str, workspace: &str, cwd: &str) -> Self {
         let first = |choices: &[&str]| {
@@ -50,6 +55,8 @@ impl Place {
             home: first(&[home, "/home/user"]),
             workspace: first(&[workspace, cwd]),
             cwd: first(&[cwd, workspace]),
+            aliases: Vec::new(),
+            variables: &[],
         }
     }
 }
@@ -76,6 +83,11 @@ impl Step<'_> {
         self.args.iter().fold(self.program.to_owned(), |line, arg| line + " " + arg)
     }
 
+    /// Whether its standard input is the agent's terminal, with no pipe or redirection.
+    pub fn reads_terminal(&self) -> bool {
+        self.input == text::TYPED
+    }
+
     /// Whether this stands for code that was downloaded or decoded, and is now run.
     pub fn runs_foreign_code(&self) -> bool {
         self.program.starts_with(text::FOREIGN)
@@ -90,6 +102,8 @@ pub struct Touch {
     pub path: String,
     /// Whether all that lies below the path is touched too.
     pub recursive: bool,
+    /// Whether a link at the end of the path is followed. `rm link` removes the link, but not `rm -r link/`.
+    pub follows_link: bool,
     /// When the path is only what it is because something went wrong first, what that is.
     pub mishap: Option<Mishap>,
 }
@@ -118,5 +132,7 @@ pub enum Mishap {
 ///
 /// Time and memory are bounded, whatever the input: past the bounds it is [`Unreadable`].
 pub fn trace(command: &str, place: &Place, visit: &mut dyn FnMut(&Step)) -> Result<(), Unreadable> {
-    shell::Shell::new(place, budget::Budget::new(command.len()), visit).source(command, "").map(drop)
+    let mut shell = shell::Shell::new(place, budget::Budget::new(command.len()), visit);
+    shell.source(command, text::TYPED)?;
+    if shell.is_interactive { Err(Unreadable::Interactive) } else { Ok(()) }
 }

@@ -8,15 +8,17 @@ use crate::{
     parse::parse,
     path,
     syntax::{Assignment, Command, Kind, Part, Pipeline, Redirect, Script, Value, Word},
-    text::{UNKNOWN, UNSET, among},
+    text::{TYPED, UNKNOWN, UNSET, among},
 };
 
 pub struct Shell<'a> {
-    pub place: &'a Place,
+    pub place: &'a Place<'a>,
     pub budget: Budget,
     pub scope: Scope,
     /// What the command itself has put into files, so that a script is read when it is then run.
     pub written: BTreeMap<String, Rc<String>>,
+    /// Whether something would run what is typed into the terminal.
+    pub is_interactive: bool,
     /// What the next step touches.
     touches: Vec<Touch>,
     visit: &'a mut dyn FnMut(&Step),
@@ -30,7 +32,8 @@ pub struct Scope {
     pub cwd_if_cd_failed: Option<String>,
     /// Each is a list, for the sake of arrays. `@` holds the positional parameters.
     pub variables: BTreeMap<String, Rc<Vec<String>>>,
-    pub functions: BTreeMap<String, Rc<Command>>,
+    /// The latest definition comes last.
+    pub functions: Vec<(String, Rc<Command>)>,
     pub env: Rc<Vec<String>>,
     /// `set -e`
     pub exits_on_error: bool,
@@ -40,9 +43,21 @@ pub struct Scope {
     pub contained: bool,
 }
 
+/// The value of a variable after `unset`. The code that takes a key out of a map would add 10 KB to a guard.
+const REMOVED: &str = "\u{FDE3}";
+
 impl Scope {
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.set_list(name, vec![value.into()]);
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.set(name, REMOVED);
+    }
+
+    pub fn get(&self, name: &str) -> Option<&[String]> {
+        let values = self.variables.get(name)?;
+        values.first().is_none_or(|first| first != REMOVED).then_some(values)
     }
 
     pub fn set_list(&mut self, name: &str, values: Vec<String>) {
@@ -55,29 +70,43 @@ impl<'a> Shell<'a> {
         let mut scope = Scope { cwd: place.cwd.clone(), ..Scope::default() };
         scope.set("HOME", &place.home);
         scope.set("USER", path::file_name(&place.home));
-        Self { place, budget, scope, written: BTreeMap::new(), touches: Vec::new(), visit }
+        Self {
+            place,
+            budget,
+            scope,
+            written: BTreeMap::new(),
+            is_interactive: false,
+            touches: Vec::new(),
+            visit,
+        }
     }
 
     pub fn source(&mut self, source: &str, input: &str) -> Result<String> {
+        if source.starts_with(TYPED) {
+            self.is_interactive = true;
+            return Ok(UNKNOWN.into());
+        }
         let script = parse(source, &mut self.budget)?;
         self.script(&script, input)
     }
 
     pub fn script(&mut self, script: &Script, input: &str) -> Result<String> {
-        let mut output = String::new();
-        for pipeline in script {
-            let more = self.pipeline(pipeline, input)?;
-            output = if output.is_empty() { more } else { output + &more };
-        }
-        Ok(output)
+        self.nested(|shell| {
+            let mut output = String::new();
+            for pipeline in script {
+                let more = shell.pipeline(pipeline, input)?;
+                output = if output.is_empty() { more } else { output + &more };
+            }
+            Ok(output)
+        })
     }
 
     /// Runs something that cannot change this shell's variables or folder.
     pub fn subshell<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let Scope { variables, functions, cwd, .. } = &self.scope;
-        self.budget.work(variables.len() + functions.len() + cwd.len() / 256)?;
+        self.budget.work(4 + variables.len() + functions.len() + cwd.len() / 256)?;
         let saved = self.scope.clone();
-        let result = self.nested(run);
+        let result = run(self);
         self.scope = saved;
         result
     }
@@ -98,7 +127,7 @@ impl<'a> Shell<'a> {
             }
             return Ok(piped.unwrap_or_default());
         };
-        let output = self.nested(|shell| shell.command(command, input))?;
+        let output = self.command(command, input)?;
         if pipeline.checked && program_of(command) == "cd" {
             self.scope.cwd_if_cd_failed = None;
         }
@@ -106,6 +135,7 @@ impl<'a> Shell<'a> {
     }
 
     pub fn command(&mut self, command: &Command, input: &str) -> Result<String> {
+        self.budget.work(4 + self.scope.functions.len() / 8)?;
         let (mut redirected, mut sink) = (None, None);
         for redirect in &command.redirects {
             match redirect {
@@ -143,7 +173,7 @@ impl<'a> Shell<'a> {
             Kind::Simple { assignments, words } => return self.simple(assignments, words, input),
             Kind::Subshell(script) => return self.subshell(|shell| shell.script(script, input)),
             Kind::Group(script) => return self.script(script, input),
-            Kind::Function { name, body } => drop(self.scope.functions.insert(name.clone(), Rc::clone(body))),
+            Kind::Function { name, body } => self.scope.functions.push((name.clone(), Rc::clone(body))),
             Kind::For { name, words, body } => {
                 for item in self.fields(words)? {
                     self.scope.set(name, item);
@@ -158,7 +188,7 @@ impl<'a> Shell<'a> {
                     input.split_terminator(|c| reads && c == '\n').chain(input.is_empty().then_some(""))
                 {
                     self.script(condition, turn)?;
-                    output += &self.script(body, "")?;
+                    output += &self.script(body, if turn == TYPED { turn } else { "" })?;
                 }
             }
         }
@@ -223,9 +253,17 @@ impl<'a> Shell<'a> {
         let fallback = self.scope.cwd_if_cd_failed.iter().filter(|_| sweeps);
         let fallback = fallback.map(|cwd| (cwd, Some(Mishap::FailedCd)));
         for (cwd, mishap) in [(&self.scope.cwd, mishap)].into_iter().chain(fallback) {
-            // This pays for the caller's look at the path too.
-            self.budget.work(20 + cwd.len() + name.len())?;
-            self.touches.push(Touch { access, path: path::resolve(cwd, &name), recursive, mishap });
+            self.budget.file(name.len() + if name.starts_with('/') { 0 } else { cwd.len() })?;
+            let follows_link = !matches!(access, Access::Delete | Access::Move)
+                || name.ends_with('/')
+                || name.ends_with('.');
+            let written = path::resolve(cwd, &name);
+            let through_link = self.place.resolve_through_links(cwd, &name).filter(|real| *real != written);
+            let mut note = |path| self.touches.push(Touch { access, path, recursive, follows_link, mishap });
+            note(written);
+            if let Some(real) = through_link {
+                note(real);
+            }
         }
         Ok(())
     }
@@ -252,6 +290,9 @@ impl<'a> Shell<'a> {
 
     /// What a file holds, as far as the command itself tells.
     pub fn content(&mut self, file: &str) -> Result<String> {
+        if file == "/dev/tty" {
+            return Ok(TYPED.to_owned());
+        }
         let content = self.written.get(&self.locate(file));
         self.budget.bytes(content.map_or(0, |content| content.len()))?;
         Ok(content.map_or_else(|| format!("{UNKNOWN}\n"), |content| content.to_string()))

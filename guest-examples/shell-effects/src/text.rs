@@ -8,6 +8,8 @@ pub const UNKNOWN: char = '\u{FDD0}';
 pub const UNSET: char = '\u{FDD1}';
 /// Text that was downloaded or decoded.
 pub const FOREIGN: char = '\u{FDD2}';
+/// What may be typed into the terminal after the command has started. It is the command's first input.
+pub(crate) const TYPED: &str = "\u{FDD3}";
 
 const MARKS: [char; 3] = [UNKNOWN, UNSET, FOREIGN];
 
@@ -27,7 +29,29 @@ pub fn shown(text: &str) -> String {
 
 /// Whether `word` is in a list of words with spaces between them.
 pub fn among(word: &str, list: &str) -> bool {
-    list.as_bytes().split(|byte| *byte == b' ').any(|item| !item.is_empty() && item == word.as_bytes())
+    const ONES: u64 = u64::MAX / 255;
+    let (word, list) = (word.as_bytes(), list.as_bytes());
+    let Some(&first) = word.first() else { return false };
+    let is_item = |at: usize| {
+        (at == 0 || list[at - 1] == b' ')
+            && list.get(at + word.len()).map_or(at + word.len() == list.len(), |next| *next == b' ')
+            && list[at..].starts_with(word)
+            && !word.contains(&b' ')
+    };
+    // These searches are most of a guard's work, so the first letter is looked for in eight bytes at once.
+    let (mut rest, letters) = (list, ONES * u64::from(first));
+    while let Some((chunk, more)) = rest.split_first_chunk() {
+        let others = u64::from_le_bytes(*chunk) ^ letters;
+        let mut found = others.wrapping_sub(ONES) & !others & (ONES << 7);
+        while found != 0 {
+            if is_item(list.len() - rest.len() + found.trailing_zeros() as usize / 8) {
+                return true;
+            }
+            found &= found - 1;
+        }
+        rest = more;
+    }
+    (list.len() - rest.len()..list.len()).any(|at| list[at] == first && is_item(at))
 }
 
 pub(crate) fn is_name(text: &str) -> bool {
@@ -61,4 +85,22 @@ pub(crate) fn unescape(text: &str) -> String {
         rest = chars.as_str();
     }
     plain + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_item_is_among_a_list_wherever_it_stands() {
+        let all = "a ab ba abc  b` é --long-option aaaaaaaaa c";
+        let cuts = || all.char_indices().map(|(at, _)| at).chain([all.len()]);
+        let pieces = || cuts().flat_map(|start| cuts().filter_map(move |end| all.get(start..end)));
+        for list in pieces() {
+            for word in pieces().filter(|word| word.len() < 15) {
+                let expected = !word.is_empty() && list.split(' ').any(|item| item == word);
+                assert_eq!(among(word, list), expected, "{word:?} in {list:?}");
+            }
+        }
+    }
 }

@@ -8,7 +8,7 @@ mod excerpt;
 use std::time::Duration;
 
 use hookcage_sdk::{
-    Action, Decision, Error, ErrorKind, Event, Hook, Result,
+    Action, Decision, Error, Event, Hook, Result,
     commands::{self, Output, Progress},
     state, time, workspace,
 };
@@ -18,6 +18,9 @@ const POLL: Duration = Duration::from_millis(100);
 
 /// The most that a tool call's hook is given. With this much, a stop can wait for the suite.
 const LONG_TIMEOUT_MS: u64 = 30_000;
+
+/// The longest that a command's result should wait for this hook, which only saves time by running then.
+const BRIEF: Duration = Duration::from_secs(3);
 
 const UNFINISHED: &str = "The tests are still running in the background, so there is no result for \
     the current files yet. Wait for them (for example with `sleep 20`), then finish again.";
@@ -45,15 +48,7 @@ struct TestGate;
 
 impl Hook for TestGate {
     fn post_tool_call(event: &Event) -> Result<Decision> {
-        let started = match state::session().get("run") {
-            Err(error) if error.kind() != ErrorKind::NotGranted => return Err(error),
-            run => run.and_then(|run| start_early(event, run)),
-        };
-        // An error would withhold the tool's result.
-        Ok(match started {
-            Ok(()) => Decision::Allow,
-            Err(error) => Decision::advise(format!("test-gate could not start the tests: {error}")),
-        })
+        start_early(event).map(|()| Decision::Allow)
     }
 
     fn stop(event: &Event) -> Result<Option<String>> {
@@ -89,20 +84,33 @@ fn look(known: Option<Run>) -> Result<(Run, Progress, String)> {
     Ok((known.unwrap_or_else(|| Run { from: now.clone(), writes: false, settled: false }), progress, now))
 }
 
-fn start_early(event: &Event, known: Option<Run>) -> Result<()> {
+fn start_early(event: &Event) -> Result<()> {
     let early = match event.config["start_early"].as_str() {
         Some("always") => true,
         Some("never") => false,
         _ => event.timeout_ms < LONG_TIMEOUT_MS,
     };
-    if !early && commands::poll("test")? != Progress::Running {
-        return Ok(());
-    }
     let is_edit = |action: &Action| {
         matches!(action, Action::Write { .. } | Action::Edit { .. } | Action::Delete { .. })
     };
-    let (edited, adopted) = (!event.failed && event.actions.iter().any(is_edit), known.is_none());
+    let edited = !event.failed && event.actions.iter().any(is_edit);
+    let is_running = commands::poll("test")? == Progress::Running;
+    // A stop that waits for the suite holds the store, so these paths do without it. The next stop sees
+    // what has changed.
+    if !early {
+        return if is_running && edited { commands::start("test", &[]) } else { Ok(()) };
+    }
+    if is_running && !edited && Duration::from_millis(event.timeout_ms) > BRIEF {
+        return Ok(());
+    }
+    if !edited && state::session().get("slow")? == Some(true) {
+        return Ok(());
+    }
+    let (known, began) = (state::session().get::<Run>("run")?, time::elapsed());
+    let adopted = known.is_none();
     let (mut run, progress, now) = look(known)?;
+    // In a very large workspace, looking at every file after each command costs more than it saves.
+    state::session().set("slow", &(time::elapsed() - began > BRIEF / 3))?;
     let changed = run.from != now || adopted && edited;
     let outdated = match progress {
         Progress::NotStarted => true,

@@ -16,7 +16,7 @@ impl Hook for TodoGate {
                 let open = items.iter().filter(|item| !item.done).take(500);
                 let open: Vec<String> = open.map(|item| short(&item.text)).collect();
                 match state::session().set("open", &open) {
-                    // An error would withhold the tool's result.
+                    // An operator may grant only the file.
                     Err(error) if error.kind() == ErrorKind::NotGranted => {
                         return Ok(Decision::advise(format!("todo-gate cannot keep this list: {error}")));
                     }

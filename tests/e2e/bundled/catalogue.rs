@@ -8,6 +8,8 @@ use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+const HELPERS: [&str; 5] = ["ci-gate", "format-on-edit", "notify", "test-gate", "todo-gate"];
+
 #[test]
 fn every_bundled_hook_is_small_and_its_cases_pass_and_reach_every_counted_branch() {
     let folders =
@@ -26,6 +28,11 @@ fn every_bundled_hook_is_small_and_its_cases_pass_and_reach_every_counted_branch
         for (point, branches) in points {
             let list = |key: &str| -> &Vec<Value> { branches[key].as_array().unwrap() };
             assert!(!list("counted").is_empty(), "{point} has no counted branch");
+            // A helper can refuse only a stop. Its cases include failures, and those must not refuse either.
+            if HELPERS.contains(&name) && !point.starts_with("stop:") {
+                assert_eq!(list("reached"), &["allowed"], "{point}");
+                continue;
+            }
             assert!(
                 list("counted").iter().all(|branch| list("reached").contains(branch)),
                 "{point}: {branches}"

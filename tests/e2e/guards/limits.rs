@@ -85,7 +85,7 @@ fn what_is_too_deep_or_too_large_is_escalated_and_never_a_failure() {
         "a=xx; ".to_owned() + &"a=$a$a; ".repeat(60),
         "for a in 1 2 3 4 5 6 7 8; do ".repeat(12) + "cat a/b/c;" + &" done;".repeat(12),
         "ls;".repeat(100_000),
-        "cat ".to_owned() + &format!("{} ", "a/".repeat(2_000)).repeat(200),
+        "cat ".to_owned() + &format!("{} ", "a/".repeat(2_000)).repeat(600),
     ];
     for guard in GUARDS {
         for command in &commands {

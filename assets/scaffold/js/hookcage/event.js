@@ -11,6 +11,12 @@ import { readSecrets } from "./secret.js";
  * @typedef {{ provider: string, model: string }} Model
  */
 
+/**
+ * Two absolute names for one file or folder. `path` is a symbolic link, or the usual place of a folder that
+ * a variable has moved, and `target` is where it really is.
+ * @typedef {{ path: string, target: string }} Alias
+ */
+
 /** What happened. A field that the event lacks, or that has another type, is empty. */
 export class Event {
   #fields;
@@ -32,6 +38,8 @@ export class Event {
     this.session = text(fields.session);
     /** The project's root. */
     this.workspace = text(fields.workspace);
+    /** The folder at which `./` in the hook's config starts: that of a nested config, or else `workspace`. */
+    this.base = text(fields.base) || this.workspace;
     /** The folder that the agent works in. */
     this.cwd = text(fields.cwd);
     /** The user's home folder. */
@@ -70,6 +78,14 @@ export class Event {
   /** On tool calls, what the call does. */
   get actions() {
     return (this.#actions ??= list(this.#fields.actions).map(readAction));
+  }
+
+  /**
+   * On tool calls, other names of the files and folders that the call may touch.
+   * @returns {Alias[]}
+   */
+  get aliases() {
+    return list(this.#fields.aliases).map((one) => ({ path: text(one?.path), target: text(one?.target) }));
   }
 
   /** With the `secrets` grant, where known secrets stand in `result` or `output`. */

@@ -18,6 +18,7 @@ export * as workspace from "./workspace.js";
 
 /** @typedef {import("./action.js").Action} Action */
 /** @typedef {import("./decision.js").Decision} Decision */
+/** @typedef {import("./event.js").Alias} Alias */
 /** @typedef {import("./event.js").Model} Model */
 /** @typedef {import("./hook.js").Hook} Hook */
 /** @typedef {import("./secret.js").Secret} Secret */

@@ -7,12 +7,13 @@ from . import commands, http, log, model, notify, state, time, workspace
 from ._action import Action, Delete, Edit, Fetch, Read, Shell, Todo, TodoItem, Unknown, Write
 from ._decision import Advise, Allow, Decision, Deny, Escalate, Modify
 from ._error import HookError, NotFound, NotGranted, OverLimit
-from ._event import Event, Model, Secret
+from ._event import Alias, Event, Model, Secret
 from ._hook import Hook
 
 __all__ = [
     "Action",
     "Advise",
+    "Alias",
     "Allow",
     "Decision",
     "Delete",

@@ -7,6 +7,16 @@ from ._fields import Fields, T, count, objects, typed
 
 
 @dataclass
+class Alias:
+    """Two absolute names for one file or folder: a symbolic link, or a folder that a variable has moved."""
+
+    path: str
+    """The link, or the folder's usual place."""
+    target: str
+    """Where the file or folder really is."""
+
+
+@dataclass
 class Model:
     """A provider, such as `anthropic` or `openai`, and its name for a model."""
 
@@ -44,6 +54,8 @@ class Event:
         """The conversation's id."""
         self.workspace = typed(fields, "workspace", str)
         """The project's root."""
+        self.base = typed(fields, "base", str) or self.workspace
+        """The folder at which `./` in the hook's config starts: a nested config's, or else `workspace`."""
         self.cwd = typed(fields, "cwd", str)
         """The folder that the agent works in."""
         self.home = typed(fields, "home", str)
@@ -75,6 +87,12 @@ class Event:
     def actions(self) -> list[Action]:
         """On tool calls, what the call does."""
         return [action(fields) for fields in objects(self._fields, "actions")]
+
+    @cached_property
+    def aliases(self) -> list[Alias]:
+        """On tool calls, other names of the files and folders that the call may touch."""
+        listed = objects(self._fields, "aliases")
+        return [Alias(typed(one, "path", str), typed(one, "target", str)) for one in listed]
 
     @cached_property
     def agent_model(self) -> Model | None:

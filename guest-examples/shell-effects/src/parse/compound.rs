@@ -38,7 +38,10 @@ impl Parser<'_> {
             self.close_paren()?;
         }
         self.skip_lines()?;
-        Ok(Kind::Function { name, body: Rc::new(self.nested(Self::command)?) })
+        // A block counts its own level.
+        let body =
+            if self.rest.starts_with(['{', '(']) { self.command() } else { self.nested(Self::command) };
+        Ok(Kind::Function { name, body: Rc::new(body?) })
     }
 
     pub(super) fn script_to_paren(&mut self) -> Result<Script> {

@@ -44,6 +44,10 @@ fn ends_word(byte: u8) -> bool {
 impl<'a> Parser<'a> {
     /// Pipelines, up to whatever closes the enclosing construct.
     fn script(&mut self) -> Result<Script> {
+        self.nested(Self::pipelines)
+    }
+
+    fn pipelines(&mut self) -> Result<Script> {
         let mut script = Script::new();
         loop {
             self.skip_lines()?;
@@ -72,15 +76,16 @@ impl<'a> Parser<'a> {
         if self.peek_word() == "time" && !self.rest[4..].trim_start().starts_with('-') {
             self.keyword("time");
         }
-        let mut commands = vec![self.nested(Self::command)?];
+        let mut commands = vec![self.command()?];
         while !self.rest.starts_with("||") && (self.eat("|&") || self.eat("|")) {
             self.skip_lines()?;
-            commands.push(self.nested(Self::command)?);
+            commands.push(self.command()?);
         }
         Ok(commands)
     }
 
     fn command(&mut self) -> Result<Command> {
+        self.budget.work(6)?;
         let Some(kind) = self.compound()? else { return self.simple() };
         let mut redirects = Vec::new();
         while let Some(redirect) = self.redirect()? {

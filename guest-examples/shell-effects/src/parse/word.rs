@@ -47,7 +47,8 @@ impl Parser<'_> {
     /// `None` if no word starts here.
     pub(super) fn word(&mut self) -> Result<Option<Word>> {
         let before = self.rest.len();
-        let word = self.parts(Context::Bare)?;
+        let mut word = self.parts(Context::Bare)?;
+        word.shrink_to_fit();
         Ok((self.rest.len() < before).then_some(word))
     }
 
@@ -55,7 +56,7 @@ impl Parser<'_> {
     pub(super) fn expanding_text(&mut self, text: &str) -> Result<Word> {
         self.budget.bytes(text.len())?;
         let mut inner = Parser { rest: text, budget: self.budget, heredocs: Vec::new() };
-        inner.nested(|inner| inner.parts(Context::Heredoc))
+        inner.parts(Context::Heredoc)
     }
 
     /// `(( … ))`, unless that turns out to be one subshell in another.
@@ -65,7 +66,7 @@ impl Parser<'_> {
             return Ok(None);
         };
         self.take(end + 4);
-        Ok(Some(Part::Opaque(self.expanding_text(&inside[..end])?)))
+        Ok(Some(Part::Opaque(self.nested(|parser| parser.expanding_text(&inside[..end]))?)))
     }
 
     fn parts(&mut self, context: Context) -> Result<Word> {
@@ -120,7 +121,9 @@ impl Parser<'_> {
     }
 
     fn enclosed(&mut self, context: Context, closer: &str) -> Result<Word> {
-        let word = self.nested(|parser| parser.parts(context))?;
+        // Quotes can nest only through something else that counts as a level.
+        let is_level = context != Context::DoubleQuotes && !self.rest.starts_with(closer);
+        let word = if is_level { self.nested(|parser| parser.parts(context)) } else { self.parts(context) }?;
         if self.eat(closer) { Ok(word) } else { Err(Syntax("a quote or a brace is not closed")) }
     }
 

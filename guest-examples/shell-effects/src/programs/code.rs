@@ -4,7 +4,7 @@
 //! This reads tokens, not grammar. That is enough to tell a call from a string or a comment, and to
 //! follow a path through `join`, `+` and a variable.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, rc::Rc};
 
 use super::Call;
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     CODE_LIMIT,
     budget::{Result, Unreadable},
     shell::Shell,
-    text::{FOREIGN, UNKNOWN, among, unescape},
+    text::{FOREIGN, TYPED, UNKNOWN, among, unescape},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,14 +53,15 @@ struct Program<'a> {
     /// Whether it fetches something, or is handed a download.
     has_download: bool,
     source: &'a str,
-    variables: BTreeMap<&'a str, String>,
+    variables: BTreeMap<String, Rc<String>>,
 }
 
 impl Shell<'_> {
     pub(super) fn follow(&mut self, language: Language, source: &str, call: Call) -> Result<()> {
         if source.len() > CODE_LIMIT {
-            return Err(Unreadable::TooLarge);
+            return Err(Unreadable::TooMuchCode);
         }
+        self.is_interactive |= source.starts_with(TYPED);
         if source.starts_with(FOREIGN) {
             self.report_foreign_code();
         }
@@ -83,7 +84,7 @@ impl Shell<'_> {
                     if *link != Sign('=') && !value.is_empty() {
                         value.extend(['/', UNKNOWN]);
                     }
-                    program.variables.insert(name, value);
+                    program.variables.insert((*name).to_owned(), Rc::new(value));
                 }
                 [Sign('('), rest @ ..] => self.function(&program, name, before, &arguments(rest))?,
                 rest @ [Text(_) | Name(_), ..] if language == Language::Perl => {
@@ -177,7 +178,7 @@ impl Shell<'_> {
                 Name("tmpdir" | "gettempdir") => "/tmp".to_owned(),
                 Name("mkdtemp" | "mkdtempSync") => return Ok(format!("/tmp/{UNKNOWN}")),
                 Name("parent") => "..".to_owned(),
-                Name(name) if let Some(known) = program.variables.get(name) => known.clone(),
+                Name(name) if let Some(known) = program.variables.get(*name) => known.to_string(),
                 Name(_) if !is_called_or_indexed => UNKNOWN.into(),
                 other => {
                     glued |= *other == Sign('+');

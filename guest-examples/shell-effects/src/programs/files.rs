@@ -185,8 +185,15 @@ impl Shell<'_> {
     fn patch(&mut self, patch: &str) -> Result<()> {
         const HEADERS: [&str; 6] =
             ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ", "+++ b/", "--- a/"];
-        let lines = patch.lines().filter(|line| line.starts_with(['*', '+', '-']));
-        let mut files = lines.filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header)));
-        files.try_for_each(|file| self.touch(Change, file.trim(), false))
+        let lines =
+            patch.lines().filter(|line| matches!(line.as_bytes(), [b'*' | b'+' | b'-', _, _, b' ', ..]));
+        let mut previous = "";
+        for file in lines.filter_map(|line| HEADERS.iter().find_map(|header| line.strip_prefix(header))) {
+            // A diff names each file twice.
+            if std::mem::replace(&mut previous, file) != file {
+                self.touch(Change, file.trim(), false)?;
+            }
+        }
+        Ok(())
     }
 }

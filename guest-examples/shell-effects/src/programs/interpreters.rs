@@ -5,10 +5,10 @@ use crate::{
     Access, Args,
     budget::Result,
     shell::Shell,
-    text::{FOREIGN, UNKNOWN, among},
+    text::{FOREIGN, TYPED, UNKNOWN, among},
 };
 
-const SHELLS: &str = "sh bash zsh dash ksh ash mksh fish";
+const SHELLS: &str = "sh bash zsh dash ksh ash mksh rbash yash fish";
 
 /// Programs, their language, the options that give code, and their other options that take a value.
 const INTERPRETERS: &[(&str, Language, &str, &str)] = &[
@@ -18,6 +18,10 @@ const INTERPRETERS: &[(&str, Language, &str, &str)] = &[
     ("ruby", Language::Perl, "e", "I r"),
     ("php", Language::Perl, "r", "d"),
 ];
+
+/// The options with which an interpreter that has no script ends without reading one.
+const PYTHON_ENDS: &str = "V h ? help-all help-env help-xoptions";
+const OTHERS_END: &str = "v V h c i m test run check ini info modules revision v8-options";
 
 impl Shell<'_> {
     /// If the program runs code, follows that code.
@@ -36,6 +40,14 @@ impl Shell<'_> {
             return Ok(None);
         };
         let (options, rest) = Args::leading(args, &format!("{inline} {valued}"));
+        if input == TYPED {
+            let prompts_after = *language != Language::Perl && options.has("i interactive");
+            self.is_interactive |= prompts_after || options.value("m") == Some("code");
+            let ends = options.has(if *language == Language::Python { PYTHON_ENDS } else { OTHERS_END });
+            if rest.is_empty() && !options.has(inline) && (ends || program == "bun") {
+                return Ok(None);
+            }
+        }
         let code = match rest {
             _ if options.has(inline) => options.values(inline).collect::<Vec<_>>().join("\n"),
             _ if let Some(module) = options.value("m") => {
@@ -68,9 +80,17 @@ impl Shell<'_> {
     }
 
     fn child_shell(&mut self, Call { args, input, .. }: Call) -> Result<String> {
-        let (options, rest) = Args::leading(args, "o O rcfile init-file");
+        let (mut options, mut rest) = Args::leading(args, "o O rcfile init-file");
         if options.has("n version") {
             return Ok(String::new());
+        }
+        // `+x` and `+o name` turn options off.
+        while let [word, more @ ..] = rest
+            && word.starts_with('+')
+            && !options.has("c")
+        {
+            let more = more.get(usize::from(word.ends_with(['o', 'O']))..).unwrap_or_default();
+            (options, rest) = Args::leading(more, "o O");
         }
         let (script, parameters, input) = match rest {
             // The word after the line is `$0`.

@@ -1,6 +1,7 @@
 //! What well-known programs do: which files they touch, what they start, and what they print.
 
 mod code;
+mod consoles;
 mod files;
 mod find;
 mod interpreters;
@@ -12,7 +13,7 @@ use crate::{
     budget::Result,
     path,
     shell::Shell,
-    text::{FOREIGN, UNSET},
+    text::{FOREIGN, TYPED, UNSET, among},
 };
 
 /// A program as it is started.
@@ -24,11 +25,18 @@ struct Call<'a> {
 }
 
 impl Shell<'_> {
-    /// Starts a program, and gives what it prints.
+    /// Starts a program from within another, which is one level of nesting.
     pub fn launch(&mut self, argv: &[String], input: &str) -> Result<String> {
+        self.nested(|shell| shell.start(argv, input))
+    }
+
+    /// Starts a program, and gives what it prints.
+    pub fn start(&mut self, argv: &[String], input: &str) -> Result<String> {
         // `$SUDO rm …` starts `rm` either way.
         let unset = argv.iter().take_while(|word| word.chars().eq([UNSET])).count();
         let Some((file, args)) = argv[unset..].split_first() else { return Ok(String::new()) };
+        let only_informs = || args.iter().take(3).any(|arg| among(arg, "--help --version -help -version -V"));
+        let input = if input == TYPED && only_informs() { "" } else { input };
         let call = Call { program: program_name(file), args, input };
         let script = self.sql_file(call)?;
         let call = Call { input: script.as_deref().unwrap_or(input), ..call };
@@ -39,6 +47,7 @@ impl Shell<'_> {
             if file.contains('/') && shell.written.contains_key(&shell.locate(file)) {
                 return shell.run_file(file, call);
             }
+            shell.is_interactive |= call.input == TYPED && consoles::is_console(call);
             if let Some(output) = shell.unwrap(call)? {
                 return Ok(output);
             }
@@ -69,7 +78,8 @@ impl Shell<'_> {
         let copies = matches!(program, "cat" | "tee");
         let length = args.iter().map(String::len).sum::<usize>() + if copies { 0 } else { input.len() };
         self.budget.bytes(length)?;
-        self.budget.work(40 + 8 * (args.len() + self.scope.env.len()) + length.min(CODE_LIMIT) / 4)
+        self.budget.program()?;
+        self.budget.work(4 * (args.len() + self.scope.env.len()) + length.min(CODE_LIMIT) / 8)
     }
 
     fn report_foreign_code(&mut self) {

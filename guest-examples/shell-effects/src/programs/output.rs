@@ -6,7 +6,7 @@ use crate::{
     budget::Result,
     path,
     shell::Shell,
-    text::{FOREIGN, UNKNOWN, among, unescape},
+    text::{FOREIGN, TYPED, UNKNOWN, among, unescape},
 };
 
 /// Programs that print nothing that matters.
@@ -17,6 +17,8 @@ pub(super) const CURL_OPTIONS: &str = "o d H X u A e F T x m w output data heade
 impl Shell<'_> {
     pub(super) fn output(&mut self, call: Call) -> Result<String> {
         let Call { program, args, input } = call;
+        // Other programs with no input most likely read the files that they name.
+        let input = if input == TYPED && !matches!(program, "cat" | "tee") { "" } else { input };
         let options = Args::parse(args, "");
         let first = options.operands.first().copied().unwrap_or_default();
         let line = match program {

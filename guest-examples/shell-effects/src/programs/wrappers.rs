@@ -4,16 +4,18 @@ use super::Call;
 use crate::{
     Args,
     budget::Result,
+    path,
     shell::Shell,
-    text::{among, assignment},
+    text::{TYPED, among, assignment},
 };
 
 /// Programs, their options that take a value, and how many operands come before the command.
 const PREFIXES: &[(&str, &str, usize)] = &[
     ("sudo doas pkexec run0", "u g h p C D R T U user group host prompt chdir", 0),
     ("env cross-env", "u C S unset chdir split-string", 0),
-    ("nohup setsid busybox toybox unbuffer chronic noglob nocorrect fakeroot caffeinate", "", 0),
+    ("nohup setsid busybox toybox unbuffer chronic noglob nocorrect fakeroot caffeinate rlwrap", "", 0),
     ("exec", "a", 0),
+    ("unshare nsenter", "t S G target setuid setgid", 0),
     ("time", "f o format output", 0),
     ("nice ionice", "n c adjustment class classdata", 0),
     ("stdbuf strace ltrace", "i o e p s", 0),
@@ -30,6 +32,12 @@ const RUNNERS: &[(&str, &str)] = &[
     ("bundle mise asdf pyenv rbenv", "exec"),
     ("uv poetry pipenv pipx pdm hatch conda pixi heroku railway doppler", "run"),
 ];
+
+/// Wrappers that start a shell when they are given no command.
+const SHELL_BY_DEFAULT: &str = "pkexec run0 chroot fakeroot unshare nsenter";
+
+/// Images that start a shell or an interpreter when they are given no command.
+const SHELL_IMAGES: &str = "ubuntu debian alpine busybox fedora centos archlinux bash python node ruby";
 
 const CONTAINER_OPTIONS: &str = "c e f n p u v w H container context env env-file entrypoint file mount name \
     namespace network platform profile project-name publish user volume workdir";
@@ -83,6 +91,9 @@ impl Shell<'_> {
     ) -> Result<String> {
         let (options, rest) = Args::leading(args, valued);
         let mut rest = rest.get(skipped..).unwrap_or_default();
+        if rest.first().is_some_and(|word| word == "-") {
+            rest = &rest[1..];
+        }
         while let Some((name, value)) = rest.first().and_then(|word| assignment(word)) {
             self.export(name, value)?;
             rest = &rest[1..];
@@ -90,9 +101,11 @@ impl Shell<'_> {
         if let Some(folder) = options.value(if program == "env" { "C chdir" } else { "D chdir" }) {
             self.scope.cwd = self.locate(folder);
         }
+        let starts_shell = among(program, SHELL_BY_DEFAULT)
+            || (among(program, "sudo doas") && options.has("s i shell login"));
         match options.value("S split-string").filter(|_| program == "env") {
             Some(line) => self.source(&format!("{line} {}", rest.join(" ")), input),
-            None if rest.is_empty() && program == "sudo" && options.has("s i") => self.source(input, ""),
+            None if rest.is_empty() && starts_shell => self.source(input, ""),
             None => self.launch(rest, input),
         }
     }
@@ -104,6 +117,8 @@ impl Shell<'_> {
         let (more, rest) = Args::leading(if options.has("u") { rest } else { tail(rest) }, valued);
         match options.value("c command").or(more.value("c command")) {
             Some(line) => self.source(line, input),
+            // It only locks a descriptor.
+            None if program == "flock" && rest.is_empty() => Ok(String::new()),
             None if program == "su" || rest.is_empty() => {
                 self.source(Args::parse(args, valued).value("c command").unwrap_or(input), "")
             }
@@ -114,19 +129,38 @@ impl Shell<'_> {
     /// The other machine's files count as if they were ours.
     fn ssh(&mut self, Call { args, input, .. }: Call) -> Result<String> {
         const VALUED: &str = "b c D E e F I i J L l m O o p R S W w";
-        let command = Args::leading(tail(Args::leading(args, VALUED).1), VALUED).1;
+        let (options, rest) = Args::leading(args, VALUED);
+        let (more, command) = Args::leading(tail(rest), VALUED);
+        // Tunnels, queries and git's hosts give no shell.
+        let has_shell = ![options, more].iter().any(|options| options.has("f G N n O Q V W"))
+            && rest.first().is_some_and(|host| !host.starts_with("git@"));
+        let input = if input == TYPED && !has_shell { "" } else { input };
         self.scope.cwd.clone_from(&self.place.home);
         if command.is_empty() { self.source(input, "") } else { self.source(&command.join(" "), input) }
     }
 
-    fn container(&mut self, Call { args, input, .. }: Call) -> Result<Option<String>> {
+    fn container(&mut self, Call { program, args, input, .. }: Call) -> Result<Option<String>> {
         let Some(at) = args.iter().take(8).position(|word| among(word, "exec run")) else { return Ok(None) };
-        let after_name = tail(Args::leading(&args[at + 1..], CONTAINER_OPTIONS).1);
+        let (options, rest) = Args::leading(&args[at + 1..], CONTAINER_OPTIONS);
+        let (more, command) = Args::leading(tail(rest), CONTAINER_OPTIONS);
+        let has = |names| options.has(names) || more.has(names);
+        let is_compose = program == "docker-compose" || args[0] == "compose";
+        let is_attached = (is_compose || has("i interactive stdin")) && !has("d detach");
+        let input = if input == TYPED && !is_attached { "" } else { input };
         self.scope.contained = true;
-        self.launch(Args::leading(after_name, CONTAINER_OPTIONS).1, input).map(Some)
+        if command.is_empty() && input == TYPED {
+            if let Some(entrypoint) = options.value("entrypoint") {
+                return self.launch(&[entrypoint.to_owned()], input).map(Some);
+            }
+            let image = rest.first().map_or("", |image| path::file_name(image));
+            let image = image.split_once(':').map_or(image, |(name, _)| name);
+            self.is_interactive |= !is_compose && among(image, SHELL_IMAGES);
+        }
+        self.launch(command, input).map(Some)
     }
 
     fn xargs(&mut self, Call { program, args, input }: Call) -> Result<String> {
+        let input = if input == TYPED { "" } else { input };
         let (options, rest) =
             Args::leading(args, "a d E I J j L n P s arg-file delimiter max-args max-procs");
         let mut halves = rest.splitn(2, |word| word == ":::");

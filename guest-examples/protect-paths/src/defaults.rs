@@ -1,0 +1,70 @@
+//! What is protected without any settings.
+
+pub const SECRETS: &str = ".env .env.* .envrc *.env *.pem *.key *.p12 *.pfx *.p8 *.ppk *.jks *.keystore id_rsa* \
+    id_dsa* id_ecdsa* id_ed25519* .netrc .pgpass .pypirc .git-credentials ~/.ssh ~/.gnupg ~/.aws ~/.npmrc \
+    ~/.kube/config ~/.docker/config.json ~/.config/gh/hosts.yml ~/.config/gcloud ~/.cargo/credentials.toml \
+    ~/.claude/.credentials.json ~/.codex/auth.json";
+
+/// Templates, public halves, and other look-alikes.
+pub const NOT_SECRETS: &str = "*.example *.sample *.template .env*.dist .env.defaults example.env sample.env \
+    *.pub ~/.ssh/config ~/.ssh/known_hosts ~/.aws/config process.env /etc/ssl/certs";
+
+/// The files that name hooks, switch them off, or say which projects' hooks are trusted.
+pub const HOOK_SETTINGS: &[&str] = &[
+    "hookcage.toml",
+    "hookcage.lock",
+    ".hookcage/hookcage-buzz",
+    "~/.config/hookcage",
+    "~/.local/share/hookcage",
+    "~/.cache/hookcage",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    "~/.claude.json",
+    "~/.claude/.claude.json",
+    "~/.claude/remote-settings.json",
+    "/etc/claude-code",
+    "/Library/Application Support/ClaudeCode",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+    // A profile, which overrides `config.toml`.
+    ".codex/*.config.toml",
+    "/etc/codex",
+    ".gemini/settings.json",
+    // Gemini takes variables from here, and those can move its settings.
+    ".gemini/.env",
+    "~/.gemini/trustedFolders.json",
+    "~/.gemini/trusted_hooks.json",
+    "/etc/gemini-cli",
+    "/Library/Application Support/GeminiCli",
+    ".github/hooks",
+    ".github/copilot/settings.json",
+    ".github/copilot/settings.local.json",
+    ".copilot/hooks",
+    ".copilot/config.json",
+    ".copilot/settings.json",
+    "/etc/github-copilot",
+    ".cursor/hooks.json",
+    "/etc/cursor/hooks.json",
+    "/Library/Application Support/Cursor/hooks.json",
+    "/Library/Managed Preferences",
+];
+
+/// The variables that move those files, each with a usual place. Wherever one really points, a path that is
+/// spelled through it names the same kind of file.
+pub const VARIABLES: &[(&str, &str)] = &[
+    ("HOOKCAGE_HOME", ".local/share/hookcage"),
+    ("HOOKCAGE_CONFIG", ".config/hookcage/hookcage.toml"),
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("CLAUDE_CONFIG_DIR", ".claude"),
+    ("CODEX_HOME", ".codex"),
+    ("COPILOT_HOME", ".copilot"),
+    ("GEMINI_CLI_HOME", "."),
+    ("GEMINI_CLI_TRUSTED_FOLDERS_PATH", ".gemini/trustedFolders.json"),
+    ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "/etc/gemini-cli/settings.json"),
+    ("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "/etc/gemini-cli/system-defaults.json"),
+];
+
+/// The commands of hookcage that change what runs.
+pub const HOOK_COMMANDS: &str = "trust approve pause add remove update setup";
