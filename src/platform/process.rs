@@ -4,8 +4,8 @@
 use std::{
     collections::BTreeSet,
     io::{self, BufRead, Write},
-    os::unix::process::CommandExt,
-    process::{self, Stdio},
+    os::unix::process::{CommandExt, ExitStatusExt},
+    process::{self, ExitStatus, Stdio},
     sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
@@ -123,13 +123,28 @@ pub fn detach() {
     let _ = rustix::process::setsid();
 }
 
-/// Caps this process's heap, and disables core dumps in case it runs out.
-pub fn limit_self(memory: u64) {
-    for (resource, most) in [(Resource::Data, memory), (Resource::Core, 0)] {
+/// Caps this process's heap and processor time, and disables core dumps in case it runs out of either.
+pub fn limit_self(memory: u64, processor_time: Duration) {
+    let lower = |resource, soft: u64, hard: u64| {
         let old = rustix::process::getrlimit(resource);
-        let current = Some(old.current.map_or(most, |current| current.min(most)));
-        let _ = rustix::process::setrlimit(resource, Rlimit { current, ..old });
-    }
+        let least = |old: Option<u64>, new: u64| Some(old.map_or(new, |old| old.min(new)));
+        let new = Rlimit { current: least(old.current, soft), maximum: least(old.maximum, hard) };
+        let _ = rustix::process::setrlimit(resource, new);
+    };
+    lower(Resource::Data, memory, memory);
+    lower(Resource::Core, 0, 0);
+    // The hard limit kills a process that has inherited an ignored SIGXCPU.
+    lower(Resource::Cpu, processor_time.as_secs(), processor_time.as_secs() + 2);
+}
+
+/// Returns whether a process was ended by its soft limit on processor time.
+pub fn ran_out_of_processor_time(status: ExitStatus) -> bool {
+    status.signal() == Some(Signal::XCPU.as_raw())
+}
+
+/// Returns whether `ulimit -t` lets a child process use this much processor time.
+pub fn may_use_processor_time(time: Duration) -> bool {
+    rustix::process::getrlimit(Resource::Cpu).current.is_none_or(|most| most >= time.as_secs())
 }
 
 /// Returns whether `ulimit -v` limits this process's address space.

@@ -30,10 +30,21 @@ use crate::{
 /// The age at which a compiled file is deleted, so that code for old hooks and engines does not pile up.
 const MAX_AGE: Duration = Duration::from_secs(90 * 24 * 3600);
 
+/// How long to wait for another process that is compiling the same hook. That process may be suspended, so
+/// this one then compiles the hook too.
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+const LOCK_WAIT_PER_MIB: Duration = Duration::from_secs(3);
+
 #[derive(Serialize, Deserialize)]
 enum Receipt {
     Written(Stamp),
-    Refused { why: String, limit: Duration },
+    /// The name `Refused` is not free: receipts with that name may stem from a limit on wall time, and must
+    /// not be believed.
+    Rejected {
+        why: String,
+        size: usize,
+        processor_time: Duration,
+    },
 }
 
 /// Native code that this host compiled.
@@ -100,7 +111,9 @@ impl<'a> Entry<'a> {
                 };
                 files::open_without_waiting(&self.code).ok().filter(is_ours).map(Storage::File).map(Code)
             }
-            Some(Receipt::Refused { why, limit }) if limit >= compiler::time_limit() => {
+            Some(Receipt::Rejected { why, size, processor_time })
+                if processor_time >= compiler::time_limit(size) =>
+            {
                 return Err(self.refusal(&why));
             }
             _ => None,
@@ -110,19 +123,20 @@ impl<'a> Entry<'a> {
     /// Compiles the hook and caches the result, unless another process does so first. If the cache is
     /// unusable, the code is returned from memory.
     pub async fn fill(&self, is_good: impl Fn(&Code) -> bool) -> anyhow::Result<Code> {
-        let limit = compiler::time_limit();
+        let component = self.hook.bytes()?;
+        let limit = compiler::time_limit(component.len());
+        let wait = LOCK_WAIT + LOCK_WAIT_PER_MIB * (component.len() >> 20) as u32;
         // Do not lock in a folder that others can write to: the lock file could be a symlink to any of the
         // user's files.
         let lock = match self.make_dir() {
-            Ok(()) => tokio::time::timeout(limit, Lock::acquire(&self.code)).await.ok(),
+            Ok(()) => tokio::time::timeout(wait, Lock::acquire(&self.code)).await.ok(),
             Err(_) => None,
         };
         if let Some(code) = self.look_up()?.filter(is_good) {
             return Ok(code);
         }
-        let compiled =
-            compiler::compile(&self.hook.bytes()?, limit).await.with_context(|| self.hook.label.clone())?;
-        if let Err(error) = self.save(&compiled, limit) {
+        let compiled = compiler::compile(&component, limit).await.with_context(|| self.hook.label.clone())?;
+        if let Err(error) = self.save(&compiled, component.len(), limit) {
             tracing::warn!("{} is compiled anew for each process: {error:#}", self.hook.label);
         }
         drop(lock);
@@ -143,7 +157,7 @@ impl<'a> Entry<'a> {
         Ok(())
     }
 
-    fn save(&self, compiled: &Compiled, limit: Duration) -> anyhow::Result<()> {
+    fn save(&self, compiled: &Compiled, size: usize, processor_time: Duration) -> anyhow::Result<()> {
         self.make_dir()?;
         file::prune(&self.dir, MAX_AGE);
         let receipt = match compiled {
@@ -151,7 +165,7 @@ impl<'a> Entry<'a> {
                 file::replace(&self.code, |file| file.write_all(bytes).and_then(|()| file.sync_data()))?;
                 Receipt::Written(Stamp::of(&fs::metadata(&self.code)?))
             }
-            Compiled::Refused(why) => Receipt::Refused { why: why.clone(), limit },
+            Compiled::Refused(why) => Receipt::Rejected { why: why.clone(), size, processor_time },
         };
         file::save_quickly(&self.receipt, &receipt)
     }

@@ -1,4 +1,4 @@
-//! The compiler's limits, and the cache of native code.
+//! The cache of native code.
 
 use std::{
     fs::{self, Permissions},
@@ -106,22 +106,4 @@ fn precompiled_code_is_never_taken_as_a_hook() {
     let (fixture, code) = warm(HONEST);
     fs::copy(code, fixture.project.join("native.wasm")).unwrap();
     assert_has(fixture.run(&["call", "stop", "--hook", "native.wasm"]).expect(2).stderr, "native code");
-}
-
-#[test]
-fn a_hook_that_is_slow_to_compile_is_refused_and_the_refusal_is_remembered() {
-    let mut fixture = Fixture::cold();
-    let body = "loop ".repeat(20_000) + &"local.get $n br_if 0 end ".repeat(20_000);
-    fixture.write("slow.wasm", Guest::doing(&body).bytes());
-    let mut refusal = |seconds: u32| {
-        fixture.env("HOOKCAGE_COMPILE_TIMEOUT_SECS", seconds).run(&["inspect", "slow.wasm"]).expect(2).stderr
-    };
-    assert_has(refusal(0), "slow.wasm: it takes more than 0s to compile");
-    // A higher limit earns a new attempt. A lower one gets the old refusal, word for word.
-    let second = refusal(1);
-    assert_has(
-        &second,
-        "slow.wasm: it takes more than 1s to compile; if you trust it, raise HOOKCAGE_COMPILE_TIMEOUT_SECS",
-    );
-    assert_eq!(refusal(0), second);
 }
