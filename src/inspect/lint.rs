@@ -17,7 +17,7 @@ use crate::{
     platform::process,
     services::secrets::KnownSecrets,
     store::file,
-    types::{failure_rule::DECISION_TIMEOUT_LIMIT, grant::Grants, grant_kind::GrantKind},
+    types::{failure_rule::DECISION_TIMEOUT_LIMIT, grant::Grants, grant_kind::GrantKind, text},
 };
 
 #[derive(Default)]
@@ -43,6 +43,10 @@ pub async fn run(context: &LoadContext) -> anyhow::Result<Findings> {
         .iter()
         .map(|name| format!("[secrets]: {name} is unset or under 4 bytes, so it is not looked for"));
     findings.warnings.extend(skipped);
+    for path in &known.missing {
+        let path = text::one_line(&path.to_string_lossy());
+        findings.warnings.push(format!("[secrets]: {path} does not exist, so no secrets come from it"));
+    }
     Ok(Findings { hooks: hook_set.hooks.len(), ..findings })
 }
 

@@ -11,10 +11,11 @@ use std::{
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
+use tokio::process::Command;
 
 use super::{
     commands,
-    refusal::Reply,
+    refusal::{Reply, blocking},
     tree::Tree,
     world::{Output, Progress},
 };
@@ -29,6 +30,10 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The seconds that a runner may take to start. Until then, it counts as running even without its lock.
 const START_GRACE_SECS: u64 = 10;
+
+/// How long a runner may take to compute the workspace's revision, so that a walk that hangs does not leave
+/// the run unfinished for ever.
+const WALK_LIMIT: Duration = Duration::from_secs(120);
 
 #[derive(Serialize, Deserialize)]
 struct Run {
@@ -46,22 +51,33 @@ fn liveness_lock(record: &Path) -> PathBuf {
 }
 
 pub async fn start(record: &Path, command: CommandGrant, tree: Tree) -> Reply<()> {
-    let _lock = Lock::acquire(record).await?;
-    let mut runner = tokio::process::Command::from(Helper::Run.command());
-    process::inherit_only(&mut runner, |name| command.env.iter().any(|listed| listed == name));
+    start_under(Helper::Run.command().into(), record, command, tree).await
+}
+
+/// Replaces the record only once the runner exists, so that a failed start leaves the previous run alone.
+async fn start_under(mut runner: Command, record: &Path, command: CommandGrant, tree: Tree) -> Reply<()> {
+    let lock = Lock::acquire(record).await?;
     let id = fastrand::u64(..);
-    file::save_quickly(
-        record,
-        &Run { version: Version, id, started: file::now(), command, tree, ended: None },
-    )?;
+    process::inherit_only(&mut runner, |name| command.env.iter().any(|listed| listed == name));
     runner.arg(record).arg(id.to_string());
     runner.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     runner.spawn().context("cannot start the runner")?;
-    Ok(())
+    let record = record.to_owned();
+    blocking(move || {
+        let _lock = lock;
+        let run = Run { version: Version, id, started: file::now(), command, tree, ended: None };
+        Ok(file::save_quickly(&record, &run)?)
+    })
+    .await
 }
 
 pub async fn poll(record: &Path) -> Reply<Progress> {
     let _lock = Lock::acquire(record).await?;
+    let record = record.to_owned();
+    blocking(move || progress(&record)).await
+}
+
+fn progress(record: &Path) -> Reply<Progress> {
     Ok(match file::load::<Run>(record).unwrap_or_default() {
         None => Progress::NotStarted,
         Some(Run { ended: Some((output, revision)), .. }) => Progress::Finished { output, revision },
@@ -76,6 +92,8 @@ pub async fn poll(record: &Path) -> Reply<Progress> {
 /// if a newer run replaces it or a signal arrives.
 pub async fn serve(record: &Path, id: u64) -> anyhow::Result<()> {
     process::detach();
+    // The host holds this lock until the record names this run.
+    drop(Lock::acquire(record).await?);
     let current = || file::load::<Run>(record).ok().flatten().filter(|run| run.id == id);
     let replaced = async {
         while current().is_some() {
@@ -89,7 +107,8 @@ pub async fn serve(record: &Path, id: u64) -> anyhow::Result<()> {
         let output = commands::run(&run.command, &run.tree.root).await;
         let output =
             output.unwrap_or_else(|why| Output { stderr: why.message().to_owned(), ..Output::default() });
-        let revision = run.tree.clone().walk(Tree::revision).await.unwrap_or_default();
+        let revision = tokio::time::timeout(WALK_LIMIT, run.tree.clone().walk(Tree::revision)).await;
+        let revision = revision.ok().and_then(Result::ok).unwrap_or_default();
         let _lock = Lock::acquire(record).await?;
         match current() {
             Some(_) => file::save_quickly(record, &Run { ended: Some((output, revision)), ..run }),
@@ -100,5 +119,30 @@ pub async fn serve(record: &Path, id: u64) -> anyhow::Result<()> {
         done = work => done,
         () = replaced => Ok(()),
         () = process::interrupted() => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_runner_that_cannot_start_leaves_the_previous_result() {
+        let dir = tempfile::tempdir().unwrap();
+        let (record, root) = (dir.path().join("run.json"), dir.path().to_owned());
+        let grant =
+            json!({ "argv": ["true"], "env": [], "timeout": "1s", "paths": false, "background": true });
+        let command: CommandGrant = serde_json::from_value(grant).unwrap();
+        let tree = Tree { skipped: root.join("data"), root };
+        let ended = Some((Output::default(), "before".to_owned()));
+        let run =
+            Run { version: Version, id: 1, started: 0, command: command.clone(), tree: tree.clone(), ended };
+        file::save_quickly(&record, &run).unwrap();
+        let refusal = start_under(Command::new(dir.path().join("missing")), &record, command, tree).await;
+        assert!(refusal.unwrap_err().message().starts_with("cannot start the runner"));
+        let progress = poll(&record).await.unwrap();
+        assert!(matches!(progress, Progress::Finished { revision, .. } if revision == "before"));
     }
 }

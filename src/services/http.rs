@@ -37,6 +37,15 @@ pub struct Usage {
     bytes: usize,
 }
 
+impl Usage {
+    fn check(&self) -> Reply<()> {
+        if self.requests > CALL_REQUESTS_LIMIT || self.bytes > CALL_BYTES_LIMIT {
+            return Err(Refusal::OverLimit("a call may make 200 requests, of 32 MiB in all".to_owned()));
+        }
+        Ok(())
+    }
+}
+
 /// The part of an [`Access`] that a request in flight needs.
 pub struct Client {
     grant: HttpGrant,
@@ -65,11 +74,10 @@ impl Client {
             self.check(&request)?;
             usage.requests += 1;
             usage.bytes += request.body.len();
-            if usage.requests > CALL_REQUESTS_LIMIT || usage.bytes > CALL_BYTES_LIMIT {
-                return Err(Refusal::OverLimit("a call may make 200 requests, of 32 MiB in all".to_owned()));
-            }
+            usage.check()?;
             let response = self.world.send(&request, &self.grant).await?;
             usage.bytes += response.body.len();
+            usage.check()?;
             match redirected(&request, &response) {
                 Some(next) => request = next,
                 None => return Ok(response),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     access::Access,
-    refusal::{Refusal, Reply},
+    refusal::{Refusal, Reply, blocking},
 };
 use crate::{
     store::file::{self, Lock},
@@ -26,7 +26,16 @@ impl Access {
 /// Counts one notification against the rate limit. The count is kept in a file, since each event may run in
 /// its own process.
 pub async fn count_notification(record: &Path) -> Reply<()> {
-    let _lock = Lock::acquire(record).await?;
+    let lock = Lock::acquire(record).await?;
+    let record = record.to_owned();
+    blocking(move || {
+        let _lock = lock;
+        count(&record)
+    })
+    .await
+}
+
+fn count(record: &Path) -> Reply<()> {
     let now = file::now();
     let mut sent: Vec<u64> = file::load(record).unwrap_or_default().unwrap_or_default();
     sent.retain(|at| at.abs_diff(now) < 60);

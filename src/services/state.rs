@@ -130,7 +130,9 @@ impl Files {
         for needed in Scope::ALL.iter().filter(|needed| **needed <= scope).skip(held.len()) {
             held.push(Lock::acquire(self.path(*needed)).await?);
         }
-        Ok(file::load::<Stored>(self.path(scope))?.map(|stored| stored.entries).unwrap_or_default())
+        let path = self.path(scope).to_owned();
+        blocking(move || Ok(file::load::<Stored>(&path)?.map(|stored| stored.entries).unwrap_or_default()))
+            .await
     }
 
     /// Saves the changed scopes. Both files are written before either is renamed into place, so a full disk

@@ -52,7 +52,10 @@ impl Tree {
             })
             .build();
         for (seen, entry) in walk.flatten().enumerate() {
-            if seen > FILE_LIMIT || cancel.is_cancelled() {
+            if cancel.is_cancelled() {
+                return Err(Refusal::Failed("the call has ended".to_owned()));
+            }
+            if seen > FILE_LIMIT {
                 return Err(Refusal::OverLimit(format!("the workspace has more than {FILE_LIMIT} files")));
             }
             let is_file = entry.file_type().is_some_and(|kind| !kind.is_dir());

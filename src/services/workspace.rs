@@ -88,8 +88,14 @@ impl Reader {
 
     pub async fn find(&self, access: &Access, glob: &str) -> Reply<Vec<String>> {
         let matcher = self.matcher(access)?;
-        let mut found = access.world.find(&glob.parse().map_err(Refusal::Failed)?).await?;
-        found.retain(|path| matcher.allows(Path::new(path)));
+        let mut found = Vec::new();
+        for path in access.world.find(&glob.parse().map_err(Refusal::Failed)?).await? {
+            // A large workspace has enough paths to outlast the call's deadline, which needs a yield to act.
+            tokio::task::coop::consume_budget().await;
+            if matcher.allows(Path::new(&path)) {
+                found.push(path);
+            }
+        }
         found.sort();
         Ok(found)
     }

@@ -22,4 +22,5 @@ pub mod quantity;
 pub mod schema;
 pub mod text;
 mod toml_depth;
+mod toml_places;
 pub mod toml_source;

@@ -5,9 +5,8 @@ use std::{borrow::Cow, ops::Range, path::Path};
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::anyhow;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use toml::de::{DeTable, DeValue};
 
-use super::{keyword, text, toml_depth};
+use super::{keyword, text, toml_depth, toml_places};
 
 const MAX_KEY_CORRECTIONS: usize = 200;
 
@@ -114,30 +113,18 @@ impl TomlSource<'_> {
 
     /// Renders a validation error at the deepest of its keys that exists in the file.
     pub fn explain(self, error: &ValidationError) -> anyhow::Error {
-        let Some(root) = self.check_depth().ok().and_then(|()| DeTable::parse(self.text).ok()) else {
-            return self.render(0..0, &error.message);
-        };
-        let root = DeValue::Table(root.into_inner());
-        let (mut value, mut span) = (&root, 0..0);
-        for key in &error.keys {
-            let inner = match value {
-                DeValue::Table(table) => table
-                    .iter()
-                    .find(|(name, _)| keyword::same_word(name.get_ref(), key))
-                    .map(|(_, inner)| inner),
-                DeValue::Array(items) => key.parse().ok().and_then(|index: usize| items.get(index)),
-                _ => None,
-            };
-            let Some(inner) = inner else { break };
-            (value, span) = (inner.get_ref(), inner.span());
-        }
-        self.render(span, &error.message)
+        let (span, line_number) = toml_places::find(self.text, &error.keys);
+        self.render_on_line(line_number, span, &error.message)
     }
 
     fn render(self, span: Range<usize>, message: &str) -> anyhow::Error {
+        let before = &self.text[..self.text.floor_char_boundary(span.start)];
+        self.render_on_line(before.matches('\n').count() + 1, span, message)
+    }
+
+    fn render_on_line(self, number: usize, span: Range<usize>, message: &str) -> anyhow::Error {
         let start = self.text.floor_char_boundary(span.start);
         let line_start = self.text[..start].rfind('\n').map_or(0, |at| at + 1);
-        let number = self.text[..line_start].matches('\n').count() + 1;
         let shown_start = self.text.floor_char_boundary(start.saturating_sub(SHOWN_LIMIT)).max(line_start);
         let shown_end = self.text.floor_char_boundary(start + SHOWN_LIMIT);
         let line = self.text[shown_start..shown_end].lines().next().unwrap_or_default();

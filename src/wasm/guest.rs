@@ -16,7 +16,7 @@ use super::{
 use crate::{services::access::Access, types::digest::Digest};
 
 pub const HANDLES_LIMIT: usize = 1024;
-const RANDOM_LIMIT: u64 = 1024 * 1024;
+pub const RANDOM_LIMIT: u64 = 1024 * 1024;
 const HEADERS_LIMIT: usize = 32 * 1024;
 
 pub struct Guest {

@@ -15,7 +15,7 @@ use wasmtime::{
 
 use super::{
     deadline::Deadline,
-    guest::{Guest, HANDLES_LIMIT},
+    guest::{Guest, HANDLES_LIMIT, RANDOM_LIMIT},
     imports::Decision,
     linkers::Linkers,
     metadata::ComponentMetadata,
@@ -28,12 +28,18 @@ use crate::{
         answer::{Answer, Failure, Fault, parse_json},
         digest::Digest,
         event::{Event, EventKind, Export},
-        json, text,
+        json,
+        quantity::Size,
+        text,
     },
 };
 
 pub const DEFAULT_FUEL: u64 = 500_000_000;
 pub const DEFAULT_MEMORY: u64 = 128 * 1024 * 1024;
+
+/// How long past its deadline a call that has answered waits for its state to be written.
+const COMMIT_GRACE: Duration = Duration::from_secs(2);
+
 const FUEL_PER_BYTE: u64 = 200;
 const DETERMINISTIC_TIME_FACTOR: u32 = 5;
 
@@ -226,10 +232,15 @@ impl Program {
             (Ok(Err(error)), _) => Err(fault_of(&error, budget, limits.time, &log)),
             (Ok(Ok(returned)), _) => returned.and_then(|answer| answer.validate(event, may_modify)),
         };
-        if answer.is_ok()
-            && let Err(refusal) = imports.commit().await
-        {
-            answer = Err(Fault::new(Failure::Error, refusal.message()));
+        if answer.is_ok() {
+            let left = deadline.at.saturating_duration_since(Instant::now());
+            match tokio::time::timeout(left + COMMIT_GRACE, imports.commit()).await {
+                Ok(Ok(())) => {}
+                Ok(Err(refusal)) => answer = Err(Fault::new(Failure::Error, refusal.message())),
+                Err(_) => {
+                    answer = Err(Fault::new(Failure::Deadline, "the disk did not take its state in time"))
+                }
+            }
         }
         Run { answer, fuel, log, edges }
     }
@@ -254,12 +265,10 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
         Some(_) => (Failure::Trap, last_error_output(log).map_or(cause, str::to_owned)),
         // Wasmtime has no error types for these limits, so match on the message.
         None if cause.contains("hostcall") && backtrace.is_none() => return Fault::too_large(),
-        None if error.is::<ResourceTableError>() && cause.contains("no free keys")
-            || ["hostcall", "limit exceeded", "exceeds limit"].iter().any(|sign| cause.contains(sign)) =>
-        {
-            (Failure::Memory, format!("it asked too much of the host: {cause}"))
-        }
-        None => (Failure::Trap, last_error_output(log).map_or(cause, str::to_owned)),
+        None => match host_limit_in(error, &cause) {
+            Some(limit) => (Failure::Memory, format!("it asked too much of the host: {limit}")),
+            None => (Failure::Trap, last_error_output(log).map_or(cause, str::to_owned)),
+        },
     };
     // If the message has a stack trace of its own, keep only that. The Wasm frames of an interpreter would
     // bury the frames of the author's code.
@@ -271,6 +280,20 @@ fn fault_of(error: &wasmtime::Error, budget: u64, time: Duration, log: &[Line]) 
     });
     let frames = if script_frames.is_empty() { frames.collect() } else { script_frames.to_owned() };
     Fault::new(kind, text::one_line(&text::clip(message, 2000)) + &frames)
+}
+
+/// Names the limit on the host's resources that an error is about.
+fn host_limit_in(error: &wasmtime::Error, cause: &str) -> Option<String> {
+    let is_table_full = error.is::<ResourceTableError>() && cause.contains("no free keys");
+    if cause.contains("hostcall") {
+        Some(format!("the limit is {} for one copy", Size(COPY_LIMIT as u64)))
+    } else if cause.starts_with("requested len") {
+        Some(format!("the limit is {} of random bytes for one request", Size(RANDOM_LIMIT)))
+    } else if is_table_full || cause.contains("handle limit exceeded") {
+        Some(format!("the limit is {} handles", text::grouped(HANDLES_LIMIT as u64)))
+    } else {
+        (cause.contains("limit exceeded") || cause.contains("exceeds limit")).then(|| cause.to_owned())
+    }
 }
 
 /// Returns the guest's last error output before a trap, which is usually a panic or exception message.

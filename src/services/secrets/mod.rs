@@ -49,6 +49,8 @@ pub struct KnownSecrets {
     pub unreadable: Vec<String>,
     /// The listed environment variables that are unset or too short to search for.
     pub skipped: Vec<String>,
+    /// The listed files that do not exist, and so hold no secrets.
+    pub missing: Vec<std::path::PathBuf>,
 }
 
 impl KnownSecrets {
@@ -56,7 +58,7 @@ impl KnownSecrets {
         let read = sources::read(sources);
         let mut known = Self::of(read.secrets);
         known.unreadable.extend(read.unreadable);
-        Self { skipped: read.skipped, ..known }
+        Self { skipped: read.skipped, missing: read.missing, ..known }
     }
 
     /// Builds the set from `(name, value)` pairs.

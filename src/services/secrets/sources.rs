@@ -1,6 +1,6 @@
 //! Reads secret values from the environment variables and files that `[secrets]` lists.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{
     config::{merged::SecretSources, variables},
@@ -21,6 +21,7 @@ pub struct Read {
     pub secrets: Vec<(String, String)>,
     pub unreadable: Vec<String>,
     pub skipped: Vec<String>,
+    pub missing: Vec<PathBuf>,
 }
 
 pub fn read(sources: &SecretSources) -> Read {
@@ -33,8 +34,9 @@ pub fn read(sources: &SecretSources) -> Read {
         }
     }
     for path in &sources.files {
-        match file::require_text(path) {
-            Ok(text) => {
+        match read_file(path) {
+            Ok(None) => read.missing.push(path.clone()),
+            Ok(Some(text)) => {
                 let all = in_file(path, &text).into_iter();
                 read.secrets.extend(all.filter(|(_, value)| value.len() >= SHORTEST_IN_FILE));
             }
@@ -42,6 +44,19 @@ pub fn read(sources: &SecretSources) -> Read {
         }
     }
     read
+}
+
+/// Returns the text of a file, or `None` if there is no such file. A link that leads nowhere is an error,
+/// because it shows that there are secrets, perhaps on a volume that is not mounted.
+fn read_file(path: &Path) -> anyhow::Result<Option<String>> {
+    let is_dangling = |path: &&Path| path.is_symlink() && !path.exists();
+    match file::read_text(path) {
+        Ok(Some(text)) => Ok(Some(text)),
+        other => match path.ancestors().find(is_dangling) {
+            Some(link) => anyhow::bail!("{} is a link that leads nowhere; mend or remove it", link.display()),
+            None => other,
+        },
+    }
 }
 
 pub fn in_file(path: &Path, text: &str) -> Vec<(String, String)> {

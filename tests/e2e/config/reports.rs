@@ -126,8 +126,8 @@ fn lint_reads_a_projects_file_as_it_is_now_and_reports_each_file() {
     in_project(&fixture, "", &guard("guard"));
     trust(&fixture);
     fixture.write("hookcage.toml", "versoin = 1");
-    fixture.config("[secrets]\nfiles = ['missing.env']");
+    fixture.config("[secrets]\nfiles = ['cache']");
     let errors = fixture.run(&["lint", "--json"]).expect(2).json()["errors"].take();
     assert_has(&errors[0], "project/hookcage.toml:1:");
-    assert_has(&errors[1], "missing.env");
+    assert_has(&errors[1], "cache: it is not a regular file");
 }

@@ -3,8 +3,10 @@
 mod commands;
 mod consent;
 mod http;
+mod limits;
 mod model;
 mod read;
+mod secret_files;
 mod secrets;
 mod state;
 

@@ -99,7 +99,7 @@ fn a_hook_that_cannot_be_told_the_truth_is_not_called_and_counts_as_failed() {
             ("", json!(vec![SECRET; 101]), "more than 100"),
             ("", json!(SECRET.repeat(5000)), "more than 100"),
             ("", json!([{ format!("key {}", hex::encode(SECRET)): 1 }]), "TOKEN stands in a key"),
-            ("files = ['missing.env']", json!("clean"), "missing.env"),
+            ("files = ['cache']", json!("clean"), "not a regular file"),
             ("", json!(FILLER), "16 MiB"),
         ] {
             fixture.config(format!(
