@@ -6,6 +6,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{
+    hook_servers::uncalled_tools,
     settings::{Model, Settings},
     toolbox::Toolbox,
     view::View,
@@ -35,6 +36,7 @@ pub struct Chat {
     pub model: Model,
     pub view: Arc<dyn View>,
     pub tools: Toolbox,
+    pub host: Host,
     pub hooks: Session,
     pub turns: Vec<Turn>,
     /// Messages from hooks that have not been delivered to the model yet.
@@ -53,6 +55,10 @@ pub struct Setup<'a> {
 impl Chat {
     /// Starts the MCP servers and the hooks. Any that fails to start is reported and skipped.
     pub async fn open(host: &Host, settings: Arc<Settings>, view: Arc<dyn View>, setup: Setup<'_>) -> Self {
+        let names: Vec<&str> = setup.servers.iter().map(|(name, _)| name.as_str()).collect();
+        if let Some(notice) = settings.hook_servers.unknown_names(&names) {
+            view.tell(&text::one_line(&notice));
+        }
         let servers = setup.servers.into_iter().map(|(name, launch)| async move {
             let server = Server::new(launch);
             (server.start_once().await, name, server)
@@ -64,7 +70,10 @@ impl Chat {
                 continue;
             }
             tools.add_server(&name, &server);
-            if settings.allows_hooks_of(&name) {
+            if settings.hook_servers.allows(&name) {
+                if let Some(notice) = uncalled_tools(&name, &server) {
+                    view.tell(&text::one_line(&notice));
+                }
                 hook_servers.push((name, server));
             }
         }
@@ -83,6 +92,7 @@ impl Chat {
             model: settings.model.for_session(),
             turns: Vec::new(),
             tokens: 0,
+            host: host.clone(),
             settings,
             view,
             tools,

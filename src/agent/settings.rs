@@ -4,6 +4,7 @@ use std::{path::Path, time::Duration};
 
 use anyhow::{Context, ensure};
 
+use super::hook_servers::HookServers;
 use crate::{
     config::{file::ModelTable, variables},
     provider::{
@@ -56,8 +57,7 @@ pub struct Settings {
     pub require_reply: bool,
     pub tool_timeout: Duration,
     pub permission_timeout: Duration,
-    /// `MCP_HOOK_SERVERS`, split at its commas.
-    hook_servers: Vec<String>,
+    pub(super) hook_servers: HookServers,
 }
 
 impl Settings {
@@ -72,7 +72,7 @@ impl Settings {
             require_reply: false,
             tool_timeout: Duration::from_secs(660),
             permission_timeout: Duration::from_secs(600),
-            hook_servers: Vec::new(),
+            hook_servers: HookServers::default(),
         }
     }
 
@@ -94,7 +94,6 @@ impl Settings {
         let seconds = |name| anyhow::Ok(positive(name)?.map(|seconds| Duration::from_secs(seconds.into())));
         let prompt_file =
             variables::text("SYSTEM_PROMPT_FILE").map(|path| file::require_text(Path::new(&path)));
-        let servers = variables::plain("MCP_HOOK_SERVERS").unwrap_or_default();
         Ok(Self {
             system_prompt: variables::text("SYSTEM_PROMPT")
                 .or(prompt_file.transpose()?)
@@ -105,13 +104,8 @@ impl Settings {
             require_reply: variables::flag("REQUIRE_REPLY")?,
             tool_timeout: seconds("TOOL_TIMEOUT_SECS")?.unwrap_or(default.tool_timeout),
             permission_timeout: seconds("PERMISSION_TIMEOUT_SECS")?.unwrap_or(default.permission_timeout),
-            hook_servers: servers.split(',').map(|name| name.trim().to_owned()).collect(),
+            hook_servers: HookServers::from_env(),
             model: default.model,
         })
-    }
-
-    /// Checks whether `MCP_HOOK_SERVERS` allows this MCP server to supply hooks.
-    pub fn allows_hooks_of(&self, server: &str) -> bool {
-        self.hook_servers.iter().any(|listed| !listed.is_empty() && (listed == "*" || listed == server))
     }
 }

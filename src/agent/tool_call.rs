@@ -4,9 +4,9 @@
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::{chat::Chat, view::Progress};
+use super::{chat::Chat, prompt_job::PromptJob, view::Progress};
 use crate::{
-    pipeline::{job::Job, messages},
+    pipeline::messages,
     provider::conversation::{ToolCall, Turn},
     types::{event::Event, quantity::Period, text},
 };
@@ -16,7 +16,7 @@ const RESULT_LIMIT: usize = 50 * 1024;
 
 impl Chat {
     /// Makes the call at `index` of the model's last turn, and records its result there.
-    pub async fn call_tool(&mut self, job: &Job, index: usize, mut call: ToolCall) {
+    pub async fn call_tool(&mut self, job: &mut PromptJob, index: usize, mut call: ToolCall) {
         self.view.show(Progress::CallRequested(&call));
         let mut advice = Vec::new();
         let outcome = self.run_guarded(job, &mut call, &mut advice).await;
@@ -34,7 +34,7 @@ impl Chat {
 
     async fn run_guarded(
         &self,
-        job: &Job,
+        job: &mut PromptJob,
         call: &mut ToolCall,
         advice: &mut Vec<String>,
     ) -> Result<String, String> {
@@ -42,7 +42,7 @@ impl Chat {
         if !call.arguments.is_object() {
             return Err("The call was not made: its arguments are not a JSON object.".to_owned());
         }
-        let mut run_hooks = async |event| job.dispatch(event).await.into_result(advice);
+        let mut run_hooks = async |event| job.current().await.dispatch(event).await.into_result(advice);
         let before = Event::pre_tool_call(&tool.qualified, call.arguments.clone());
         let refusal = messages::held(&before, "the person did not permit it.");
         if let Some(arguments) = run_hooks(before).await? {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{chat::Chat, reply_guard::ReplyGuard, view::Progress};
+use super::{chat::Chat, prompt_job::PromptJob, reply_guard::ReplyGuard, view::Progress};
 use crate::{
     pipeline::{job::Job, outcome::Verdict},
     provider::conversation::{AssistantTurn, Exchange, Finish, Turn},
@@ -57,17 +57,14 @@ impl Chat {
     }
 
     async fn run_job(&mut self, input: String) -> Result<Ending, JobError> {
-        let job = self.hooks.job(&input);
-        job.prepare().await;
-        let input = self.run_text_hooks(&job, EventKind::JobStart, input).await?;
+        let mut job = PromptJob::start(&self.host, &self.hooks, &input).await;
+        let input = self.run_text_hooks(&*job.current().await, EventKind::JobStart, input).await?;
         self.turns.push(Turn::User(input.clone()));
         let mut guard = ReplyGuard::new(self.settings.require_reply);
-        // An answer that hooks may change or withhold is not shown until they have seen it.
-        let holds_answer = job.has_hooks_for(EventKind::JobEnd);
         let mut sent_back_by = None;
         for _ in 0..self.settings.max_rounds.unwrap_or(u32::MAX) {
             if self.is_full() {
-                self.compact(&job, &input).await;
+                self.compact(&*job.current().await, &input).await;
             }
             self.deliver_reports();
             let reply = self
@@ -89,6 +86,8 @@ impl Chat {
                 text: text.clone(),
                 exchanges,
             }));
+            // An answer that hooks may change or withhold is not shown until they have seen it.
+            let holds_answer = job.current().await.has_hooks_for(EventKind::JobEnd);
             if runs_tools || !holds_answer {
                 self.view.show(Progress::Said(&text));
             }
@@ -98,17 +97,17 @@ impl Chat {
                     if self.tools.find(&call.name).is_some() {
                         guard.observe_call(&call);
                     }
-                    self.call_tool(&job, index, call).await;
+                    self.call_tool(&mut job, index, call).await;
                 }
                 continue;
             }
             if reply.finish == Finish::Done {
-                sent_back_by = self.objectors(&job, &text, &mut guard).await;
+                sent_back_by = self.objectors(&*job.current().await, &text, &mut guard).await;
                 if sent_back_by.is_some() {
                     continue;
                 }
             }
-            let answer = self.run_text_hooks(&job, EventKind::JobEnd, text).await?;
+            let answer = self.run_text_hooks(&*job.current().await, EventKind::JobEnd, text).await?;
             if holds_answer {
                 self.view.show(Progress::Said(&answer));
             }
@@ -122,7 +121,7 @@ impl Chat {
             self.view
                 .tell(&format!("The turn ends over an objection of {hooks}, since it is out of rounds."));
         }
-        let answer = self.run_text_hooks(&job, EventKind::JobEnd, String::new()).await?;
+        let answer = self.run_text_hooks(&*job.current().await, EventKind::JobEnd, String::new()).await?;
         self.view.show(Progress::Said(&answer));
         Ok(Ending::OutOfRounds)
     }

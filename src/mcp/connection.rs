@@ -2,8 +2,8 @@
 
 use std::{
     path::PathBuf,
-    process::Stdio,
-    sync::{Arc, Mutex},
+    process::{ExitStatus, Stdio},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -15,26 +15,30 @@ use rmcp::{
         ClientCapabilities, ClientConfig, ClientRequest, ContentBlock, Implementation, ProtocolVersion,
         RequestId, ResourceContents, ServerResult, Tool,
     },
-    service::{Peer, PeerRequestOptions, RunningService},
+    service::{ClientInitializeError, Peer, PeerRequestOptions, RunningService},
     transport::async_rw::AsyncRwTransport,
 };
-use tokio::{
-    io::AsyncReadExt,
-    process::{ChildStderr, Command},
-};
+use serde_json::Value;
+use tokio::process::Command;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
+use super::{
+    stderr,
+    stdout::{self, Stray},
+};
 use crate::{
     config::variables,
     platform::process::{self, Group},
-    types::{json, mutex::locked, quantity::Period, text},
+    types::{json, mutex::locked, quantity::Period},
 };
 
 /// The longest accepted JSON-RPC line. A 16 MiB value may appear twice in it, as text and as structured
 /// content, and escaping makes it longer.
 pub const LINE_LIMIT: usize = 4 * json::SIZE_LIMIT;
 const PAGES_LIMIT: usize = 1000;
-const STDERR_KEPT: usize = 4096;
+
+/// How long a server whose pipe has closed gets to exit by itself, so that its own status can be reported.
+pub const EXIT_WAIT: Duration = Duration::from_secs(1);
 
 /// The environment variables that a server needs to find its interpreter, temporary folder and certificates.
 const BASIC_VARIABLES: [&str; 14] = [
@@ -73,9 +77,12 @@ pub struct Connection {
 /// A server's child process. Dropping it kills the process group.
 struct Process {
     ended: CancellationToken,
+    status: Arc<OnceLock<ExitStatus>>,
     stderr: Arc<Mutex<Vec<u8>>>,
+    stray: Arc<Mutex<Stray>>,
     group: Arc<Mutex<Option<Group>>>,
-    _reader: AbortOnDropHandle<()>,
+    _stderr_reader: AbortOnDropHandle<()>,
+    _stdout_reader: AbortOnDropHandle<std::io::Result<()>>,
 }
 
 impl Process {
@@ -84,15 +91,16 @@ impl Process {
         self.ended.cancel();
     }
 
-    /// Returns the last line of the server's standard error as a suffix for an error message, because that
-    /// line usually says why the server ended.
-    async fn last_error_output(&self) -> String {
-        // The pipe may close a moment before its last bytes are read.
-        tokio::time::sleep(Duration::from_millis(20)).await;
-        let bytes = locked(&self.stderr);
-        let output = String::from_utf8_lossy(&bytes);
-        let last = output.lines().rfind(|line| !line.trim().is_empty());
-        last.map(|line| format!("; it last said: {}", text::one_line(line))).unwrap_or_default()
+    /// Waits briefly for the process to exit and for its last output, and returns its status if it has exited.
+    async fn exit_status(&self) -> Option<ExitStatus> {
+        let _ = tokio::time::timeout(EXIT_WAIT, self.ended.cancelled()).await;
+        self.status.get().copied()
+    }
+
+    /// Returns the error that the server printed, as a suffix for a message.
+    fn error_output(&self) -> String {
+        let summary = stderr::summary(&String::from_utf8_lossy(&locked(&self.stderr)));
+        summary.map(|summary| format!("; it said: {summary}")).unwrap_or_default()
     }
 }
 
@@ -135,28 +143,34 @@ impl Connection {
             anyhow!("cannot start `{program}` in {}: {error}; check its command", launch.dir.display())
         })?;
         let (output, input) = child.stdout.take().zip(child.stdin.take()).context("it has no pipes")?;
-        let stderr = Arc::default();
+        let (stderr, stray) = (Arc::default(), Arc::default());
+        let (messages, filtered) = tokio::io::duplex(64 * 1024);
+        let read_stderr = stderr::keep_tail(child.stderr.take(), Arc::clone(&stderr));
+        let read_stdout = stdout::copy_messages(output, filtered, LINE_LIMIT, Arc::clone(&stray));
         let child_process = Process {
-            _reader: AbortOnDropHandle::new(tokio::spawn(keep_tail(
-                child.stderr.take(),
-                Arc::clone(&stderr),
-            ))),
+            _stderr_reader: AbortOnDropHandle::new(tokio::spawn(read_stderr)),
+            _stdout_reader: AbortOnDropHandle::new(tokio::spawn(read_stdout)),
             ended: CancellationToken::new(),
+            status: Arc::default(),
             group: Arc::new(Mutex::new(Some(group))),
             stderr,
+            stray,
         };
         let (ended, group) = (child_process.ended.clone(), child_process.group.clone());
+        let status = child_process.status.clone();
         // Wait for the process to exit rather than for its pipes to close, because a grandchild may keep them
         // open.
         tokio::spawn(async move {
-            let _ = child.wait().await;
+            if let Ok(exited) = child.wait().await {
+                status.get_or_init(|| exited);
+            }
             locked(&group).take();
             // Allow time to read an answer that was written just before the process ended.
             tokio::time::sleep(Duration::from_millis(50)).await;
             ended.cancel();
         });
         let handshake = async {
-            let transport = AsyncRwTransport::new(output, input).with_max_line_length(LINE_LIMIT);
+            let transport = AsyncRwTransport::new(messages, input).with_max_line_length(LINE_LIMIT);
             let service = client_config().serve(transport).await?;
             match service.list_all_tools_with_max_pages(PAGES_LIMIT).await {
                 Ok(listed) => anyhow::Ok((service, listed.items)),
@@ -165,17 +179,35 @@ impl Connection {
                 Err(error) => Err(error.into()),
             }
         };
-        let why = match tokio::time::timeout(limit, child_process.ended.run_until_cancelled(handshake)).await
-        {
+        let started = tokio::time::timeout(limit, child_process.ended.run_until_cancelled(handshake)).await;
+        let mut why = match started {
             Ok(Some(Ok((service, tools)))) => return Ok(Self { service, tools, child_process }),
-            Ok(Some(Err(error))) => format!("it did not start as an MCP server ({error})"),
-            Ok(None) => "it ended as it started".to_owned(),
+            Ok(Some(Err(error))) if !is_closed_pipe(&error) => {
+                format!("it did not start as an MCP server ({error})")
+            }
+            Ok(_) => match child_process.exit_status().await {
+                Some(status) => format!("it ended as it started, with {}", describe(status)),
+                None => "it closed its input or output as it started".to_owned(),
+            },
             Err(_) => format!(
                 "it did not start within {}; HOOKCAGE_MCP_INIT_TIMEOUT_SECS raises that",
                 Period(limit)
             ),
         };
-        Err(anyhow!("{why}{}", child_process.last_error_output().await))
+        why += &child_process.error_output();
+        let stray = locked(&child_process.stray).clone();
+        Err(if stray.lines > 0 { anyhow!("{why}; {}", stray.advice()) } else { anyhow!(why) })
+    }
+
+    /// Returns what the server has written to standard output besides its messages.
+    pub fn stray_output(&self) -> Stray {
+        locked(&self.child_process.stray).clone()
+    }
+
+    /// Returns a message that says that the server has ended, with its status and its error.
+    pub fn why_ended(&self) -> String {
+        let status = self.child_process.status.get().map(|status| format!(" with {}", describe(*status)));
+        format!("the server ended{}{}", status.unwrap_or_default(), self.child_process.error_output())
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
@@ -192,6 +224,9 @@ impl Connection {
 
     /// Calls a tool. If the caller drops the future, the server gets a cancellation notification.
     pub async fn call(&self, params: CallToolRequestParams) -> Result<CallToolResult, CallError> {
+        // If the server logs such arguments, the line could pass for its response.
+        let is_forgeable = params.arguments.iter().flat_map(|fields| fields.values()).any(mentions_json_rpc);
+        let recovered = is_forgeable.then(|| self.stray_output().recovered);
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
         let exchange = async {
             let handle =
@@ -202,16 +237,18 @@ impl Connection {
             result
         };
         match self.child_process.ended.run_until_cancelled(exchange).await {
+            Some(Ok(_)) if recovered.is_some_and(|before| self.stray_output().recovered > before) => {
+                Err(CallError::Malformed(self.stray_output().advice()))
+            }
             Some(Ok(ServerResult::CallToolResult(result))) => Ok(result),
             Some(Ok(_)) => Err(CallError::Malformed("its answer is not a tool result".to_owned())),
             Some(Err(ServiceError::ResponseTooLarge { .. })) => Err(CallError::TooLarge),
             Some(Err(ServiceError::McpError(error))) => Err(CallError::Refused(error.message.into_owned())),
             None | Some(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
+                self.child_process.exit_status().await;
+                let why = self.why_ended();
                 self.kill();
-                Err(CallError::Gone(format!(
-                    "the server ended{}",
-                    self.child_process.last_error_output().await
-                )))
+                Err(CallError::Gone(why))
             }
             Some(Err(error)) => Err(CallError::Malformed(error.to_string())),
         }
@@ -231,16 +268,30 @@ impl Drop for Pending {
     }
 }
 
-/// Keeps the last bytes of a server's standard error. The stream may contain anything, so it is never
-/// forwarded.
-async fn keep_tail(stream: Option<ChildStderr>, tail: Arc<Mutex<Vec<u8>>>) {
-    let Some(mut stream) = stream else { return };
-    let mut buffer = vec![0; 8192];
-    while let Ok(length @ 1..) = stream.read(&mut buffer).await {
-        let mut tail = locked(&tail);
-        tail.extend(&buffer[..length]);
-        let excess = tail.len().saturating_sub(STDERR_KEPT);
-        tail.drain(..excess);
+/// Checks whether a handshake failed only because the server's end of a pipe was closed.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    use ClientInitializeError::{ConnectionClosed, TransportError};
+    matches!(error.downcast_ref(), Some(ConnectionClosed(_) | TransportError { .. }))
+        || matches!(
+            error.downcast_ref(),
+            Some(ServiceError::TransportClosed | ServiceError::TransportSend(_))
+        )
+}
+
+/// Formats how a process ended, as in `exit status 1` or `signal 9 (SIGKILL)`.
+pub fn describe(status: ExitStatus) -> String {
+    status.to_string().replacen(':', "", 1)
+}
+
+/// Checks whether a value could hold a JSON-RPC message, as an object or as text.
+fn mentions_json_rpc(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains(stdout::KEY),
+        Value::Array(items) => items.iter().any(mentions_json_rpc),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, field)| key.contains(stdout::KEY) || mentions_json_rpc(field))
+        }
+        _ => false,
     }
 }
 

@@ -7,13 +7,15 @@ use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    connection::{CallError, text_of},
+    connection::{CallError, Connection, text_of},
     server::Server,
 };
 use crate::types::{
     answer::{Answer, AnswerKind, Failure, Fault, parse_json},
     event::{Event, EventKind},
     json,
+    quantity::Period,
+    text,
 };
 
 pub struct McpHook {
@@ -49,20 +51,23 @@ impl McpHook {
                 .await
                 .unwrap_or(Err("it is still starting".to_owned()))
         } else {
-            self.server.running().ok_or_else(|| "the server has ended, or was killed".to_owned())
+            self.server.running().ok_or_else(|| self.server.why_down())
         };
         let connection = connection.map_err(Fault::unavailable)?;
         let (tool, decides) = (self.tool(event.kind), self.decides(event.kind));
         if !connection.has_tool(tool) {
-            return Err(Fault::unavailable(format!(
-                "the server has no tool `{tool}`; check `call` and `events`"
-            )));
+            return Err(Fault::unavailable(self.missing_tool(tool, &connection)));
         }
         let arguments = if decides { Map::from_iter([("event".to_owned(), hook_event)]) } else { Map::new() };
         let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         params.meta = (!meta.is_empty()).then_some(RequestMetaObject(MetaObject(meta)));
+        let stray_lines = connection.stray_output().lines;
         let Ok(result) = timeout_at(deadline, connection.call(params)).await else {
             let mut fault = Fault::deadline(time);
+            let stray = connection.stray_output();
+            if stray.lines > stray_lines {
+                fault.detail = format!("no answer was read within {}, and {}", Period(time), stray.advice());
+            }
             if self.server.timed_out(&connection) {
                 fault.detail += ", for the second time in a row, so the server was killed";
             }
@@ -78,6 +83,20 @@ impl McpHook {
             CallError::Refused(why) => Fault::new(Failure::Error, why),
         })?;
         answer_of(result, event.kind, decides)?.validate(event, true)
+    }
+
+    /// Returns the message for a server that lacks the tool for an event.
+    fn missing_tool(&self, tool: &str, connection: &Connection) -> String {
+        let names: Vec<&str> = connection.tools.iter().map(|tool| &*tool.name).collect();
+        let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        let listed = text::one_line(&text::clip(&listed, 300));
+        if self.function.is_none() && self.server.lacks_hook_tools() {
+            format!(
+                "the server lists no hook tool, such as `{tool}` (its tools: {listed}); give it one, or name its tool in `call`"
+            )
+        } else {
+            format!("the server has no tool `{tool}` (its tools: {listed}); check `call` and `events`")
+        }
     }
 }
 

@@ -3,3 +3,5 @@
 pub mod connection;
 pub mod hook;
 pub mod server;
+mod stderr;
+pub mod stdout;

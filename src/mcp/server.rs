@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::{Connection, Launch};
-use crate::types::{mutex::locked, quantity::Period};
+use crate::types::{event::EventKind, mutex::locked, quantity::Period};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -35,6 +35,8 @@ struct State {
     /// The number of restarts since the server last answered.
     restarts: u32,
     not_before: Option<Instant>,
+    /// Why the latest restart was needed.
+    last_failure: Option<String>,
     timeouts: u32,
     /// The tools that the server listed when it last ran.
     tools: Option<Vec<String>>,
@@ -95,21 +97,22 @@ impl Server {
         let start = {
             let mut state = self.state();
             let now = Instant::now();
-            let (start, why) = match state.start.clone().map(|start| (start.clone().now_or_never(), start)) {
-                None => (self.begin(&mut state, now), None),
-                Some((None, start)) => (start, None),
-                Some((Some(Ok(connection)), start)) if connection.is_alive() => (start, None),
+            let start = match state.start.clone().map(|start| (start.clone().now_or_never(), start)) {
+                None => self.begin(&mut state, now),
+                Some((None, start)) => start,
+                Some((Some(Ok(connection)), start)) if connection.is_alive() => start,
                 Some((Some(ended), _)) => {
                     let backoff =
                         FIRST_BACKOFF.saturating_mul(1 << state.restarts.min(16)).min(LONGEST_BACKOFF);
                     let at = state.not_before.map_or(now, |last| last + backoff).max(now);
                     state.restarts += 1;
-                    (self.begin(&mut state, at), ended.err())
+                    state.last_failure = Some(ended.map_or_else(|why| why, |dead| dead.why_ended()));
+                    self.begin(&mut state, at)
                 }
             };
             let wait = state.not_before.map_or(Duration::ZERO, |at| at.saturating_duration_since(now));
             if wait >= max_wait {
-                let why = why.unwrap_or_else(|| "it keeps failing".to_owned());
+                let why = state.last_failure.as_deref().unwrap_or("it keeps failing");
                 return Err(format!(
                     "{why}; it starts again in {}",
                     Period(Duration::from_secs(wait.as_secs() + 1))
@@ -120,9 +123,26 @@ impl Server {
         self.finish(start).await
     }
 
-    /// Checks whether the server listed this tool. Returns `None` if it has never listed its tools.
+    /// Says why the server is not running.
+    pub fn why_down(&self) -> String {
+        match self.state().start.clone().and_then(FutureExt::now_or_never) {
+            Some(Ok(connection)) => connection.why_ended(),
+            Some(Err(why)) => why,
+            None => "the server is starting".to_owned(),
+        }
+    }
+
+    /// Checks whether the server listed this hook tool. Returns `None` if it has never listed any hook tool,
+    /// since nothing then says which events it is meant for, and it may be a guard whose tool is misspelt.
     pub fn lists(&self, tool: &str) -> Option<bool> {
-        self.state().tools.as_ref().map(|tools| tools.iter().any(|listed| listed == tool))
+        let state = self.state();
+        let tools = state.tools.as_ref().filter(|tools| has_hook_tool(tools))?;
+        Some(tools.iter().any(|listed| listed == tool))
+    }
+
+    /// Checks whether the server has listed its tools, and none of them is the tool of an event.
+    pub fn lacks_hook_tools(&self) -> bool {
+        self.state().tools.as_ref().is_some_and(|tools| !has_hook_tool(tools))
     }
 
     pub fn answered(&self) {
@@ -140,4 +160,8 @@ impl Server {
         }
         hangs
     }
+}
+
+fn has_hook_tool(tools: &[String]) -> bool {
+    tools.iter().any(|tool| EventKind::ALL.iter().any(|kind| kind.tool() == tool))
 }

@@ -7,6 +7,8 @@
 pub mod dispatch;
 pub mod host;
 pub mod job;
+#[cfg(feature = "cli")]
+pub mod long_job;
 pub mod messages;
 pub mod outcome;
 mod paths;

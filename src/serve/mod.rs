@@ -43,9 +43,8 @@ pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
     let (turn, open) = Default::default();
     let server =
         Arc::new(Server { settings, client, upstream, session, turn, open, tasks: TaskTracker::new() });
-    // Hooks load in the background, so that `initialize` never waits for them.
-    let first = server.job();
-    tokio::spawn(async move { first.prepare().await });
+    // This starts to compile the hooks in the background.
+    server.job();
     let mut lines = wire::Messages::new(stdio::input());
     while let Some(message) = lines.next().await {
         match message {
@@ -76,11 +75,14 @@ impl Server {
                 // The lock is held until the handle is inserted, so that a fast task cannot try to remove its
                 // entry first.
                 let mut open = locked(&self.open);
+                // A second request with this id would leave no way to cancel the first.
+                if open.contains_key(&key) {
+                    return self.client.send(&wire::response(id, Err(wire::id_in_use())));
+                }
                 let task = self.tasks.spawn(async move {
                     let id = message["id"].clone();
                     let answer = server.answer(message).await;
-                    locked(&server.open).remove(&id.to_string());
-                    server.client.send(&wire::response(&id, answer));
+                    server.finish_request(&id, answer);
                 });
                 open.insert(key, task.abort_handle());
             }
@@ -101,6 +103,17 @@ impl Server {
                     upstream.send(&message);
                 }
             }
+        }
+    }
+
+    /// Sends the response of the current task's request, unless that request has been cancelled. Its id may
+    /// then belong to a newer request.
+    fn finish_request(&self, id: &Value, answer: Answer) {
+        let (mut open, key) = (locked(&self.open), id.to_string());
+        if open.get(&key).is_some_and(|task| task.id() == tokio::task::id()) {
+            open.remove(&key);
+            drop(open);
+            self.client.send(&wire::response(id, answer));
         }
     }
 

@@ -11,7 +11,11 @@ use tokio_util::task::TaskTracker;
 
 use super::{client::Client, upstream::Upstream};
 use crate::{
-    pipeline::{job::Job, session::Session},
+    pipeline::{
+        job::Job,
+        long_job::{LongJob, run_same_code},
+        session::Session,
+    },
     types::mutex::locked,
 };
 
@@ -41,17 +45,30 @@ pub struct Server {
 
 #[derive(Default)]
 pub struct Turn {
-    pub job: Option<(Job, Instant)>,
+    pub job: Option<(LongJob, Instant)>,
     pub rejections: u32,
     pub client_calls_stop: bool,
+    /// The latest job whose hooks were prepared. Holding it keeps their compiled code in memory.
+    prepared: Option<Job>,
 }
 
 impl Server {
-    pub fn job(&self) -> Job {
-        let mut turn = locked(&self.turn);
-        match &turn.job {
-            Some((job, began)) if turn.client_calls_stop || began.elapsed() < JOB_LIFETIME => job.clone(),
-            _ => turn.job.insert((self.session.job(""), Instant::now())).0.clone(),
+    /// Returns the job for a request, with the hooks that the configs name now. A client may never end its
+    /// job, so this cannot wait for the next one.
+    pub fn job(&self) -> Arc<Job> {
+        let turn = &mut *locked(&self.turn);
+        let job = match &mut turn.job {
+            Some((job, began)) if turn.client_calls_stop || began.elapsed() < JOB_LIFETIME => {
+                job.reload();
+                job.current()
+            }
+            over => over.insert((LongJob::new(&self.session, ""), Instant::now())).0.current(),
+        };
+        if turn.prepared.as_ref().is_none_or(|prepared| !run_same_code(prepared, &job)) {
+            // New hooks load in a task of their own, which no request waits for and no deadline cuts short.
+            let job = turn.prepared.insert(Job::clone(&job)).clone();
+            tokio::spawn(async move { job.prepare().await });
         }
+        job
     }
 }

@@ -21,6 +21,7 @@ use super::{
     wire::{self, Answer, Messages},
 };
 use crate::{
+    mcp::connection::{EXIT_WAIT, describe},
     platform::process::Group,
     types::{json, manifest::Name, mutex::locked},
 };
@@ -101,8 +102,12 @@ impl Upstream {
             () = reading => {}
             () = exit => {}
         }
+        let status = tokio::time::timeout(EXIT_WAIT, child.wait()).await;
         drop(group);
-        self.end("has ended".to_owned());
+        self.end(match status {
+            Ok(Ok(status)) => format!("has ended with {}", describe(status)),
+            _ => "has ended".to_owned(),
+        });
     }
 
     fn end(&self, why: String) {
@@ -127,7 +132,7 @@ impl Upstream {
             waiting.retain(|_, waiter| !waiter.is_closed());
             // With a duplicate id, a tool's result could be returned for another request that no hook checks.
             if waiting.contains_key(&request["id"].to_string()) {
-                return Err(wire::error(-32600, "a request with this id is open"));
+                return Err(wire::id_in_use());
             }
             waiting.insert(request["id"].to_string(), waiter);
         }

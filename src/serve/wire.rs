@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncRead;
 
 use crate::{
-    mcp::connection::LINE_LIMIT,
+    mcp::{connection::LINE_LIMIT, stdout::find_response},
     platform::line_reader::{Line, LineReader},
     types::json,
 };
@@ -14,6 +14,10 @@ pub type Answer = Result<Value, Value>;
 
 pub fn error(code: i32, message: &str) -> Value {
     json!({ "code": code, "message": message })
+}
+
+pub fn id_in_use() -> Value {
+    error(-32600, "a request with this id is open")
 }
 
 pub fn response(id: &Value, answer: Answer) -> Value {
@@ -40,10 +44,13 @@ impl<R: AsyncRead + Unpin> Messages<R> {
         Self(LineReader::new(stream, LINE_LIMIT))
     }
 
-    /// Returns the next message, or `None` at the end of the stream. An error affects only its own line.
+    /// Returns the next message, or `None` at the end of the stream. An error affects only its own line, and a
+    /// response is read even if stray output shares its line.
     pub async fn next(&mut self) -> Option<Result<Value, String>> {
+        let parse = |bytes: &[u8]| json::parse(String::from_utf8_lossy(bytes).trim());
         Some(match self.0.next().await.ok()?? {
-            Line::Whole(line) => json::parse(String::from_utf8_lossy(&line).trim())
+            Line::Whole(line) => parse(&line)
+                .or_else(|error| find_response(&line).map_or(Err(error), |place| parse(&line[place])))
                 .map_err(|error| format!("the message is not JSON: {error}")),
             Line::TooLong => Err("the message is larger than 64 MiB".to_owned()),
         })

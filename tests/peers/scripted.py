@@ -4,7 +4,8 @@ Usage: scripted.py LOG PLAN. Each start and each message is a line of JSON in LO
 
 - `tools`: for each name, its answers in turn, counted across restarts; the last one repeats.
   An answer is text, or an object with `do`: `hang`, `crash`, `error`, `junk`, or `after`, which
-  answers once the log at `path` holds a call.
+  answers once the log at `path` holds a call, or `log`, which prints the shell command that it judges.
+  Such an object's `before` and `after` are printed around the response, with no newline between.
 - `start`: `hang`, `crash` or `junk`; with `first_only`, later starts go well.
 - `paged`: lists one tool on each page; `endless` never comes to the last.
 - `deaf`: stops reading once it has listed its tools.
@@ -54,18 +55,22 @@ def listing(cursor):
     return {"tools": tools[page : page + 1]} | ({"nextCursor": str(page + 1)} if more else {})
 
 
-def call(name):
+def call(name, arguments):
     step = TOOLS[name][min(calls(LOG).count(name), len(TOOLS[name])) - 1]
     step = {"text": step} if isinstance(step, str) else step
     how = step.get("do")
     misbehave(how)
+    print(step.get("before", ""), end="", flush=True)
+    if how == "log":
+        print("checking", arguments["event"]["arguments"]["command"], flush=True)
     if how == "junk":
         print(json.dumps({"jsonrpc": "2.0", "id": "never asked", "result": {}}))
     if how == "hang":
         return None
     while how == "after" and not calls(step["path"]):
         time.sleep(0.01)
-    return {"content": [{"type": "text", "text": step["text"]}], "isError": how == "error"}
+    content = [{"type": "text", "text": step["text"]}]
+    return {"content": content, "isError": how == "error", "after": step.get("after", "")}
 
 
 def answer(method, params):
@@ -77,7 +82,7 @@ def answer(method, params):
         }
     if method == "tools/list":
         return listing(params.get("cursor"))
-    return call(params["name"]) if method == "tools/call" else None
+    return call(params["name"], params.get("arguments")) if method == "tools/call" else None
 
 
 def main():
@@ -97,7 +102,8 @@ def main():
         method, params = message.get("method"), message.get("params") or {}
         record(method=method, params=params)
         if (result := answer(method, params)) is not None:
-            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+            after = result.pop("after", "")
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}) + after, flush=True)
         if method == "tools/list" and PLAN.get("deaf"):
             time.sleep(LONG)
     if PLAN.get("stubborn"):

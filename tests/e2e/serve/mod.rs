@@ -1,5 +1,7 @@
 //! `serve`, alone and as a proxy.
 
+mod long_jobs;
+
 use std::{
     io::{BufRead, BufReader, Write},
     process::{Child, Stdio},

@@ -1,0 +1,134 @@
+//! Recovers a server's response from a line that it shares with stray output, such as a word that the server
+//! printed without a newline.
+
+use std::{
+    io,
+    ops::Range,
+    sync::{Arc, Mutex},
+};
+
+use serde::{Deserialize, de::IgnoredAny};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+
+use crate::types::{mutex::locked, text};
+
+/// How many opening braces of a line are tried as the start of a response, so that the work stays linear.
+const ATTEMPTS: usize = 16;
+
+/// The key that every JSON-RPC message has.
+pub const KEY: &str = "jsonrpc";
+
+const SHOWN_LIMIT: usize = 200;
+
+/// What a server has written to standard output besides its messages.
+#[derive(Clone, Default)]
+pub struct Stray {
+    /// The number of lines with stray output.
+    pub lines: u64,
+    /// The number of those from which a response was recovered.
+    pub recovered: u64,
+    last: String,
+}
+
+impl Stray {
+    /// Returns a clause that shows the last stray output and says how to avoid it.
+    pub fn advice(&self) -> String {
+        format!(
+            "it wrote `{}` to standard output, which is for MCP messages; log to standard error",
+            self.last
+        )
+    }
+
+    fn note(&mut self, output: &[u8], has_response: bool) {
+        self.lines += 1;
+        self.recovered += u64::from(has_response);
+        self.last = text::one_line(&text::clip(&String::from_utf8_lossy(output), SHOWN_LIMIT));
+    }
+}
+
+/// The fields that tell a JSON-RPC message from other JSON.
+#[derive(Deserialize)]
+struct Envelope {
+    jsonrpc: Option<IgnoredAny>,
+    id: Option<IgnoredAny>,
+    method: Option<IgnoredAny>,
+}
+
+/// Returns the place of a response in a line. A request does not count, since a server may log those that it
+/// receives. Neither does a response that is nested in other JSON.
+pub fn find_response(line: &[u8]) -> Option<Range<usize>> {
+    let mut from = 0;
+    for _ in 0..ATTEMPTS {
+        let start = from + line[from..].iter().position(|byte| *byte == b'{')?;
+        let mut values = serde_json::Deserializer::from_slice(&line[start..]).into_iter();
+        from = match values.next()? {
+            Ok(Envelope { jsonrpc: Some(_), id: Some(_), method: None }) => {
+                let place = start..start + values.byte_offset();
+                // The key must be spelt out, so that a caller can tell whether its own text could pass.
+                let is_plain = line[place.clone()].windows(KEY.len()).any(|bytes| bytes == KEY.as_bytes());
+                return is_plain.then_some(place);
+            }
+            Ok(_) => start + values.byte_offset(),
+            Err(_) => start + 1,
+        };
+    }
+    None
+}
+
+/// Copies the lines of `from` to `to`, and strips the stray output from those that hold a response. A line
+/// that is longer than `limit` is copied as it is.
+pub async fn copy_messages(
+    from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    limit: usize,
+    stray: Arc<Mutex<Stray>>,
+) -> io::Result<()> {
+    let mut from = BufReader::with_capacity(64 * 1024, from);
+    let mut starts_line = true;
+    loop {
+        let mut line = Vec::new();
+        if (&mut from).take(limit as u64).read_until(b'\n', &mut line).await? == 0 {
+            return Ok(());
+        }
+        let ends_line = line.ends_with(b"\n");
+        if starts_line && ends_line && !is_message_or_blank(&line) {
+            let response = find_response(&line);
+            let around = response.clone().map(|at| [&line[..at.start], &line[at.end..]].concat());
+            locked(&stray).note(around.as_ref().unwrap_or(&line), response.is_some());
+            if let Some(response) = response {
+                line = [&line[response], b"\n"].concat();
+            }
+        }
+        to.write_all(&line).await?;
+        starts_line = ends_line;
+    }
+}
+
+fn is_message_or_blank(line: &[u8]) -> bool {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    line.is_empty() || matches!(serde_json::from_slice(line), Ok(Envelope { jsonrpc: Some(_), .. }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RESPONSE: &str = r#"{"result":{"text":"} {"},"jsonrpc":"2.0","id":0}"#;
+
+    fn found(line: &str) -> Option<&str> {
+        find_response(line.as_bytes()).map(|at| &line[at])
+    }
+
+    #[test]
+    fn a_response_is_found_whatever_stands_around_it() {
+        for stray in ["checking", "{'a': 1}", r#"{"a": {"b": 1}}"#, "50% {", "\"", "\u{1b}[0m\r"] {
+            assert_eq!(found(&format!("{stray}{RESPONSE}{stray}\n")), Some(RESPONSE), "{stray}");
+        }
+    }
+
+    #[test]
+    fn a_logged_request_and_a_nested_response_are_no_response() {
+        assert_eq!(found(r#"got {"jsonrpc":"2.0","id":0,"method":"tools/call"}"#), None);
+        assert_eq!(found(&format!(r#"got {{"arguments":{RESPONSE}}}"#)), None);
+    }
+}
