@@ -107,8 +107,19 @@ pub fn rows(bench: &Bench) -> anyhow::Result<Vec<Row>> {
         Row::of_times("a Python guest, over the same logic as a script", guest, script, Target::AtMost(1.0)),
         Row::of_sizes("peak memory of `adapt` with one hook, over 20 MB", alone.peak_memory()?, 20e6, 1.0),
     ];
+    rows.extend(against_baseline(bench, &alone)?);
     rows.extend(large_events(bench)?);
     Ok(rows)
+}
+
+/// Compares with the build that `HOOKCAGE_BASELINE_BINARY` names, if it names one.
+fn against_baseline(bench: &Bench, ours: &Contender<'_>) -> anyhow::Result<Option<Row>> {
+    let Ok(baseline) = std::env::var("HOOKCAGE_BASELINE_BINARY") else { return Ok(None) };
+    let (machine, argv) = (Machine::new(bench, "baseline")?, [&[baseline.as_str()], &ADAPT[1..]].concat());
+    machine.run(&[&baseline, "add", "builtin:command-guard", "--yes"], "")?;
+    let [now, before] = race([ours, &Contender::hook(&machine, &argv)?], 2000)?;
+    let what = "`adapt claude` with `command-guard`, over the baseline's";
+    Ok(Some(Row::of_times(what, now, before, Target::AtMost(1.1))))
 }
 
 fn large_events(bench: &Bench) -> anyhow::Result<[Row; 2]> {
