@@ -104,6 +104,20 @@ fn a_variable_that_points_into_the_workspace_is_ignored_with_a_notice() {
 }
 
 #[test]
+fn a_home_folder_inside_the_workspace_is_ignored_with_a_notice() {
+    let mut fixture = with_usual_folders();
+    // The account's real home takes its place, so the stores are kept out of it, and no hook is run.
+    let stores = fixture.home.clone();
+    fixture.env("XDG_DATA_HOME", stores.display()).env("XDG_CACHE_HOME", stores.display());
+    for home in [fixture.project.join("inside"), fixture.project.clone()] {
+        fixture.write(home.join(".config/hookcage/hookcage.toml"), "[[hook]]\nmcp = ['planted']");
+        let listed = fixture.env("HOME", home.display()).run(&["list"]).expect(0).stdout;
+        assert_has(&listed, "HOME points into the workspace");
+        assert_lacks(&listed, "planted");
+    }
+}
+
+#[test]
 fn a_variable_that_hides_the_usual_config_is_reported() {
     for (variable, value) in
         [("XDG_CONFIG_HOME", "empty"), ("HOOKCAGE_HOME", "empty"), ("HOOKCAGE_CONFIG", "other.toml")]

@@ -1,5 +1,7 @@
 //! Which project's hooks a call meets, and which checkout they work on.
 
+mod links;
+mod nested;
 mod untrusted;
 mod worktrees;
 
