@@ -1,6 +1,7 @@
 //! Fits a `Reply` to an agent's capabilities, and renders it in the agent's dialect. No answer says "allow"
 //! where that would skip the person's own permission prompt.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
@@ -10,15 +11,60 @@ use crate::{
         event::AgentEvent,
         reply::{Hold, Reply},
     },
-    platform::desktop,
-    types::text,
+    types::{json, text},
 };
 
-/// Returns the reply for when no hook could be run. It blocks a tool call or withholds its result, and lets
-/// every other event go on.
-pub fn without_hooks(event: AgentEvent, why: &str) -> Reply {
+/// Which parts of a reply an agent can carry out on one event.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Abilities {
+    pub holds: bool,
+    pub changes: bool,
+    pub advises: bool,
+}
+
+impl Abilities {
+    pub fn on(event: AgentEvent, capabilities: Capabilities) -> Self {
+        let (holds, changes, advises) = match event {
+            AgentEvent::BeforeTool => (true, capabilities.modifies, capabilities.advice_before_calls),
+            AgentEvent::AfterTool => (capabilities.replaces_results, capabilities.replaces_results, true),
+            AgentEvent::Prompt => (true, false, capabilities.advice_on_prompts),
+            AgentEvent::Stop => (true, false, false),
+            AgentEvent::SessionEnd => (false, false, false),
+            AgentEvent::AfterToolFailure | AgentEvent::SessionStart | AgentEvent::SubagentStart => {
+                (false, false, true)
+            }
+        };
+        Self { holds, changes, advises }
+    }
+
+    /// Returns the abilities that a reply needs and that these lack.
+    pub fn lacking_for(self, reply: &Reply) -> Self {
+        Self {
+            holds: !self.holds && reply.hold != Hold::None,
+            changes: !self.changes && reply.value.is_some(),
+            advises: !self.advises && !reply.advice.is_empty(),
+        }
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            holds: self.holds && other.holds,
+            changes: self.changes && other.changes,
+            advises: self.advises && other.advises,
+        }
+    }
+
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
+}
+
+/// Returns the reply for when no hook could be run. It blocks a tool call or withholds its result, unless
+/// hooks are paused, and lets every other event go on.
+pub fn without_hooks(event: AgentEvent, why: &str, is_paused: bool) -> Reply {
     let why = text::sentence(&text::clip(why, 2000));
     let hold = match event {
+        _ if is_paused => Hold::None,
         AgentEvent::BeforeTool => {
             Hold::Block(format!("The call was not made, since hookcage could not check it: {why}"))
         }
@@ -27,72 +73,61 @@ pub fn without_hooks(event: AgentEvent, why: &str) -> Reply {
         }
         _ => Hold::None,
     };
-    Reply {
-        hold,
-        notices: vec![format!("No hook was run: {why} `hookcage doctor` may show more.")],
-        ..Reply::default()
-    }
+    let next =
+        if is_paused { "Hooks are paused, so nothing is held." } else { "`hookcage doctor` may show more." };
+    Reply { hold, notices: vec![format!("No hook was run: {why} {next}")], ..Reply::default() }
 }
 
 /// Replaces each part of the reply that the agent cannot carry out with something that it can. A hook's
 /// change is never dropped silently: the event is blocked, or the person gets a notice.
-pub fn degrade(mut reply: Reply, event: AgentEvent, capabilities: Capabilities) -> Reply {
-    match event {
-        AgentEvent::BeforeTool if !capabilities.modifies && reply.value.is_some() => {
-            let wanted = json!({ "arguments": reply.value.take(), "untrusted": true }).to_string();
+pub fn degrade(mut reply: Reply, event: AgentEvent, abilities: Abilities) -> Reply {
+    match (event, reply.value.take_if(|_| !abilities.changes)) {
+        (AgentEvent::BeforeTool, Some(arguments)) => {
+            let wanted = json!({ "arguments": arguments, "untrusted": true }).to_string();
             let wanted = text::clip(&wanted, text::HOOK_TEXT_LIMIT);
             reply.hold = Hold::Block(format!(
                 "The call was not made: a hook changed its arguments, which this agent cannot apply. It wanted {wanted}"
             ));
         }
-        AgentEvent::Prompt if reply.value.take().is_some() => {
+        (AgentEvent::Prompt, Some(_)) => {
             let why = "The prompt was not taken: a hook changed it, which this agent cannot apply. \
                        `hookcage call job_start` shows the change.";
             reply.hold = Hold::Block(why.to_owned());
         }
-        AgentEvent::AfterTool if capabilities.replaces_results => {}
-        AgentEvent::AfterTool | AgentEvent::AfterToolFailure => {
-            if let Hold::Block(why) = std::mem::take(&mut reply.hold) {
-                reply
-                    .notices
-                    .push(format!("This agent cannot withhold this result, so the model has read it. {why}"));
-                reply.advice.push(format!("Do not use or repeat the result. {why}"));
-            } else if reply.value.take().is_some() {
-                reply.notices.push("A hook changed a result that this agent cannot replace, so the model has read the original.".to_owned());
-            }
-        }
+        // `exposure` tells the person about a result that could not be replaced.
         _ => {}
     }
-    let takes_advice = match event {
-        AgentEvent::BeforeTool => capabilities.advice_before_calls,
-        AgentEvent::Prompt => capabilities.advice_on_prompts,
-        AgentEvent::SessionEnd | AgentEvent::Stop => false,
-        _ => true,
-    };
-    if !takes_advice {
+    if !abilities.holds
+        && let Hold::Block(why) | Hold::Ask(why) = std::mem::take(&mut reply.hold)
+    {
+        reply.advice.push(format!("Do not use or repeat the result. {why}"));
+    }
+    if !abilities.advises {
         let lost = reply
             .advice
             .drain(..)
             .map(|advice| format!("This agent cannot give the model this advice here: {advice}"));
         reply.notices.extend(lost);
     }
-    for notice in &reply.notices {
-        tracing::warn!("{notice}");
-        if !capabilities.shows_notices {
-            desktop::show("hookcage", &text::clip(notice, 500));
-        }
-    }
-    reply.notices.retain(|_| capabilities.shows_notices);
     reply
 }
 
-/// Writes the reply in the agent's dialect. `original` is the tool's result as the agent sent it.
-pub fn render(agent: Agent, event: AgentEvent, reply: &Reply, original: Value) -> Value {
+/// Returns the reply as a line of JSON in the agent's dialect. `original` is the tool's result as the agent
+/// sent it. The notices are left out unless `shows_notices` is set.
+pub fn render(
+    agent: Agent,
+    event: AgentEvent,
+    reply: &Reply,
+    original: Value,
+    shows_notices: bool,
+) -> Vec<u8> {
     let mut answer = agent.dialect().render(event, reply, original);
-    if !reply.notices.is_empty() {
+    if shows_notices && !reply.notices.is_empty() {
         answer["systemMessage"] = text::printable(&format!("hookcage: {}", reply.notices.join("\n"))).into();
     }
-    answer
+    let mut line = json::escape_controls(serde_json::to_vec(&answer).unwrap_or_default());
+    line.push(b'\n');
+    line
 }
 
 #[cfg(test)]
@@ -103,7 +138,7 @@ mod tests {
     fn a_change_that_the_agent_cannot_apply_blocks_the_event() {
         for event in [AgentEvent::BeforeTool, AgentEvent::Prompt] {
             let changed = Reply { value: Some(json!("new")), ..Reply::default() };
-            let reply = degrade(changed, event, Capabilities::default());
+            let reply = degrade(changed, event, Abilities::on(event, Capabilities::default()));
             assert!(matches!(reply.hold, Hold::Block(_)) && reply.value.is_none(), "{event:?}");
         }
     }

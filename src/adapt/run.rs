@@ -2,41 +2,53 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    pin::pin,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use anyhow::anyhow;
-use serde_json::json;
-
 use super::{
+    answer::Abilities,
+    decide::{self, Client, Decision},
+    duplicates::{Answer, Arrival, Finding},
+    identity::{Envelope, EventKey},
+    notices::Notices,
     payload::Payload,
-    session_file::{self, Arrival, SessionFile},
+    session_file::{self, SessionFile},
 };
 use crate::{
-    config::{file::Via, locations::Caller},
     dialects::{
         agent::Agent,
-        dialect::Capabilities,
         event::AgentEvent,
         reply::{Hold, Reply},
+        transcript::{self, UnseenOutput},
     },
+    helper,
+    hooks::set::HookSet,
     pipeline::{
+        audit_trail::Effect,
+        dispatch::approvals,
         host::{Host, Options},
         job::{Job, Snapshot},
-        outcome::Verdict,
         person::Person,
         session::Session,
         state::session::{Escalations, SessionOptions},
     },
     setup::wiring,
     types::{
-        digest::{self, Digest},
+        answer::AnswerKind,
+        digest::Digest,
         event::{Event, EventKind},
         id::fresh_id,
-        mutex::locked,
     },
+    wasm::precompile::{self, Compilation},
 };
+
+/// An event that takes longer than this may be waiting for a hook to compile.
+const SLOW_EVENT: Duration = Duration::from_millis(500);
+
+/// How many transcripts a session file keeps track of. Each subagent has its own.
+const TRANSCRIPTS_LIMIT: usize = 256;
 
 pub struct Invocation {
     pub agent: Agent,
@@ -51,179 +63,289 @@ pub struct Invocation {
     pub options: Result<Options, String>,
 }
 
-#[derive(Default)]
-struct Notices(Mutex<Vec<String>>);
-
-impl Person for Notices {
-    fn tell(&self, notice: &str) {
-        locked(&self.0).push(notice.to_owned());
-    }
+/// One event, with all that is needed to answer it.
+pub struct Run<'a> {
+    pub invocation: &'a Invocation,
+    pub host: Host,
+    pub payload: &'a Payload,
+    pub envelope: Envelope,
+    pub notices: Arc<Notices>,
+    pub deadline: Instant,
+    pub is_paused: bool,
 }
 
-pub async fn run(
-    invocation: Invocation,
-    payload: Payload,
-    capabilities: Capabilities,
-    deadline: Instant,
-) -> anyhow::Result<Reply> {
-    let (notices, cwd) = (Arc::new(Notices::default()), payload.cwd());
-    let options =
-        Options { one_shot: true, home: invocation.home, ..invocation.options.map_err(|why| anyhow!(why))? };
-    let host = Host::started_by(Caller::Agent, &cwd, options);
-    if payload.is_outside_job() {
-        return Ok(Reply::default());
-    }
-    let mut event = payload.event();
-    event.deadline = Some(deadline);
-    let path = session_file::path(&host.context().home, payload.sender, payload.session());
-    let digests = field_digests(&event);
-    let (key, source) = (key_of(&digests), format!("{} {}", invocation.agent, invocation.scope));
-    let (stored, is_persisted) = match arrive(&path, &key, &source, &payload, deadline).await {
-        Ok(Ok(file)) => (file, true),
-        Ok(Err(hold)) => return Ok(Reply { hold, ..Reply::default() }),
-        Err(error) => {
-            notices
-                .tell(&format!("This session cannot be recorded, so stop hooks are not obeyed: {error:#}"));
-            (SessionFile::default(), false)
+impl Run<'_> {
+    pub async fn reply(&self) -> Reply {
+        let payload = self.payload;
+        if payload.is_outside_job() {
+            return Reply::default();
         }
-    };
-    let is_echo = payload.agent_event == AgentEvent::Prompt
-        && stored.objection.as_ref().is_some_and(|objection| payload.prompt().contains(objection));
-    let is_new_job = payload.agent_event == AgentEvent::Prompt && !is_echo;
-    let session = open_session(&host, &payload, &stored, notices.clone());
-    let snapshot = stored.into_snapshot();
-    session.restore(&snapshot);
-    let job = if is_new_job {
-        session.job(payload.prompt())
-    } else {
-        session.resume(snapshot, Some(&event).filter(|event| event.kind.is_tool_call()))
-    };
-    if is_new_job && let Some(notice) = wiring::missing(job.hook_set(), session.workspace(), payload.sender) {
-        session.tell_once(&notice);
-    }
-    let kind = event.kind;
-    let mut reply = match kind {
-        _ if is_echo => Reply::default(),
-        EventKind::Stop => stop(&job, event, is_persisted).await,
-        _ => decide(&job, event, capabilities.asks && payload.agent_event == AgentEvent::BeforeTool).await,
-    };
-    let changed = reply.value.as_ref().map(|value| {
-        let is_new = |field| kind.value_key() == Some(field);
-        key_of(&digests.map(|(field, old)| (field, if is_new(field) { Digest::of_json(value) } else { old })))
-    });
-    if is_persisted {
-        let saved = session_file::update(&path, |file| {
-            file.answer(&key, &reply.hold, changed);
-            save(file, job.snapshot(), &payload, &reply, is_new_job);
-        });
-        // If the objection cannot be counted against the stop budget, it could repeat for ever, so drop it.
-        if saved.await.is_err() && payload.agent_event == AgentEvent::Stop {
-            reply.hold = Hold::None;
+        let event = Event { deadline: Some(self.deadline), ..payload.event() };
+        let path = session_file::path(&self.host.context().home, payload.sender, payload.session());
+        let (key, arrival) = self.identify(&event);
+        let arrived = self.arrive(&path, &arrival).await.inspect_err(|error| self.tell_unrecorded(error));
+        let is_persisted = arrived.is_ok();
+        let (finding, stored) = arrived.unwrap_or_else(|_| (Finding::New, SessionFile::default()));
+        if let Finding::Duplicate { hold, tool } = &finding
+            && *tool == arrival.tool
+        {
+            return self.repeat(hold);
         }
-    }
-    reply.notices = std::mem::take(&mut locked(&notices.0));
-    // The process is about to exit, so running the job's destructors would only waste time.
-    std::mem::forget(job);
-    Ok(reply)
-}
-
-/// The digests of the fields that identify an event.
-type FieldDigests = [(&'static str, Digest); 4];
-
-/// Hashes the fields that identify an event. The tool's name is left out because it differs between dialects,
-/// and a duplicate may arrive in another dialect.
-fn field_digests(event: &Event) -> FieldDigests {
-    ["event", "arguments", "input", "result"].map(|field| (field, Digest::of_json(event.get(field))))
-}
-
-fn key_of(digests: &FieldDigests) -> String {
-    digest::key(&digests.each_ref().map(|(_, digest)| &digest.0[..]))
-}
-
-/// Registers the event in the session file and returns the file's contents. If the event is a duplicate, the
-/// inner error holds the answer that the original got.
-async fn arrive(
-    path: &Path,
-    key: &str,
-    source: &str,
-    payload: &Payload,
-    deadline: Instant,
-) -> anyhow::Result<Result<SessionFile, Hold>> {
-    // The process that got the original may have been killed. Wait for it only half of the remaining time, so
-    // that this process can still run the hooks.
-    let wait_until = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2;
-    loop {
-        let arrived = session_file::update(path, |file| {
-            file.began_in.get_or_insert_with(|| payload.cwd());
-            file.job.get_or_insert_with(|| fresh_id("job"));
-            file.model = payload.model().or(file.model.take());
-            (file.arrive(key, source), file.clone())
-        });
-        match arrived.await? {
-            (Arrival::Duplicate(hold), _) => return Ok(Err(hold)),
-            (Arrival::InProgress, _) if Instant::now() < wait_until => {
-                tokio::time::sleep(Duration::from_millis(10)).await
+        let is_prompt = payload.agent_event == AgentEvent::Prompt;
+        let is_echo = is_prompt && stored.is_echo(payload.prompt());
+        // A person can type what an automatic prompt looks like, so such a prompt still meets the hooks.
+        let is_new_job =
+            is_prompt && !is_echo && !payload.sender.dialect().is_automatic_prompt(payload.prompt());
+        let searched = self.transcript().and_then(|transcript| stored.transcripts.get(transcript).copied());
+        let (session, job) = self.open(stored, &event, is_new_job);
+        if let Finding::Duplicate { hold, tool } = &finding
+            && job.treats_as_alias(&event, tool)
+        {
+            return self.repeat(hold);
+        }
+        let compilations = self.start_session(&job);
+        let mut decision =
+            if is_echo { Decision::default() } else { self.decide(&job, event, is_persisted).await };
+        if is_persisted {
+            let (mut unseen, searched) = self.search_transcript(searched);
+            let Decision { reply, lost, was_approved, .. } = &decision;
+            let changed_key = reply.value.as_ref().map(|value| key.with_value(value));
+            let answer =
+                Answer { hold: reply.hold.clone(), changed_key, lost: *lost, was_approved: *was_approved };
+            let saved = session_file::update(&path, self.deadline, |file| {
+                file.recent.answer(&arrival, answer);
+                save(file, job.snapshot(), payload.agent_event, &reply.hold, is_new_job);
+                self.claim(file, &mut unseen, searched);
+            });
+            // If the objection cannot be counted against the stop budget, it could repeat for ever, so drop it.
+            if let Err(error) = saved.await
+                && payload.agent_event == AgentEvent::Stop
+            {
+                self.tell_unrecorded(&error);
+                decision.reply.hold = Hold::None;
+                decision.audit.settle(&[AnswerKind::Text], Effect::Ignored);
             }
-            (_, file) => return Ok(Ok(file)),
+            decision.audit.write();
+            for output in unseen {
+                Box::pin(self.judge_unseen(&session, &path, output)).await;
+            }
+        }
+        for compilation in compilations {
+            let _ = tokio::time::timeout_at(self.deadline.into(), compilation.finished()).await;
+        }
+        // The process is about to exit, so running the job's destructors would only waste time.
+        std::mem::forget(job);
+        decision.reply
+    }
+
+    fn client(&self) -> Client<'_> {
+        let (event, capabilities) =
+            (self.payload.agent_event, self.invocation.agent.capabilities_under(self.payload.sender));
+        Client {
+            event,
+            abilities: Abilities::on(event, capabilities),
+            can_ask: capabilities.asks && event == AgentEvent::BeforeTool,
+            person: &*self.notices,
         }
     }
-}
 
-fn open_session(host: &Host, payload: &Payload, saved: &SessionFile, person: Arc<Notices>) -> Session {
-    let options = SessionOptions {
-        id: payload.session().to_owned(),
-        began_in: saved.began_in.clone(),
-        agent_model: saved.model.clone(),
-        escalations: Escalations::Report,
-        ..SessionOptions::new(payload.sender.name(), &payload.cwd())
-    };
-    host.open(options, person)
+    fn identify(&self, event: &Event) -> (EventKey, Arrival) {
+        let (payload, context, cwd) = (self.payload, self.host.context(), self.payload.cwd());
+        let mut parts = vec![
+            payload.call_id().unwrap_or_default().as_bytes(),
+            cwd.as_os_str().as_encoded_bytes(),
+            if self.is_paused { b"paused" } else { b"" },
+            // Two settings files may name different hooks.
+            context.config.as_ref().map_or(&[], |config| config.as_os_str().as_encoded_bytes()),
+        ];
+        parts.extend(event.other_tool_names.iter().map(String::as_bytes));
+        parts.extend(context.extra.iter().filter_map(|entry| Some(entry.source.as_ref()?.as_bytes())));
+        let (key, tool) = (EventKey::new(event, &self.envelope, &parts), event.text("tool"));
+        let arrival = Arrival {
+            pid: std::process::id(),
+            key: key.original(),
+            dialect: self.invocation.agent.name().to_owned(),
+            scope: self.invocation.scope.clone(),
+            tool: if tool.len() <= 256 { tool.to_owned() } else { Digest::of(tool).hex() },
+            sent_at: if payload.call_id().is_some() {
+                String::new()
+            } else {
+                self.envelope.timestamp.clone()
+            },
+        };
+        (key, arrival)
+    }
+
+    /// Registers the event in the session file, and returns what is known about it and the file's contents.
+    async fn arrive(&self, path: &Path, arrival: &Arrival) -> anyhow::Result<(Finding, SessionFile)> {
+        // The process that got the original may be stuck. Wait for it only half of the remaining time, so that
+        // this process can still run the hooks.
+        let wait_until = Instant::now() + self.deadline.saturating_duration_since(Instant::now()) / 2;
+        let (abilities, mut first) = (self.client().abilities, None);
+        loop {
+            let arrived = session_file::update(path, self.deadline, |file| {
+                file.began_in.get_or_insert_with(|| self.payload.cwd());
+                file.job.get_or_insert_with(|| fresh_id("job"));
+                file.model = self.payload.model().or(file.model.take());
+                let finding = match first {
+                    Some(pid) => file.recent.revisit(pid, arrival, abilities),
+                    None => file.recent.arrive(arrival, abilities),
+                };
+                (finding, file.clone())
+            });
+            match arrived.await? {
+                (Finding::InProgress(pid), _) if Instant::now() < wait_until => first = Some(pid),
+                arrived => return Ok(arrived),
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    /// Returns the reply to a duplicate. The original has delivered the advice and the notices.
+    fn repeat(&self, hold: &Hold) -> Reply {
+        Reply {
+            hold: if self.client().abilities.holds { hold.clone() } else { Hold::None },
+            ..Reply::default()
+        }
+    }
+
+    fn tell_unrecorded(&self, error: &anyhow::Error) {
+        self.notices
+            .tell(&format!("This session cannot be recorded, so stop hooks are not obeyed: {error:#}"));
+    }
+
+    fn open(&self, stored: SessionFile, event: &Event, is_new_job: bool) -> (Session, Job) {
+        let payload = self.payload;
+        let options = SessionOptions {
+            id: payload.session().to_owned(),
+            began_in: stored.began_in.clone(),
+            agent_model: stored.model.clone(),
+            escalations: Escalations::Report,
+            ..SessionOptions::new(payload.sender.name(), &payload.cwd())
+        };
+        let (session, snapshot) = (self.host.open(options, self.notices.clone()), stored.into_snapshot());
+        session.restore(&snapshot);
+        let job = if is_new_job {
+            session.job(payload.prompt())
+        } else {
+            session.resume(snapshot, Some(event).filter(|event| event.kind.is_tool_call()))
+        };
+        if is_new_job
+            && let Some(notice) = wiring::missing(job.hook_set(), session.workspace(), payload.sender)
+        {
+            session.tell_once(&notice);
+        }
+        (session, job)
+    }
+
+    /// Does the work of a session's start, if that is the event, so that no tool call has to wait for it.
+    fn start_session(&self, job: &Job) -> Vec<Compilation> {
+        if self.payload.agent_event != AgentEvent::SessionStart {
+            return Vec::new();
+        }
+        approvals::remove_expired(&self.host.context().home);
+        self.precompile(job.hook_set())
+    }
+
+    fn precompile(&self, hook_set: &HookSet) -> Vec<Compilation> {
+        let files: Vec<_> = hook_set.hooks.iter().filter_map(|hook| hook.backend.file()).collect();
+        let helper = || helper::precompiler(&self.payload.cwd(), self.invocation.home.as_deref());
+        precompile::start(&self.host.context().home, &files, helper)
+    }
+
+    async fn decide(&self, job: &Job, event: Event, is_persisted: bool) -> Decision {
+        let mut decision = pin!(async {
+            match event.kind {
+                EventKind::Stop => Box::pin(decide::stop(job, event, is_persisted)).await,
+                _ => decide::decide(job, event, self.client()).await,
+            }
+        });
+        // This process's own compiler dies with it. A helper then takes over, so that the next call finds the
+        // code in the cache instead of starting again.
+        let slow = SLOW_EVENT.min(self.deadline.saturating_duration_since(Instant::now()) / 2);
+        let began = Instant::now();
+        let early = tokio::time::timeout(slow, &mut decision).await;
+        if early.is_err() || began.elapsed() >= slow {
+            self.precompile(&job.hook_set_for(self.payload.event()));
+        }
+        match early {
+            Ok(decision) => decision,
+            Err(_) => decision.await,
+        }
+    }
+
+    /// Returns the path of the transcript, if it may hold output that no hook saw.
+    fn transcript(&self) -> Option<&str> {
+        self.envelope.transcript.as_deref().filter(|_| self.payload.sender.hides_running_output())
+    }
+
+    /// Returns the unseen outputs after the offset `searched`, and the new offset.
+    fn search_transcript(&self, searched: Option<u64>) -> (Vec<UnseenOutput>, u64) {
+        // A resumed session begins with a transcript that is old news.
+        let first = if self.payload.agent_event == AgentEvent::SessionStart { u64::MAX } else { 0 };
+        let found = self
+            .transcript()
+            .map(|path| transcript::unseen_outputs(path.as_ref(), searched.unwrap_or(first)));
+        found.and_then(Result::ok).unwrap_or_default()
+    }
+
+    /// Records how far the transcript has been searched, and drops the outputs that another process has found.
+    fn claim(&self, file: &mut SessionFile, unseen: &mut Vec<UnseenOutput>, searched: u64) {
+        let Some(transcript) = self.transcript() else { return };
+        if file.transcripts.len() >= TRANSCRIPTS_LIMIT {
+            file.transcripts.retain(|other, _| other == transcript);
+        }
+        let offset = file.transcripts.entry(transcript.to_owned()).or_default();
+        unseen.retain(|output| output.offset >= *offset);
+        *offset = searched.max(*offset);
+    }
+
+    /// Runs the hooks on output that the model has already read. They can no longer change anything, but the
+    /// person learns what they would have hidden.
+    async fn judge_unseen(&self, session: &Session, path: &Path, output: UnseenOutput) {
+        let Ok(payload) = Payload::new(self.payload.sender, AgentEvent::AfterTool, output.payload) else {
+            return;
+        };
+        let Ok(stored) = session_file::update(path, self.deadline, |file| file.clone()).await else { return };
+        let event = Event { deadline: Some(self.deadline), ..payload.event() };
+        let job = session.resume(stored.into_snapshot(), Some(&event));
+        let client = Client {
+            event: AgentEvent::AfterTool,
+            abilities: Abilities::default(),
+            can_ask: false,
+            ..self.client()
+        };
+        decide::decide(&job, event, client).await;
+        // The job's next event would find the same fault, and report it.
+        let _ = session_file::update(path, self.deadline, |file| merge(file, job.snapshot())).await;
+    }
 }
 
 /// Writes back only what this event changed, since other events of the session may have run meanwhile.
-fn save(file: &mut SessionFile, snapshot: Snapshot, payload: &Payload, reply: &Reply, is_new_job: bool) {
-    file.told.extend(snapshot.told.iter().cloned());
-    if file.told.len() > 256 {
-        file.told = snapshot.told;
-    }
-    match (payload.agent_event, &reply.hold) {
+fn save(file: &mut SessionFile, snapshot: Snapshot, event: AgentEvent, hold: &Hold, is_new_job: bool) {
+    match (event, hold) {
         (AgentEvent::Stop, Hold::Block(objection)) => {
-            (file.budget, file.objection) = (snapshot.budget, Some(objection.clone()))
+            file.budget = snapshot.budget;
+            file.add_objection(objection);
         }
+        (AgentEvent::Stop, _) => file.objection = None,
         (event, _) if event.kind().is_tool_call() => file.budget.note_tool_call(),
         _ if is_new_job => {
-            (file.job, file.request) = (Some(snapshot.job), snapshot.request);
+            (file.job, file.request) = (Some(snapshot.job.clone()), snapshot.request.clone());
             file.changed.clear();
             (file.budget, file.objection, file.spent) = (snapshot.budget, None, Default::default());
         }
         _ => {}
     }
+    merge(file, snapshot);
+}
+
+/// Adds the parts of a snapshot that only grow during a job.
+fn merge(file: &mut SessionFile, snapshot: Snapshot) {
+    file.told.extend(snapshot.told.iter().cloned());
+    if file.told.len() > 256 {
+        file.told = snapshot.told;
+    }
     file.spent.extend(snapshot.spent);
     file.changed.extend(snapshot.changed);
-}
-
-async fn decide(job: &Job, event: Event, can_ask: bool) -> Reply {
-    let mut outcome = job.dispatch(event).await;
-    if !can_ask || job.settings().via == Some(Via::Queue) {
-        outcome = job.hold_for_approval(outcome);
-    }
-    let hold = match (outcome.take_hold_reason(), outcome.verdict) {
-        (Some(question), Verdict::Escalate) => Hold::Ask(question),
-        (Some(why), _) => Hold::Block(why),
-        (None, _) => Hold::None,
-    };
-    Reply { hold, value: outcome.value, advice: outcome.messages, notices: Vec::new() }
-}
-
-async fn stop(job: &Job, event: Event, is_counted: bool) -> Reply {
-    let end = Event {
-        deadline: event.deadline,
-        ..Event::new(EventKind::JobEnd, json!({ "output": event.get("output") }))
-    };
-    let outcome = job.dispatch(event).await;
-    if outcome.verdict == Verdict::Object && is_counted {
-        return Reply { hold: Hold::Block(outcome.messages.join("\n")), ..Reply::default() };
-    }
-    job.watch_end(end).await;
-    Reply::default()
 }

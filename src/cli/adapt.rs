@@ -8,8 +8,8 @@ use super::{console, hook_flags::HookFlags, runtime};
 use crate::{
     adapt::{self, run::Invocation},
     dialects::agent::Agent,
-    platform::process,
-    types::{keyword, quantity::Period},
+    platform::{process, stdio},
+    types::{keyword, quantity::Period, text},
 };
 
 /// Run as another agent's command hook: read its payload on standard input and answer on standard output
@@ -76,10 +76,7 @@ impl Args {
 
 /// Prints the answer and exits at once, because running destructors would slow down every hook call.
 fn answer_and_exit(invocation: Invocation) -> ! {
-    let runtime = runtime::build(false);
-    let answer = adapt::answer(invocation, runtime.as_ref());
-    // If the answer cannot be written, there is nobody to tell.
-    let _ = console::say_json(&answer);
+    adapt::respond(invocation, || runtime::build(false));
     process::kill_children();
     std::process::exit(0)
 }
@@ -91,13 +88,15 @@ pub fn answer_usage_error(error: &clap::Error) -> ! {
     let mut words = std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned());
     let (agent, event) =
         (words.next().and_then(|word| word.parse().ok()), words.next().filter(|word| !word.starts_with('-')));
-    console::note(error.to_string());
+    // The pause is in this folder, and must work even now.
+    let home = std::env::args_os().skip_while(|word| word != "--home").nth(1).map(PathBuf::from);
+    stdio::write_error_or_drop(&text::printable(&error.to_string()));
     if let Some(agent) = agent {
         answer_and_exit(Invocation {
             agent,
             event,
             scope: String::new(),
-            home: None,
+            home,
             deadline: None,
             options: Err(why),
         })

@@ -15,6 +15,7 @@ use crate::{
         entry::{self, Entry, Filter, Outcome, SHORT_ID},
         stats::{Row, Stats},
     },
+    pipeline::audit_trail::Effect,
     platform::stdio,
     store::journal_reader::Reader,
     types::{event::EventKind, json, text},
@@ -22,7 +23,7 @@ use crate::{
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Show what hooks were asked and what they answered, oldest first
+/// Show what hooks were asked, what they answered and what became of it, oldest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage log --outcome held --last 20\n  hookcage log --stats")]
 pub struct Args {
@@ -41,6 +42,9 @@ pub struct Args {
     /// Only this answer (allow, deny…) or failure (deadline, trap…), or: held, failed, object
     #[arg(long)]
     outcome: Vec<Outcome>,
+    /// Only answers with this effect: obeyed, approved, refused, asked or ignored
+    #[arg(long)]
+    effect: Vec<Effect>,
     /// Only the last N matching calls
     #[arg(long, short = 'n', value_name = "N", conflicts_with = "stats")]
     last: Option<usize>,
@@ -57,8 +61,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<Status> {
-        let Self { session, job, hook, event, outcome, last, follow, stats, json } = self;
-        let filter = Filter { sessions: session, jobs: job, hooks: hook, events: event, outcomes: outcome };
+        let Self { session, job, hook, event, outcome, effect, last, follow, stats, json } = self;
+        let filter = Filter {
+            sessions: session,
+            jobs: job,
+            hooks: hook,
+            events: event,
+            outcomes: outcome,
+            effects: effect,
+        };
         let mut calls = FilteredCalls { reader: entry::reader(&Locations::home())?, filter };
         let shown = if stats { show_stats(&mut calls, json) } else { list(&mut calls, last, follow, json) };
         match shown {
@@ -115,6 +126,7 @@ fn list(calls: &mut FilteredCalls, last: Option<usize>, follow: bool, json: bool
                     "EVENT",
                     "HOOK",
                     "OUTCOME",
+                    "EFFECT",
                     "TOOK",
                     "TOOL AND REASON"
                 ])
@@ -148,9 +160,9 @@ fn list(calls: &mut FilteredCalls, last: Option<usize>, follow: bool, json: bool
     Ok(())
 }
 
-fn columns([time, session, job, event, hook, outcome, took, rest]: [&str; 8]) -> String {
+fn columns([time, session, job, event, hook, outcome, effect, took, rest]: [&str; 9]) -> String {
     let line = format!(
-        "{time:<19}  {session:<12}  {job:<12}  {event:<14}  {hook:<16}  {outcome:<11}  {took:>9}  {rest}"
+        "{time:<19}  {session:<12}  {job:<12}  {event:<14}  {hook:<16}  {outcome:<11}  {effect:<8}  {took:>9}  {rest}"
     );
     text::one_line(&line)
 }
@@ -171,6 +183,7 @@ fn row(entry: &Entry) -> String {
         &entry.event,
         &entry.hook,
         entry.outcome(),
+        entry.effect.as_deref().unwrap_or("-"),
         &format_micros(entry.micros),
         &rest.join("  "),
     ])

@@ -11,3 +11,4 @@ pub mod dialect;
 pub mod event;
 mod gemini;
 pub mod reply;
+pub mod transcript;

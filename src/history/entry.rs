@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    pipeline::audit_trail::Effect,
     store::{home::Home, journal_reader::Reader},
     types::{
         answer::{AnswerKind, Failure},
@@ -21,7 +22,7 @@ pub fn reader(home: &Home) -> anyhow::Result<Reader> {
     Reader::open(&home.audit_log(), LINE_LIMIT)
 }
 
-/// One hook call in the audit log. The event, answer and failure are strings, so that a line with a value
+/// One hook call in the audit log. The event, answer, failure and effect are strings, so that a line with a value
 /// from a later release is still shown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
@@ -36,6 +37,9 @@ pub struct Entry {
     pub digest: Option<String>,
     pub answer: Option<String>,
     pub failure: Option<String>,
+    /// What became of the answer. Lines from release 0.1.0 do not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<String>,
     pub fuel: Option<u64>,
     pub micros: u64,
     pub reason: Option<String>,
@@ -51,7 +55,7 @@ impl Entry {
         self.failure.as_deref().or(self.answer.as_deref()).unwrap_or_default()
     }
 
-    /// Checks whether the hook held the agent back with a denial, an escalation or an objection to a stop.
+    /// Checks whether the answer is a denial, an escalation or an objection to a stop, whatever its effect.
     pub fn holds(&self) -> bool {
         matches!((self.outcome(), &*self.event), ("deny" | "escalate", _) | ("text", "stop"))
     }
@@ -89,6 +93,7 @@ pub struct Filter {
     pub hooks: Vec<String>,
     pub events: Vec<EventKind>,
     pub outcomes: Vec<Outcome>,
+    pub effects: Vec<Effect>,
 }
 
 /// The number of characters of an id that a table shows.
@@ -110,6 +115,7 @@ impl Filter {
     pub fn accepts(&self, entry: &Entry) -> bool {
         self.accepts_call(&entry.session, &entry.job, &entry.hook)
             && empty_or_any(&self.events, |event| entry.event == event.name())
+            && empty_or_any(&self.effects, |effect| entry.effect.as_deref() == Some(effect.name()))
             && empty_or_any(&self.outcomes, |outcome| match outcome {
                 Outcome::Held => entry.holds(),
                 Outcome::Failed => entry.failure.is_some(),

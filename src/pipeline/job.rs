@@ -10,6 +10,7 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::{
+    audit_trail::Effect,
     dispatch::{advise, approvals, enforce, stop},
     messages,
     outcome::{Outcome, Verdict},
@@ -23,8 +24,10 @@ use crate::{
     hooks::set::HookSet,
     services::{model::Spent, secrets::KnownSecrets},
     types::{
+        action::ActionKind,
         answer::AnswerKind,
         event::{Event, EventKind},
+        json,
         mutex::locked,
     },
 };
@@ -75,16 +78,27 @@ impl Job {
     /// Runs the hooks that take this event. `reminder` is the name and text of the agent's own objection to a
     /// stop, which counts against the same stop budget as the hooks' objections.
     pub(crate) async fn dispatch_with(&self, event: Event, reminder: Option<(&str, &str)>) -> Outcome {
+        let outcome = self.judge(event, reminder, true).await;
+        // What becomes of open questions is up to the caller. Their lines are written with the outcome's end.
+        if outcome.questions.is_empty() {
+            outcome.audit.write();
+        }
+        outcome
+    }
+
+    /// Runs the hooks like [`Self::dispatch_with`], but leaves the audit lines in the outcome, for a caller that
+    /// may not carry out every answer. Without `may_ask`, nobody is asked about an escalation.
+    pub(crate) async fn judge(&self, event: Event, reminder: Option<(&str, &str)>, may_ask: bool) -> Outcome {
         let Routed { job, event, changes } = self.0.route(event);
         let has_run = event.kind == EventKind::PostToolCall;
-        let outcome = Self(job).run(event, reminder).await;
+        let outcome = Self(job).run(event, reminder, may_ask).await;
         if has_run || outcome.verdict != Verdict::Deny {
             locked(&self.0.changed).extend(changes);
         }
         outcome
     }
 
-    async fn run(&self, event: Event, reminder: Option<(&str, &str)>) -> Outcome {
+    async fn run(&self, event: Event, reminder: Option<(&str, &str)>, may_ask: bool) -> Outcome {
         self.show_config_notices();
         let job = &self.0;
         if event.kind.is_tool_call() {
@@ -95,7 +109,7 @@ impl Job {
             EventKind::PreToolCall if self.is_tool_denied(&event) => Outcome::new(Verdict::Deny)
                 .denied(messages::held(&event, "the config's [tools] deny refuses it.")),
             kind if kind.is_enforced() => {
-                let outcome = enforce::run(job, &job.hook_set.hooks, event).await;
+                let outcome = enforce::run(job, &job.hook_set.hooks, event, may_ask).await;
                 if let (EventKind::JobStart, Some(Value::String(input))) = (kind, &outcome.value) {
                     job.set_request(input);
                 }
@@ -112,12 +126,13 @@ impl Job {
         advise::run(&job, event).await
     }
 
-    /// Dispatches `job_end` for an agent that has already delivered its answer. If a hook tries to deny,
-    /// modify or escalate, the person only gets a notice.
+    /// Dispatches `job_end` for an agent that has already delivered its answer. If a hook does anything
+    /// but allow, the person only gets a notice.
     pub(crate) async fn watch_end(&self, event: Event) {
-        for call in self.dispatch(event).await.calls.iter().filter(|call| !call.monitor) {
-            if let Some(answer @ (AnswerKind::Deny | AnswerKind::Modify | AnswerKind::Escalate)) = call.answer
-            {
+        let outcome = self.judge(event, None, false).await;
+        outcome.audit.settle(AnswerKind::ALL, Effect::Ignored);
+        for call in outcome.calls.iter().filter(|call| !call.monitor) {
+            if let Some(answer) = call.answer.filter(|answer| *answer != AnswerKind::Allow) {
                 let reason = messages::reason_given(call.reason.as_deref().unwrap_or_default());
                 self.0.session.tell(&format!(
                     "Hook {} answered `{answer}` at job_end, which this agent cannot honour: {reason}",
@@ -132,6 +147,25 @@ impl Job {
         approvals::hold(&self.0, outcome)
     }
 
+    /// Checks whether `other_name` is another name of the built-in tool that the event calls: the call does the
+    /// same under both, and no rule applies to this name that does not apply to the other.
+    pub(crate) fn treats_as_alias(&self, event: &Event, other_name: &str) -> bool {
+        let Routed { job, event: own, .. } = self.0.route(event.clone());
+        let other = self.0.route(event.clone().with("tool", other_name.into())).event;
+        let routed = Self(job.clone());
+        let is_built_in = |event: &Event| {
+            event.text("tool").split_once('.').is_some_and(|(source, _)| source == job.session.agent)
+        };
+        let is_known =
+            json::items(own.get("actions")).iter().all(|action| action["kind"] != ActionKind::Unknown.name());
+        is_built_in(&own)
+            && is_built_in(&other)
+            && (is_known || own.text("tool").eq_ignore_ascii_case(other_name))
+            && own.get("actions") == other.get("actions")
+            && routed.is_tool_denied(&own) == routed.is_tool_denied(&other)
+            && job.hook_set.hooks.iter().all(|hook| hook.may_take(&own) == hook.may_take(&other))
+    }
+
     pub(crate) fn snapshot(&self) -> Snapshot {
         let (job, memory) = (&self.0, self.0.session.memory());
         Snapshot {
@@ -142,6 +176,11 @@ impl Job {
             spent: job.spent(),
             changed: locked(&job.changed).clone(),
         }
+    }
+
+    /// Returns the hooks that an event meets, which include those of the nested configs that it concerns.
+    pub(crate) fn hook_set_for(&self, event: Event) -> Arc<HookSet> {
+        self.0.route(event).job.hook_set.clone()
     }
 
     pub(crate) fn hook_set(&self) -> &HookSet {

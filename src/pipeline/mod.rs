@@ -4,6 +4,7 @@
 //! [`Job`](job::Job) takes events. These handles call `dispatch`, which runs the hooks, and both
 //! keep their data in `state`.
 
+pub mod audit_trail;
 pub mod dispatch;
 pub mod host;
 pub mod job;

@@ -4,6 +4,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::audit_trail::AuditTrail;
 use crate::{
     types::{
         answer::{Answer, AnswerKind, Failure, Fault},
@@ -44,11 +45,21 @@ pub struct Outcome {
     /// The escalations that nobody has answered.
     #[serde(skip)]
     pub questions: Vec<Question>,
+    /// The audit lines that wait for the front end's part in the outcome.
+    #[serde(skip)]
+    pub(crate) audit: AuditTrail,
 }
 
 impl Outcome {
     pub(crate) fn new(verdict: Verdict) -> Self {
-        Self { verdict, value: None, messages: Vec::new(), calls: Vec::new(), questions: Vec::new() }
+        Self {
+            verdict,
+            value: None,
+            messages: Vec::new(),
+            calls: Vec::new(),
+            questions: Vec::new(),
+            audit: AuditTrail::default(),
+        }
     }
 
     pub(crate) fn denied(mut self, sentence: String) -> Self {

@@ -16,6 +16,8 @@ keywords! {
     pub enum Helper {
         /// Compiles a component under time and memory limits.
         Compile = "compile",
+        /// Compiles a component into the cache, and outlives the process that started it.
+        Precompile = "precompile",
         /// Runs a granted command in the background.
         Run = "run",
         /// Kills the host's child processes if the host is killed.

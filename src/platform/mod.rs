@@ -5,12 +5,14 @@ compile_error!("hookcage runs on Linux and macOS; on Windows, use WSL");
 
 pub mod account;
 pub mod desktop;
+pub mod fallback;
 pub mod files;
 pub mod helper;
 pub mod http_client;
 pub mod line_reader;
 pub mod line_writer;
 pub mod links;
+pub mod nonblocking;
 pub mod process;
 pub mod stdio;
 pub mod terminal;

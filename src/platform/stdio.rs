@@ -41,6 +41,41 @@ pub fn read_within(time: Duration, buffer: &mut [u8]) -> usize {
     }
 }
 
+/// Returns whether a read of standard input would not have to wait.
+pub fn has_input() -> bool {
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Default::default())) == Ok(1)
+}
+
+/// Writes all bytes to standard output, unless it is closed. After the first call it takes no lock and
+/// allocates nothing, so a signal handler may call it.
+pub fn write_output(mut bytes: &[u8]) {
+    let output = io::stdout();
+    while !bytes.is_empty() {
+        match rustix::io::write(&output, bytes) {
+            Ok(0) => return,
+            Ok(written) => bytes = &bytes[written..],
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&output, PollFlags::OUT)], None)),
+            Err(_) => return,
+        }
+    }
+}
+
+/// Writes to standard error, and drops the rest of the text if the reader makes no room for it.
+pub fn write_error_or_drop(text: &str) {
+    for piece in text.as_bytes().chunks(MIN_PIPE_BUF) {
+        if !error_has_room() || rustix::io::write(io::stderr(), piece).is_err() {
+            return;
+        }
+    }
+}
+
+/// Returns whether standard error can take a short write, which a pipe that nobody reads cannot.
+pub fn error_has_room() -> bool {
+    let patience = Duration::from_millis(50).try_into().ok();
+    retry_on_intr(|| poll(&mut [PollFd::new(&io::stderr(), PollFlags::OUT)], patience.as_ref())) != Ok(0)
+}
+
 /// Waits up to `time`, and returns whether the reader of standard output has closed it.
 pub fn output_closes_within(time: Duration) -> bool {
     let output = io::stdout();

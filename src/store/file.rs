@@ -12,12 +12,15 @@ use anyhow::{Context, anyhow};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    platform::files,
+    platform::{files, nonblocking},
     types::{quantity::Size, text},
 };
 
 /// The maximum size of a config, manifest, test case or script, in bytes.
 const TEXT_FILE_LIMIT: usize = 1024 * 1024;
+
+/// The maximum size of one of hookcage's own JSON files. It is far above anything that hookcage writes.
+const STORE_LIMIT: usize = 1 << 30;
 
 /// Reads a regular file. A file larger than `limit` is rejected without being read.
 pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
@@ -72,7 +75,8 @@ pub fn require_text(path: &Path) -> anyhow::Result<String> {
 
 /// Reads one of hookcage's JSON files. Returns `None` if it does not exist.
 pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
-    let bytes = optional(fs::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes =
+        optional(read(path, STORE_LIMIT)).with_context(|| format!("cannot read {}", path.display()))?;
     let value = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
     value.with_context(|| format!("{} is damaged or too new; delete it to start afresh", path.display()))
 }
@@ -176,12 +180,13 @@ impl Lock {
     fn open(store: &Path) -> anyhow::Result<File> {
         let path = store.with_added_extension("lock");
         // Truncating updates the modification time, so that `prune` does not delete a lock that is in use.
-        in_folder(&path, |_| files::private().write(true).truncate(true).open(&path))
+        in_folder(&path, |_| nonblocking::private_file().write(true).truncate(true).open(&path))
             .with_context(|| format!("cannot lock {}", store.display()))
     }
 }
 
-fn try_lock(file: &File) -> io::Result<bool> {
+/// Takes a file's lock without waiting, and returns whether that was possible.
+pub fn try_lock(file: &File) -> io::Result<bool> {
     match file.try_lock() {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),

@@ -4,7 +4,11 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
 };
 
 use anyhow::Context;
@@ -12,7 +16,7 @@ use serde::Serialize;
 
 use super::file;
 use crate::{
-    platform::files,
+    platform::{files, nonblocking},
     types::{json, mutex::locked},
 };
 
@@ -22,9 +26,14 @@ const ROTATE_AT: u64 = 32 * 1024 * 1024;
 /// How many rotated files are kept.
 pub const KEPT: u32 = 3;
 
+/// How long a writer waits for the lock. Every other writer holds it for microseconds.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
+
 pub struct Journal {
     path: PathBuf,
     open: Mutex<Option<OpenFile>>,
+    /// Whether the last attempt to lock the file failed. Later attempts then do not wait.
+    is_stuck: AtomicBool,
 }
 
 struct OpenFile {
@@ -35,7 +44,7 @@ struct OpenFile {
 
 impl Journal {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, open: Mutex::new(None) }
+        Self { path, open: Mutex::new(None), is_stuck: AtomicBool::new(false) }
     }
 
     pub fn append(&self, record: &impl Serialize) -> anyhow::Result<()> {
@@ -50,6 +59,28 @@ impl Journal {
         Ok(())
     }
 
+    /// Returns a notice for the person if the last record was appended without the lock.
+    pub fn lock_notice(&self) -> Option<String> {
+        self.is_stuck.load(Ordering::Relaxed).then(|| {
+            format!(
+                "Another process keeps {} locked. That slows each hook call and stops rotation; end that process.",
+                self.path.display()
+            )
+        })
+    }
+
+    /// Returns whether the lock could be taken in time.
+    fn lock(&self, file: &File) -> io::Result<bool> {
+        let (began, was_stuck) = (Instant::now(), self.is_stuck.load(Ordering::Relaxed));
+        let mut is_locked = file::try_lock(file)?;
+        while !is_locked && !was_stuck && began.elapsed() < LOCK_TIMEOUT {
+            std::thread::sleep(Duration::from_micros(fastrand::u64(100..2000)));
+            is_locked = file::try_lock(file)?;
+        }
+        self.is_stuck.store(!is_locked, Ordering::Relaxed);
+        Ok(is_locked)
+    }
+
     /// Appends `line`, which must begin with an extra newline. That newline is written only if the file ends
     /// with an incomplete line.
     fn write(&self, mut cached: Option<OpenFile>, line: &[u8]) -> io::Result<OpenFile> {
@@ -58,13 +89,19 @@ impl Journal {
                 Some(open) => open,
                 None => OpenFile { file: self.open()?, length: 0 },
             };
-            file.lock()?;
+            // A single appending write is whole even without the lock. Only rotation needs it.
+            let is_locked = self.lock(&file)?;
             let metadata = file.metadata()?;
+            if nonblocking::is_fifo(&metadata) {
+                return Err(io::Error::other("it is not a regular file"));
+            }
             let is_current = || fs::metadata(&self.path).is_ok_and(|now| files::is_same(&now, &metadata));
             if metadata.len() >= ROTATE_AT || files::is_unlinked(&metadata) {
                 // The first process to get the lock rotates. The others find a new file at the path.
-                if is_current() {
-                    self.rotate()?;
+                match is_current() {
+                    true if is_locked => self.rotate()?,
+                    true => return Err(io::Error::other("it is full, and another process keeps it locked")),
+                    false => {}
                 }
                 continue;
             }
@@ -80,7 +117,7 @@ impl Journal {
     }
 
     fn open(&self) -> io::Result<File> {
-        file::in_folder(&self.path, |_| files::private().read(true).append(true).open(&self.path))
+        file::in_folder(&self.path, |_| nonblocking::private_file().read(true).append(true).open(&self.path))
     }
 
     fn rotate(&self) -> io::Result<()> {

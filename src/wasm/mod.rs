@@ -11,6 +11,7 @@ mod imports;
 mod limiter;
 mod linkers;
 pub mod metadata;
+pub mod precompile;
 pub mod program;
 pub mod runtime;
 mod scheduler;

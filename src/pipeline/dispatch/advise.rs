@@ -9,33 +9,51 @@ use tokio_util::task::AbortOnDropHandle;
 use super::call::call_hook;
 use crate::{
     pipeline::{
+        audit_trail::{AuditTrail, Effect},
         messages,
         outcome::{Call, Outcome, Verdict},
         state::{event::PreparedEvent, job::JobState},
     },
-    types::{answer::Answer, event::Event},
+    types::{
+        answer::{Answer, AnswerKind},
+        event::{Event, EventKind},
+    },
 };
+
+/// The answers whose text goes to the model.
+pub const TEXTS: [AnswerKind; 2] = [AnswerKind::Text, AnswerKind::Advise];
 
 /// Runs the hooks, and returns their texts as messages for the model.
 pub async fn run(job: &Arc<JobState>, event: Event) -> Outcome {
-    let kind = event.kind;
-    let (texts, calls) = call_all(job, event).await;
+    let (kind, audit) = (event.kind, AuditTrail::default());
+    let (texts, calls) = call_all(job, event, &audit).await;
+    // No model reads anything after the session's end.
+    if kind != EventKind::SessionEnd {
+        audit.settle(&TEXTS, Effect::Obeyed);
+    }
     let messages = texts.iter().map(|(hook, text)| messages::report(kind, hook, text, None)).collect();
-    Outcome { messages, calls, ..Outcome::new(Verdict::Allow) }
+    Outcome { messages, calls, audit, ..Outcome::new(Verdict::Allow) }
 }
 
 /// Calls every hook that takes the event. Returns the name and text of each hook that answered with text and
 /// is not in monitor mode, and the list of all calls.
-pub async fn call_all(job: &Arc<JobState>, event: Event) -> (Vec<(String, String)>, Vec<Call>) {
+pub async fn call_all(
+    job: &Arc<JobState>,
+    event: Event,
+    audit: &AuditTrail,
+) -> (Vec<(String, String)>, Vec<Call>) {
     let prepared = Arc::new(PreparedEvent::new(event));
     let hooks: Vec<_> = job.hook_set.hooks.iter().filter(|hook| hook.may_take(&prepared.event)).collect();
     let results = match hooks[..] {
-        [only] => vec![Box::pin(call_hook(job, only, &prepared)).await],
+        [only] => vec![Box::pin(call_hook(job, only, &prepared, audit)).await],
         // Each hook gets its own task, so that CPU-bound hooks run in parallel.
         _ => {
             let tasks = hooks.into_iter().map(|hook| {
-                let (job, prepared, hook) = (job.clone(), prepared.clone(), hook.clone());
-                AbortOnDropHandle::new(tokio::spawn(async move { call_hook(&job, &hook, &prepared).await }))
+                let (job, prepared, hook, audit) =
+                    (job.clone(), prepared.clone(), hook.clone(), audit.clone());
+                AbortOnDropHandle::new(tokio::spawn(async move {
+                    call_hook(&job, &hook, &prepared, &audit).await
+                }))
             });
             join_all(tasks).await.into_iter().map(|joined| joined.ok().flatten()).collect()
         }

@@ -1,22 +1,15 @@
 //! Writes the audit log, which has one JSON line for each hook call.
 
-use std::{
-    borrow::Cow,
-    time::{Duration, Instant, SystemTime},
-};
-
-use serde::Serialize;
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::{
     hooks::hook::Hook,
     pipeline::{
-        outcome::Call,
-        state::{event::PreparedEvent, job::JobState},
+        audit_trail::{AuditLine, AuditSink, AuditTrail, Effect},
+        state::{event::PreparedEvent, job::JobState, session::SessionState},
     },
     types::{
         answer::{AnswerKind, Failure},
-        digest::Digest,
-        event::EventKind,
         text,
         toml_source::Version,
     },
@@ -26,28 +19,16 @@ use crate::{
 const REASON_LIMIT: usize = 2048;
 const ID_LIMIT: usize = 256;
 
-#[derive(Serialize)]
-struct AuditLine<'a> {
-    version: Version,
-    time: String,
-    session: Cow<'a, str>,
-    job: Cow<'a, str>,
-    agent: Cow<'a, str>,
-    event: EventKind,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<String>,
-    hook: &'a str,
-    digest: Option<Digest>,
-    answer: Option<AnswerKind>,
-    failure: Option<Failure>,
-    fuel: Option<u64>,
-    micros: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'a str>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    monitor: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    record: Option<&'a str>,
+impl AuditSink for SessionState {
+    fn write(&self, line: &AuditLine) {
+        let notice = match self.host.audit.append(line) {
+            Ok(()) => self.host.audit.lock_notice(),
+            Err(error) => Some(format!("Hooks run, and are not being logged: {error:#}")),
+        };
+        if let Some(notice) = notice {
+            self.tell_once("", &notice);
+        }
+    }
 }
 
 /// The audit entry of a call in progress. If it is dropped unfinished, the call is logged as cancelled.
@@ -55,13 +36,19 @@ pub struct PendingEntry<'a> {
     job: &'a JobState,
     hook: &'a Hook,
     prepared: &'a PreparedEvent,
+    /// The trail that gets the line. It is `None` once the entry has been dealt with.
+    trail: Option<&'a AuditTrail>,
     began: Instant,
-    logged: bool,
 }
 
 impl<'a> PendingEntry<'a> {
-    pub fn begin(job: &'a JobState, hook: &'a Hook, prepared: &'a PreparedEvent) -> Self {
-        Self { job, hook, prepared, began: Instant::now(), logged: false }
+    pub fn begin(
+        job: &'a JobState,
+        hook: &'a Hook,
+        prepared: &'a PreparedEvent,
+        trail: &'a AuditTrail,
+    ) -> Self {
+        Self { job, hook, prepared, trail: Some(trail), began: Instant::now() }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -70,63 +57,55 @@ impl<'a> PendingEntry<'a> {
 
     /// Drops the entry without logging it, because the hook turned out not to take the event.
     pub fn discard(mut self) {
-        self.logged = true;
+        self.trail = None;
     }
 
-    /// Logs the finished call. `record` is the id of its entry in the event log, if it has one.
-    pub fn finish(mut self, call: &Call, record: Option<&str>) {
-        self.logged = true;
-        let reason = call.reason.as_deref().map(|reason| text::clip(reason, REASON_LIMIT));
-        let Call { answer, failure, fuel, micros, .. } = *call;
-        self.write(&AuditLine {
-            answer,
-            failure,
-            fuel,
-            micros,
-            reason: reason.as_deref(),
-            record,
-            ..self.cancelled_record()
-        });
-        for line in &call.log {
-            tracing::info!("hook {} [{}]: {}", call.hook, line.channel, text::one_line(&line.text));
+    /// Logs the finished call, whose results `fill` sets. `counts_as` is the answer that the pipeline acts on,
+    /// or `None` if it acts on none.
+    pub fn finish(mut self, counts_as: Option<AnswerKind>, fill: impl FnOnce(&mut AuditLine)) {
+        let mut line = self.cancelled_line();
+        fill(&mut line);
+        line.reason = line.reason.map(|reason| text::clip(&reason, REASON_LIMIT).into_owned());
+        match counts_as {
+            Some(AnswerKind::Allow) => line.effect = Effect::Obeyed,
+            other => line.open_as = other,
+        }
+        if let Some(trail) = self.trail.take() {
+            trail.push(self.job.session.clone(), line);
         }
     }
 
-    fn cancelled_record(&self) -> AuditLine<'a> {
+    fn cancelled_line(&self) -> AuditLine {
         let event = &self.prepared.event;
         let tool = || self.prepared.known_secrets(self.job).redact(&text::clip(event.text("tool"), 200));
+        let id = |id: &str| text::clip(id, ID_LIMIT).into_owned();
         AuditLine {
             version: Version,
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
-            session: text::clip(&self.job.session.id, ID_LIMIT),
-            job: text::clip(&self.job.id, ID_LIMIT),
-            agent: text::clip(&self.job.session.agent, ID_LIMIT),
+            session: id(&self.job.session.id),
+            job: id(&self.job.id),
+            agent: id(&self.job.session.agent),
             event: event.kind,
             tool: event.kind.is_tool_call().then(tool),
-            hook: &self.hook.name,
+            hook: self.hook.name.to_string(),
             digest: self.hook.digest(),
             answer: None,
             failure: Some(Failure::Error),
+            effect: Effect::Ignored,
             fuel: None,
             micros: self.elapsed().as_micros() as u64,
-            reason: Some("the call was cancelled"),
+            reason: Some("the call was cancelled".to_owned()),
             monitor: self.hook.monitor,
             record: None,
-        }
-    }
-
-    fn write(&self, record: &AuditLine<'_>) {
-        let session = &self.job.session;
-        if let Err(error) = session.host.audit.append(record) {
-            session.tell_once("", &format!("Hooks run, and are not being logged: {error:#}"));
+            open_as: None,
         }
     }
 }
 
 impl Drop for PendingEntry<'_> {
     fn drop(&mut self) {
-        if !self.logged {
-            self.write(&self.cancelled_record());
+        if let Some(trail) = self.trail {
+            trail.push(self.job.session.clone(), self.cancelled_line());
         }
     }
 }

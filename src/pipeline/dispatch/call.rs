@@ -8,41 +8,58 @@ use std::{
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::{audit::PendingEntry, recording::Recording};
+use super::{audit::PendingEntry, listed_events, recording::Recording};
 use crate::{
     hooks::{
         hook::Hook,
         interface::{BackendResponse, GuestWorld, Request, Services},
     },
     pipeline::{
+        audit_trail::AuditTrail,
         outcome::{Call, CallResult},
+        person,
         state::{event::PreparedEvent, job::JobState},
     },
-    platform::desktop,
     services::{live::LiveWorld, recorder::Recorder, secrets::KnownSecrets, world::World},
     types::{
-        answer::{Answer, Fault},
+        answer::{Answer, AnswerKind, Fault},
+        event::EventKind,
+        failure_rule::OnFailure,
         text,
     },
 };
 
-/// Calls a hook and logs the call. Returns `None` if the hook, once loaded, does not take the event.
-pub async fn call_hook(job: &JobState, hook: &Hook, prepared: &PreparedEvent) -> Option<CallResult> {
-    let kind = prepared.event.kind;
+/// Calls a hook and adds the call to `trail`. Returns `None` if the hook, once loaded, does not take the event.
+pub async fn call_hook(
+    job: &JobState,
+    hook: &Hook,
+    prepared: &PreparedEvent,
+    trail: &AuditTrail,
+) -> Option<CallResult> {
+    let (kind, context) = (prepared.event.kind, &job.session.host.context);
+    // A process that an agent starts for each event would otherwise start each such server for each event.
+    let uses_listing =
+        context.one_shot && prepared.event.deadline.is_some() && listed_events::are_unknown(hook, kind);
+    if uses_listing && listed_events::rule_out(&context.home, hook, kind) {
+        return None;
+    }
     let left = || prepared.event.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-    let ready = hook.ready(&job.session.host.context);
+    let ready = hook.ready(context);
     let ready = match left() {
         Some(left) => {
             tokio::time::timeout(left, ready).await.unwrap_or(Err("it is still loading".to_owned()))
         }
         None => ready.await,
     };
+    if uses_listing && !listed_events::are_unknown(hook, kind) {
+        listed_events::save(&context.home, hook);
+    }
     if !hook.takes(kind) {
         return None;
     }
     let time =
         hook.time_limit(kind, job.hook_set.settings.lifecycle_timeout).min(left().unwrap_or(Duration::MAX));
-    let pending = PendingEntry::begin(job, hook, prepared);
+    let pending = PendingEntry::begin(job, hook, prepared, trail);
     let recording = job.hook_set.settings.records_events.then(Recording::begin);
     let response = match ready {
         Ok(()) => call_backend(job, hook, prepared, time, Environment::Live(recording.as_ref())).await,
@@ -57,7 +74,14 @@ pub async fn call_hook(job: &JobState, hook: &Hook, prepared: &PreparedEvent) ->
     let id = recording.and_then(|recording| {
         recording.finish(job, prepared, hook, prepared.own_fields(job, hook, time), &result)
     });
-    pending.finish(&result.call, id.as_deref());
+    let call = &result.call;
+    pending.finish(counts_as(hook, kind, call), |line| {
+        (line.answer, line.failure, line.reason) = (call.answer, call.failure, call.reason.clone());
+        (line.fuel, line.micros, line.record) = (call.fuel, call.micros, id);
+    });
+    for line in &call.log {
+        tracing::info!("hook {} [{}]: {}", call.hook, line.channel, text::one_line(&line.text));
+    }
     job.session.person.watch(kind, &result.call);
     if let (Some(failure), Some(detail)) = (result.call.failure, &result.call.reason) {
         let summary = text::one_line(detail.lines().next().unwrap_or_default());
@@ -65,6 +89,17 @@ pub async fn call_hook(job: &JobState, hook: &Hook, prepared: &PreparedEvent) ->
             .tell_once(&job.id, &format!("Hook {} failed on {kind} ({failure}): {summary}", hook.name));
     }
     Some(result)
+}
+
+/// Returns the answer that the pipeline acts on for a call, or `None` if it passes the call over.
+fn counts_as(hook: &Hook, kind: EventKind, call: &Call) -> Option<AnswerKind> {
+    match (call.answer, hook.on_failure) {
+        _ if hook.monitor => None,
+        (Some(answer), _) => Some(answer),
+        (None, OnFailure::Deny) if kind.is_enforced() => Some(AnswerKind::Deny),
+        (None, OnFailure::Escalate) if kind.is_enforced() => Some(AnswerKind::Escalate),
+        (None, _) => None,
+    }
 }
 
 /// Sends the event to the hook's back end.
@@ -179,8 +214,8 @@ impl CallServices<'_> {
             state: OnceLock::new(),
             tell: Box::new(move |line| {
                 let line = KnownSecrets::load(&hook_set.settings.secrets).redact(line);
-                desktop::show(&format!("hook {name}"), &line);
-                session.tell(&format!("Hook {name} says: {line}"));
+                let (title, notice) = (format!("hook {name}"), format!("Hook {name} says: {line}"));
+                person::notify(&*session.person, &title, &line, &notice);
             }),
         }
     }

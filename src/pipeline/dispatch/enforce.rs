@@ -10,13 +10,14 @@ use crate::{
     config::file::Via,
     hooks::hook::Hook,
     pipeline::{
+        audit_trail::Effect,
         messages,
         outcome::{Outcome, Question, Verdict},
         person::Consent,
         state::{event::PreparedEvent, job::JobState, session::Escalations},
     },
     types::{
-        answer::{Answer, Fault},
+        answer::{Answer, AnswerKind, Fault},
         event::{Event, EventKind},
         failure_rule::OnFailure,
         text,
@@ -27,18 +28,30 @@ struct Chain<'a> {
     job: &'a JobState,
     prepared: PreparedEvent,
     outcome: Outcome,
+    may_ask: bool,
 }
 
 /// The result of running one hook. `Break` holds the denial message, and `Continue` holds the replacement
 /// value, if there is one.
 type Step = ControlFlow<String, Option<Value>>;
 
-pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event) -> Outcome {
-    let mut chain = Chain { job, prepared: PreparedEvent::new(event), outcome: Outcome::new(Verdict::Allow) };
-    match chain.both_passes(hooks).await {
+/// Runs the hooks. Without `may_ask`, escalations stay in the outcome, because no answer could change anything.
+pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event, may_ask: bool) -> Outcome {
+    let kind = event.kind;
+    let mut chain =
+        Chain { job, prepared: PreparedEvent::new(event), outcome: Outcome::new(Verdict::Allow), may_ask };
+    let outcome = match chain.both_passes(hooks).await {
         ControlFlow::Break(sentence) => chain.outcome.denied(sentence),
         ControlFlow::Continue(()) => chain.finish(),
+    };
+    let (audit, is_denied) = (&outcome.audit, outcome.verdict == Verdict::Deny);
+    audit.settle(&[if is_denied { AnswerKind::Deny } else { AnswerKind::Modify }], Effect::Obeyed);
+    // Advice goes to the model with a denied call, but a denied prompt or answer ends the job.
+    if !is_denied || kind.is_tool_call() {
+        audit.settle(&[AnswerKind::Advise], Effect::Obeyed);
     }
+    audit.settle(&[AnswerKind::Escalate], if is_denied { Effect::Ignored } else { Effect::Asked });
+    outcome
 }
 
 impl Chain<'_> {
@@ -64,7 +77,8 @@ impl Chain<'_> {
         if !hook.may_take(event) {
             return Step::Continue(None);
         }
-        let Some(result) = Box::pin(call_hook(self.job, hook, &self.prepared)).await else {
+        let Some(result) = Box::pin(call_hook(self.job, hook, &self.prepared, &self.outcome.audit)).await
+        else {
             return Step::Continue(None);
         };
         // Use the text in `call.reason`, which has known secrets redacted. A fault is redacted already.
@@ -83,7 +97,10 @@ impl Chain<'_> {
                 self.outcome.messages.push(messages::report(event.kind, &hook.name, &text, None));
                 Step::Continue(None)
             }
-            _ => Step::Continue(None),
+            _ => {
+                self.outcome.audit.close_last(Effect::Ignored);
+                Step::Continue(None)
+            }
         }
     }
 
@@ -106,7 +123,10 @@ impl Chain<'_> {
             tool: event.kind.is_tool_call().then(|| event.text("tool").to_owned()),
             value: value.as_ref().unwrap_or(event.value()).clone(),
         };
-        let consent = match (session.escalations, self.job.hook_set.settings.via) {
+        let escalations = if self.may_ask { session.escalations } else { Escalations::Report };
+        // This is what the log says if the event is cancelled during the wait for an answer.
+        self.outcome.audit.settle(&[AnswerKind::Escalate], Effect::Asked);
+        let consent = match (escalations, self.job.hook_set.settings.via) {
             (Escalations::Report, _) | (_, Some(Via::Queue)) | (Escalations::Queue, None) => {
                 Consent::CannotAsk
             }
@@ -116,15 +136,14 @@ impl Chain<'_> {
             Consent::Yes => None,
             Consent::No => Some("A person said no".to_owned()),
             // The later hooks still run as if the person had approved, because one of them may deny.
-            Consent::CannotAsk
-                if matches!(session.escalations, Escalations::Report | Escalations::AskOrReport) =>
-            {
+            Consent::CannotAsk if matches!(escalations, Escalations::Report | Escalations::AskOrReport) => {
                 self.outcome.questions.retain(|earlier| earlier.hook != question.hook);
                 self.outcome.questions.push(question);
                 return Step::Continue(value);
             }
             Consent::CannotAsk => approvals::wait(self.job, &question).await.err(),
         };
+        self.outcome.audit.close_last(if refusal.is_none() { Effect::Approved } else { Effect::Refused });
         match refusal {
             None => Step::Continue(value),
             Some(why) => Step::Break(messages::refusal(&question, &why)),

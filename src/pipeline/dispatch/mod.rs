@@ -4,9 +4,11 @@
 //! `advise`. All three use `call` for each hook.
 
 pub(super) mod advise;
+mod approval_subject;
 pub mod approvals;
 mod audit;
 pub(super) mod call;
 pub mod enforce;
+mod listed_events;
 pub mod recording;
 pub(super) mod stop;

@@ -128,6 +128,9 @@ impl Recording {
         if let Err(error) = &written {
             job.session.tell_once("", &format!("Events are not being recorded: {error:#}"));
         }
+        if let Some(notice) = job.session.host.event_log.lock_notice() {
+            job.session.tell_once("", &notice);
+        }
         written.ok().map(|()| id)
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::advise;
 use crate::{
     pipeline::{
+        audit_trail::{AuditTrail, Effect},
         messages,
         outcome::{Outcome, Verdict},
         state::job::JobState,
@@ -26,20 +27,23 @@ pub async fn run(job: &Arc<JobState>, mut event: Event, reminder: Option<(&str, 
     event.fill("rejections", || budget.rejections().into());
     let so_far = event.get("rejections").as_u64().map_or(0, |count| u32::try_from(count).unwrap_or(u32::MAX));
     let mut budget = budget.with_rejections(so_far);
+    let audit = AuditTrail::default();
     // Hooks run even when the budget is spent, because only they know whether they still object.
-    let (mut objections, calls) = advise::call_all(job, event).await;
+    let (mut objections, calls) = advise::call_all(job, event, &audit).await;
     if objections.is_empty() && reminder.is_none() {
-        return Outcome { calls, ..Outcome::new(Verdict::Allow) };
+        return Outcome { calls, audit, ..Outcome::new(Verdict::Allow) };
     }
     match budget.reject(rules) {
         Ok(left) => {
             job.session.memory().budget = budget;
+            audit.settle(&advise::TEXTS, Effect::Obeyed);
             objections.extend(reminder.map(|(name, text)| (name.to_owned(), text.to_owned())));
             let report =
                 |(hook, text): &(String, String)| messages::report(EventKind::Stop, hook, text, Some(left));
             Outcome {
                 messages: objections.iter().map(report).collect(),
                 calls,
+                audit,
                 ..Outcome::new(Verdict::Object)
             }
         }
@@ -49,7 +53,7 @@ pub async fn run(job: &Arc<JobState>, mut event: Event, reminder: Option<(&str, 
                 job.session
                     .tell(&format!("The turn ends over an objection of hook {hook}, since {why}: {text}"));
             }
-            Outcome { calls, ..Outcome::new(Verdict::Allow) }
+            Outcome { calls, audit, ..Outcome::new(Verdict::Allow) }
         }
     }
 }

@@ -1,9 +1,16 @@
 //! `adapt`, on payloads that were captured from the real clients.
 
+mod compiling;
+mod crashes;
 mod dialects;
+mod duplicates;
+mod effects;
+mod holds;
 mod input;
 mod prefilter;
 mod sessions;
+
+use std::path::PathBuf;
 
 use serde_json::Value;
 
@@ -28,6 +35,30 @@ fn send(fixture: &Fixture, args: &[&str], payload: impl ToString) -> Value {
 fn fire(fixture: &Fixture, name: &str) -> Value {
     let (agent, rest) = name.split_once('/').unwrap();
     send(fixture, &[agent, rest.split('-').next().unwrap()], payload(fixture, name))
+}
+
+/// Gives later commands a `notify-send` that writes each notification to a file, and returns that file's path.
+/// The program's folder is `bin` in the fixture's root.
+pub fn record_desktop(fixture: &mut Fixture) -> PathBuf {
+    let (bin, shown) = (fixture.root.join("bin"), fixture.write(fixture.root.join("desktop.txt"), ""));
+    let script = format!("#!/bin/sh\necho \"$*\" >> '{}'\n", shown.display());
+    // A shell writes the script, because Linux cannot run a file that a child of another thread holds open.
+    let write =
+        "mkdir bin && cat > bin/notify-send && chmod 755 bin/notify-send && cp bin/notify-send bin/osascript";
+    Run::of(fixture.program("sh").args(["-c", write]).current_dir(&fixture.root), script).expect(0);
+    fixture.env("PATH", format!("{}:{}", bin.display(), search_path()));
+    shown
+}
+
+/// A captured shell call of Claude Code, with another command.
+fn claude_shell(fixture: &Fixture, command: &str) -> Value {
+    let mut call = payload(fixture, "claude/PreToolUse-shell");
+    call["tool_input"]["command"] = command.into();
+    call
+}
+
+fn permission(answer: &Value) -> &Value {
+    &answer["hookSpecificOutput"]["permissionDecision"]
 }
 
 /// A fixture whose one hook is the probe, with these further lines in its entry.

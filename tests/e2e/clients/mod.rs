@@ -1,4 +1,5 @@
 //! The real agents, on a scripted model. These tests judge by what ran and by what the model was sent.
 
 mod basics;
+mod exposure;
 mod projects;

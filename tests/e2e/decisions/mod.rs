@@ -3,6 +3,7 @@
 mod agent;
 mod answers;
 mod approvals;
+mod effects;
 mod failures;
 pub mod hooks;
 mod order;
