@@ -70,9 +70,9 @@ export default sdk.defineHook({
   preToolCall: (event) => sdk.modify({ replies: event.arguments.steps.map(attempt) }, "tried"),
 
   postToolCall(event) {
-    const { actions, input, result } = event;
+    const { actions, aliases, base, input, result } = event;
     const secrets = event.secrets.map(({ name, start, end }) => [name, result["a/b"][0].slice(start, end)]);
-    return sdk.modify({ secrets, actions, written: event.writtenPaths(), input }, "seen");
+    return sdk.modify({ secrets, actions, written: event.writtenPaths(), input, base, aliases }, "seen");
   },
 
   jobStart({ input }) {

@@ -77,6 +77,7 @@ class Hook(hookcage.Hook):
         found = [[secret.name, event.result["a/b"][0][secret.start : secret.end]] for secret in event.secrets]
         actions = [{"kind": type(action).__name__.lower(), **asdict(action)} for action in event.actions]
         seen = {"secrets": found, "actions": actions, "written": event.written_paths(), "input": event.input}
+        seen |= {"base": event.base, "aliases": [asdict(alias) for alias in event.aliases]}
         return hookcage.Modify(seen, "seen")
 
     def job_start(self, event):

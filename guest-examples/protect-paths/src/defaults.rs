@@ -43,6 +43,7 @@ pub const HOOK_SETTINGS: &[&str] = &[
     ".copilot/config.json",
     ".copilot/settings.json",
     "/etc/github-copilot",
+    "/Library/Application Support/GitHubCopilot",
     ".cursor/hooks.json",
     "/etc/cursor/hooks.json",
     "/Library/Application Support/Cursor/hooks.json",

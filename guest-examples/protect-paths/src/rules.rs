@@ -101,7 +101,6 @@ impl<'a> Rules<'a> {
             }
             set
         };
-        // `.env*` could match a template, but not only that.
         self.secrets.get_or_init(|| files(SECRETS)).covers(parts, extent)
             && !self.not_secrets.get_or_init(look_alikes).contains(parts)
     }
@@ -146,30 +145,45 @@ impl<'a> Rules<'a> {
     /// Why a file tool's read is refused. A search gives its files as a glob, which may hold choices in braces.
     pub fn read(&self, file: &str) -> Option<String> {
         let extent = if is_glob(file) { Extent::Search } else { Extent::Path };
-        let mut pending = vec![file.to_owned()];
-        for _ in 0..CHOICES_LIMIT {
-            let file = pending.pop()?;
-            if let Some(reason) = self.file(Access::Read, &file, extent, true) {
+        // Braces may also be part of a file's name.
+        let refusal = self.file(Access::Read, file, extent, true);
+        if refusal.is_some() || !file.contains('{') {
+            return refusal;
+        }
+        let (mut pending, mut forms) = (vec![file.to_owned()], 1);
+        while let Some(form) = pending.pop() {
+            let innermost =
+                form.rsplit_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
+            if let Some((head, (choices, tail))) = innermost {
+                forms += choices.matches(',').count();
+                if forms > CHOICES_LIMIT {
+                    return Some(format!(
+                        "{} has more choices than the limit of {CHOICES_LIMIT}",
+                        shown(file)
+                    ));
+                }
+                pending.extend(choices.split(',').map(|choice| [head, choice, tail].concat()));
+            } else if let Some(reason) = self.file(Access::Read, &form, extent, true) {
                 return Some(reason);
             }
-            if let Some((head, rest)) = file.rsplit_once('{')
-                && let Some((choices, tail)) = rest.split_once('}')
-            {
-                let choices = choices.split(',').take(CHOICES_LIMIT);
-                pending.extend(choices.map(|choice| [head, choice, tail].concat()));
-            }
         }
-        let reason = format!("{} has too many choices in braces to be judged", shown(file));
-        (!pending.is_empty()).then_some(reason)
+        None
     }
 }
 
-/// The most forms of one glob that are looked at.
+/// The most forms that the braces of one search may stand for.
 const CHOICES_LIMIT: usize = 256;
 
 fn changes_hooks(step: &Step) -> bool {
-    step.program == "hookcage" && {
-        let args = Args::parse(step.args, "config hook");
-        !args.has("h help") && args.operands.first().is_some_and(|command| among(command, HOOK_COMMANDS))
+    match step.program {
+        "hookcage" => {
+            let args = Args::parse(step.args, "config hook");
+            !args.has("h help") && args.operands.first().is_some_and(|command| among(command, HOOK_COMMANDS))
+        }
+        "codex" => matches!(
+            Args::parse(step.args, "c config p profile").operands[..],
+            ["features", "disable", "hooks" | "codex_hooks"]
+        ),
+        _ => false,
     }
 }

@@ -35,6 +35,8 @@ impl<'a> Args<'a> {
         self.value(names).is_some()
     }
 
+    // It has a hundred callers, and copies of it would make a guard larger.
+    #[inline(never)]
     pub fn value(&self, names: &str) -> Option<&'a str> {
         self.values(names).next()
     }

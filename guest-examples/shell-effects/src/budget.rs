@@ -68,16 +68,16 @@ impl Budget {
 
     pub fn program(&mut self) -> Result<()> {
         self.programs = self.programs.checked_sub(1).ok_or(Unreadable::TooManyPrograms)?;
-        self.work(50)
+        self.work(40)
     }
 
     /// Pays for the caller's look at the path too.
     pub fn file(&mut self, path_len: usize) -> Result<()> {
         self.files = self.files.checked_sub(1).ok_or(Unreadable::TooManyFiles)?;
-        self.work(16 + path_len * 3 / 4)
+        self.work(20 + path_len * 2 / 3)
     }
 
-    /// One unit is at most about 500 instructions, or 50 bytes of the syntax tree.
+    /// One unit is about 600 instructions, or 50 bytes of the syntax tree.
     pub fn work(&mut self, units: usize) -> Result<()> {
         self.work = self.work.checked_sub(units).ok_or(Unreadable::TooLarge)?;
         Ok(())

@@ -35,7 +35,7 @@ impl Shell<'_> {
             }
             "read" | "mapfile" | "readarray" => self.read(args, input)?,
             "eval" => return self.source(&args.join(" "), input),
-            "trap" if let [action, _, ..] = args => return self.subshell(|shell| shell.source(action, "")),
+            "trap" if let [action, _, ..] = args => return self.subshell(&|shell| shell.source(action, "")),
             "source" | "." if let Some(file) = args.first() => {
                 self.touch(Access::Read, file, false)?;
                 self.report(name, args, input);
@@ -61,6 +61,7 @@ impl Shell<'_> {
             Some("-") => self.variable("OLDPWD")?.unwrap_or_default().concat(),
             Some(target) => target.replace(UNSET, ""),
         };
+        self.budget.work(8 + (self.scope.cwd.len() + target.len()) / 4)?;
         let target = self.locate(&target);
         // A folder that the command has just made is there, and so is each one above the current one.
         let is_there = self.written.contains_key(&target) || self.scope.cwd.starts_with(&target);

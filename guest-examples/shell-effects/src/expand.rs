@@ -21,6 +21,7 @@ impl Shell<'_> {
     pub fn fields(&mut self, words: &[Word]) -> Result<Vec<String>> {
         let mut fields = Vec::new();
         for word in words {
+            self.budget.work(2)?;
             let braces = word.iter().any(|part| matches!(part, Part::Bare(text) if text.contains('{')));
             for field in self.split(word, braces)? {
                 if braces { self.expand_braces(field, &mut fields)? } else { fields.push(field) }
@@ -33,6 +34,11 @@ impl Shell<'_> {
     pub fn text(&mut self, word: &Word) -> Result<String> {
         let mut text = String::new();
         for (index, part) in word.iter().enumerate() {
+            if let Part::Quoted(more) = part {
+                self.budget.bytes(more.len())?;
+                text += more;
+                continue;
+            }
             let mut values = self.values(part, index == 0)?;
             let more = if values.len() == 1 { values.remove(0) } else { values.join(" ") };
             text = if text.is_empty() { more } else { text + &more };
@@ -122,12 +128,12 @@ impl Shell<'_> {
                 return self.parameter(name, operator, operand);
             }
             Part::Output { script, .. } => {
-                let mut output = self.subshell(|shell| shell.script(script, ""))?;
+                let mut output = self.subshell(&|shell| shell.script(script, ""))?;
                 output.truncate(output.trim_end_matches('\n').len());
                 output
             }
             Part::Process(script) => {
-                let output = self.subshell(|shell| shell.script(script, ""))?;
+                let output = self.subshell(&|shell| shell.script(script, ""))?;
                 let pipe = format!("/dev/fd/{}", 63 + self.written.len());
                 self.write(&pipe, output);
                 pipe
@@ -155,7 +161,7 @@ impl Shell<'_> {
     }
 
     fn parameter(&mut self, name: &str, operator: &str, operand: &Word) -> Result<Vec<String>> {
-        self.budget.work(3)?;
+        self.budget.work(4)?;
         let value = self.variable(name)?;
         let operand =
             if operand.is_empty() { String::new() } else { self.nested(|shell| shell.text(operand))? };

@@ -102,7 +102,7 @@ impl<'a> Shell<'a> {
     }
 
     /// Runs something that cannot change this shell's variables or folder.
-    pub fn subshell<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn subshell(&mut self, run: &dyn Fn(&mut Self) -> Result<String>) -> Result<String> {
         let Scope { variables, functions, cwd, .. } = &self.scope;
         self.budget.work(4 + variables.len() + functions.len() + cwd.len() / 256)?;
         let saved = self.scope.clone();
@@ -123,7 +123,7 @@ impl<'a> Shell<'a> {
             let mut piped = None;
             for command in &pipeline.commands {
                 piped =
-                    Some(self.subshell(|shell| shell.command(command, piped.as_deref().unwrap_or(input)))?);
+                    Some(self.subshell(&|shell| shell.command(command, piped.as_deref().unwrap_or(input)))?);
             }
             return Ok(piped.unwrap_or_default());
         };
@@ -135,7 +135,7 @@ impl<'a> Shell<'a> {
     }
 
     pub fn command(&mut self, command: &Command, input: &str) -> Result<String> {
-        self.budget.work(4 + self.scope.functions.len() / 8)?;
+        self.budget.work(12 + self.scope.functions.len() / 8)?;
         let (mut redirected, mut sink) = (None, None);
         for redirect in &command.redirects {
             match redirect {
@@ -171,7 +171,7 @@ impl<'a> Shell<'a> {
         let mut output = String::new();
         match kind {
             Kind::Simple { assignments, words } => return self.simple(assignments, words, input),
-            Kind::Subshell(script) => return self.subshell(|shell| shell.script(script, input)),
+            Kind::Subshell(script) => return self.subshell(&|shell| shell.script(script, input)),
             Kind::Group(script) => return self.script(script, input),
             Kind::Function { name, body } => self.scope.functions.push((name.clone(), Rc::clone(body))),
             Kind::For { name, words, body } => {
@@ -207,7 +207,7 @@ impl<'a> Shell<'a> {
         } else if assignments.is_empty() || program == "read" {
             self.call(&argv, input)
         } else {
-            self.subshell(|shell| {
+            self.subshell(&|shell| {
                 assignments.iter().try_for_each(|assignment| shell.assign(assignment, true))?;
                 shell.call(&argv, input)
             })

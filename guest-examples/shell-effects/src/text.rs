@@ -19,12 +19,18 @@ pub fn is_known(text: &str) -> bool {
 
 /// The text for a person to read: short, on one line, and with `…` for each mark.
 pub fn shown(text: &str) -> String {
-    let plain = text.chars().map(|c| match c {
-        c if MARKS.contains(&c) => '…',
-        c if c.is_control() => ' ',
-        c => c,
-    });
-    plain.take(200).chain(text.chars().nth(200).map(|_| '…')).collect()
+    let mut plain = String::new();
+    for (count, c) in text.chars().enumerate() {
+        plain.push(match c {
+            c if count == 200 || MARKS.contains(&c) => '…',
+            c if c.is_control() => ' ',
+            c => c,
+        });
+        if count == 200 {
+            break;
+        }
+    }
+    plain
 }
 
 /// Whether `word` is in a list of words with spaces between them.

@@ -262,6 +262,8 @@ impl Probe {
         let fields = json!({
             "result": { "a/b": ["😀é😀 hunter2hunter2 😀"] },
             "input": 7,
+            "base": 7,
+            "aliases": [{ "path": "/l", "target": "/t" }, null],
             "actions": [
                 { "kind": "shell", "command": 1 },
                 { "kind": "edit", "path": "/a", "content": "b" },
@@ -273,6 +275,8 @@ impl Probe {
             "secrets": [["API_TOKEN", "hunter2hunter2"]],
             "input": "",
             "written": ["/a"],
+            "base": self.fixture.project,
+            "aliases": [{ "path": "/l", "target": "/t" }, { "path": "", "target": "" }],
             "actions": [
                 { "kind": "shell", "command": "", "cwd": null },
                 { "kind": "edit", "path": "/a", "content": "b" },

@@ -3,7 +3,9 @@
 mod approval_gate;
 mod catalogue;
 mod ci_gate;
+mod fail_open;
 mod fuel;
+mod limits;
 mod test_gate;
 mod todo_gate;
 mod tool_calls;

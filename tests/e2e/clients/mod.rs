@@ -3,3 +3,4 @@
 mod basics;
 mod exposure;
 mod projects;
+mod typed_commands;

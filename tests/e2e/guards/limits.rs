@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::GUARDS;
 use crate::{decisions::hooks::shell_event, support::*};
@@ -84,6 +84,10 @@ fn what_is_too_deep_or_too_large_is_escalated_and_never_a_failure() {
         "echo ".to_owned() + &"{a,b}".repeat(40),
         "a=xx; ".to_owned() + &"a=$a$a; ".repeat(60),
         "for a in 1 2 3 4 5 6 7 8; do ".repeat(12) + "cat a/b/c;" + &" done;".repeat(12),
+        "for a in 1 2 3 4 5 6 7 8; do ".repeat(12) + "x=1;" + &" done;".repeat(12),
+        "for a in 1 2 3 4 5 6 7 8; do ".repeat(12) + "cd a/b/../..;" + &" done;".repeat(12),
+        "echo ".to_owned() + &"a ".repeat(400_000),
+        format!("python3 <<'E'\n{}E", "a=b=c=d=1\n".repeat(26_000)),
         "ls;".repeat(100_000),
         "cat ".to_owned() + &format!("{} ", "a/".repeat(2_000)).repeat(600),
     ];
@@ -93,4 +97,86 @@ fn what_is_too_deep_or_too_large_is_escalated_and_never_a_failure() {
             assert_eq!(call["answer"], "escalate", "{guard} on {}: {call}", &command[..40]);
         }
     }
+}
+
+/// Checks that both guards allow `command(limit)`, and escalate one more with a reason that holds `name`.
+#[track_caller]
+fn assert_limit(limit: usize, name: &str, command: impl Fn(usize) -> String) {
+    for guard in GUARDS {
+        let [at, past] = [limit, limit + 1].map(|count| judge(guard, &command(count)));
+        assert_eq!(
+            column(&[at.clone(), past.clone()], "answer"),
+            json!(["allow", "escalate"]),
+            "{}: {at}",
+            command(1)
+        );
+        assert_has(&past["reason"], name);
+    }
+}
+
+#[test]
+fn a_command_may_have_48_levels_of_any_kind() {
+    for (opener, closer) in [
+        ("( ", " )"),
+        ("{ ", "; }"),
+        ("if true; then ", "; fi"),
+        ("for a in 1; do ", "; done"),
+        ("echo \"$(", ")\""),
+        ("cat <(", ")"),
+        ("nice ", ""),
+        ("eval ", ""),
+    ] {
+        assert_limit(48, "48 levels", |count| {
+            opener.repeat(count) + "ls \"${HOME}\"" + &closer.repeat(count)
+        });
+    }
+    assert_limit(48, "48 levels", |count| format!("echo {}b{}", "${a:-".repeat(count), "}".repeat(count)));
+    assert_limit(48, "48 levels", |count| {
+        let scripts = (0..count).rev().map(|level| format!("bash <<'E{level}'\n"));
+        scripts.chain(["ls\n".to_owned()]).chain((0..count).map(|level| format!("E{level}\n"))).collect()
+    });
+    assert_limit(48, "48 levels", |count| {
+        let functions: String =
+            (1..count).map(|level| format!("f{level}() {{ f{}; }}; ", level + 1)).collect();
+        format!("{functions}f{count}() {{ ls; }}; f1")
+    });
+}
+
+#[test]
+fn a_command_may_start_5000_programs() {
+    assert_limit(5000, "5,000", |count| "git add src/main.rs\n".repeat(count));
+}
+
+#[test]
+fn a_command_may_use_10_000_files() {
+    assert_limit(10_000, "10,000", |count| {
+        (0..count).fold("rm".to_owned(), |line, n| line + &format!(" src/f{n}.rs"))
+    });
+}
+
+/// A heredoc of exactly `length` bytes.
+fn feeding(program: &str, line: &str, length: usize) -> String {
+    format!("{program} <<'E'\n{}{}E", line.repeat(length / line.len()), "\n".repeat(length % line.len()))
+}
+
+#[test]
+fn inline_code_and_sql_may_have_256_kib() {
+    assert_limit(256 << 10, "256 KiB", |length| feeding("python3", "total = add(total, 'item')\n", length));
+    let [at, past] = [256 << 10, (256 << 10) + 1]
+        .map(|length| judge("command-guard", &feeding("psql", "insert into t values (1, 'a');\n", length)));
+    assert_eq!(at["answer"], "allow");
+    assert_has(&past["reason"], "256 KiB");
+}
+
+#[test]
+fn a_file_tools_path_may_have_8192_bytes_and_a_search_256_choices() {
+    let read = |path: String| {
+        let event = json!({ "tool": "dev.read_file", "actions": [{ "kind": "read", "path": path }] });
+        judge_event("protect-paths", event)
+    };
+    let choices = |count: usize| format!("/p/**/*.{{{}rs}}", "rs,".repeat(count - 1));
+    assert_eq!(read("/a".repeat(4096))["answer"], "allow");
+    assert_has(read("/a".repeat(4096) + "a"), "limit of 8192");
+    assert_eq!(read(choices(256))["answer"], "allow");
+    assert_has(read(choices(257)), "limit of 256");
 }

@@ -4,7 +4,9 @@
 //! else a command is text that a hook reads.
 
 mod agent;
+mod large;
 mod limits;
+mod links;
 
 use std::{fmt::Write, fs};
 

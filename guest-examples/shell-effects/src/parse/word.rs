@@ -49,6 +49,7 @@ impl Parser<'_> {
         let before = self.rest.len();
         let mut word = self.parts(Context::Bare)?;
         word.shrink_to_fit();
+        self.budget.work(2)?;
         Ok((self.rest.len() < before).then_some(word))
     }
 

@@ -79,7 +79,13 @@ impl Shell<'_> {
             match &tokens[at + 1..tokens.len().min(at + REACH)] {
                 [Sign('='), Sign('='), ..] => {}
                 [link @ (Sign('=') | Name("in" | "of")), value @ ..] => {
-                    let mut value = self.evaluate(&program, arguments(value)[0])?;
+                    self.budget.work(10)?;
+                    let expression = arguments(value)[0];
+                    let mut value = self.evaluate(&program, expression)?;
+                    // In a long program, `total = add(total, …)` would make a longer text each time.
+                    if at > 4096 && value.len() > 256 && expression.contains(token) {
+                        value = UNKNOWN.into();
+                    }
                     // A loop's variable is something in what it goes over.
                     if *link != Sign('=') && !value.is_empty() {
                         value.extend(['/', UNKNOWN]);
@@ -148,7 +154,7 @@ impl Shell<'_> {
             }
         }
         let result = match &argv[..] {
-            [line] => self.subshell(|shell| shell.source(line, "")),
+            [line] => self.subshell(&|shell| shell.source(line, "")),
             argv => self.launch(argv, ""),
         };
         match result {

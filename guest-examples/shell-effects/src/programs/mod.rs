@@ -41,7 +41,7 @@ impl Shell<'_> {
         let script = self.sql_file(call)?;
         let call = Call { input: script.as_deref().unwrap_or(input), ..call };
         self.pay_for(call)?;
-        self.subshell(|shell| {
+        self.subshell(&|shell| {
             shell.note_files(call)?;
             shell.report(call.program, args, call.input);
             if file.contains('/') && shell.written.contains_key(&shell.locate(file)) {
@@ -79,7 +79,7 @@ impl Shell<'_> {
         let length = args.iter().map(String::len).sum::<usize>() + if copies { 0 } else { input.len() };
         self.budget.bytes(length)?;
         self.budget.program()?;
-        self.budget.work(4 * (args.len() + self.scope.env.len()) + length.min(CODE_LIMIT) / 8)
+        self.budget.work(3 * (args.len() + self.scope.env.len()) + length.min(CODE_LIMIT) / 8)
     }
 
     fn report_foreign_code(&mut self) {

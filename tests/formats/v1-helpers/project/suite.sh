@@ -1,0 +1,2 @@
+touch ../began
+while [ -e ../hold ]; do sleep 0.05; done
