@@ -12,6 +12,7 @@ mod clients;
 mod command_line;
 mod config;
 mod decisions;
+mod faults;
 mod formats;
 mod grants;
 mod guards;
