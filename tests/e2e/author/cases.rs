@@ -176,6 +176,7 @@ fn mcp_hooks_are_tested_too_but_never_from_an_untrusted_config() {
 fn a_file_that_changes_after_a_background_run_ended_outdates_that_run() {
     let fixture = Fixture::new();
     let case = r#"
+        timeout = "2500ms"
         given.commands.test = [{ takes = "1m" }, { takes = "1m" }]
         [[step]]
         event = "stop"
