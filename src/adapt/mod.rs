@@ -130,6 +130,7 @@ fn read_and_answer(invocation: &Invocation, mut to: Addressee, runtime: fn() -> 
     reply.notices.splice(..0, notices.take());
     fallback::answer(&to.render(&reply, original));
     notices.show(&reply.notices, to.shows_notices());
+    // The process is about to exit, so freeing a large payload would only waste time.
     std::mem::forget(payload);
 }
 

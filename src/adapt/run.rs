@@ -47,6 +47,9 @@ use crate::{
 /// An event that takes longer than this may be waiting for a hook to compile.
 const SLOW_EVENT: Duration = Duration::from_millis(500);
 
+/// How long a session's start waits for its hooks to compile. The helpers go on after that.
+const COMPILE_WAIT: Duration = Duration::from_secs(120);
+
 /// How many transcripts a session file keeps track of. Each subagent has its own.
 const TRANSCRIPTS_LIMIT: usize = 256;
 
@@ -130,8 +133,9 @@ impl Run<'_> {
                 Box::pin(self.judge_unseen(&session, &path, output)).await;
             }
         }
+        let wait_until = self.deadline.min(Instant::now() + COMPILE_WAIT);
         for compilation in compilations {
-            let _ = tokio::time::timeout_at(self.deadline.into(), compilation.finished()).await;
+            let _ = tokio::time::timeout_at(wait_until.into(), compilation.finished()).await;
         }
         // The process is about to exit, so running the job's destructors would only waste time.
         std::mem::forget(job);
@@ -316,7 +320,7 @@ impl Run<'_> {
             ..self.client()
         };
         decide::decide(&job, event, client).await;
-        // The job's next event would find the same fault, and report it.
+        // If this fails, a notice may be repeated.
         let _ = session_file::update(path, self.deadline, |file| merge(file, job.snapshot())).await;
     }
 }

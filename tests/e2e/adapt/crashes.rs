@@ -135,7 +135,7 @@ fn a_payload_that_trickles_is_held_at_the_deadline() {
 }
 
 /// Starts `adapt` on a captured payload, and returns once its hook is being called. The hook never answers.
-fn stalled(fixture: &Fixture, name: &str, event: &str, flags: &[&str]) -> Child {
+fn stalled(fixture: &Fixture, name: &str, event: &str) -> Child {
     let seen = fixture.write(fixture.home.join("seen"), "");
     // The Wasm hook comes first, so that wasmtime's own signal handlers are in place.
     fixture.config(
@@ -143,7 +143,7 @@ fn stalled(fixture: &Fixture, name: &str, event: &str, flags: &[&str]) -> Child 
             + &Kind::Mcp.hook("slow", event, "record = 'seen', sleep = 80"),
     );
     let (agent, rest) = name.split_once('/').unwrap();
-    let child = start(fixture.command(&["adapt", agent, rest.split('-').next().unwrap()]).args(flags));
+    let child = start(&mut fixture.command(&["adapt", agent, rest.split('-').next().unwrap()]));
     write!(child.stdin.as_ref().unwrap(), "{}", payload(fixture, name)).unwrap();
     eventually("the hook is called", || (!fixture.read(&seen).is_empty()).then_some(()));
     child
@@ -159,7 +159,7 @@ fn a_fatal_signal_holds_the_call_in_the_agent_s_dialect() {
         ("ILL", "copilot/preToolUse-shell", "/permissionDecision"),
         ("TERM", "claude/PreToolUse-read", "/hookSpecificOutput/permissionDecision"),
     ] {
-        let child = stalled(&fixture, payload, "pre_tool_call", &[]);
+        let child = stalled(&fixture, payload, "pre_tool_call");
         signal(&child, name);
         assert_eq!(answer_of(child).pointer(pointer).unwrap(), "deny", "{name}");
     }
@@ -168,12 +168,12 @@ fn a_fatal_signal_holds_the_call_in_the_agent_s_dialect() {
 #[test]
 fn an_abort_withholds_a_result_in_its_own_shape_and_lets_a_stop_go() {
     let fixture = machine();
-    let child = stalled(&fixture, "claude/PostToolUse-shell", "post_tool_call", &[]);
+    let child = stalled(&fixture, "claude/PostToolUse-shell", "post_tool_call");
     signal(&child, "ABRT");
     let replacement = answer_of(child)["hookSpecificOutput"]["updatedToolOutput"].take();
     assert_has(&replacement["stdout"], "was withheld");
     assert_eq!(replacement["interrupted"], false);
-    let child = stalled(&fixture, "claude/Stop-first", "job_end", &[]);
+    let child = stalled(&fixture, "claude/Stop-first", "job_end");
     signal(&child, "ABRT");
     let answer = answer_of(child);
     assert_eq!(answer["decision"], Value::Null);
@@ -185,9 +185,22 @@ fn a_stack_overflow_holds_the_call() {
     let fixture = probing("config.answer = 'allow'");
     let nested = format!("{}{}", "[".repeat(120), "]".repeat(120));
     let call = filled(claude_shell(&fixture, FILLER), &format!(r#"","deep":{nested},"end":""#));
-    let answer = Run::of(&mut fixture.after("ulimit -s 96", &["adapt", "claude"]), call).expect(0).json();
+    // How much stack the call needs depends on the build.
+    let mut answers = [128, 96, 64, 48, 32].into_iter().map(|kib| {
+        let mut command = fixture.after(&format!("ulimit -s {kib}"), &["adapt", "claude"]);
+        Run::of(&mut command, call.as_str()).expect(0).json()
+    });
+    let answer = answers.find(|answer| *answer != json!({})).unwrap();
     assert_eq!(permission(&answer), "deny");
     assert_has(answer, "crashed");
+}
+
+#[test]
+fn a_process_that_makes_no_progress_holds_the_call_when_its_alarm_rings() {
+    let fixture = machine();
+    let child = stalled(&fixture, "claude/PreToolUse-shell", "pre_tool_call");
+    signal(&child, "ALRM");
+    assert_has(&answer_of(child)["hookSpecificOutput"]["permissionDecisionReason"], "stuck at its deadline");
 }
 
 #[test]

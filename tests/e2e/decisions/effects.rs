@@ -1,5 +1,7 @@
 //! The `effect` of each audit line: what became of the hook's answer.
 
+use std::{io::Write, process::Stdio};
+
 use serde_json::{Value, json};
 
 use super::hooks::*;
@@ -54,6 +56,38 @@ fn the_agent_logs_what_the_person_answered() {
         .expect(0);
         assert_eq!(effects(&fixture), json!([effect]));
     }
+}
+
+#[test]
+fn serve_logs_a_pending_approval_as_asked_and_its_retry_as_approved() {
+    let fixture = answering(&["escalate"]);
+    let mut command = fixture.command(&["serve", "--name", "dev", "--", "python3", &peer("tools.py")]);
+    let mut serve =
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let request = |id: usize, method: &str, params: Value| {
+        let request = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
+        writeln!(serve.stdin.as_ref().unwrap(), "{request}").unwrap();
+    };
+    let about = json!({ "name": "test", "version": "1" });
+    request(
+        0,
+        "initialize",
+        json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about }),
+    );
+    let call = |number| {
+        request(number, "tools/call", json!({ "name": "echo", "arguments": {} }));
+        let lines = || std::fs::read_to_string(fixture.home.join("audit.jsonl")).ok();
+        eventually("the call is logged", || lines().filter(|lines| lines.matches('\n').count() == number));
+    };
+    let approve = || {
+        let id = fixture.run(&["approve", "--json"]).json()["approvals"][0]["id"].take();
+        at_terminal(&fixture, "", &["approve", id.as_str().unwrap()]).expect(0);
+    };
+    call(1);
+    approve();
+    call(2);
+    serve.wait().unwrap();
+    assert_eq!(effects(&fixture), json!(["asked", "approved"]));
 }
 
 #[test]
