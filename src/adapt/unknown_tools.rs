@@ -44,27 +44,33 @@ pub fn list(home: &Home, agent: Agent) -> Vec<String> {
     listed.map(|(name, _)| text::one_line(name)).collect()
 }
 
-/// Records the tool of a call if it is unknown. For a known tool, no file is touched.
+/// Records the tool of a call if it is unknown, and forgets it once a mapping describes it. For a tool that a
+/// table lists, no file is touched.
 pub fn record(home: &Home, agent: Agent, event: &Event, mappings: &[Mapping]) {
+    let tool = event.text("tool");
+    if event.kind != EventKind::PreToolCall || action::is_listed(tool) {
+        return;
+    }
+    let is_mapped = mappings.iter().any(|mapping| event.is_call_to(&mapping.tool));
     let user_dir = home::user_dir();
-    if event.kind != EventKind::PreToolCall
-        || !action::is_guessed(event, Base { cwd: &user_dir, home: &user_dir }, mappings)
+    if !is_mapped
+        && !action::needs_mapping(tool, event.get("arguments"), Base { cwd: &user_dir, home: &user_dir })
     {
         return;
     }
-    let name = text::clip(event.text("tool"), NAME_LIMIT);
-    if load(home, agent).is_none_or(|stored| stored.tools.get(&*name) == Some(&today())) {
+    let (name, day) = (text::clip(tool, NAME_LIMIT), (!is_mapped).then(today));
+    if load(home, agent).is_none_or(|stored| stored.tools.get(&*name).copied() == day) {
         return;
     }
     // The call never waits for this list, nor fails with it. The tool's next call tries again.
     let Ok(Some(_lock)) = Lock::attempt(&path(home, agent)) else { return };
     let Some(mut stored) = load(home, agent) else { return };
     stored.tools.remove(&*name);
-    while stored.tools.len() >= COUNT_LIMIT {
+    while day.is_some() && stored.tools.len() >= COUNT_LIMIT {
         let oldest = stored.tools.iter().min_by_key(|(_, day)| **day).map(|(name, _)| name.clone());
         stored.tools.remove(&oldest.unwrap_or_default());
     }
-    stored.tools.insert(name.into_owned(), today());
+    stored.tools.extend(day.map(|day| (name.into_owned(), day)));
     let _ = file::save_quickly(&path(home, agent), &stored);
 }
 

@@ -185,6 +185,10 @@ impl Call<'_> {
         let base = Base { cwd: &self.base.resolve(folder), ..self.base };
         glob::for_each(filter, list, |list, glob| {
             let shallowest = glob::shallowest(glob);
+            // A search with a filter that takes every file is a search of its folder.
+            if is_search && matches!(shallowest.as_str(), "*" | "**") {
+                return;
+            }
             // To these tools, a leading slash means the folder.
             list.file(ActionKind::Read, base, &format!("./{shallowest}"), "");
             if glob.starts_with('/') {

@@ -51,14 +51,10 @@ pub fn is_listed(tool: &str) -> bool {
     Tool::named(tool).uses.is_some()
 }
 
-/// Checks whether hooks can only guess what a call does. That holds for a tool that no table or mapping names, if
-/// it is built into the agent or has a command or a path among its arguments.
-pub fn is_guessed(event: &Event, base: Base<'_>, mappings: &[Mapping]) -> bool {
-    let tool = Tool::named(event.text("tool"));
-    tool.uses.is_none()
-        && !mappings.iter().any(|mapping| event.is_call_to(&mapping.tool))
-        && (tool.agent.is_some()
-            || derive(event.text("tool"), event.get("arguments"), base, &[], None).count() > 1)
+/// Checks whether a tool that no table lists may read, write or run something: it is built into the agent, or
+/// its arguments hold a command or a path.
+pub fn needs_mapping(tool: &str, arguments: &Value, base: Base<'_>) -> bool {
+    Tool::named(tool).agent.is_some() || derive(tool, arguments, base, &[], None).count() > 1
 }
 
 struct Tool<'a> {

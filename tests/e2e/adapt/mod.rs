@@ -9,6 +9,7 @@ mod holds;
 mod input;
 mod prefilter;
 mod sessions;
+mod tools;
 
 use std::path::PathBuf;
 

@@ -3,4 +3,6 @@
 mod basics;
 mod exposure;
 mod projects;
+mod tool_tables;
+mod tools;
 mod typed_commands;

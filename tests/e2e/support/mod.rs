@@ -9,7 +9,7 @@ mod web;
 use std::time::{Duration, Instant};
 
 pub use acp::Client;
-pub use clients::{CLIENTS, Played};
+pub use clients::{CLIENTS, Played, client_packages};
 pub use fixture::{Fixture, Run, binary, files_below, peer, search_path};
 pub use model::{Model, call, say};
 pub use web::{Request, Response, Web};
