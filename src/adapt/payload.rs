@@ -109,7 +109,8 @@ impl Payload {
         }
         match self.first_field(&["tool_response", "tool_output", "error", "error_message"]) {
             Value::Null => "".into(),
-            result => result.clone(),
+            result if self.tool_name().starts_with("mcp__") => result.clone(),
+            result => without_large_history(result),
         }
     }
 
@@ -151,4 +152,14 @@ impl Payload {
             kind => Event::new(kind, Value::Null),
         }
     }
+}
+
+/// Beside a change to a file, Claude Code reports the whole old file and a diff, which the model never reads. If
+/// they make the result too large for the hooks, they are left out, as Claude Code does for still larger files.
+fn without_large_history(result: &Value) -> Value {
+    let mut result = result.clone();
+    if result["structuredPatch"].is_array() && json::size(&result) > json::SIZE_LIMIT {
+        (result["originalFile"], result["structuredPatch"]) = (Value::Null, json!([]));
+    }
+    result
 }

@@ -106,6 +106,12 @@ impl Run<'_> {
         {
             return self.repeat(hold);
         }
+        super::unknown_tools::record(
+            &self.host.context().home,
+            payload.sender,
+            &event,
+            &job.settings().mappings,
+        );
         let compilations = self.start_session(&job);
         let mut decision =
             if is_echo { Decision::default() } else { self.decide(&job, event, is_persisted).await };

@@ -31,10 +31,8 @@ impl PreparedEvent {
 
     /// Returns the JSON of the fields that all hooks get. Fails if the event is past one of its limits.
     pub fn shared_json(&self) -> Result<&str, Fault> {
-        let make = || match passed_limit(&self.event) {
-            Some(limit) => Err(Fault::new(Failure::Error, format!("{limit}, so the hook was not called"))),
-            None => Ok(serde_json::to_string(&self.event.fields).unwrap_or_default()),
-        };
+        let fault = |limit| Fault::new(Failure::Error, format!("{limit}, so the hook was not called"));
+        let make = || serialize(&self.event).map_err(fault);
         self.json.get_or_init(make).as_deref().map_err(Fault::clone)
     }
 
@@ -84,22 +82,39 @@ impl PreparedEvent {
     }
 }
 
-/// Names the limit that an event is past. The result and the actions are each measured alone, because both may
-/// repeat the text of the arguments.
-fn passed_limit(event: &Event) -> Option<String> {
+/// Returns an event's JSON, or else names the limit that it is past. The result and the actions are each measured
+/// alone, because both may repeat the text of the arguments.
+fn serialize(event: &Event) -> Result<String, String> {
     if event.fields.values().any(|value| json::depth(value) >= json::DEPTH_LIMIT) {
-        return Some("the event is nested more than 128 deep".to_owned());
+        return Err("the event is nested more than 128 deep".to_owned());
     }
-    let rest = event.fields.iter().filter(|(key, _)| !matches!(key.as_str(), "result" | "actions"));
-    if rest.map(|(key, value)| key.len() + json::size(value)).sum::<usize>() > json::SIZE_LIMIT {
-        return Some("the event is larger than 16 MiB".to_owned());
+    let (mut bytes, mut measured_alone) = (Vec::from(*b"{"), 0);
+    for (key, value) in &event.fields {
+        if bytes.len() > 1 {
+            bytes.push(b',');
+        }
+        serde_json::to_writer(&mut bytes, key).map_err(|error| error.to_string())?;
+        bytes.push(b':');
+        let start = bytes.len();
+        serde_json::to_writer(&mut bytes, value).map_err(|error| error.to_string())?;
+        let size = bytes.len() - start;
+        match key.as_str() {
+            "result" if size > json::SIZE_LIMIT => {
+                return Err("the event's result is larger than 16 MiB".to_owned());
+            }
+            "actions" if size > action::SIZE_LIMIT || action::is_incomplete(value) => {
+                let count = text::grouped(action::COUNT_LIMIT as u64);
+                return Err(format!(
+                    "the call has more than {count} actions, or they are larger than 32 MiB"
+                ));
+            }
+            "result" | "actions" => measured_alone += size,
+            _ if bytes.len() - measured_alone > json::SIZE_LIMIT => {
+                return Err("the event is larger than 16 MiB".to_owned());
+            }
+            _ => {}
+        }
     }
-    if json::size(event.get("result")) > json::SIZE_LIMIT {
-        return Some("the event's result is larger than 16 MiB".to_owned());
-    }
-    let actions = event.get("actions");
-    (action::is_incomplete(actions) || json::size(actions) > action::SIZE_LIMIT).then(|| {
-        let count = text::grouped(action::COUNT_LIMIT as u64);
-        format!("the call has more than {count} actions, or they are larger than 32 MiB")
-    })
+    bytes.push(b'}');
+    String::from_utf8(bytes).map_err(|error| error.to_string())
 }

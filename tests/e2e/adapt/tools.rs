@@ -164,7 +164,8 @@ fn a_large_write_reaches_the_hooks_before_and_after_it_runs() {
     let fixture = probing("events = ['pre_tool_call', 'post_tool_call']\nconfig.answer = 'allow'");
     let content = "x".repeat(9 << 20);
     let arguments = json!({ "file_path": "big.txt", "content": content });
-    let result = json!({ "type": "create", "content": content });
+    let result =
+        json!({ "type": "update", "content": content, "originalFile": content, "structuredPatch": [] });
     let patch = format!("*** Begin Patch\n*** Add File: big.txt\n+{content}\n*** End Patch");
     assert_eq!(send(&fixture, &["claude"], before(&fixture, "Write", arguments.clone())), json!({}));
     assert_eq!(send(&fixture, &["claude"], after(&fixture, "Write", arguments, result)), json!({}));
