@@ -35,6 +35,7 @@ use crate::{
         state::session::{Escalations, SessionOptions},
     },
     setup::wiring,
+    store::file::poll_interval,
     types::{
         answer::AnswerKind,
         digest::Digest,
@@ -190,7 +191,8 @@ impl Run<'_> {
     async fn arrive(&self, path: &Path, arrival: &Arrival) -> anyhow::Result<(Finding, SessionFile)> {
         // The process that got the original may be stuck. Wait for it only half of the remaining time, so that
         // this process can still run the hooks.
-        let wait_until = Instant::now() + self.deadline.saturating_duration_since(Instant::now()) / 2;
+        let began = Instant::now();
+        let wait_until = began + self.deadline.saturating_duration_since(began) / 2;
         let (abilities, mut first) = (self.client().abilities, None);
         loop {
             let arrived = session_file::update(path, self.deadline, |file| {
@@ -207,7 +209,7 @@ impl Run<'_> {
                 (Finding::InProgress(pid), _) if Instant::now() < wait_until => first = Some(pid),
                 arrived => return Ok(arrived),
             }
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            tokio::time::sleep(poll_interval(began)).await;
         }
     }
 

@@ -5,7 +5,7 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::{Context, anyhow};
@@ -194,9 +194,16 @@ pub fn try_lock(file: &File) -> io::Result<bool> {
     }
 }
 
+/// Returns how long to sleep in a wait that `began` then. It grows with the wait, so that a crowd of waiters does
+/// not take the processor from the process that they wait for.
+pub fn poll_interval(began: Instant) -> Duration {
+    Duration::from_millis(fastrand::u64(1..8)) + (began.elapsed() / 16).min(Duration::from_millis(200))
+}
+
 pub async fn wait_for_lock(file: &File) -> io::Result<()> {
+    let began = Instant::now();
     while !try_lock(file)? {
-        tokio::time::sleep(Duration::from_millis(fastrand::u64(1..8))).await;
+        tokio::time::sleep(poll_interval(began)).await;
     }
     Ok(())
 }

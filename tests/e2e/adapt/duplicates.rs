@@ -26,6 +26,7 @@ fn assert_each_call_gets_its_own_verdict(calls: usize, threads: usize) {
     for folder in [&kept, &build] {
         fixture.write(folder.join("file"), "");
     }
+    fire(&fixture, "claude/SessionStart");
     let next = AtomicUsize::new(0);
     let check = |number: usize| {
         let (is_forbidden, is_claude, group) = (number % 2 == 1, number % 8 < 4, number / 8);
