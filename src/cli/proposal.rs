@@ -68,12 +68,8 @@ pub async fn compile(host: &Host, hook: &Hook) -> anyhow::Result<()> {
     loaded.map_err(|why| anyhow!(why))
 }
 
-/// Updates the agents' settings with the events that hooks now need, and warns if the rest of the config is
-/// not trusted. Call it after every change to a config.
-pub fn refresh_wiring(host: &Host, target: &Target) {
-    for line in crate::setup::wiring::refresh(host.context()) {
-        console::say(line);
-    }
+/// Warns if the rest of the config is not trusted. Call it after every change to a config.
+pub fn refresh_wiring(_host: &Host, target: &Target) {
     if target.has_untrusted_changes() {
         console::say(format!(
             "The rest of {} is not as it was trusted; `hookcage trust` reviews it.",

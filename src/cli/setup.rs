@@ -10,7 +10,7 @@ use crate::{
         report::{self, Report},
         wiring::Target,
     },
-    types::keyword,
+    types::{keyword, text::one_line},
 };
 
 /// Add hookcage to an agent's settings, and leave the rest of them unchanged
@@ -75,12 +75,14 @@ impl Args {
                 Report { changed: target.unwire(home)?, path: target.path, ..Report::default() }
             }
             Choice::Agent(agent) => report::wire(host.context(), Target::new(agent, project)).await?,
-            Choice::Buzz => report::buzz_launcher(buzz::launcher(home, project.as_deref()), self.undo)?,
+            Choice::Buzz => {
+                report::buzz_launcher(buzz::launcher(home, project.as_deref()), project.is_some(), self.undo)?
+            }
         };
         if self.json {
             return console::say_json(&report).map(|()| Status::Success);
         }
-        let path = report.path.display();
+        let path = one_line(&report.path.to_string_lossy());
         console::say(match (self.undo, report.changed) {
             (true, true) => format!("Took hookcage out of {path}."),
             (true, false) => {
@@ -93,10 +95,10 @@ impl Args {
             console::say(format!("Events: {}.", report.events.join(", ")));
         }
         for limit in &report.limits {
-            console::say(format!("note: {limit}"));
+            console::say(format!("note: {}", one_line(limit)));
         }
         for step in &report.steps {
-            console::say(format!("to do: {step}"));
+            console::say(format!("to do: {}", step.replace('\n', "\n       ")));
         }
         Ok(Status::Success)
     }

@@ -36,7 +36,7 @@ impl Agent {
 
     /// Returns the agent that sent a payload through this agent's settings.
     pub fn sender_of(self, payload: &Value) -> Self {
-        // Cursor's marker field is more reliable than Copilot's, so the search starts at the end.
+        // Cursor's marks are more reliable than Copilot's, so the search starts at the end.
         let sent = |other: &Self| self == Self::Claude && other.dialect().sent_through_claude(payload);
         Self::ALL.iter().copied().rfind(sent).unwrap_or(self)
     }
@@ -58,17 +58,32 @@ pub fn event_named(name: &str) -> Option<AgentEvent> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use serde_json::json;
 
     use super::*;
     use crate::{
-        dialects::reply::{Hold, Reply},
+        dialects::{
+            obstacle::{Certainty, Wiring},
+            reply::{Hold, Reply},
+        },
         types::action::AGENTS,
     };
 
     #[test]
     fn the_tools_of_every_agent_are_mapped_to_actions() {
         assert_eq!(Vec::from_iter(Agent::ALL.iter().map(|agent| agent.name())), AGENTS);
+    }
+
+    #[test]
+    fn only_a_prompt_that_is_a_report_of_claude_s_own_is_automatic() {
+        let report = "<task-notification>\n<task-id>b1</task-id>\n</task-notification>\n";
+        assert!(Claude.is_automatic_prompt(report) && !Codex.is_automatic_prompt(report));
+        for typed in [&format!("What is {report}?"), "<task-notification> is a tag", "<task-notifications/>"]
+        {
+            assert!(!Claude.is_automatic_prompt(typed), "{typed}");
+        }
     }
 
     #[test]
@@ -92,6 +107,66 @@ mod tests {
                 let answer = dialect.render(event, &denial, Value::Null).to_string();
                 assert!(answer.contains("The reason."), "{} {event:?}: {answer}", dialect.title());
             }
+        }
+    }
+
+    #[test]
+    fn a_switch_in_the_machine_s_managed_settings_is_found() {
+        let claude = ("claude-code", "ClaudeCode");
+        let copilot = ("github-copilot", "GitHubCopilot");
+        for (agent, (linux, macos), name, text, cause) in [
+            (
+                Agent::Claude,
+                claude,
+                "managed-settings.json",
+                r#"{"disableAllHooks":true}"#,
+                "disableAllHooks",
+            ),
+            (Agent::Claude, claude, "managed-settings.d/a.json", r#"{"allowManagedHooksOnly":true}"#, "Only"),
+            (
+                Agent::Claude,
+                claude,
+                "managed-settings.json",
+                r#"{"strictPluginOnlyCustomization":["hooks"]}"#,
+                "strict",
+            ),
+            (
+                Agent::Gemini,
+                ("gemini-cli", "GeminiCli"),
+                "settings.json",
+                r#"{"hooksConfig":{"enabled":false}}"#,
+                "enabled",
+            ),
+            (Agent::Copilot, copilot, "managed-settings.json", r#"{"allowManagedHooksOnly":true}"#, "Only"),
+            (Agent::Codex, ("", ""), "requirements.toml", "allow_managed_hooks_only = true", "hooks_only"),
+            (Agent::Codex, ("", ""), "managed_config.toml", "features.hooks = false", "features.hooks"),
+        ] {
+            let dir = tempfile::tempdir().unwrap();
+            let root = dir.path();
+            let wiring = Wiring {
+                path: root,
+                text: if agent == Agent::Copilot { r#"{"version":1}"# } else { "{}" },
+                entries: &[],
+                is_project: false,
+                cwd: root,
+                workspace: root,
+                main_checkout: root,
+                user_folder: root,
+                system_root: root,
+            };
+            let certain = || {
+                let found = agent.dialect().obstacles(&wiring).into_iter();
+                Vec::from_iter(found.filter(|obstacle| obstacle.certainty == Certainty::Certain))
+            };
+            assert_eq!(certain(), [], "{agent}");
+            let folder = if agent == Agent::Codex {
+                root.join("etc/codex")
+            } else {
+                wiring.managed_folder(linux, macos)
+            };
+            fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
+            fs::write(folder.join(name), text).unwrap();
+            assert!(certain().iter().any(|obstacle| obstacle.cause.contains(cause)), "{agent} {text}");
         }
     }
 }

@@ -1,11 +1,20 @@
 //! Implements the hook protocol and settings of Claude Code.
 
+use std::fs;
+
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{
-    dialect::{Capabilities, Dialect, SettingsFile},
+    claude_result,
+    dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, echo},
     event::AgentEvent,
-    reply::{Hold, Reply, block, nested, permission},
+    obstacle::{Layer, Obstacle, Wiring, deciding, setting},
+    reply::{Hold, Reply, as_text, block, nested, permission},
+};
+use crate::{
+    config::variables,
+    types::{event::EventKind, json},
 };
 
 pub struct Claude;
@@ -49,6 +58,13 @@ impl Dialect for Claude {
         }
     }
 
+    fn blind_spots(&self) -> &'static [(EventKind, &'static str)] {
+        &[(
+            EventKind::PostToolCall,
+            "the lines that a `Monitor` command prints reach the model without this event",
+        )]
+    }
+
     fn is_automatic_prompt(&self, prompt: &str) -> bool {
         let prompt = prompt.trim();
         AUTOMATIC_PROMPT_TAGS.iter().any(|tag| {
@@ -57,7 +73,7 @@ impl Dialect for Claude {
         })
     }
 
-    fn render(&self, event: AgentEvent, reply: &Reply, mut original: Value) -> Value {
+    fn render(&self, event: AgentEvent, reply: &Reply, original: Value) -> Value {
         let (mut answer, mut specific) = (json!({}), json!({}));
         match (event, &reply.hold, &reply.value) {
             (AgentEvent::BeforeTool, hold, arguments) => {
@@ -67,10 +83,12 @@ impl Dialect for Claude {
                 }
             }
             (AgentEvent::AfterTool, Hold::Block(why), _) => {
-                erase_text(&mut original, "text", why);
-                (answer, specific["updatedToolOutput"]) = (block(why), original);
+                (answer, specific["updatedToolOutput"]) =
+                    (block(why), claude_result::withheld(&original, why));
             }
-            (AgentEvent::AfterTool, _, Some(result)) => specific["updatedToolOutput"] = result.clone(),
+            (AgentEvent::AfterTool, _, Some(result)) => {
+                specific["updatedToolOutput"] = claude_result::modified(&original, result)
+            }
             (_, Hold::Block(why), _) => answer = block(why),
             _ => {}
         }
@@ -78,11 +96,61 @@ impl Dialect for Claude {
     }
 
     fn settings_file(&self, _is_project: bool) -> SettingsFile {
-        SettingsFile { folder: ".claude", variable: Some("CLAUDE_CONFIG_DIR"), name: "settings.json" }
+        SettingsFile {
+            folder: ".claude",
+            variable: Some(FolderVariable::Folder("CLAUDE_CONFIG_DIR")),
+            name: "settings.json",
+        }
     }
 
     fn settings_entry(&self, event: AgentEvent, command: &str) -> Value {
         json!({ "hooks": [{ "type": "command", "command": command, "timeout": event.agent_timeout() }] })
+    }
+
+    fn shell_notice(&self, event: AgentEvent, message: &str) -> Option<String> {
+        match event {
+            // Copilot CLI runs a project's Claude settings too, and shows only a progress message.
+            AgentEvent::SessionStart => {
+                Some(echo(&json!({ "systemMessage": message, "type": "progress", "message": message })))
+            }
+            // `claude -p` prints no system message, but it prints the error of this event's hook.
+            AgentEvent::SessionEnd => Some(format!("echo {} >&2; exit 1", shell_words::quote(message))),
+            _ => event.starts_work().then(|| echo(&json!({ "systemMessage": message }))),
+        }
+    }
+
+    fn obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        let mut found = Vec::from_iter(wiring.started_below_root());
+        if let Err(error) = serde_json::from_str::<IgnoredAny>(wiring.text.trim_start_matches('\u{feff}')) {
+            found.push(wiring.unreadable(error));
+        }
+        let mut layers = Vec::from(
+            [
+                wiring.user_folder.join("settings.json"),
+                wiring.cwd.join(".claude/settings.json"),
+                wiring.cwd.join(".claude/settings.local.json"),
+                wiring.main_checkout.join(".claude/settings.local.json"),
+            ]
+            .map(Layer::json),
+        );
+        let managed = managed_layers(wiring);
+        found.extend(managed_only(&managed));
+        layers.extend(managed);
+        found.extend(
+            setting(&layers, "/disableAllHooks", true)
+                .map(|layer| Obstacle::switch(layer, "disableAllHooks")),
+        );
+        let is_on = |value: &str| ["1", "true", "yes", "on"].contains(&&*value.trim().to_lowercase());
+        for name in ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"] {
+            if variables::plain(name).is_some_and(|value| is_on(&value)) {
+                found.push(Obstacle::new(format!("{name} is set, which turns hooks off."), "unset it"));
+            } else if let Some((layer, value)) = deciding(&layers, &format!("/env/{name}"))
+                && is_on(&as_text(value))
+            {
+                found.push(Obstacle::switch(layer, &format!("env.{name}")));
+            }
+        }
+        found
     }
 
     fn last_step(&self, _is_project: bool) -> Option<&'static str> {
@@ -90,23 +158,28 @@ impl Dialect for Claude {
     }
 }
 
-/// Erases the text of a withheld tool result, and puts the reason `why` in its main text fields. The JSON
-/// structure is kept, because Claude Code ignores a replacement that has a different shape.
-fn erase_text(value: &mut Value, key: &str, why: &str) {
-    match value {
-        Value::String(_) if ["type", "filePath", "mode", "status"].contains(&key) => {}
-        Value::String(text) if ["text", "stdout", "content", "result"].contains(&key) => why.clone_into(text),
-        Value::String(text) => text.clear(),
-        Value::Array(items) => {
-            for item in items {
-                erase_text(item, "", why);
-            }
-        }
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                erase_text(field, key, why);
-            }
-        }
-        _ => {}
-    }
+/// Returns the managed settings: the machine's, its drop-in files in order of name, and the copy of the
+/// organisation's.
+fn managed_layers(wiring: &Wiring<'_>) -> Vec<Layer> {
+    let folder = wiring.managed_folder("claude-code", "ClaudeCode");
+    let listed = fs::read_dir(folder.join("managed-settings.d")).into_iter().flatten().flatten();
+    let mut paths = Vec::from_iter(listed.map(|entry| entry.path()));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+    paths.sort();
+    paths.insert(0, folder.join("managed-settings.json"));
+    paths.push(wiring.user_folder.join("remote-settings.json"));
+    paths.into_iter().map(Layer::json).collect()
+}
+
+/// Returns the managed settings that allow no hooks of a user or a project. Copilot CLI has the same ones.
+pub(super) fn managed_only(managed: &[Layer]) -> Vec<Obstacle> {
+    let locks_hooks = |value: &Value| *value == true || json::items(value).contains(&json!("hooks"));
+    let find = |key: &str| {
+        let (layer, _) = deciding(managed, &format!("/{key}")).filter(|(_, value)| locks_hooks(value))?;
+        Some(Obstacle {
+            fix: "ask your administrator to allow hookcage".to_owned(),
+            ..Obstacle::switch(layer, key)
+        })
+    };
+    ["allowManagedHooksOnly", "strictPluginOnlyCustomization"].into_iter().filter_map(find).collect()
 }

@@ -1,12 +1,17 @@
 //! Implements the hook protocol and settings of Copilot CLI.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::{
-    dialect::{Capabilities, Dialect, SettingsFile, TRUST_FOLDER},
+    claude::managed_only,
+    dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, TRUST_FOLDER, echo},
     event::AgentEvent,
+    obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, as_text, block, permission},
 };
+use crate::{config::variables, types::json};
 
 pub struct Copilot;
 
@@ -45,7 +50,11 @@ impl Dialect for Copilot {
     }
 
     fn sent_through_claude(&self, payload: &Value) -> bool {
-        payload.get("timestamp").is_some()
+        let count = |keys: &[&str]| keys.iter().filter(|key| payload.get(key).is_some()).count();
+        // Either agent may gain one of the other's fields, so no single field decides.
+        let own = count(&["tool_result", "stop_reason", "initial_prompt"]) + 1 - count(&["transcript_path"]);
+        let claude = count(&["tool_response", "tool_use_id", "permission_mode", "prompt_id"]);
+        payload.get("timestamp").is_some() && own > claude
     }
 
     fn split_mcp_tool<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
@@ -73,7 +82,11 @@ impl Dialect for Copilot {
 
     fn settings_file(&self, is_project: bool) -> SettingsFile {
         let folder = if is_project { ".github" } else { ".copilot" };
-        SettingsFile { folder, variable: Some("COPILOT_HOME"), name: "hooks/hookcage.json" }
+        SettingsFile {
+            folder,
+            variable: Some(FolderVariable::Folder("COPILOT_HOME")),
+            name: "hooks/hookcage.json",
+        }
     }
 
     fn settings_version(&self) -> Option<u32> {
@@ -84,7 +97,73 @@ impl Dialect for Copilot {
         json!({ "type": "command", "bash": command, "timeoutSec": event.agent_timeout() })
     }
 
+    fn shell_notice(&self, event: AgentEvent, message: &str) -> Option<String> {
+        // Copilot CLI shows no system message, but it shows a progress message.
+        event.starts_work().then(|| echo(&json!({ "type": "progress", "message": message })))
+    }
+
+    fn obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        let mut found = Vec::new();
+        match serde_json::from_str(wiring.text) {
+            Ok(value) => {
+                let file = Layer { path: wiring.path.to_owned(), value };
+                if file.value["disableAllHooks"] == true {
+                    found.push(Obstacle::switch(&file, "disableAllHooks"));
+                }
+                if file.value["version"] != 1 {
+                    found.push(Obstacle::new(
+                        format!("The `version` of {} is not 1.", file.path.display()),
+                        "set it to 1",
+                    ));
+                }
+            }
+            Err(error) => found.push(wiring.unreadable(error)),
+        }
+        let user = ["config.json", "settings.json"].map(|name| wiring.user_folder.join(name));
+        let project = [".claude", ".github/copilot"].into_iter().flat_map(|folder| {
+            ["settings.json", "settings.local.json"].map(|name| wiring.workspace.join(folder).join(name))
+        });
+        let layers = Vec::from_iter(user.into_iter().chain(project).map(Layer::json));
+        found.extend(
+            setting(&layers, "/disableAllHooks", true)
+                .map(|layer| Obstacle::switch(layer, "disableAllHooks")),
+        );
+        for layer in layers.iter().filter(|layer| !json::items(&layer.value["disabledHooks"]).is_empty()) {
+            // The list holds hashes, whose form is not documented.
+            let cause = format!("{} turns some hooks off with `disabledHooks`.", layer.path.display());
+            found.push(Obstacle::new(cause, "check that none is hookcage's").with(Certainty::Possible));
+        }
+        let managed = wiring.managed_folder("github-copilot", "GitHubCopilot").join("managed-settings.json");
+        found.extend(managed_only(&[Layer::json(managed)]));
+        found.extend(untrusted_folder(wiring, &layers[0]));
+        found
+    }
+
     fn last_step(&self, is_project: bool) -> Option<&'static str> {
         is_project.then_some(TRUST_FOLDER)
     }
+}
+
+/// Returns an obstacle if these are a project's settings, and neither it nor its main checkout is trusted.
+fn untrusted_folder(wiring: &Wiring<'_>, config: &Layer) -> Option<Obstacle> {
+    let folders = &config.value["trustedFolders"];
+    let covers = |folder: &Value| {
+        let folder = Path::new(json::text(folder)).canonicalize();
+        folder.is_ok_and(|folder| {
+            wiring.workspace.starts_with(&folder) || wiring.main_checkout.starts_with(folder)
+        })
+    };
+    let is_granted = ["COPILOT_ALLOW_ALL", "GITHUB_COPILOT_PROMPT_MODE_REPO_HOOKS"]
+        .iter()
+        .any(|name| variables::plain(name).is_some_and(|value| value == "true"));
+    if !wiring.is_project || is_granted || json::items(folders).iter().any(covers) {
+        return None;
+    }
+    let cause = format!(
+        "{} is not among the `trustedFolders` of {}, so its hooks are skipped.",
+        wiring.workspace.display(),
+        config.path.display()
+    );
+    let certainty = if folders.is_array() { Certainty::Undecided } else { Certainty::Possible };
+    Some(Obstacle::new(cause, "start Copilot there, and trust the folder").with(certainty))
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    dialect::{Capabilities, Dialect, SettingsFile, TRUST_FOLDER},
+    dialect::{Capabilities, Dialect, SettingsFile, TRUST_FOLDER, echo},
     event::AgentEvent,
     reply::{Hold, Reply},
 };
@@ -46,7 +46,9 @@ impl Dialect for Cursor {
     }
 
     fn sent_through_claude(&self, payload: &Value) -> bool {
+        let marks = ["conversation_id", "generation_id", "workspace_roots"];
         payload.get("cursor_version").is_some()
+            || marks.iter().filter(|key| payload.get(key).is_some()).count() > 1
     }
 
     /// Uses `mcp` as the server's name, because Cursor's tool names do not include the server.
@@ -81,6 +83,15 @@ impl Dialect for Cursor {
             entry["loop_limit"] = 100.into();
         }
         entry
+    }
+
+    fn shell_notice(&self, event: AgentEvent, message: &str) -> Option<String> {
+        // Cursor shows a hook's message only with a denial. Standard error goes to its Hooks panel.
+        let answer = match event {
+            AgentEvent::SessionStart => json!({ "additional_context": format!("Tell the user: {message}") }),
+            _ => json!({}),
+        };
+        event.starts_work().then(|| format!("echo {} >&2; {}", shell_words::quote(message), echo(&answer)))
     }
 
     fn last_step(&self, is_project: bool) -> Option<&'static str> {

@@ -1,8 +1,13 @@
 //! Defines the `Dialect` trait, which each supported agent implements.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{event::AgentEvent, reply::Reply};
+use super::{
+    event::AgentEvent,
+    obstacle::{Obstacle, Wiring},
+    reply::Reply,
+};
+use crate::types::event::EventKind;
 
 /// One agent's hook protocol and settings. The methods with a default are for quirks that most agents lack.
 pub trait Dialect {
@@ -16,6 +21,11 @@ pub trait Dialect {
     fn event_name(&self, event: AgentEvent) -> Option<&'static str>;
 
     fn capabilities(&self) -> Capabilities;
+
+    /// Returns what the agent does without sending the event that a hook would expect.
+    fn blind_spots(&self) -> &'static [(EventKind, &'static str)] {
+        &[]
+    }
 
     /// Checks whether this agent sent a payload that arrived through Claude Code's settings, which some other
     /// agents also run.
@@ -60,6 +70,22 @@ pub trait Dialect {
     /// Returns the settings entry that makes the agent run `command` on an event.
     fn settings_entry(&self, event: AgentEvent, command: &str) -> Value;
 
+    /// Returns a shell command that shows `message` to the person on this event and lets the agent go on. It
+    /// must work without hookcage. `None` means that this event is not used for the message.
+    fn shell_notice(&self, event: AgentEvent, message: &str) -> Option<String> {
+        event.starts_work().then(|| echo(&json!({ "systemMessage": message })))
+    }
+
+    /// Returns the settings and other causes for which the agent would not run hookcage's entries.
+    fn obstacles(&self, _wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        Vec::new()
+    }
+
+    /// Checks whether the agent, in a linked worktree, takes a project's hooks from the main checkout.
+    fn reads_main_checkout(&self) -> bool {
+        false
+    }
+
     /// Returns what the person must do after `setup` before the agent runs its hooks.
     fn last_step(&self, is_project: bool) -> Option<&'static str>;
 
@@ -69,6 +95,11 @@ pub trait Dialect {
     }
 }
 
+/// Returns a shell command that prints a JSON value.
+pub(super) fn echo(value: &Value) -> String {
+    format!("echo {}", shell_words::quote(&value.to_string()))
+}
+
 /// The last step for an agent that runs hooks only in a trusted folder.
 pub(super) const TRUST_FOLDER: &str = "Trust the project's folder when the agent asks.";
 
@@ -76,10 +107,25 @@ pub(super) const TRUST_FOLDER: &str = "Trust the project's folder when the agent
 pub struct SettingsFile {
     /// The settings folder, relative to the project or the home folder.
     pub folder: &'static str,
-    /// The environment variable that overrides the user's settings folder, if there is one.
-    pub variable: Option<&'static str>,
+    pub variable: Option<FolderVariable>,
     /// The path of the file, relative to the settings folder.
     pub name: &'static str,
+}
+
+/// An environment variable that moves the user's settings.
+#[derive(Clone, Copy)]
+pub enum FolderVariable {
+    /// It names the settings folder.
+    Folder(&'static str),
+    /// It names the folder that holds the settings folder, in place of the home folder.
+    Parent(&'static str),
+}
+
+impl FolderVariable {
+    pub fn name(self) -> &'static str {
+        let (Self::Folder(name) | Self::Parent(name)) = self;
+        name
+    }
 }
 
 /// What an agent can do beyond denying a call, blocking a prompt and objecting to a stop.

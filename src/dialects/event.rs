@@ -41,6 +41,11 @@ impl AgentEvent {
         }
     }
 
+    /// Checks whether the event comes before a session, a job or a tool call.
+    pub fn starts_work(self) -> bool {
+        matches!(self, Self::SessionStart | Self::Prompt | Self::BeforeTool)
+    }
+
     /// Returns the time within which `adapt` answers, even if hooks are still running. It must answer first,
     /// because an agent goes on unchecked after its own timeout.
     pub fn deadline(self) -> Duration {

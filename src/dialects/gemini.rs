@@ -1,13 +1,17 @@
 //! Implements the hook protocol and settings of Gemini CLI.
 
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::ParseOptions;
 use serde_json::{Value, json};
 
 use super::{
-    dialect::{Capabilities, Dialect, SettingsFile, TRUST_FOLDER},
+    dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, TRUST_FOLDER},
     event::AgentEvent,
+    obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, block_or_replace, nested},
 };
-use crate::provider::chat::content_text;
+use crate::{config::variables, provider::chat::content_text, types::json};
 
 pub struct Gemini;
 
@@ -71,7 +75,11 @@ impl Dialect for Gemini {
     }
 
     fn settings_file(&self, _is_project: bool) -> SettingsFile {
-        SettingsFile { folder: ".gemini", variable: None, name: "settings.json" }
+        SettingsFile {
+            folder: ".gemini",
+            variable: Some(FolderVariable::Parent("GEMINI_CLI_HOME")),
+            name: "settings.json",
+        }
     }
 
     fn settings_entry(&self, event: AgentEvent, command: &str) -> Value {
@@ -79,7 +87,85 @@ impl Dialect for Gemini {
         json!({ "hooks": [{ "type": "command", "command": command, "timeout": millis }] })
     }
 
+    fn obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        let mut found = Vec::from_iter(wiring.started_below_root());
+        let options = ParseOptions { allow_trailing_commas: false, ..ParseOptions::default() };
+        if wiring.text.starts_with('\u{feff}') {
+            found.push(wiring.unreadable("it starts with a byte order mark"));
+        } else if let Err(error) = jsonc_parser::parse_to_value(wiring.text, &options) {
+            found.push(wiring.unreadable(error));
+        }
+        let managed = wiring.managed_folder("gemini-cli", "GeminiCli").join("settings.json");
+        let system = path_in("GEMINI_CLI_SYSTEM_SETTINGS_PATH", managed);
+        let defaults =
+            path_in("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", system.with_file_name("system-defaults.json"));
+        let (user, project) =
+            (wiring.user_folder.join("settings.json"), wiring.cwd.join(".gemini/settings.json"));
+        let mut layers = Vec::from([defaults, user, project, system].map(Layer::json));
+        let switch = setting(&layers, "/hooksConfig/enabled", false);
+        found.extend(switch.map(|layer| Obstacle::switch(layer, "hooksConfig.enabled = false")));
+        for layer in &layers {
+            let disabled = json::items(&layer.value["hooksConfig"]["disabled"]);
+            let mut names =
+                wiring.entries.iter().map(|entry| entry.hook["name"].as_str().unwrap_or(&entry.command));
+            if names.any(|name| disabled.iter().any(|listed| listed == name)) {
+                let cause =
+                    format!("{} lists an entry of hookcage in `hooksConfig.disabled`.", layer.path.display());
+                found.push(Obstacle::new(cause, "take it off that list"));
+            }
+        }
+        // A project's settings cannot make the project trusted.
+        layers.remove(2);
+        found.extend(untrusted_folder(wiring, &layers));
+        found
+    }
+
     fn last_step(&self, _is_project: bool) -> Option<&'static str> {
         Some(TRUST_FOLDER)
+    }
+}
+
+fn path_in(variable: &str, default: PathBuf) -> PathBuf {
+    variables::plain(variable).map_or(default, PathBuf::from)
+}
+
+/// Returns an obstacle if the folder is not trusted. Gemini CLI then runs no hooks, not even the user's.
+fn untrusted_folder(wiring: &Wiring<'_>, layers: &[Layer]) -> Option<Obstacle> {
+    let is = |name: &str, value: &str| variables::plain(name).is_some_and(|found| found == value);
+    for (name, value) in [("GEMINI_RESTRICTED_MODE", "true"), ("GEMINI_CLI_TRUST_WORKSPACE", "false")] {
+        if is(name, value) {
+            let cause = format!("{name} is {value}, so no folder is trusted and no hook runs.");
+            return Some(Obstacle::new(cause, "unset it"));
+        }
+    }
+    if is("GEMINI_CLI_TRUST_WORKSPACE", "true")
+        || setting(layers, "/security/folderTrust/enabled", false).is_some()
+    {
+        return None;
+    }
+    let rules = Layer::json(path_in(
+        "GEMINI_CLI_TRUSTED_FOLDERS_PATH",
+        wiring.user_folder.join("trustedFolders.json"),
+    ));
+    let applies = |(rule, level): &(&String, &Value)| {
+        let folder = Path::new(rule).ancestors().nth(usize::from(*level == "TRUST_PARENT"));
+        folder
+            .and_then(|folder| folder.canonicalize().ok())
+            .is_some_and(|folder| wiring.cwd.starts_with(folder))
+    };
+    let longest =
+        rules.value.as_object().into_iter().flatten().filter(applies).max_by_key(|(rule, _)| rule.len());
+    let cause = format!(
+        "{} is not trusted in {}, so no hook runs there.",
+        wiring.cwd.display(),
+        rules.path.display()
+    );
+    match longest {
+        Some((_, level)) if level == "DO_NOT_TRUST" => {
+            Some(Obstacle::new(cause, "trust it with Gemini's /permissions"))
+        }
+        Some(_) => None,
+        // Gemini CLI asks first, or refuses to start.
+        None => Some(Obstacle::new(cause, "trust the folder when Gemini asks").with(Certainty::Possible)),
     }
 }

@@ -4,11 +4,13 @@
 
 pub mod agent;
 mod claude;
+mod claude_result;
 mod codex;
 mod copilot;
 mod cursor;
 pub mod dialect;
 pub mod event;
 mod gemini;
+pub mod obstacle;
 pub mod reply;
 pub mod transcript;

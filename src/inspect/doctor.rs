@@ -1,27 +1,28 @@
 //! Checks that hooks load, and that each agent on this machine is wired in and firing.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fs,
-    path::Path,
-    time::SystemTime,
-};
+use std::{collections::HashMap, fs, path::Path, time::SystemTime};
 
 use serde::Serialize;
 
 use crate::{
-    adapt::session_file,
-    config::{layers::workspace_of, pause},
-    dialects::agent::Agent,
+    adapt::{session_file, unknown_tools},
+    config::pause,
+    dialects::{
+        agent::Agent,
+        event::AgentEvent,
+        obstacle::{Certainty, Obstacle},
+    },
     history::entry::{self, Entry},
-    hooks::{context::LoadContext, hook::Hook, set::HookSet},
+    hooks::{context::LoadContext, hook::Hook, interface::Takes, set::HookSet},
     platform::process::is_installed,
     setup::{
-        buzz, limits,
+        buzz,
+        health::{self, Health, Site},
+        limits,
         wiring::{self, Target},
     },
     store::home::Home,
-    types::keyword::keywords,
+    types::{event::EventKind, keyword::keywords, text::one_line},
 };
 
 keywords! {
@@ -43,6 +44,7 @@ pub struct Finding {
 
 struct Checker<'a> {
     context: &'a LoadContext,
+    site: Site,
     hook_set: HookSet,
     /// The time of the last call in the audit log, keyed by agent name and hook name.
     last_fired: HashMap<(String, String), String>,
@@ -58,22 +60,23 @@ pub struct Selection {
 }
 
 pub async fn run(context: &LoadContext, selection: Selection) -> anyhow::Result<Vec<Finding>> {
-    let cwd = std::env::current_dir()?;
-    let (hook_set, workspace) = (HookSet::in_folder(context, &cwd), workspace_of(&context.home, &cwd));
+    let site = Site::here(&context.home)?;
+    let hook_set = HookSet::in_folder(context, &site.cwd);
     let mut checker =
-        Checker { context, hook_set, last_fired: last_fired(&context.home), findings: Vec::new() };
+        Checker { context, site, hook_set, last_fired: last_fired(&context.home), findings: Vec::new() };
     checker.check_hooks().await;
-    let places = [selection.user.then_some(None), selection.project.then(|| Some(workspace.clone()))];
     for &agent in Agent::ALL.iter().filter(|agent| selection.agent.is_none_or(|only| only == **agent)) {
-        let mut targets: Vec<Target> =
-            places.iter().flatten().map(|project| Target::new(agent, project.clone())).collect();
+        let user = selection.user.then(|| Target::new(agent, None));
+        let project = selection.project.then(|| Target::read_in(agent, &checker.site.workspace));
+        let mut targets = Vec::from_iter(user.into_iter().chain(project));
         targets.dedup_by(|a, b| a.path == b.path);
-        if selection.agent.is_some() || is_found(agent, &targets) {
+        let is_wired_elsewhere = || health::wired_elsewhere(agent, &checker.site).is_some();
+        if selection.agent.is_some() || is_found(agent, &targets) || is_wired_elsewhere() {
             checker.check_agent(agent, &targets);
         }
     }
     if selection.agent.is_none() {
-        checker.check_buzz(&workspace);
+        checker.check_buzz();
     }
     Ok(checker.findings)
 }
@@ -82,6 +85,18 @@ fn is_found(agent: Agent, targets: &[Target]) -> bool {
     let has_folder =
         |target: &Target| target.project.is_none() && target.path.parent().is_some_and(Path::exists);
     is_installed(agent.name()) || targets.iter().any(|target| target.path.exists() || has_folder(target))
+}
+
+/// Checks whether a server that has started lacks the tool of an event that its entry names, or of every event.
+fn lacks_hook_tool(hook_set: &HookSet, hook: &Hook) -> bool {
+    let mut entries = hook_set.configs.layers.iter().flat_map(|layer| &layer.file.hooks);
+    let is_listed = |kind: &EventKind| hook.backend.takes(*kind) == Takes::Yes;
+    match &hook.events {
+        None => !EventKind::ALL.iter().any(is_listed),
+        // A tool that `call` names takes every event.
+        Some(_) if entries.any(|entry| entry.call.is_some() && entry.name() == hook.name) => false,
+        Some(events) => !events.iter().all(is_listed),
+    }
 }
 
 fn last_fired(home: &Home) -> HashMap<(String, String), String> {
@@ -93,6 +108,14 @@ fn last_fired(home: &Home) -> HashMap<(String, String), String> {
 impl Checker<'_> {
     fn add(&mut self, about: &'static str, level: Level, text: String, fix: Option<String>) {
         self.findings.push(Finding { about, level, text, fix });
+    }
+
+    fn add_obstacle(&mut self, about: &'static str, level: Level, obstacle: &Obstacle) {
+        let text = one_line(&obstacle.cause);
+        // A switch of the agent stands in the way of the user's entries and the project's alike.
+        if !self.findings.iter().any(|finding| finding.about == about && finding.text == text) {
+            self.add(about, level, text, Some(one_line(&obstacle.fix)));
+        }
     }
 
     async fn check_hooks(&mut self) {
@@ -111,10 +134,22 @@ impl Checker<'_> {
             add(Level::Problem, error.clone(), "mend it; `hookcage lint` checks it");
         }
         for notice in &self.hook_set.notices {
-            add(Level::Problem, notice.clone(), "hookcage trust");
+            // A notice gives its own fix. The usual one is repeated, for programs that read `fix`.
+            let needs_trust = notice.contains("`hookcage trust") && !self.context.notices.contains(notice);
+            add(Level::Problem, notice.clone(), if needs_trust { "hookcage trust" } else { "" });
         }
         for hook in self.hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty()) {
             match hook.ready(self.context).await {
+                Ok(()) if lacks_hook_tool(&self.hook_set, hook) => add(
+                    Level::Problem,
+                    format!("{} lists no hook tool for its events ({})", hook.name, hook.origin),
+                    "give its server a tool such as `_PreToolUse`, or name its tool in `call`",
+                ),
+                Ok(()) if hook.is_untrusted => add(
+                    Level::Note,
+                    format!("{} can only ask, until you review its config ({})", hook.name, hook.origin),
+                    "hookcage trust",
+                ),
                 Ok(()) => {
                     add(Level::Ok, format!("{} loads, and is trusted ({})", hook.name, hook.origin), "")
                 }
@@ -131,103 +166,141 @@ impl Checker<'_> {
     }
 
     fn check_agent(&mut self, agent: Agent, targets: &[Target]) {
-        let (about, mut wired, mut first) = (agent.name(), BTreeMap::new(), None);
-        let setup = |target: &Target| Some(format!("hookcage setup {agent} --{}", target.scope()));
+        let (about, mut wired) = (agent.name(), Vec::new());
         for target in targets {
-            let path = target.path.display();
-            let settings = match target.settings() {
-                Ok(settings) => settings,
+            match health::check(target, &self.site) {
+                Ok(health) if health.events.is_empty() => {}
+                Ok(health) => wired.push((target, health)),
                 Err(error) => {
-                    self.add(
-                        about,
-                        Level::Problem,
-                        format!("{error:#}"),
-                        setup(target).map(|setup| format!("mend it, then: {setup}")),
-                    );
-                    continue;
+                    let fix = format!("mend it, then: {}", target.setup_command());
+                    self.add(about, Level::Problem, format!("{error:#}"), Some(fix));
                 }
-            };
-            if settings.disables_hooks() {
-                self.add(
-                    about,
-                    Level::Problem,
-                    format!("{path} turns all hooks off."),
-                    Some("remove that setting".to_owned()),
-                );
             }
-            let wired_here = settings.wired();
-            match wired_here.values().find(|program| !Path::new(program).is_file()) {
-                Some(gone) => self.add(
-                    about,
-                    Level::Problem,
-                    format!("{path} runs {gone}, which is gone."),
-                    setup(target),
-                ),
-                None if wired_here.is_empty() => continue,
-                None => self.add(about, Level::Ok, format!("It is wired in, by {path}."), None),
-            }
-            wired.extend(wired_here);
-            first.get_or_insert(target);
         }
-        let Some(target) = first else {
-            return self.add(
-                about,
-                Level::Problem,
-                "It is not wired in, so no hook runs under it.".to_owned(),
-                targets.first().and_then(setup),
-            );
+        let Some(&(first, _)) = wired.first() else {
+            let text = "It is not wired in, so no hook runs under it.".to_owned();
+            self.add(about, Level::Problem, text, targets.first().map(Target::setup_command));
+            if let Some(obstacle) = health::wired_elsewhere(agent, &self.site) {
+                self.add_obstacle(about, Level::Problem, &obstacle);
+            }
+            return;
         };
-        for agent_event in wiring::needed(&self.hook_set, agent)
-            .into_iter()
-            .filter(|agent_event| !wired.contains_key(agent_event))
-        {
-            let name = agent.dialect().event_name(agent_event).unwrap_or_default();
+        let last_seen = last_event_time(&session_file::folder(&self.context.home, agent));
+        self.check_obstacles(agent, &wired, last_seen);
+        self.check_events(first, &wired);
+        match last_seen {
+            Some(time) => {
+                let text = format!("It was last seen firing at {}.", humantime::format_rfc3339_seconds(time));
+                self.add(about, Level::Ok, text, None);
+            }
+            None => {
+                let start = || format!("start {} and send a prompt", agent.dialect().title());
+                let text = "It is configured, and has not been seen firing.".to_owned();
+                self.add(about, Level::Note, text, Some(first.last_step().map_or_else(start, str::to_owned)));
+            }
+        }
+        let unknown = unknown_tools::list(&self.context.home, agent);
+        if !unknown.is_empty() {
+            let text = format!(
+                "It called unknown tools, of which guards see only plain commands and paths: {}.",
+                unknown.join(", ")
+            );
             self.add(
                 about,
-                Level::Problem,
-                format!("It does not send {name}, which a hook needs."),
-                setup(target),
+                Level::Note,
+                text,
+                Some("if one reads, writes or runs something, describe it in an [[action]] table".to_owned()),
             );
-        }
-        match last_event_time(&session_file::folder(&self.context.home, agent)) {
-            Some(time) => self.add(
-                about,
-                Level::Ok,
-                format!("It was last seen firing at {}.", humantime::format_rfc3339_seconds(time)),
-                None,
-            ),
-            None => {
-                let fix = target.last_step().map_or_else(
-                    || format!("start {} and send a prompt", agent.dialect().title()),
-                    str::to_owned,
-                );
-                self.add(
-                    about,
-                    Level::Note,
-                    "It is configured, and has not been seen firing.".to_owned(),
-                    Some(fix),
-                );
-            }
         }
         self.check_hooks_under(about, |hook| limits::of(hook, agent));
     }
 
-    fn check_buzz(&mut self, workspace: &Path) {
-        let launchers = [None, Some(workspace)].map(|project| buzz::launcher(&self.context.home, project));
-        match launchers.iter().find(|launcher| launcher.exists()) {
-            Some(launcher) => {
-                self.add("buzz", Level::Ok, format!("Its launcher is {}.", launcher.display()), None);
-                self.check_hooks_under("buzz", |_| Vec::new());
-            }
-            None if is_installed("buzz-acp") => {
+    /// Reports what stands in the way of each settings file. That is only a note if the other file makes the
+    /// agent call hookcage all the same.
+    fn check_obstacles(&mut self, agent: Agent, wired: &[(&Target, Health)], last_seen: Option<SystemTime>) {
+        let blocks = |target: &Target, obstacle: &Obstacle| match obstacle.certainty {
+            Certainty::Certain => true,
+            // An agent that has fired since the file was written got its trust by a flag.
+            Certainty::Undecided => last_seen < target.path.metadata().and_then(|file| file.modified()).ok(),
+            Certainty::Possible => false,
+        };
+        let is_clear = |target: &Target, health: &Health| {
+            health.no_binary.is_none() && !health.obstacles.iter().any(|obstacle| blocks(target, obstacle))
+        };
+        let (about, needed) = (agent.name(), wiring::needed(&self.hook_set, agent));
+        let is_covered = wired
+            .iter()
+            .any(|(target, health)| is_clear(target, health) && health.events.is_superset(&needed));
+        for (target, health) in wired {
+            if is_clear(target, health) {
                 self.add(
-                    "buzz",
-                    Level::Problem,
-                    "It has no launcher.".to_owned(),
-                    Some("hookcage setup buzz".to_owned()),
+                    about,
+                    Level::Ok,
+                    one_line(&format!("It is wired in, by {}.", target.path.display())),
+                    None,
                 );
             }
-            None => {}
+            if let Some(obstacle) = &health.no_binary {
+                self.add_obstacle(about, Level::Problem, obstacle);
+            }
+            for obstacle in &health.obstacles {
+                let level =
+                    if blocks(target, obstacle) && !is_covered { Level::Problem } else { Level::Note };
+                self.add_obstacle(about, level, obstacle);
+            }
+        }
+        if let [(target, _)] = wired {
+            for obstacle in health::unwired_worktrees(target) {
+                self.add_obstacle(about, Level::Note, &obstacle);
+            }
+        }
+    }
+
+    fn check_events(&mut self, first: &Target, wired: &[(&Target, Health)]) {
+        let (agent, needed) = (first.agent, wiring::needed(&self.hook_set, first.agent));
+        let mut unused = Vec::new();
+        for event in AgentEvent::ALL {
+            let is_wired = wired.iter().any(|(_, health)| health.events.contains(&event));
+            match agent.dialect().event_name(event).filter(|_| !is_wired) {
+                Some(name) if needed.contains(&event) => {
+                    let text = format!("It does not send {name}, which a hook needs.");
+                    self.add(agent.name(), Level::Problem, text, Some(first.setup_command()));
+                }
+                name => unused.extend(name),
+            }
+        }
+        if !unused.is_empty() {
+            let text = format!("It does not send {}, which a later hook may need.", unused.join(", "));
+            self.add(agent.name(), Level::Note, text, Some(first.setup_command()));
+        }
+    }
+
+    fn check_buzz(&mut self) {
+        let mut is_wired = false;
+        for is_project in [false, true] {
+            let launcher = buzz::launcher(&self.context.home, is_project.then_some(&*self.site.workspace));
+            if launcher.exists() {
+                is_wired = true;
+                match buzz::obstacle(&launcher, is_project) {
+                    Some(obstacle) => self.add_obstacle("buzz", Level::Problem, &obstacle),
+                    None => self.add(
+                        "buzz",
+                        Level::Ok,
+                        one_line(&format!("Its launcher is {}.", launcher.display())),
+                        None,
+                    ),
+                }
+            }
+        }
+        if is_wired {
+            self.check_hooks_under("buzz", |_| Vec::new());
+        } else if is_installed("buzz-acp") {
+            self.add(
+                "buzz",
+                Level::Problem,
+                "It has no launcher.".to_owned(),
+                Some("hookcage setup buzz".to_owned()),
+            );
         }
     }
 

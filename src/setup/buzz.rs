@@ -8,9 +8,10 @@ use std::{
 
 use anyhow::ensure;
 
-use super::wiring::Command;
+use super::command::{Launch, NOT_INSTALLED, Parsed, quote};
 use crate::{
-    platform::files,
+    dialects::obstacle::Obstacle,
+    platform::{files, process::is_installed},
     store::{file, home::Home},
 };
 
@@ -33,21 +34,38 @@ fn read_own(path: &Path) -> anyhow::Result<Option<String>> {
 }
 
 /// Writes the launcher script, and returns whether the file changed.
-pub fn write(path: &Path, command: &Command) -> anyhow::Result<bool> {
-    let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
-    let home = command
-        .home
-        .as_deref()
-        .map(|home| format!("export HOOKCAGE_HOME={}\n", quoted(home)))
-        .unwrap_or_default();
-    let text =
-        format!("{HEAD}{home}exec {} serve --agent buzz \"$@\" -- {UPSTREAM}\n", quoted(&command.program));
+pub fn write(path: &Path, launch: &Launch) -> anyhow::Result<bool> {
+    let mut lines =
+        Vec::from_iter(launch.home.iter().map(|home| format!("export HOOKCAGE_HOME={}", quote(home))));
+    lines.extend(launch.attempts(&format!("serve --agent buzz \"$@\" -- {UPSTREAM}")));
+    // The agent has no other tools, so it gets them even without hookcage.
+    lines.push(format!("echo {} >&2\nexec {UPSTREAM}", shell_words::quote(NOT_INSTALLED)));
+    let text = format!("{HEAD}{}\n", lines.join("\n"));
     let is_changed = read_own(path)?.as_ref() != Some(&text);
     if is_changed {
         file::write_shared(path, text.as_bytes())?;
     }
     fs::set_permissions(path, files::program_mode())?;
     Ok(is_changed)
+}
+
+/// Returns why an existing launcher would not start hookcage, if it would not.
+pub fn obstacle(path: &Path, is_project: bool) -> Option<Obstacle> {
+    let setup = format!("hookcage setup buzz --{}", if is_project { "project" } else { "user" });
+    let text = match read_own(path) {
+        Ok(text) => text?,
+        Err(error) => return Some(Obstacle::new(format!("{error:#}"), setup)),
+    };
+    if !is_installed(&path.to_string_lossy()) {
+        return Some(Obstacle::new(format!("{} is not executable.", path.display()), setup));
+    }
+    let parsed = Parsed::of_words(&shell_words::split(&text).unwrap_or_default(), ["serve", "--agent"]);
+    let why =
+        if parsed.programs.is_empty() { "no hookcage".to_owned() } else { parsed.why_not_runnable()? };
+    Some(Obstacle::new(
+        format!("{} runs {why}.", path.display()),
+        format!("put hookcage on PATH, or run: {setup}"),
+    ))
 }
 
 /// Removes the launcher script, and returns whether it existed.

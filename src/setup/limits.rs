@@ -3,7 +3,7 @@
 use crate::{
     dialects::{agent::Agent, event::AgentEvent},
     hooks::hook::Hook,
-    types::event::EventKind,
+    types::{event::EventKind, failure_rule::OnFailure},
 };
 
 /// Returns a sentence for each thing that the hook may do but the agent cannot, saying what happens instead.
@@ -12,6 +12,8 @@ pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
     let capabilities = agent.dialect().capabilities();
     let modifies = !hook.escalate_only && hook.backend.may_modify();
     let takes = |kind| hook.events.as_ref().is_none_or(|events| events.contains(&kind));
+    // A helper that fails open, such as a formatter, is not there to hold anything back.
+    let guards = modifies || hook.on_failure != OnFailure::Allow;
     let has = |event| agent.dialect().event_name(event).is_some();
     let rules = [
         (
@@ -29,10 +31,10 @@ pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
         ),
         (
             takes(PostToolCall)
-                && modifies
+                && guards
                 && capabilities.replaces_results
                 && has(AgentEvent::AfterToolFailure),
-            "the result of a failed call cannot be changed: the model reads the original",
+            "the output of a failed call cannot be changed or withheld: the model reads the original",
         ),
         (takes(JobStart) && modifies, "a changed prompt is refused"),
         (takes(JobEnd), "`job_end` is only watched: an answer cannot be held or changed"),
@@ -40,5 +42,11 @@ pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
         (takes(SubagentStart) && !has(AgentEvent::SubagentStart), "`subagent_start` never fires"),
     ];
     let applies = !hook.monitor && hook.matcher.accepts_agent(agent.name());
-    rules.into_iter().filter(|(holds, _)| *holds && applies).map(|(_, sentence)| sentence).collect()
+    let blind_spots = agent.dialect().blind_spots().iter().map(|&(kind, text)| (takes(kind) && guards, text));
+    rules
+        .into_iter()
+        .chain(blind_spots)
+        .filter(|(holds, _)| *holds && applies)
+        .map(|(_, sentence)| sentence)
+        .collect()
 }

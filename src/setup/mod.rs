@@ -1,6 +1,8 @@
 //! Registers hookcage in other agents' settings, and checks that the registration is up to date.
 
 pub mod buzz;
+pub mod command;
+pub mod health;
 pub mod limits;
 pub mod report;
 pub mod settings;

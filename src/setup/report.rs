@@ -5,12 +5,18 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{
-    buzz, limits,
-    wiring::{Command, Target},
+    buzz,
+    command::Launch,
+    health::{self, Site},
+    limits,
+    wiring::Target,
 };
 use crate::{
+    config::variables,
+    dialects::{event::AgentEvent, obstacle::Certainty},
     hooks::{context::LoadContext, set::HookSet},
     platform::process::is_installed,
+    types::text::one_line,
 };
 
 #[derive(Default, Serialize)]
@@ -25,14 +31,12 @@ pub struct Report {
 }
 
 pub async fn wire(context: &LoadContext, target: Target) -> anyhow::Result<Report> {
-    let (agent, wanted) = (target.agent, target.wanted(context));
-    let changed = target.wire(&context.home, &wanted, Command::current()?)?;
-    let hook_set = HookSet::in_folder(context, &std::env::current_dir()?);
-    let mut report = Report {
-        changed,
-        events: wanted.iter().filter_map(|agent_event| agent.dialect().event_name(*agent_event)).collect(),
-        ..Report::default()
-    };
+    let (agent, had_entries) = (target.agent, !target.entries().is_empty());
+    let changed = target.wire(&context.home)?;
+    let site = Site::here(&context.home)?;
+    let hook_set = HookSet::in_folder(context, &site.cwd);
+    let events = AgentEvent::ALL.into_iter().filter_map(|event| agent.dialect().event_name(event));
+    let mut report = Report { changed, events: events.collect(), ..Report::default() };
     report.steps.extend(hook_set.notices.iter().cloned().chain(hook_set.load_errors()));
     for hook in &hook_set.hooks {
         // Compile the hook now, so that the first event does not have to wait.
@@ -45,21 +49,41 @@ pub async fn wire(context: &LoadContext, target: Target) -> anyhow::Result<Repor
     if hook_set.hooks.is_empty() {
         report.steps.push("No hook runs here yet; `hookcage add` installs one.".to_owned());
     }
-    report.steps.extend(target.last_step().map(str::to_owned));
+    let health = health::check(&target, &site)?;
+    let certain = health.obstacles.iter().filter(|obstacle| obstacle.certainty == Certainty::Certain);
+    for obstacle in health.no_binary.iter().chain(certain) {
+        report.steps.push(one_line(&format!("{} Fix: {}.", obstacle.cause, obstacle.fix)));
+    }
+    report.steps.extend(home_step(target.project.is_some()));
+    let again = agent.dialect().step_after_change().filter(|_| changed && had_entries);
+    report.steps.extend(again.or(target.last_step()).map(str::to_owned));
     if changed {
         report.steps.push(format!("Restart {} if it is running.", agent.dialect().title()));
     }
     Ok(Report { path: target.path, ..report })
 }
 
-pub fn buzz_launcher(path: PathBuf, undo: bool) -> anyhow::Result<Report> {
+/// Returns a step if a project's settings leave out the `HOOKCAGE_HOME` that is in use.
+fn home_step(is_project: bool) -> Option<String> {
+    let step =
+        "A project's settings hold no path of this machine, so start the agent with HOOKCAGE_HOME set.";
+    variables::plain("HOOKCAGE_HOME").filter(|_| is_project).map(|_| step.to_owned())
+}
+
+pub fn buzz_launcher(path: PathBuf, is_project: bool, undo: bool) -> anyhow::Result<Report> {
     if undo {
         return Ok(Report { changed: buzz::remove(&path)?, path, ..Report::default() });
     }
-    let changed = buzz::write(&path, &Command::current()?)?;
+    let changed = buzz::write(&path, &Launch::new(is_project)?)?;
     let quoted = shell_words::quote(&path.to_string_lossy()).into_owned();
     let mut steps =
         vec![format!("Start buzz-acp with BUZZ_ACP_MCP_COMMAND={quoted} and MCP_HOOK_SERVERS='*'.")];
+    steps.extend(
+        buzz::obstacle(&path, is_project)
+            .map(|obstacle| one_line(&obstacle.cause))
+            .into_iter()
+            .chain(home_step(is_project)),
+    );
     if !is_installed(buzz::UPSTREAM) {
         steps.push(format!("Put {} on the agent's PATH.", buzz::UPSTREAM));
     }

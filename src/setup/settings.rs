@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Context, anyhow};
 use jsonc_parser::{
     ParseOptions,
-    cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode},
+    cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode},
 };
 use serde_json::Value;
 
+use super::command::Parsed;
 use crate::{
-    dialects::{agent::Agent, event::AgentEvent},
+    dialects::{agent::Agent, event::AgentEvent, obstacle::Entry},
     types::json,
 };
 
@@ -56,100 +57,117 @@ impl AgentSettings {
         format!("{}{}", if self.has_bom { "\u{feff}" } else { "" }, self.root)
     }
 
-    /// Returns the words of a hook's command, if `setup` wrote it. The command is recognized by its
-    /// arguments, because the program may have any name.
-    fn own_words(&self, hook: &Value) -> Option<Vec<String>> {
-        let words = shell_words::split(hook["command"].as_str().or(hook["bash"].as_str())?).ok()?;
-        (words.get(1..3)? == ["adapt", self.agent.name()] && words.iter().any(|word| word == "--scope"))
-            .then_some(words)
+    fn own_command<'a>(&self, hook: &'a Value) -> Option<&'a str> {
+        let command = hook["command"].as_str().or(hook["bash"].as_str())?;
+        Parsed::of_entry(command, self.agent).map(|_| command)
     }
 
-    /// Returns each event that has a hookcage entry, with the program that the entry runs.
-    pub fn wired(&self) -> BTreeMap<AgentEvent, String> {
-        let all = self.root.to_serde_value().unwrap_or_default();
-        let program = |event| {
-            let entries = json::items(&all["hooks"][self.agent.dialect().event_name(event)?]).iter();
-            let mut hooks = entries.flat_map(|entry| json::items(&entry["hooks"]).iter().chain([entry]));
-            hooks.find_map(|hook| self.own_words(hook)).map(|mut words| (event, words.swap_remove(0)))
-        };
-        AgentEvent::ALL.into_iter().filter_map(program).collect()
+    /// Returns hookcage's entries. Of a repeated key only the last counts, as in the agents' own parsers.
+    pub fn entries(&self) -> Vec<Entry> {
+        let (all, mut entries) = (self.root.to_serde_value().unwrap_or_default(), Vec::new());
+        for (event, name) in self.events() {
+            for (group_index, group) in json::items(&all["hooks"][name]).iter().enumerate() {
+                for (index, hook) in json::items(&group["hooks"]).iter().chain([group]).enumerate() {
+                    let Some(command) = self.own_command(hook) else { continue };
+                    entries.push(Entry {
+                        event,
+                        position: (group_index, index),
+                        matcher: group["matcher"].as_str().map(str::to_owned),
+                        command: command.to_owned(),
+                        hook: hook.clone(),
+                    });
+                }
+            }
+        }
+        entries
     }
 
-    /// Checks whether one of the agent's own settings turns off all of its hooks.
-    pub fn disables_hooks(&self) -> bool {
-        let all = self.root.to_serde_value().unwrap_or_default();
-        all["disableAllHooks"] == true || all["hooksConfig"]["enabled"] == false
+    fn events(&self) -> impl Iterator<Item = (AgentEvent, &'static str)> {
+        let dialect = self.agent.dialect();
+        AgentEvent::ALL.into_iter().filter_map(move |event| Some((event, dialect.event_name(event)?)))
     }
 
-    /// Replaces hookcage's entries with `wanted`. An entry that is already correct keeps its position and
-    /// formatting.
+    /// Replaces hookcage's entries with `wanted`. An entry keeps its position, because Codex remembers its
+    /// trust in every hook by position.
     pub fn set(&self, wanted: &BTreeMap<AgentEvent, Value>) -> anyhow::Result<()> {
-        if wanted.is_empty() && self.wired().is_empty() {
+        if wanted.is_empty() && self.root.object_value().is_none() {
             return Ok(());
         }
         let root = self.root.object_value_or_create().context("it is not a JSON object")?;
-        if let Some(version) = self.agent.dialect().settings_version()
-            && root.get("version").is_none()
-        {
-            root.append("version", to_cst(&version.into()));
-        }
-        let hooks = root.object_value_or_create("hooks").context("its `hooks` is not an object")?;
-        for (event, name) in AgentEvent::ALL
-            .into_iter()
-            .filter_map(|event| Some((event, self.agent.dialect().event_name(event)?)))
-        {
-            let list = hooks.array_value(name);
-            let (is_there, removed) =
-                list.as_ref().map_or((false, false), |list| self.remove_own_hooks(list, wanted.get(&event)));
-            match wanted.get(&event) {
-                Some(entry) if !is_there => {
-                    hooks
-                        .array_value_or_create(name)
-                        .with_context(|| format!("its `hooks.{name}` is not a list"))?
-                        .append(to_cst(entry));
-                }
-                None if removed && list.is_some_and(|list| list.elements().is_empty()) => {
-                    remove(&hooks, name)
-                }
-                _ => {}
+        if !wanted.is_empty() {
+            if let Some(version) = self.agent.dialect().settings_version() {
+                last_or_append(&root, "version", to_cst(&version.into()));
             }
+            let hooks = last_or_append(&root, "hooks", CstInputValue::Object(Vec::new()));
+            hooks.object_value().context("its `hooks` is not an object")?;
         }
-        if hooks.properties().is_empty() {
-            remove(&root, "hooks");
+        let all_hooks = named(&root, "hooks");
+        for (index, property) in all_hooks.iter().enumerate() {
+            let Some(hooks) = property.object_value() else { continue };
+            let (counts, was_empty) = (index + 1 == all_hooks.len(), hooks.properties().is_empty());
+            for (event, name) in self.events() {
+                self.set_event(&hooks, name, wanted.get(&event).filter(|_| counts))?;
+            }
+            // Removing a repeated key would bring the one before it into force.
+            if !was_empty && hooks.properties().is_empty() && all_hooks.len() == 1 {
+                property.clone().remove();
+            }
         }
         Ok(())
     }
 
-    /// Removes hookcage's hooks from a list, except for one entry that equals `kept`. Returns whether that
-    /// entry was found, and whether anything was removed.
-    fn remove_own_hooks(&self, list: &CstArray, kept: Option<&Value>) -> (bool, bool) {
-        let is_own =
-            |node: &CstNode| node.to_serde_value().is_some_and(|hook| self.own_words(&hook).is_some());
-        let (mut is_there, mut removed) = (false, false);
-        for entry in list.elements() {
-            if !is_there && kept.is_some() && entry.to_serde_value().as_ref() == kept {
-                is_there = true;
-                continue;
+    fn set_event(&self, hooks: &CstObject, name: &str, wanted: Option<&Value>) -> anyhow::Result<()> {
+        if wanted.is_some() {
+            let list = last_or_append(hooks, name, CstInputValue::Array(Vec::new()));
+            list.array_value().with_context(|| format!("its `hooks.{name}` is not a list"))?;
+        }
+        let lists = named(hooks, name);
+        for (index, property) in lists.iter().enumerate() {
+            let Some(list) = property.array_value() else { continue };
+            let was_empty = list.elements().is_empty();
+            self.set_list(&list, wanted.filter(|_| index + 1 == lists.len()));
+            if !was_empty && list.elements().is_empty() && lists.len() == 1 {
+                property.clone().remove();
             }
-            // The user may have added another hook to hookcage's group, and that hook must stay.
-            let group =
-                entry.as_object().and_then(|entry| entry.array_value("hooks")).map(|hooks| hooks.elements());
-            let (own, others): (Vec<_>, Vec<_>) = group.into_iter().flatten().partition(is_own);
-            removed |= is_own(&entry) || !own.is_empty();
-            if is_own(&entry) || !own.is_empty() && others.is_empty() {
-                entry.remove();
+        }
+        Ok(())
+    }
+
+    /// Makes `wanted` the only entry of hookcage in a list.
+    fn set_list(&self, list: &CstArray, mut wanted: Option<&Value>) {
+        let is_own =
+            |node: &CstNode| node.to_serde_value().is_some_and(|hook| self.own_command(&hook).is_some());
+        for entry in list.elements().iter().filter_map(CstNode::as_object) {
+            let group = named(&entry, "hooks").pop().and_then(|hooks| hooks.array_value());
+            let (own, others): (Vec<_>, Vec<_>) = group.iter().flat_map(CstArray::elements).partition(is_own);
+            if is_own(&entry.clone().into()) || !own.is_empty() && others.is_empty() {
+                match wanted.take() {
+                    Some(wanted) if entry.to_serde_value().as_ref() == Some(wanted) => {}
+                    Some(wanted) => drop(entry.replace_with(to_cst(wanted))),
+                    None => entry.remove(),
+                }
             } else {
+                // The user may have added another hook to hookcage's group, and that hook must stay.
                 for hook in own {
                     hook.remove();
                 }
             }
         }
-        (is_there, removed)
+        if let Some(wanted) = wanted {
+            list.append(to_cst(wanted));
+        }
     }
 }
 
-fn remove(object: &CstObject, key: &str) {
-    if let Some(property) = object.get(key) {
-        property.remove();
-    }
+/// Returns the properties with this key, which a file may repeat.
+fn named(object: &CstObject, key: &str) -> Vec<CstObjectProp> {
+    object
+        .properties()
+        .into_iter()
+        .filter(|property| property.decoded_name().is_some_and(|name| name == key))
+        .collect()
+}
+
+fn last_or_append(object: &CstObject, key: &str, default: CstInputValue) -> CstObjectProp {
+    named(object, key).pop().unwrap_or_else(|| object.append(key, default))
 }

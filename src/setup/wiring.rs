@@ -1,5 +1,4 @@
-//! Registers the events that hooks need in an agent's settings file, and keeps a record with which the change
-//! can be updated or undone.
+//! Registers hookcage in an agent's settings file, and keeps a record with which the change can be undone.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,14 +9,16 @@ use std::{
 use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::settings::AgentSettings;
+use super::{command::Launch, settings::AgentSettings};
 use crate::{
-    config::{trust::Trusted, variables},
-    dialects::{agent::Agent, dialect::SettingsFile, event::AgentEvent},
-    hooks::{
-        context::{LoadContext, Site},
-        set::HookSet,
+    config::{checkout::Checkout, variables},
+    dialects::{
+        agent::Agent,
+        dialect::{FolderVariable, SettingsFile},
+        event::AgentEvent,
+        obstacle::{Entry, SETTINGS_LIMIT},
     },
+    hooks::set::HookSet,
     store::{
         file,
         home::{self, Home},
@@ -25,11 +26,10 @@ use crate::{
     types::{
         digest::{self, Digest},
         event::EventKind,
+        json,
         toml_source::Version,
     },
 };
-
-const SETTINGS_LIMIT: usize = 16 * 1024 * 1024;
 
 /// One agent's settings, for the user or for one project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,8 +43,6 @@ pub struct Target {
 struct Record {
     version: Version,
     target: Target,
-    /// The program and home folder in the registered command line.
-    command: Command,
     /// The file's text without hookcage's entries, or `None` if there was no file.
     original: Option<String>,
     /// The digest of the file as `setup` wrote it. While it matches, `original` can be restored byte for
@@ -54,41 +52,42 @@ struct Record {
     made: Vec<PathBuf>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Command {
-    pub program: PathBuf,
-    /// The value of `HOOKCAGE_HOME`, which the agent's own environment may lack.
-    pub home: Option<PathBuf>,
+/// Returns the folder of the user's settings for an agent, as the agent's own variable may have moved it.
+pub fn user_folder(agent: Agent) -> PathBuf {
+    let SettingsFile { folder, variable, .. } = agent.dialect().settings_file(false);
+    let moved = variable.and_then(|variable| {
+        let value = std::path::absolute(variables::plain(variable.name())?).ok()?;
+        Some(match variable {
+            FolderVariable::Folder(_) => value,
+            FolderVariable::Parent(_) => value.join(folder),
+        })
+    });
+    moved.unwrap_or_else(|| home::user_dir().join(folder))
 }
 
-impl Command {
-    pub fn current() -> anyhow::Result<Self> {
-        let home = variables::plain("HOOKCAGE_HOME").map(std::path::absolute).transpose()?;
-        Ok(Self {
-            program: std::env::current_exe().context("cannot tell where hookcage is installed")?,
-            home,
-        })
-    }
-
-    fn line(&self, target: &Target, event: &str) -> String {
-        let (program, home) =
-            (self.program.to_string_lossy(), self.home.as_ref().map(|home| home.to_string_lossy()));
-        let mut words = vec![&*program, "adapt", target.agent.name(), event, "--scope", target.scope()];
-        words.extend(home.iter().flat_map(|home| ["--home", home]));
-        shell_words::join(words)
-    }
+/// Returns the main checkout of a linked worktree, and any other workspace as it is.
+pub fn main_checkout(workspace: &Path) -> PathBuf {
+    let checkout = Checkout::around(workspace).filter(|checkout| checkout.root == workspace);
+    let main = checkout.map(|checkout| checkout.repository).filter(|main| main.is_dir());
+    main.unwrap_or_else(|| workspace.to_owned())
 }
 
 impl Target {
     pub fn new(agent: Agent, project: Option<PathBuf>) -> Self {
-        let SettingsFile { folder, variable, name } = agent.dialect().settings_file(project.is_some());
-        let folder = match &project {
-            Some(project) => project.join(folder),
-            None => variable
-                .and_then(variables::plain)
-                .map_or_else(|| home::user_dir().join(folder), PathBuf::from),
-        };
+        let SettingsFile { folder, name, .. } = agent.dialect().settings_file(project.is_some());
+        let folder = project.as_ref().map_or_else(|| user_folder(agent), |project| project.join(folder));
         Self { agent, project, path: folder.join(name) }
+    }
+
+    /// Returns the project settings that the agent reads when it works in `workspace`.
+    pub fn read_in(agent: Agent, workspace: &Path) -> Self {
+        let is_shared = agent.dialect().reads_main_checkout();
+        Self::new(agent, Some(if is_shared { main_checkout(workspace) } else { workspace.to_owned() }))
+    }
+
+    /// Returns the command that writes these settings.
+    pub fn setup_command(&self) -> String {
+        format!("hookcage setup {} --{}", self.agent, self.scope())
     }
 
     /// Returns what the person must do before the agent runs the hooks of these settings.
@@ -115,6 +114,11 @@ impl Target {
 
     pub fn settings(&self) -> anyhow::Result<AgentSettings> {
         AgentSettings::parse(self.agent, &self.path, &self.text()?.unwrap_or_default())
+    }
+
+    /// Returns hookcage's entries, or none if the file cannot be read.
+    pub fn entries(&self) -> Vec<Entry> {
+        self.settings().map(|settings| settings.entries()).unwrap_or_default()
     }
 
     fn rewritten(
@@ -146,24 +150,22 @@ impl Target {
         }
     }
 
-    /// Registers exactly these events, and returns whether the file changed.
-    pub fn wire(&self, home: &Home, events: &BTreeSet<AgentEvent>, command: Command) -> anyhow::Result<bool> {
-        let dialect = self.agent.dialect();
-        let entry = |&event: &AgentEvent| {
-            Some((event, dialect.settings_entry(event, &command.line(self, dialect.event_name(event)?))))
+    /// Registers every event, so that a hook that is added later needs no change here. Returns whether the
+    /// file changed.
+    pub fn wire(&self, home: &Home) -> anyhow::Result<bool> {
+        let launch = Launch::new(self.project.is_some())?;
+        let entry = |event| {
+            let command = launch.entry_command(self.agent, event, self.scope())?;
+            Some((event, self.agent.dialect().settings_entry(event, &command)))
         };
         let old = self.text()?;
-        let new =
-            self.rewritten(old.as_deref().unwrap_or_default(), &events.iter().filter_map(entry).collect())?;
+        let new = self.rewritten(
+            old.as_deref().unwrap_or_default(),
+            &AgentEvent::ALL.into_iter().filter_map(entry).collect(),
+        )?;
         let (original, made) = self.without_own_entries(home, old.as_deref())?;
-        let record = Record {
-            version: Version,
-            target: self.clone(),
-            command,
-            original,
-            written: Digest::of(&new),
-            made,
-        };
+        let record =
+            Record { version: Version, target: self.clone(), original, written: Digest::of(&new), made };
         file::save(&self.record_path(home), &record)?;
         let is_changed = old.as_ref() != Some(&new);
         if is_changed {
@@ -190,24 +192,6 @@ impl Target {
         file::optional(fs::remove_file(self.record_path(home)))?;
         Ok(original != old)
     }
-
-    /// Returns the hook sets that may apply where these settings do: the user's, and each trusted project's.
-    pub fn hook_sets(&self, context: &LoadContext) -> Vec<HookSet> {
-        let trusted = Trusted::all(&context.home)
-            .into_iter()
-            .filter_map(|trusted| trusted.path.parent().map(Path::to_owned));
-        let within =
-            trusted.filter(|dir| self.project.as_ref().is_none_or(|project| dir.starts_with(project)));
-        let hook_set = |dirs: &[&Path]| {
-            let site = Site { workspace: dirs.first().copied().unwrap_or(Path::new("/")), dirs };
-            HookSet::of(context, context.layers(dirs), site)
-        };
-        within.chain(self.project.clone()).map(|dir| hook_set(&[&dir])).chain([hook_set(&[])]).collect()
-    }
-
-    pub fn wanted(&self, context: &LoadContext) -> BTreeSet<AgentEvent> {
-        self.hook_sets(context).iter().flat_map(|hook_set| needed(hook_set, self.agent)).collect()
-    }
 }
 
 /// Returns the events that the agent must send: those that some hook takes, and always the prompt and the
@@ -230,47 +214,39 @@ pub fn needed(hook_set: &HookSet, agent: Agent) -> BTreeSet<AgentEvent> {
         .collect()
 }
 
-/// Updates every settings file that `setup` wrote to match the current hooks. Returns a message for each file
-/// that changed or could not be updated.
-pub fn refresh(context: &LoadContext) -> Vec<String> {
-    let records = file::load_all::<Record>(&context.home.data("setup"));
-    let update = |Record { target, command, .. }: Record| {
-        // If the user removed all of hookcage's entries by hand, do not put them back.
-        let changed = target.settings().and_then(|settings| {
-            if settings.wired().is_empty() {
-                Ok(false)
-            } else {
-                target.wire(&context.home, &target.wanted(context), command)
-            }
-        });
-        let again =
-            target.agent.dialect().step_after_change().map(|step| format!(" {step}")).unwrap_or_default();
-        match changed {
-            Ok(changed) => {
-                changed.then(|| format!("Updated the events in {}.{again}", target.path.display()))
-            }
-            Err(error) => {
-                Some(format!("Cannot update {}'s settings: {error:#}", target.agent.dialect().title()))
-            }
-        }
-    };
-    records.into_iter().filter_map(update).collect()
+/// Says how an entry has been edited so that the agent skips some events, or does not wait for the answer.
+pub fn narrowing(entry: &Entry) -> Option<String> {
+    let has_subject = !matches!(entry.event, AgentEvent::Prompt | AgentEvent::Stop);
+    if let Some(matcher) = entry.matcher.as_deref().filter(|_| has_subject)
+        && !["", "*", ".*"].contains(&matcher.trim())
+    {
+        return Some(format!("has the matcher `{matcher}`"));
+    }
+    let is_set = |key: &&str| entry.hook[key] == true || !json::text(&entry.hook[key]).is_empty();
+    ["if", "async", "asyncRewake"].into_iter().find(is_set).map(|key| format!("has `{key}`"))
 }
 
-/// Returns a notice if a hook of this job takes an event that the agent does not send. This happens after a
-/// config is edited by hand.
+/// Returns a notice if a hook of this job takes an event that the agent does not always send. This happens
+/// with settings that were edited by hand, or that the first release wrote.
 pub fn missing(hook_set: &HookSet, workspace: &Path, agent: Agent) -> Option<String> {
-    let targets = [None, Some(workspace.to_owned())].map(|project| Target::new(agent, project));
-    let wired = targets
-        .each_ref()
-        .map(|target| target.settings().map(|settings| settings.wired()).unwrap_or_default());
-    let (target, _) = targets.iter().zip(&wired).find(|(_, wired)| !wired.is_empty())?;
-    let lacking = needed(hook_set, agent)
-        .into_iter()
-        .find(|event| wired.iter().all(|wired| !wired.contains_key(event)))?;
+    let (mut lacking, mut first) = (needed(hook_set, agent), None);
+    for project in [None, Some(workspace)] {
+        let target =
+            project.map_or_else(|| Target::new(agent, None), |project| Target::read_in(agent, project));
+        let entries = target.entries();
+        for entry in entries.iter().filter(|entry| narrowing(entry).is_none()) {
+            lacking.remove(&entry.event);
+        }
+        if lacking.is_empty() {
+            return None;
+        }
+        first = first.or((!entries.is_empty()).then_some(target));
+    }
+    let names = Vec::from_iter(lacking.into_iter().filter_map(|event| agent.dialect().event_name(event)));
     Some(format!(
-        "A hook takes {}, which is not being sent. Run `hookcage setup {agent} --{}`.",
-        lacking.kind(),
-        target.scope()
+        "Your hooks need {}, which {} is not set up to send in full. Run `{}`.",
+        names.join(" and "),
+        agent.dialect().title(),
+        first?.setup_command()
     ))
 }

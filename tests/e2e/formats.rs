@@ -76,14 +76,13 @@ fn an_approval_and_a_pause_stand() {
 }
 
 #[test]
-fn the_record_of_setup_keeps_the_agents_settings_current() {
-    let fixture = restored();
-    let record = files_below(&fixture.home.join("setup")).remove(0);
-    fixture.write(&record, fixture.read(&record).replace(PROJECT, fixture.project.to_str().unwrap()));
-    let settings = fixture.write(".claude/settings.json", fixture.read(format!("{SAMPLES}/settings.json")));
-    assert_has(fixture.read(&settings), "\"Stop\"");
+fn the_settings_of_setup_are_recognized_and_left_alone_by_remove() {
+    let (fixture, sample) = (restored(), fs::read_to_string(format!("{SAMPLES}/settings.json")).unwrap());
+    let settings = fixture.write(".claude/settings.json", &sample);
     fixture.run(&["remove", "pinned", "--yes"]).expect(0);
-    assert_lacks(fixture.read(&settings), "\"Stop\"");
+    assert_eq!(fixture.read(&settings), sample);
+    fixture.run(&["setup", "claude", "--project", "--undo"]).expect(0);
+    assert_eq!(fixture.read(&settings).trim(), "{}");
 }
 
 /// Collectors read the logs, so a new line has each field of the sample, with a value of the same type.

@@ -136,6 +136,45 @@ fn a_withheld_result_is_replaced_where_it_can_be_and_the_person_is_told_where_no
 }
 
 #[test]
+fn no_value_of_a_withheld_mcp_result_is_left_under_claude() {
+    let fixture = probing("events = ['post_tool_call']\nconfig = { answer = 'deny', text = 'no' }");
+    let blocks = json!([{ "type": "text", "text": "hunter", "pin": 4242, "_meta": { "hunter": true } }]);
+    let whole =
+        json!({ "content": blocks, "structuredContent": { "hunter": 4242 }, "_meta": { "hunter": 1 } });
+    for result in [json!("hunter 4242"), json!([4242]), blocks, whole] {
+        let mut call = payload(&fixture, "claude/PostToolUse-mcp");
+        call["tool_response"] = result;
+        let answer = send(&fixture, &["claude"], call);
+        assert!(!answer["hookSpecificOutput"]["updatedToolOutput"].is_null(), "{answer}");
+        ["hunter", "4242"].iter().for_each(|value| assert_lacks(&answer, value));
+    }
+}
+
+#[test]
+fn one_new_field_in_a_payload_of_claude_changes_nothing() {
+    let fixture = probing(
+        "events = ['pre_tool_call', 'post_tool_call', 'session_start']\nconfig = { answer = 'deny', text = 'no' }",
+    );
+    for name in ["claude/PreToolUse-shell", "claude/PostToolUse-shell", "claude/SessionStart"] {
+        let usual = fire(&fixture, name);
+        for field in ["timestamp", "stop_reason", "initial_prompt", "generation_id", "workspace_roots"] {
+            let mut changed = payload(&fixture, name);
+            changed[field] = "2026-01-01T00:00:00Z".into();
+            assert_eq!(send(&fixture, &["claude"], changed), usual, "{name} with {field}");
+        }
+    }
+    assert!(fixture.audit().iter().all(|call| call["agent"] == "claude"));
+    for name in [
+        "PreToolUse-via-claude-settings-shell",
+        "PostToolUse-via-claude-settings-shell",
+        "SessionStart-via-claude-settings",
+    ] {
+        send(&fixture, &["claude"], payload(&fixture, &format!("copilot/{name}")));
+        assert_eq!(fixture.audit().pop().unwrap()["agent"], "copilot", "{name}");
+    }
+}
+
+#[test]
 fn an_escalation_is_asked_where_the_agent_can_and_else_passes_once_after_approve() {
     let fixture = probing("events = ['pre_tool_call']\nconfig = { answer = 'escalate', text = 'Sure?' }");
     assert_eq!(fire(&fixture, SHELLS[0])["hookSpecificOutput"]["permissionDecision"], "ask");

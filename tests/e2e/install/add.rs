@@ -103,15 +103,16 @@ fn only_the_operator_gives_an_argv() {
 }
 
 #[test]
-fn add_and_remove_keep_the_agents_settings_current() {
+fn add_and_remove_leave_the_agents_settings_alone() {
     let fixture = Fixture::new();
     fixture.write("a.wasm", plain("1.0"));
     fixture.run(&["setup", "claude", "--user"]).expect(0);
     let settings = || fixture.read(fixture.root.join(".claude/settings.json"));
+    let before = settings();
     fixture.run(&["add", "a.wasm", "--yes"]).expect(0);
-    assert_has(settings(), "\"Stop\"");
+    assert_eq!(settings(), before);
     fixture.run(&["remove", "my-hook", "--yes"]).expect(0);
-    assert_lacks(settings(), "\"Stop\"");
+    assert_eq!(settings(), before);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! `setup` and `doctor`.
 
+mod doctor;
+mod lasting;
+
 use std::{fs, os::unix::fs::symlink};
 
 use serde_json::{Value, json};
@@ -10,6 +13,15 @@ const GUARD: &str =
     "[[hook]]\nuse = 'probe.wasm'\ntimeout = '30s'\nevents = ['pre_tool_call']\nconfig.answer = 'deny'\n";
 const THEIRS: &str = "\u{feff}{\r\n\t// Mine.\r\n\t\"theme\":   \"dark\",\r\n\t\"hooks\": {\"PreToolUse\": [{\"hooks\": [{\"type\": \"command\", \"command\": \"mine\"}]},]}\r\n}";
 const CLAUDE: &str = ".claude/settings.json";
+
+/// Each agent, with its project settings.
+const SETTINGS: [(&str, &str); 5] = [
+    ("claude", CLAUDE),
+    ("codex", ".codex/hooks.json"),
+    ("gemini", ".gemini/settings.json"),
+    ("copilot", ".github/hooks/hookcage.json"),
+    ("cursor", ".cursor/hooks.json"),
+];
 
 fn guarded() -> Fixture {
     let fixture = Fixture::new();
@@ -67,7 +79,12 @@ fn each_agent_gets_its_own_file_shape_and_unit_and_undo_leaves_nothing() {
             serde_json::from_str::<Value>(&fixture.read(path)).unwrap().pointer(pointer),
             Some(&json!(timeout))
         );
-        assert_eq!(events(&fixture, path).len(), 3);
+        let count = match agent {
+            "codex" => 7,
+            "gemini" => 6,
+            _ => 8,
+        };
+        assert_eq!(events(&fixture, path).len(), count);
         fixture.run(&["setup", agent, "--project", "--undo"]).expect(0);
     }
     assert_eq!(fs::read_dir(&fixture.project).unwrap().count(), 0);
@@ -120,22 +137,20 @@ fn the_command_works_through_a_shell_from_an_awkward_path_and_doctor_sees_it_fir
 }
 
 #[test]
-fn trust_keeps_the_events_current_and_an_edit_by_hand_is_noticed() {
+fn an_event_that_a_hook_takes_and_that_is_not_wired_fails_doctor_and_is_told_in_each_session() {
     let fixture = guarded();
     fixture.run(&["setup", "claude"]).expect(0);
-    let path = format!("../{CLAUDE}");
-    fixture.write("hookcage.toml", "[[hook]]\nuse = 'builtin:runaway'");
-    assert_has(fixture.run(&["doctor", "claude"]).expect(1).stdout, "fix: hookcage trust");
-    fixture.run(&["trust", "--yes"]).expect(0);
-    assert_eq!(events(&fixture, &path), ["SessionStart", "UserPromptSubmit", "PreToolUse", "Stop"]);
-    fixture.run(&["trust", "--revoke", "--yes"]).expect(0);
-    assert_eq!(events(&fixture, &path).len(), 3);
     fixture.config(GUARD.replace("pre_tool_call", "post_tool_call"));
-    let prompt = json!({ "hook_event_name": "UserPromptSubmit", "cwd": fixture.project, "prompt": "Go." });
-    assert_has(
-        Run::of(&mut fixture.command(&["adapt", "claude"]), prompt.to_string()).stdout,
-        "hookcage setup claude --user",
-    );
+    let prompt = |session: &str| {
+        let payload = json!({ "hook_event_name": "UserPromptSubmit", "session_id": session, "cwd": fixture.project, "prompt": "Go." });
+        Run::of(&mut fixture.command(&["adapt", "claude"]), payload.to_string()).json()
+    };
+    assert_eq!(prompt("a"), json!({}));
+    let path = format!("../{CLAUDE}");
+    fixture.write(&path, fixture.read(&path).replace("\"PostToolUse\"", "\"Other\""));
+    for session in ["b", "c"] {
+        assert_has(&prompt(session)["systemMessage"], "hookcage setup claude --user");
+    }
     assert_has(fixture.run(&["doctor", "claude"]).expect(1).stdout, "does not send PostToolUse");
 }
 
