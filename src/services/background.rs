@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use super::{
-    commands,
+    commands, record_lock,
     refusal::{Reply, blocking},
     tree::Tree,
     world::{Output, Progress},
@@ -56,7 +56,7 @@ pub async fn start(record: &Path, command: CommandGrant, tree: Tree) -> Reply<()
 
 /// Replaces the record only once the runner exists, so that a failed start leaves the previous run alone.
 async fn start_under(mut runner: Command, record: &Path, command: CommandGrant, tree: Tree) -> Reply<()> {
-    let lock = Lock::acquire(record).await?;
+    let lock = record_lock::acquire(record).await?;
     let id = fastrand::u64(..);
     process::inherit_only(&mut runner, |name| command.env.iter().any(|listed| listed == name));
     runner.arg(record).arg(id.to_string());
@@ -72,7 +72,7 @@ async fn start_under(mut runner: Command, record: &Path, command: CommandGrant, 
 }
 
 pub async fn poll(record: &Path) -> Reply<Progress> {
-    let _lock = Lock::acquire(record).await?;
+    let _lock = record_lock::acquire(record).await?;
     let record = record.to_owned();
     blocking(move || progress(&record)).await
 }

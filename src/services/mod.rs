@@ -10,6 +10,7 @@ pub mod http;
 pub mod live;
 pub mod model;
 pub mod notify;
+mod record_lock;
 pub mod recorder;
 pub mod refusal;
 pub mod secrets;

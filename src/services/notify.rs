@@ -4,12 +4,10 @@ use std::path::Path;
 
 use super::{
     access::Access,
+    record_lock,
     refusal::{Refusal, Reply, blocking},
 };
-use crate::{
-    store::file::{self, Lock},
-    types::text,
-};
+use crate::{store::file, types::text};
 
 const PER_MINUTE: usize = 6;
 const LINE_LIMIT: usize = 500;
@@ -26,7 +24,7 @@ impl Access {
 /// Counts one notification against the rate limit. The count is kept in a file, since each event may run in
 /// its own process.
 pub async fn count_notification(record: &Path) -> Reply<()> {
-    let lock = Lock::acquire(record).await?;
+    let lock = record_lock::acquire(record).await?;
     let record = record.to_owned();
     blocking(move || {
         let _lock = lock;

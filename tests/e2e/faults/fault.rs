@@ -115,8 +115,8 @@ impl Fault {
             Self::Path(path, _) => {
                 is_compiled(path) || Path::new("store/.cache/hookcage/compiled").starts_with(path)
             }
-            Self::Variable(name, _) => *name == "HOME",
-            Self::FullDisk => false,
+            Self::Variable(name, Setting::Garbage) => *name == "HOME",
+            Self::Variable(..) | Self::FullDisk => false,
         }
     }
 

@@ -188,6 +188,15 @@ impl Machine {
         let argv = [&launch.wrapper[..], &[binary(), "adapt", "claude"]].concat();
         let mut command = self.fixture.program(argv[0]);
         command.args(&argv[1..]).env("CLAUDE_PROJECT_DIR", &self.fixture.project);
+        // Without a usable `HOME`, hookcage turns to the account's home folder, which a test must not touch.
+        if matches!(launch.variable, Some(("HOME", _))) {
+            let folders = [
+                ("XDG_CONFIG_HOME", ".config"),
+                ("XDG_DATA_HOME", ".local/share"),
+                ("XDG_CACHE_HOME", ".cache"),
+            ];
+            command.envs(folders.map(|(name, folder)| (name, self.fixture.home.join(folder))));
+        }
         match &launch.variable {
             Some((name, Some(value))) => command.env(name, value),
             Some((name, None)) => command.env_remove(name),
