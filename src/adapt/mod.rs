@@ -80,7 +80,7 @@ fn read_and_answer(invocation: &Invocation, mut to: Addressee, runtime: fn() -> 
     if let Some(skeleton) = &received.skeleton {
         let event = input::event_name(skeleton).and_then(event_named).unwrap_or(to.event);
         let likely = Addressee { sender: to.agent.sender_of(skeleton), event, ..to };
-        fallback::prepare(likely.crash_answer(skeleton["tool_response"].clone()));
+        fallback::prepare(likely.crash_answer(payload::result_shape(skeleton)));
     }
     let (was_rearmed, input) = (received.skeleton.is_some() || to != assumed, received.parse());
     let event = match input.event_name().or(invocation.event.as_deref()) {
@@ -100,7 +100,7 @@ fn read_and_answer(invocation: &Invocation, mut to: Addressee, runtime: fn() -> 
     let to = Addressee { sender, event, is_paused, ..to };
     let small_shape = || match &payload {
         Ok(payload) if input.skeleton.is_null() => payload.result_shape(),
-        _ => input.skeleton["tool_response"].clone(),
+        _ => payload::result_shape(&input.skeleton),
     };
     if was_rearmed || to != assumed || event == AgentEvent::AfterTool {
         fallback::prepare(to.crash_answer(small_shape()));

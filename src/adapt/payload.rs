@@ -116,7 +116,7 @@ impl Payload {
 
     /// Returns the result as the agent sent it, for an answer that must have the same shape.
     pub fn result_shape(&self) -> Value {
-        self.json["tool_response"].clone()
+        result_shape(&self.json)
     }
 
     fn failed(&self) -> bool {
@@ -162,4 +162,12 @@ fn without_large_history(result: &Value) -> Value {
         (result["originalFile"], result["structuredPatch"]) = (Value::Null, json!([]));
     }
     result
+}
+
+/// Returns the shape that a replacement for the result in a payload, or in its skeleton, must have.
+pub fn result_shape(payload: &Value) -> Value {
+    let (result, is_mcp) =
+        (&payload["tool_response"], json::text(&payload["tool_name"]).starts_with("mcp__"));
+    // An MCP tool's result has no fixed fields, so even its keys are data.
+    if is_mcp && result.is_object() { json!({ "content": [] }) } else { result.clone() }
 }

@@ -16,7 +16,7 @@ use crate::{
     platform::{files, nonblocking},
     services::{model::Spent, world::Identity},
     store::{file, home::Home},
-    types::{digest, id::fresh_id, toml_source::Version},
+    types::{digest, id::fresh_id, text::ShowPath, toml_source::Version},
 };
 
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -123,7 +123,7 @@ pub async fn update<T>(
         }
         anyhow::Ok(result)
     };
-    attempt.await.with_context(|| format!("cannot write {}", path.display()))
+    attempt.await.with_context(|| format!("cannot write {}", path.shown()))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 
 use crate::{
     store::file,
-    types::{keyword::keywords, manifest::Name},
+    types::{keyword::keywords, manifest::Name, text::ShowPath},
 };
 
 keywords! {
@@ -43,10 +43,8 @@ pub fn create(dir: &Path, language: Language) -> anyhow::Result<Name> {
         (folder == "common" || folder == language.name()).then_some((path, text))
     });
     for (path, _) in files.clone() {
-        let is_free = file::optional(fs::symlink_metadata(&path))
-            .with_context(|| path.display().to_string())?
-            .is_none();
-        ensure!(is_free, "{} exists, and `new` never overwrites; choose another folder", path.display());
+        let is_free = file::optional(fs::symlink_metadata(&path)).with_context(|| path.shown())?.is_none();
+        ensure!(is_free, "{} exists, and `new` never overwrites; choose another folder", path.shown());
     }
     for (path, text) in files {
         let write = || {
@@ -56,7 +54,7 @@ pub fn create(dir: &Path, language: Language) -> anyhow::Result<Name> {
                 text.replace("HOOK_NAME", &name).as_bytes(),
             )
         };
-        write().with_context(|| format!("cannot write {}", path.display()))?;
+        write().with_context(|| format!("cannot write {}", path.shown()))?;
     }
     Ok(name)
 }

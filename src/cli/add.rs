@@ -10,7 +10,7 @@ use super::{
 use crate::{
     config::lock,
     install::{add, target::Target},
-    types::manifest::Name,
+    types::{manifest::Name, text::ShowPath},
 };
 
 /// Show what a hook may do and, if you agree, add it to the config, pinned to the file that was shown
@@ -37,7 +37,7 @@ impl Args {
         let proposal =
             add::plan(host.context(), &target, &self.source, self.name, &self.terms.into(), Step::download)
                 .await?;
-        let (name, config) = (&proposal.name, target.layer.path.display());
+        let (name, config) = (&proposal.name, target.layer.path.shown());
         proposal::show(&proposal, &target);
         if !console::confirm_change(&format!("Add it to {config}?"), self.place.yes).await {
             return Ok(Status::Failure);
@@ -45,9 +45,9 @@ impl Args {
         let after = proposal::commit(&host, &proposal, &target).await?;
         console::say(format!(
             "Added {name} to {config}, pinned in {}.",
-            lock::path(&after.layer.path).display()
+            lock::path(&after.layer.path).shown()
         ));
-        proposal::refresh_wiring(&host, &after);
+        proposal::warn_of_untrusted_changes(&after);
         Ok(Status::Success)
     }
 }

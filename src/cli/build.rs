@@ -7,7 +7,7 @@ use crate::{
     author::build::{self, stale::is_stale},
     config::locations::Locations,
     store::file,
-    types::manifest::Manifest,
+    types::{manifest::Manifest, text::ShowPath},
     wasm::file::HookFile,
 };
 
@@ -48,7 +48,7 @@ pub async fn if_stale(dir: &Path) -> anyhow::Result<PathBuf> {
     let manifest = build::read_manifest(dir)?;
     let output = build::default_output(dir, &manifest);
     if is_stale(dir, &output) {
-        console::note(format!("Building {} first.", output.display()));
+        console::note(format!("Building {} first.", output.shown()));
         build_and_write(dir, &manifest, &output).await?;
     }
     Ok(output)

@@ -24,7 +24,8 @@ use crate::{
     store::file,
     types::{
         event::{Event, EventKind},
-        json, keyword, text,
+        json, keyword,
+        text::{self, ShowPath},
     },
 };
 
@@ -63,7 +64,7 @@ impl Args {
         let event = self.event()?;
         let cwd = match &self.workspace {
             Some(dir) => dir.canonicalize().ok().filter(|dir| dir.is_dir()).with_context(|| {
-                format!("{}: no such folder; --workspace takes the project's root", dir.display())
+                format!("{}: no such folder; --workspace takes the project's root", dir.shown())
             })?,
             None => std::env::current_dir().context("the current folder is gone; give --workspace DIR")?,
         };
@@ -117,10 +118,7 @@ fn read_object(path: &Path) -> anyhow::Result<Value> {
         ("standard input".to_owned(), file::read_all(std::io::stdin(), 0, INPUT_LIMIT))
     } else {
         // The path may be a pipe, such as the shell's `<(…)`, so it is read as a stream.
-        (
-            path.display().to_string(),
-            std::fs::File::open(path).and_then(|open| file::read_all(open, 0, INPUT_LIMIT)),
-        )
+        (path.shown(), std::fs::File::open(path).and_then(|open| file::read_all(open, 0, INPUT_LIMIT)))
     };
     let text = text::decode(&bytes.with_context(|| name.clone())?).map_err(|why| anyhow!("{name}: {why}"))?;
     let fix = "an event is a JSON object, like {\"output\": \"Done.\"}";

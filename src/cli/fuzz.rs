@@ -21,7 +21,7 @@ use crate::{
     store::file,
     types::{
         event::EventKind,
-        text::{self, grouped},
+        text::{self, ShowPath, grouped},
     },
     wasm::file::HookFile,
 };
@@ -110,7 +110,7 @@ impl Args {
         }
         // A case in the hook's own folder tests whatever is built there. A case saved anywhere else must name
         // its hook.
-        let hook = (self.out.is_some() || folder.is_none()).then(|| source.to_string());
+        let hook = (self.out.is_some() || folder.is_none()).then(|| source.unescaped());
         let out = self.out.clone().or(own_cases).unwrap_or_else(|| "fuzz-findings".into());
         let mut report = Reporter {
             out,
@@ -199,7 +199,7 @@ impl Reporter {
                     "\n{} on {}, saved as {}",
                     finding.failure,
                     finding.event,
-                    case.display()
+                    case.shown()
                 ));
                 for line in finding.detail.lines().take(12) {
                     console::say(format!("  | {}", text::clip(line, 400)));

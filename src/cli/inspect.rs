@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::{console, status::Status};
 use crate::{
-    config::locations::Locations,
-    config::source::Source,
+    config::{locations::Locations, source::Source},
     inspect::{grants, summary::Summary},
     store::home::Home,
     wasm::{file::HookFile, runtime::Runtime},

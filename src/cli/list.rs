@@ -8,6 +8,7 @@ use crate::{
     hooks::set::HookSet,
     inspect::{grants, summary::Summary},
     pipeline::host::Host,
+    types::text::ShowPath,
     wasm::builtin,
 };
 
@@ -35,7 +36,7 @@ impl Args {
             .configs
             .ignored
             .iter()
-            .map(|path| format!("{} is turned off. `hookcage trust` turns it on again.", path.display()));
+            .map(|path| format!("{} is turned off. `hookcage trust` turns it on again.", path.shown()));
         hook_set.notices.extend(ignored);
         let hooks: Vec<Summary> = hook_set.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
         let denied_tools: Vec<&str> =
@@ -53,7 +54,7 @@ impl Args {
             let bundled: Vec<&str> = builtin::ALL.iter().map(|builtin| builtin.name).collect();
             console::say(format!(
                 "No hook runs here; `hookcage add` installs one. Your own config is {}.",
-                host.context().home.config_file().display()
+                host.context().home.config_file().shown()
             ));
             console::say(format!("Bundled, as builtin:NAME: {}.", bundled.join(", ")));
         } else {

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use super::{console, status::Status};
-use crate::author::scaffold::{self, Language};
+use crate::{
+    author::scaffold::{self, Language},
+    types::text::ShowPath,
+};
 
 /// Create a small working hook, with its manifest, SDK and test cases
 #[derive(clap::Args)]
@@ -24,7 +27,7 @@ impl Args {
         console::say(format!(
             "Made the hook {name}. Its code is {}, and hook.toml says what it takes and asks for. Next:\n\n  \
              hookcage build {dir}\n  hookcage test {dir}\n  hookcage fuzz {wasm}",
-            self.dir.join(self.lang.main_file()).display()
+            self.dir.join(self.lang.main_file()).shown()
         ));
         Ok(Status::Success)
     }

@@ -13,7 +13,10 @@ use crate::{
         target::{Accepted, Target},
     },
     pipeline::host::Host,
-    types::{address::Address, text},
+    types::{
+        address::Address,
+        text::{self, ShowPath},
+    },
 };
 
 pub fn show(proposal: &Proposal, target: &Target) {
@@ -69,11 +72,11 @@ pub async fn compile(host: &Host, hook: &Hook) -> anyhow::Result<()> {
 }
 
 /// Warns if the rest of the config is not trusted. Call it after every change to a config.
-pub fn refresh_wiring(_host: &Host, target: &Target) {
+pub fn warn_of_untrusted_changes(target: &Target) {
     if target.has_untrusted_changes() {
         console::say(format!(
             "The rest of {} is not as it was trusted; `hookcage trust` reviews it.",
-            target.layer.path.display()
+            target.layer.path.shown()
         ));
     }
 }

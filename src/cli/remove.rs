@@ -1,7 +1,10 @@
 //! Implements `hookcage remove`, which removes a hook from a config after asking for consent.
 
 use super::{console, install_flags::PlaceFlags, proposal, status::Status};
-use crate::{install::target, types::manifest::Name};
+use crate::{
+    install::target,
+    types::{manifest::Name, text::ShowPath},
+};
 
 /// Remove a hook from the config, its lock and its trusted copy
 #[derive(clap::Args)]
@@ -21,13 +24,13 @@ impl Args {
             .iter()
             .find(|target| target.mentions(name))
             .ok_or_else(|| target::unknown_hook(name, &targets))?;
-        let config = target.layer.path.display();
+        let config = target.layer.path.shown();
         if !console::confirm_change(&format!("Remove {name} from {config}?"), self.place.yes).await {
             return Ok(Status::Failure);
         }
         let after = target.commit(&host.context().home, name, None).await?;
         console::say(format!("Removed {name} from {config}."));
-        proposal::refresh_wiring(&host, &after);
+        proposal::warn_of_untrusted_changes(&after);
         Ok(Status::Success)
     }
 }

@@ -21,7 +21,7 @@ use crate::{
         host::{Host, Options},
     },
     store::home::Home,
-    types::text,
+    types::text::{self, ShowPath},
     wasm::file::HookFile,
 };
 
@@ -175,7 +175,7 @@ impl Args {
             let cases = text::count(saved.len(), "new case");
             console::say(format!(
                 "Saved {cases} in {}. They hold real events: read them before you share them.",
-                dir.display()
+                dir.shown()
             ));
         }
         if left_out > 0 {

@@ -2,7 +2,7 @@
 
 use super::{console, status::Status};
 use crate::{
-    config::layers::workspace_of,
+    config::project::workspace_of,
     dialects::agent::Agent,
     pipeline::host::{Host, Options},
     setup::{

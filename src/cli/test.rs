@@ -20,7 +20,7 @@ use crate::{
     },
     config::source::Source,
     pipeline::host::{Host, Options},
-    types::text,
+    types::text::{self, ShowPath},
 };
 
 /// Run a hook's cases, with stand-ins for its grants
@@ -62,7 +62,7 @@ impl Args {
         ensure!(
             !cases.is_empty(),
             "{} holds no case, and that is not a pass; add a .toml file with `event` and `expect`",
-            folder.display()
+            folder.shown()
         );
         let fixed = match (&self.hook, suite::hook_folder(&self.path).filter(|_| self.config.is_none())) {
             (Some(hook), _) => Some(Source::from_argument(hook)),
@@ -91,8 +91,7 @@ impl Args {
         let play_all = move || {
             let mut reports = Vec::new();
             for ((path, case), subject) in cases.iter().zip(subjects) {
-                let played =
-                    runner.play(&subject, case).map_err(|why| anyhow!("{}: {why}", path.display()))?;
+                let played = runner.play(&subject, case).map_err(|why| anyhow!("{}: {why}", path.shown()))?;
                 let report = CaseReport::of(path, &subject.hook.name, case, &played);
                 if report.passed {
                     for step in &played {
@@ -149,7 +148,7 @@ impl CaseReport {
     fn show(&self) {
         let fuel =
             if self.fuel == 0 { String::new() } else { format!("  ({} fuel)", text::grouped(self.fuel)) };
-        let path = self.case.strip_prefix(".").unwrap_or(&self.case).display();
+        let path = self.case.strip_prefix(".").unwrap_or(&self.case).shown();
         console::say(format!("{}  {path}{fuel}", if self.passed { "ok  " } else { "FAIL" }));
         for line in self.differences.iter().flat_map(|difference| difference.lines()) {
             console::say(format!("      {line}"));

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use super::{console, progress::Step, proposal, status::Status};
 use crate::{
     config::{
-        layers::Layer,
+        layer::Layer,
         trust::{self, Trusted},
     },
     inspect::{grants, summary::Summary},
@@ -18,6 +18,7 @@ use crate::{
     },
     pipeline::host::{Host, Options},
     store::{file, home::CONFIG_NAME},
+    types::text::ShowPath,
 };
 
 /// Review a project's hookcage.toml, and let its hooks run from a copy that is kept outside the project
@@ -43,7 +44,7 @@ impl Args {
         let home = &host.context().home;
         let mut paths = config_paths(home, self.path.as_deref())?;
         let place = match (&self.path, paths.first()) {
-            (Some(_), Some(path)) => format!("at {}", path.display()),
+            (Some(_), Some(path)) => format!("at {}", path.shown()),
             _ => "here or in a folder above".to_owned(),
         };
         let is_known =
@@ -65,7 +66,7 @@ impl Args {
                 Ok(None) => {
                     console::note(format!(
                         "{} was deleted; `hookcage trust --revoke` drops its trusted copy.",
-                        path.display()
+                        path.shown()
                     ));
                     false
                 }
@@ -76,7 +77,7 @@ impl Args {
 }
 
 async fn withdraw(host: &Host, path: &Path, ignore: bool, yes: bool) -> anyhow::Result<bool> {
-    let (home, shown) = (&host.context().home, path.display());
+    let (home, shown) = (&host.context().home, path.shown());
     if !console::confirm_change(&format!("Stop running the hooks of {shown}?"), yes).await {
         return Ok(false);
     }
@@ -100,7 +101,7 @@ async fn restore_user_hooks(host: &Host) -> anyhow::Result<bool> {
     for entry in &layer.file.hooks {
         if let Some(file) = restore(home, &layer, entry, Step::download).await? {
             super::inspect::check(home, &file).await?;
-            console::say(format!("Got the pinned bytes of {}, for {}.", entry.name(), layer.path.display()));
+            console::say(format!("Got the pinned bytes of {}, for {}.", entry.name(), layer.path.shown()));
         }
     }
     Ok(!layer.lock.hooks.is_empty())
@@ -120,7 +121,7 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     }
     let notices = review.commit(host.context()).await?;
     let unchanged = if review.is_new() { "" } else { ", and has not changed" };
-    console::say(format!("{} is trusted{unchanged}.", review.layer.path.display()));
+    console::say(format!("{} is trusted{unchanged}.", review.layer.path.shown()));
     for notice in notices {
         console::say(notice);
     }
@@ -129,7 +130,7 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
 
 fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
     let earlier = earlier.as_ref();
-    console::say(format!("{}\n", layer.path.display()));
+    console::say(format!("{}\n", layer.path.shown()));
     let (old, new) =
         (earlier.map_or("", |earlier| &earlier.text).replace('\r', ""), layer.text.replace('\r', ""));
     let shown = match earlier {

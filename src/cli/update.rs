@@ -18,7 +18,10 @@ use crate::{
     },
     pipeline::host::Host,
     platform::terminal,
-    types::{manifest::Name, text},
+    types::{
+        manifest::Name,
+        text::{self, ShowPath},
+    },
     wasm::file::HookFile,
 };
 
@@ -89,8 +92,8 @@ impl Args {
             return Ok(false);
         }
         *target = proposal::commit(host, &proposal, target).await?;
-        console::say(format!("Updated {name} in {}.", target.layer.path.display()));
-        proposal::refresh_wiring(host, target);
+        console::say(format!("Updated {name} in {}.", target.layer.path.shown()));
+        proposal::warn_of_untrusted_changes(target);
         Ok(true)
     }
 

@@ -14,6 +14,7 @@ use crate::{
     store::{file, home::Home},
     types::{
         digest,
+        text::ShowPath,
         toml_source::{TomlSource, Version},
     },
 };
@@ -65,7 +66,7 @@ pub fn load(home: &Home, path: &Path, read: impl Fn() -> anyhow::Result<Option<S
     }
     let earlier =
         || Layer::parse(path, good.as_ref()?.text.clone()).ok()?.with_lock(good.as_ref()?.lock.clone()).ok();
-    let shown = path.display();
+    let shown = path.shown();
     let notice = |layer, notice| Loaded { layer, notice: Some(notice), error: None };
     let parsed = match text {
         Ok(None) if is_dangling(path) => match earlier() {

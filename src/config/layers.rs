@@ -8,16 +8,16 @@ use std::{
 
 use super::{
     last_good::{self, Loaded},
-    layer::TrustState,
+    layer::{Layer, TrustState},
     lock,
+    project::project_paths,
     trust::{self, Trusted},
     untrusted::{self, GUARD_LIMIT, PATTERN_LIMIT, TOTAL_GUARD_LIMIT},
 };
-pub use super::{
-    layer::Layer,
-    project::{project_paths, real_path, workspace_of},
+use crate::{
+    store::{file, home::Home},
+    types::text::ShowPath,
 };
-use crate::store::{file, home::Home};
 
 #[derive(Clone, Debug, Default)]
 pub struct Layers {
@@ -78,7 +78,7 @@ impl Layers {
     }
 
     fn add_project(&mut self, home: &Home, path: &Path) {
-        let shown = path.display();
+        let shown = path.shown();
         let trusted = match trusted_layer(home, path) {
             Ok(Some(layer)) => layer,
             Ok(None) if path.symlink_metadata().is_err() => return,
@@ -130,7 +130,7 @@ impl Layers {
             self.notices.push(format!(
                 "Some guards of {} wait for `hookcage trust`: before that, the limit is {GUARD_LIMIT} guards and \
                  {PATTERN_LIMIT} denied tools for a config, and {TOTAL_GUARD_LIMIT} guards in all.",
-                guards.path.display()
+                guards.path.shown()
             ));
         }
         let has_guards = guards.has_guards();
@@ -149,6 +149,6 @@ fn changed_after_trust(path: &Path, has_new_guards: bool) -> String {
     let guards = if has_new_guards { ", and the new built-in guards can ask" } else { "" };
     format!(
         "{} changed after it was trusted; the trusted copy still runs{guards}. Run `hookcage trust` to review the change.",
-        path.display()
+        path.shown()
     )
 }

@@ -9,13 +9,14 @@ use std::{
 };
 
 use super::{
-    layers::{real_path, workspace_of},
+    checkout::Checkout,
+    project::{real_path, workspace_of},
     variables,
 };
 use crate::{
     platform::account,
     store::home::{self, Home},
-    types::text::one_line,
+    types::text::{ShowPath, one_line},
 };
 
 pub struct Locations {
@@ -46,8 +47,12 @@ impl Locations {
         }
         let roots = LazyCell::new(|| {
             let user = home::real_user_dir();
-            let mut roots =
-                Vec::from_iter(project.into_iter().chain([workspace_of(&Home::conventional(|_| None), cwd)]));
+            // After a `cd`, the folder in which the agent starts hookcage may still be the project's.
+            let started_in = std::env::current_dir().ok().filter(|dir| Checkout::around(dir).is_some());
+            let dirs = started_in.into_iter().chain([cwd.to_owned()]);
+            let mut roots = Vec::from_iter(
+                project.into_iter().chain(dirs.map(|dir| workspace_of(&Home::conventional(|_| None), &dir))),
+            );
             // A session in the home folder, or above it, is in no project.
             roots.retain(|root| !user.starts_with(root));
             roots
@@ -113,8 +118,8 @@ fn hidden_config(variable: &str, in_use: &Path) -> Option<String> {
     (usual.exists() && real_path(&usual) != real_path(in_use)).then(|| {
         one_line(&format!(
             "{variable} is set, so the hooks of {} do not run; {} is read instead. Unset the variable, or remove the config that you do not use.",
-            usual.display(),
-            in_use.display()
+            usual.shown(),
+            in_use.shown()
         ))
     })
 }

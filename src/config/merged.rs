@@ -13,6 +13,7 @@ use crate::{
     types::{
         action::{Base, Mapping},
         pattern::NamePattern,
+        text::ShowPath,
     },
 };
 
@@ -109,7 +110,7 @@ impl Settings {
     }
 
     fn add(&mut self, layer: &Layer, stop_can_only_tighten: bool) {
-        let (file, path) = (&layer.file, layer.path.display());
+        let (file, path) = (&layer.file, layer.path.shown());
         if let Some(table) = &file.stop {
             let wanted = self.stop.with(table);
             self.stop = if stop_can_only_tighten { self.stop.stricter(wanted) } else { wanted };

@@ -13,7 +13,7 @@ use super::entry::HookEntry;
 use crate::{
     platform::files::Stamp,
     store::file,
-    types::{action::normalize, digest::Digest},
+    types::{action::normalize, digest::Digest, text::ShowPath},
 };
 
 const SIZE_LIMIT: usize = 1024 * 1024 * 1024;
@@ -39,7 +39,7 @@ impl Pin {
     fn capture(path: PathBuf) -> anyhow::Result<Self> {
         let stamp = fs::metadata(&path).ok().and_then(|metadata| Stamp::if_stable(&metadata));
         let bytes = file::optional(file::read(&path, SIZE_LIMIT));
-        let digest = bytes.with_context(|| format!("cannot pin {}", path.display()))?.map(Digest::of);
+        let digest = bytes.with_context(|| format!("cannot pin {}", path.shown()))?.map(Digest::of);
         Ok(Self { path, digest, stamp })
     }
 
@@ -56,7 +56,7 @@ impl Pin {
         }
         Err(format!(
             "{} changed after it was trusted; read the change and run `hookcage trust`",
-            self.path.display()
+            self.path.shown()
         ))
     }
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::types::{action::Base, address::Address, manifest::Name};
+use crate::types::{action::Base, address::Address, manifest::Name, text::ShowPath};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -30,6 +30,14 @@ impl Source {
         Self::parse(text, &std::env::current_dir().unwrap_or_default())
     }
 
+    /// Returns the source as text for a key in a store, where a path is not escaped as it is in a message.
+    pub fn unescaped(&self) -> String {
+        match self {
+            Self::File(path) => path.to_string_lossy().into_owned(),
+            other => other.to_string(),
+        }
+    }
+
     /// Returns the default name for a hook from this source, such as the file's stem.
     pub fn stem(&self) -> Name {
         match self {
@@ -47,7 +55,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Builtin(name) => write!(f, "builtin:{name}"),
-            Self::File(path) => path.display().fmt(f),
+            Self::File(path) => f.write_str(&path.shown()),
             Self::Remote(text) => f.write_str(text),
         }
     }

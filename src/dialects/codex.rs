@@ -11,7 +11,7 @@ use super::{
     obstacle::{Certainty, Entry, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, block_or_replace, nested, permission},
 };
-use crate::types::{digest::Digest, event::EventKind};
+use crate::types::{digest::Digest, event::EventKind, text::ShowPath};
 
 pub struct Codex;
 
@@ -113,8 +113,8 @@ impl Dialect for Codex {
         if wiring.is_project && level != Some("trusted") {
             let cause = format!(
                 "{} is not trusted in {}, so its hooks are skipped.",
-                wiring.workspace.display(),
-                user.path.display()
+                wiring.workspace.shown(),
+                user.path.shown()
             );
             let obstacle = Obstacle::new(cause, "start Codex there, and trust the project");
             found.push(if level.is_some() { obstacle } else { obstacle.with(undecided) });
@@ -122,7 +122,7 @@ impl Dialect for Codex {
         if wiring.is_project && !wiring.workspace.join(".codex").is_dir() {
             let cause = format!(
                 "The git worktree {} has no .codex folder, so the project's hooks are skipped.",
-                wiring.workspace.display()
+                wiring.workspace.shown()
             );
             found
                 .push(Obstacle::new(cause, "commit .codex/hooks.json, or run `hookcage setup codex --user`"));
@@ -177,7 +177,7 @@ fn entry_obstacles(wiring: &Wiring<'_>, user: &Layer, undecided: Certainty) -> V
         let name = Codex.event_name(entry.event).unwrap_or_default();
         let (label, (group, index)) = (snake_case(name), entry.position);
         let state = [wiring.path, &real_path].into_iter().find_map(|path| {
-            user.value["hooks"]["state"].get(format!("{}:{label}:{group}:{index}", path.display()))
+            user.value["hooks"]["state"].get(format!("{}:{label}:{group}:{index}", path.shown()))
         });
         has_record |= state.is_some();
         match state {
@@ -187,7 +187,7 @@ fn entry_obstacles(wiring: &Wiring<'_>, user: &Layer, undecided: Certainty) -> V
         }
     }
     let describe = |names: &[&str], state: &str, verb: &str| {
-        let (names, path, config) = (names.join(", "), wiring.path.display(), user.path.display());
+        let (names, path, config) = (names.join(", "), wiring.path.shown(), user.path.shown());
         (!names.is_empty()).then(|| {
             Obstacle::new(
                 format!(

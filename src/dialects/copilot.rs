@@ -11,7 +11,10 @@ use super::{
     obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, as_text, block, permission},
 };
-use crate::{config::variables, types::json};
+use crate::{
+    config::variables,
+    types::{json, text::ShowPath},
+};
 
 pub struct Copilot;
 
@@ -112,7 +115,7 @@ impl Dialect for Copilot {
                 }
                 if file.value["version"] != 1 {
                     found.push(Obstacle::new(
-                        format!("The `version` of {} is not 1.", file.path.display()),
+                        format!("The `version` of {} is not 1.", file.path.shown()),
                         "set it to 1",
                     ));
                 }
@@ -130,7 +133,7 @@ impl Dialect for Copilot {
         );
         for layer in layers.iter().filter(|layer| !json::items(&layer.value["disabledHooks"]).is_empty()) {
             // The list holds hashes, whose form is not documented.
-            let cause = format!("{} turns some hooks off with `disabledHooks`.", layer.path.display());
+            let cause = format!("{} turns some hooks off with `disabledHooks`.", layer.path.shown());
             found.push(Obstacle::new(cause, "check that none is hookcage's").with(Certainty::Possible));
         }
         let managed = wiring.managed_folder("github-copilot", "GitHubCopilot").join("managed-settings.json");
@@ -161,8 +164,8 @@ fn untrusted_folder(wiring: &Wiring<'_>, config: &Layer) -> Option<Obstacle> {
     }
     let cause = format!(
         "{} is not among the `trustedFolders` of {}, so its hooks are skipped.",
-        wiring.workspace.display(),
-        config.path.display()
+        wiring.workspace.shown(),
+        config.path.shown()
     );
     let certainty = if folders.is_array() { Certainty::Undecided } else { Certainty::Possible };
     Some(Obstacle::new(cause, "start Copilot there, and trust the folder").with(certainty))

@@ -11,7 +11,11 @@ use super::{
     obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, block_or_replace, nested},
 };
-use crate::{config::variables, provider::chat::content_text, types::json};
+use crate::{
+    config::variables,
+    provider::chat::content_text,
+    types::{json, text::ShowPath},
+};
 
 pub struct Gemini;
 
@@ -110,7 +114,7 @@ impl Dialect for Gemini {
                 wiring.entries.iter().map(|entry| entry.hook["name"].as_str().unwrap_or(&entry.command));
             if names.any(|name| disabled.iter().any(|listed| listed == name)) {
                 let cause =
-                    format!("{} lists an entry of hookcage in `hooksConfig.disabled`.", layer.path.display());
+                    format!("{} lists an entry of hookcage in `hooksConfig.disabled`.", layer.path.shown());
                 found.push(Obstacle::new(cause, "take it off that list"));
             }
         }
@@ -155,11 +159,8 @@ fn untrusted_folder(wiring: &Wiring<'_>, layers: &[Layer]) -> Option<Obstacle> {
     };
     let longest =
         rules.value.as_object().into_iter().flatten().filter(applies).max_by_key(|(rule, _)| rule.len());
-    let cause = format!(
-        "{} is not trusted in {}, so no hook runs there.",
-        wiring.cwd.display(),
-        rules.path.display()
-    );
+    let cause =
+        format!("{} is not trusted in {}, so no hook runs there.", wiring.cwd.shown(), rules.path.shown());
     match longest {
         Some((_, level)) if level == "DO_NOT_TRUST" => {
             Some(Obstacle::new(cause, "trust it with Gemini's /permissions"))

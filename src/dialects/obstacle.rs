@@ -6,7 +6,10 @@ use jsonc_parser::{ParseOptions, cst::CstRootNode};
 use serde_json::Value;
 
 use super::event::AgentEvent;
-use crate::{store::file, types::toml_source::TomlSource};
+use crate::{
+    store::file,
+    types::{text::ShowPath, toml_source::TomlSource},
+};
 
 /// The largest settings file of an agent that is read.
 pub const SETTINGS_LIMIT: usize = 16 * 1024 * 1024;
@@ -67,7 +70,7 @@ impl Obstacle {
 
     /// Returns the obstacle of a setting that turns hookcage's entries off.
     pub(super) fn switch(layer: &Layer, setting: &str) -> Self {
-        let path = layer.path.display();
+        let path = layer.path.shown();
         Self::new(format!("{path} turns hooks off with `{setting}`."), "remove that setting")
     }
 }
@@ -121,17 +124,17 @@ impl Wiring<'_> {
     /// Returns the obstacle of a file that the agent's own parser refuses, although hookcage's takes it.
     pub(super) fn unreadable(&self, error: impl std::fmt::Display) -> Obstacle {
         Obstacle::new(
-            format!("The agent cannot read {}: {error}.", self.path.display()),
+            format!("The agent cannot read {}: {error}.", self.path.shown()),
             "make it plain JSON, with no comment, trailing comma, byte order mark or repeated key",
         )
     }
 
     /// Returns an obstacle for an agent that looks for project settings only in the folder where it starts.
     pub(super) fn started_below_root(&self) -> Option<Obstacle> {
-        let (cwd, workspace) = (self.cwd.display(), self.workspace.display());
+        let (cwd, workspace) = (self.cwd.shown(), self.workspace.shown());
         (self.is_project && self.cwd != self.workspace).then(|| {
             Obstacle::new(
-                format!("When it is started in {cwd}, it does not read {}.", self.path.display()),
+                format!("When it is started in {cwd}, it does not read {}.", self.path.shown()),
                 format!("start it in {workspace}, or run `hookcage setup` with --user"),
             )
         })

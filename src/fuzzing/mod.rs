@@ -29,7 +29,7 @@ mod tests {
             for entry in fs::read_dir(folder).unwrap() {
                 let path = entry.unwrap().path();
                 let is_good = path.file_name().unwrap().to_string_lossy().starts_with("good");
-                assert_eq!(parser(&fs::read(&path).unwrap()), is_good, "{}", path.display());
+                assert_eq!(parser(&fs::read(&path).unwrap()), is_good, "{path:?}");
                 verdicts.insert(is_good);
             }
             assert_eq!(verdicts.len(), 2, "{name} needs both a sample to accept and one to refuse");

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     author::cases::case::Case,
     config::{
-        layers::Layer,
+        layer::Layer,
         lock::LockFile,
         merged::{Overrides, Settings},
     },

@@ -28,6 +28,7 @@ use crate::{
         event::EventKind,
         manifest::{EscalateOnly, Name},
         matcher::Match,
+        text::ShowPath,
     },
     wasm::file::HookFile,
 };
@@ -71,7 +72,7 @@ impl<'a> Loader<'a> {
         let layer = place.map(|(layer, _)| layer);
         let dir =
             layer.map_or_else(|| std::env::current_dir().unwrap_or_default(), |layer| layer.dir().to_owned());
-        let origin = layer.map_or("--hook".to_owned(), |layer| layer.path.display().to_string());
+        let origin = layer.map_or("--hook".to_owned(), |layer| layer.path.shown());
         let trusted = layer.and_then(|layer| layer.trusted()?.get(&entry.name()));
         let pins = trusted.map(|trusted| trusted.pins.clone()).unwrap_or_default();
         let project = layer.filter(|layer| layer.is_project());
@@ -108,7 +109,7 @@ impl<'a> Loader<'a> {
             ..HookEntry::default()
         };
         let hook = Hook::new(Name::lossy("tools-deny"), &entry, Backend::Asking(AskingHook));
-        self.push(Hook { origin: layer.path.display().to_string(), is_untrusted: true, ..hook });
+        self.push(Hook { origin: layer.path.shown(), is_untrusted: true, ..hook });
     }
 
     fn wasm(
@@ -140,7 +141,7 @@ impl<'a> Loader<'a> {
         // The project's path is part of the identity, so that a project which reuses the name and source of a
         // user's hook cannot reach that hook's state or background runs.
         let project = if in_project { dir.as_os_str().as_encoded_bytes() } else { &[] };
-        let identity = digest::key(&[name.as_bytes(), source.to_string().as_bytes(), project]);
+        let identity = digest::key(&[name.as_bytes(), source.unescaped().as_bytes(), project]);
         let backend = Backend::Wasm(Box::new(WasmHook::new(&entry, file, identity, dir, base)));
         Hook::checked(name, &entry, backend).map_err(|error| match place {
             // The layer holds only some of the file's entries, so the line is not known.

@@ -9,7 +9,7 @@ use super::{
     interface::{BackendResponse, Description, GrantState, HookBackend, Request, Takes},
 };
 use crate::{
-    config::{entry::HookEntry, layers::real_path},
+    config::{entry::HookEntry, project::real_path},
     mcp::{connection::Launch, hook::McpHook, server::Server},
     types::{answer::Fault, event::EventKind, grant},
     wasm::file::HookFile,

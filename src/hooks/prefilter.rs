@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::{context::LoadContext, hook::Hook, wasm_file::accepted_digest};
 use crate::{
-    config::{entry::HookEntry, layers::Layer, merged::Settings, source::Source},
+    config::{entry::HookEntry, layer::Layer, merged::Settings, source::Source},
     platform::files::Stamp,
     store::{file, home},
     types::{
@@ -115,7 +115,7 @@ impl OneCall<'_> {
     /// Returns a copy of the event with only the fields that `match` looks at.
     fn match_fields(self, settings: &Settings) -> Event {
         let (tool, base) = (self.event.text("tool"), Base { cwd: self.cwd, home: &home::user_dir() });
-        let actions = action::of_call(tool, self.event.get("arguments"), base, &settings.mappings);
+        let actions = action::of_event(self.event, base, &settings.mappings);
         let mut match_fields = Event::new(self.event.kind, Value::Null).with("tool", tool.into());
         match_fields.other_tool_names.clone_from(&self.event.other_tool_names);
         match_fields.with("agent", self.agent.into()).with("actions", actions.into())

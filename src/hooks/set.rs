@@ -12,11 +12,8 @@ use super::{
 };
 use crate::{
     config::{
-        entry::HookEntry,
-        file::ModelTable,
-        layers::{Layer, Layers, workspace_of},
-        merged::Settings,
-        pause,
+        entry::HookEntry, file::ModelTable, layer::Layer, layers::Layers, merged::Settings, pause,
+        project::workspace_of,
     },
     types::{event::EventKind, failure_rule::OnFailure, keyword, manifest::Name},
     wasm::file::HookFile,

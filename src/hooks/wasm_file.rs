@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow, ensure};
 
 use super::known_manifest::{self, Key};
 use crate::{
-    config::{entry::HookEntry, layers::Layer, lock::LockFile, source::Source},
+    config::{entry::HookEntry, layer::Layer, lock::LockFile, source::Source},
     store::home::Home,
     types::{digest::Digest, manifest::Manifest, toml_source::ValidationError},
     wasm::file::HookFile,

@@ -22,7 +22,11 @@ use crate::{
         wiring::{self, Target},
     },
     store::home::Home,
-    types::{event::EventKind, keyword::keywords, text::one_line},
+    types::{
+        event::EventKind,
+        keyword::keywords,
+        text::{ShowPath, one_line},
+    },
 };
 
 keywords! {
@@ -236,7 +240,7 @@ impl Checker<'_> {
                 self.add(
                     about,
                     Level::Ok,
-                    one_line(&format!("It is wired in, by {}.", target.path.display())),
+                    one_line(&format!("It is wired in, by {}.", target.path.shown())),
                     None,
                 );
             }
@@ -286,7 +290,7 @@ impl Checker<'_> {
                     None => self.add(
                         "buzz",
                         Level::Ok,
-                        one_line(&format!("Its launcher is {}.", launcher.display())),
+                        one_line(&format!("Its launcher is {}.", launcher.shown())),
                         None,
                     ),
                 }

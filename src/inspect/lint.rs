@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::grants;
 use crate::{
     config::{
-        layers::{Layer, project_paths, workspace_of},
+        layer::Layer,
+        project::{project_paths, workspace_of},
         variables,
     },
     hooks::{

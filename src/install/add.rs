@@ -12,7 +12,10 @@ use super::{
 use crate::{
     config::source::Source,
     hooks::context::LoadContext,
-    types::manifest::{Asks, Name},
+    types::{
+        manifest::{Asks, Name},
+        text::ShowPath,
+    },
 };
 
 /// Fetches a hook and returns the proposed entry for it. `argument` is the source as the user typed it.
@@ -33,7 +36,7 @@ pub async fn plan(
     let checks = terms.checks(key_of(name.as_deref().unwrap_or_default()))?;
     let fetched = fetch::latest(&source, &checks, &start_progress(&source)).await?;
     let name = name.unwrap_or_else(|| fetched.file.manifest.name.clone());
-    let config = target.layer.path.display();
+    let config = target.layer.path.shown();
     // Adding a hook again must not bypass the checks that `update` applies to a new version.
     for layer in trusted.iter().chain([&target.layer]) {
         let Some((_, entry)) = target::find(layer, &name) else { continue };

@@ -8,7 +8,13 @@ use super::{download, progress::Progress, registry::Registry};
 use crate::{
     config::{lock::Locked, source::Source},
     store::{file, home::Home},
-    types::{address::Address, digest::Digest, key::Key, manifest::Name, text},
+    types::{
+        address::Address,
+        digest::Digest,
+        key::Key,
+        manifest::Name,
+        text::{self, ShowPath},
+    },
     wasm::file::{self as hook_file, HookFile},
 };
 
@@ -104,11 +110,7 @@ async fn read(
             let bytes = file::read(path, hook_file::SIZE_LIMIT)
                 .map_err(|error| anyhow!(hook_file::unreadable(&error)))?;
             let signature_path = path.with_added_extension("minisig");
-            (
-                bytes,
-                file::read(&signature_path, SIGNATURE_LIMIT)
-                    .with_context(|| signature_path.display().to_string()),
-            )
+            (bytes, file::read(&signature_path, SIGNATURE_LIMIT).with_context(|| signature_path.shown()))
         }
         Source::Remote(text) => match text.parse().map_err(|why: String| anyhow!(why))? {
             Address::Web(mut url) => {

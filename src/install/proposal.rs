@@ -11,7 +11,7 @@ use super::{
     target::{Accepted, Target},
 };
 use crate::{
-    config::{layers::Layer, pin::Pin, source::Source},
+    config::{layer::Layer, pin::Pin, source::Source},
     hooks::{context::LoadContext, hook::Hook, set::HookSet},
     types::{address::Address, manifest::Name},
     wasm::file::HookFile,
@@ -24,7 +24,7 @@ pub fn as_written(argument: &str, dir: &Path) -> anyhow::Result<String> {
         return if Address::looks_like_address(argument) {
             argument.parse().map(|address: Address| address.to_string()).map_err(|why| anyhow!(why))
         } else {
-            Ok(source.to_string())
+            Ok(source.unescaped())
         };
     };
     if let Some(reference) = Address::bare(argument).filter(|_| !path.exists()) {

@@ -13,9 +13,10 @@ use crate::{
     config::{
         entry::HookEntry,
         last_good,
-        layers::{Layer, project_paths, workspace_of},
+        layer::Layer,
         lock::{self, LockFile, Locked},
         pin::Pin,
+        project::{project_paths, workspace_of},
         trust::{self, Trusted, TrustedHook},
     },
     hooks::{
@@ -27,7 +28,7 @@ use crate::{
         file,
         home::{CONFIG_NAME, Home},
     },
-    types::{keyword, manifest::Name},
+    types::{keyword, manifest::Name, text::ShowPath},
     wasm::file::HookFile,
 };
 
@@ -124,11 +125,7 @@ impl Target {
         let (path, is_project) = (&self.layer.path, self.layer.is_project());
         let now = Self::open(home, path, is_project)?;
         let [before, after] = [self, &now].map(|target| target.entry(name).map(|(_, entry)| entry));
-        ensure!(
-            before == after,
-            "the entry `{name}` of {} changed meanwhile; run this again",
-            path.display()
-        );
+        ensure!(before == after, "the entry `{name}` of {} changed meanwhile; run this again", path.shown());
         if let Some(accepted) = accepted {
             stage_hook_file(&mut batch, home, &accepted.file)?;
         }
@@ -207,7 +204,7 @@ fn edited_text(layer: &Layer, name: &str, entry: Option<&toml::Table>) -> anyhow
         (Some(index), None) => edit::remove(&layer.text, index),
         (None, None) => Ok(layer.text.clone()),
     };
-    let mut text = text.with_context(|| format!("cannot edit {}", layer.path.display()))?;
+    let mut text = text.with_context(|| format!("cannot edit {}", layer.path.shown()))?;
     // A config with no key at all would be taken for one that is half saved.
     if last_good::is_blank(&text) {
         text.insert_str(0, edit::EMPTY);
@@ -224,7 +221,7 @@ fn parse_without_version(text: &str) -> anyhow::Result<toml::Table> {
 pub fn stage_lock(batch: &mut Batch, layer: &Layer, lock: &LockFile) -> anyhow::Result<()> {
     let path = lock::path(&layer.path);
     // A malicious project could make the lock a symlink to any of the user's files.
-    ensure!(!(layer.is_project() && path.is_symlink()), "{} is a link; make it a plain file", path.display());
+    ensure!(!(layer.is_project() && path.is_symlink()), "{} is a link; make it a plain file", path.shown());
     batch.shared(&path, lock.to_toml()?.as_bytes())
 }
 

@@ -17,9 +17,11 @@ use super::{
 use crate::{
     config::{
         entry::HookEntry,
-        layers::{Layer, Layers, project_paths, real_path},
+        layer::Layer,
+        layers::Layers,
         lock::{self, LockFile},
         pin::Pin,
+        project::{project_paths, real_path},
         source::Source,
         trust::{self, Trusted, TrustedHook},
     },
@@ -32,7 +34,7 @@ use crate::{
         batch::Batch,
         home::{CONFIG_NAME, Home},
     },
-    types::manifest::Name,
+    types::{manifest::Name, text::ShowPath},
     wasm::file::HookFile,
 };
 
@@ -151,7 +153,7 @@ async fn fetch_all(
                     bail!(
                         "{name} was pinned to the key {key}, and {} no longer holds it to that. Restore the \
                          file; or, if the change is meant, run `hookcage trust --revoke` first",
-                        lock::path(&layer.path).display()
+                        lock::path(&layer.path).shown()
                     );
                 }
                 fetch::pinned(home, &source, pin, &start_progress(&source)).await?

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     config::{entry::HookEntry, lock::Locked, source::Source, trust::TrustedHook},
     hooks::context::LoadContext,
-    types::{address::Address, digest::Digest, key::Key, manifest::Name},
+    types::{address::Address, digest::Digest, key::Key, manifest::Name, text::ShowPath},
     wasm::file::HookFile,
 };
 
@@ -39,7 +39,7 @@ impl LastAccepted {
                     .filter_map(|trusted_layer| target::find(trusted_layer, &name))
                     .any(|(_, trusted)| same(trusted)),
             "its entry in {} is not trusted as it stands; run `hookcage trust` first",
-            target.layer.path.display()
+            target.layer.path.shown()
         );
         let lock = &trusted_layer.as_ref().unwrap_or(&target.layer).lock;
         let pin = lock.pin_of(entry).or(lock.hooks.iter().find(|pin| pin.name == name)).cloned();

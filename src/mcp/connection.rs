@@ -29,7 +29,7 @@ use super::{
 use crate::{
     config::variables,
     platform::process::{self, Group},
-    types::{json, mutex::locked, quantity::Period},
+    types::{json, mutex::locked, quantity::Period, text::ShowPath},
 };
 
 /// The longest accepted JSON-RPC line. A 16 MiB value may appear twice in it, as text and as structured
@@ -140,7 +140,7 @@ impl Connection {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let (mut child, group) = Group::spawn(&mut command).map_err(|error| {
-            anyhow!("cannot start `{program}` in {}: {error}; check its command", launch.dir.display())
+            anyhow!("cannot start `{program}` in {}: {error}; check its command", launch.dir.shown())
         })?;
         let (output, input) = child.stdout.take().zip(child.stdin.take()).context("it has no pipes")?;
         let (stderr, stray) = (Arc::default(), Arc::default());

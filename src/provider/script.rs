@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::conversation::{Reply, Request, ToolCall};
-use crate::store::file;
+use crate::{store::file, types::text::ShowPath};
 
 /// One reply of the model.
 #[derive(Debug, Deserialize)]
@@ -39,7 +39,7 @@ pub struct Script {
 impl Script {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         Self::parse(&file::require_text(path)?).with_context(|| {
-            format!(r#"{}: a script is a JSON list of steps, like [{{"say": "Done."}}]"#, path.display())
+            format!(r#"{}: a script is a JSON list of steps, like [{{"say": "Done."}}]"#, path.shown())
         })
     }
 

@@ -18,13 +18,14 @@ use super::{
     world::{Changed, Entries, Identity, Output, Progress, Request, Response, Scope, World},
 };
 use crate::{
-    config::layers::real_path,
+    config::project::real_path,
     provider::conversation::Turn,
     store::home::Home,
     types::{
         digest,
         grant::{CommandGrant, HttpGrant},
         pattern::PathPattern,
+        text::ShowPath,
     },
 };
 
@@ -81,7 +82,7 @@ impl World for LiveWorld {
         blocking(move || {
             let inside = workspace::locate(&root, &path)?;
             if stores.iter().any(|store| root.join(&inside).starts_with(real_path(store))) {
-                Err(Refusal::not_granted(format!("`{}` is in hookcage's stores", path.display())))
+                Err(Refusal::not_granted(format!("`{}` is in hookcage's stores", path.shown())))
             } else {
                 Ok(inside)
             }

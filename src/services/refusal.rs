@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::types::text::ShowPath;
+
 /// Why a hook did not get what it asked for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Refusal {
@@ -21,7 +23,7 @@ impl Refusal {
     /// Returns the error for a missing file. The real world and fixtures both use it, so that a replay gets
     /// the same message as the original call.
     pub fn no_file(path: &Path) -> Self {
-        Self::NotFound(format!("{}: no such file", path.display()))
+        Self::NotFound(format!("{}: no such file", path.shown()))
     }
 
     pub fn message(&self) -> &str {

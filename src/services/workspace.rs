@@ -14,7 +14,12 @@ use super::{
 use crate::{
     platform::files,
     store::file,
-    types::{action::normalize, grant::ReadGrant, pattern::PathPattern, text},
+    types::{
+        action::normalize,
+        grant::ReadGrant,
+        pattern::PathPattern,
+        text::{self, ShowPath},
+    },
 };
 
 const FILE_LIMIT: usize = 16 * 1024 * 1024;
@@ -130,7 +135,7 @@ impl Access {
 
 fn refusal(path: &Path, error: &std::io::Error) -> Refusal {
     use std::io::ErrorKind::{FileTooLarge, NotADirectory, NotFound};
-    let message = format!("{}: {error}", path.display());
+    let message = format!("{}: {error}", path.shown());
     match error.kind() {
         NotFound | NotADirectory => Refusal::no_file(path),
         FileTooLarge => Refusal::OverLimit(message),
@@ -140,9 +145,9 @@ fn refusal(path: &Path, error: &std::io::Error) -> Refusal {
 
 pub fn locate(root: &Path, path: &Path) -> Reply<PathBuf> {
     // Check containment before existence, so that a hook cannot probe for files outside the workspace.
-    let real = crate::config::layers::real_path(&root.join(path));
+    let real = crate::config::project::real_path(&root.join(path));
     let Ok(inside) = real.strip_prefix(root) else {
-        return Err(Refusal::not_granted(format!("`{}` leads out of the workspace", path.display())));
+        return Err(Refusal::not_granted(format!("`{}` leads out of the workspace", path.shown())));
     };
     // This fails for a missing file or a dangling symlink, which `real_path` leaves unresolved.
     real.canonicalize().map_err(|error| refusal(path, &error))?;

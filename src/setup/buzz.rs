@@ -13,6 +13,7 @@ use crate::{
     dialects::obstacle::Obstacle,
     platform::{files, process::is_installed},
     store::{file, home::Home},
+    types::text::ShowPath,
 };
 
 pub const UPSTREAM: &str = "buzz-dev-mcp";
@@ -28,7 +29,7 @@ fn read_own(path: &Path) -> anyhow::Result<Option<String>> {
     ensure!(
         text.as_ref().is_none_or(|text| text.starts_with(HEAD)),
         "{} is not ours; move it away first",
-        path.display()
+        path.shown()
     );
     Ok(text)
 }
@@ -57,13 +58,13 @@ pub fn obstacle(path: &Path, is_project: bool) -> Option<Obstacle> {
         Err(error) => return Some(Obstacle::new(format!("{error:#}"), setup)),
     };
     if !is_installed(&path.to_string_lossy()) {
-        return Some(Obstacle::new(format!("{} is not executable.", path.display()), setup));
+        return Some(Obstacle::new(format!("{} is not executable.", path.shown()), setup));
     }
     let parsed = Parsed::of_words(&shell_words::split(&text).unwrap_or_default(), ["serve", "--agent"]);
     let why =
         if parsed.programs.is_empty() { "no hookcage".to_owned() } else { parsed.why_not_runnable()? };
     Some(Obstacle::new(
-        format!("{} runs {why}.", path.display()),
+        format!("{} runs {why}.", path.shown()),
         format!("put hookcage on PATH, or run: {setup}"),
     ))
 }

@@ -13,7 +13,7 @@ use super::{
     wiring::{self, Target},
 };
 use crate::{
-    config::{layers::workspace_of, variables},
+    config::{project::workspace_of, variables},
     dialects::{
         agent::Agent,
         event::AgentEvent,
@@ -23,6 +23,7 @@ use crate::{
         file,
         home::{self, Home},
     },
+    types::text::ShowPath,
 };
 
 /// The place where the agent would be started.
@@ -63,7 +64,7 @@ pub fn check(target: &Target, site: &Site) -> anyhow::Result<Health> {
     if entries.is_empty() {
         return Ok(Health::default());
     }
-    let (path, setup, is_project) = (target.path.display(), target.setup_command(), target.project.is_some());
+    let (path, setup, is_project) = (target.path.shown(), target.setup_command(), target.project.is_some());
     let mut obstacles = agent.dialect().obstacles(&Wiring {
         path: &target.path,
         text: &settings.text(),
@@ -77,7 +78,7 @@ pub fn check(target: &Target, site: &Site) -> anyhow::Result<Health> {
     });
     let read = Target::read_in(agent, &site.workspace);
     if is_project && read != *target {
-        let cause = format!("In a git worktree it reads {}, and not {path}.", read.path.display());
+        let cause = format!("In a git worktree it reads {}, and not {path}.", read.path.shown());
         obstacles.push(Obstacle::new(cause, "run the same `setup` in the main checkout"));
     }
     for entry in &entries {
@@ -101,7 +102,7 @@ pub fn check(target: &Target, site: &Site) -> anyhow::Result<Health> {
     if let Some(other) =
         configs.find(|config| config.canonicalize().ok() != site.user_config.canonicalize().ok())
     {
-        let (other, checked) = (other.display(), site.user_config.display());
+        let (other, checked) = (other.shown(), site.user_config.shown());
         obstacles.push(Obstacle::new(
             format!("{path} has `--home`, so it runs the hooks of {other}, and not those of {checked}."),
             &setup,
@@ -137,7 +138,7 @@ pub fn wired_elsewhere(agent: Agent, site: &Site) -> Option<Obstacle> {
         && !usual.entries().is_empty()
     {
         let cause =
-            format!("{name} is set, so it reads {}, and not {}.", user.path.display(), usual.path.display());
+            format!("{name} is set, so it reads {}, and not {}.", user.path.shown(), usual.path.shown());
         return Some(Obstacle::new(cause, format!("unset {name}, or run: {}", user.setup_command())));
     }
     let read = Target::read_in(agent, &site.workspace);
@@ -162,8 +163,8 @@ fn unwired_worktree(unwired: &Target, wired: &Target) -> Obstacle {
     Obstacle::new(
         format!(
             "{} lacks the entries of {}, since a git worktree has only committed files.",
-            unwired.path.display(),
-            wired.path.display()
+            unwired.path.shown(),
+            wired.path.shown()
         ),
         format!("commit that file, or run: hookcage setup {} --user", wired.agent),
     )

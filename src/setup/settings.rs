@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::command::Parsed;
 use crate::{
     dialects::{agent::Agent, event::AgentEvent, obstacle::Entry},
-    types::json,
+    types::{json, text::ShowPath},
 };
 
 pub struct AgentSettings {
@@ -45,7 +45,7 @@ impl AgentSettings {
         let root = CstRootNode::parse(text.trim_start_matches('\u{feff}'), &options).map_err(|error| {
             anyhow!(
                 "{}:{}: {}; mend that line. The file was left untouched",
-                path.display(),
+                path.shown(),
                 error.line_display(),
                 error.kind()
             )

@@ -27,6 +27,7 @@ use crate::{
         digest::{self, Digest},
         event::EventKind,
         json,
+        text::ShowPath,
         toml_source::Version,
     },
 };
@@ -104,11 +105,11 @@ impl Target {
     }
 
     fn text(&self) -> anyhow::Result<Option<String>> {
-        let bytes = file::optional(file::read(&self.path, SETTINGS_LIMIT))
-            .with_context(|| self.path.display().to_string())?;
+        let bytes =
+            file::optional(file::read(&self.path, SETTINGS_LIMIT)).with_context(|| self.path.shown())?;
         let text = bytes.map(String::from_utf8).transpose();
         text.map_err(|_| {
-            anyhow!("{} is not UTF-8; save it as that. It was left untouched", self.path.display())
+            anyhow!("{} is not UTF-8; save it as that. It was left untouched", self.path.shown())
         })
     }
 
@@ -129,7 +130,7 @@ impl Target {
         let settings = AgentSettings::parse(self.agent, &self.path, text)?;
         settings
             .set(entries)
-            .with_context(|| format!("{} was left untouched; mend it", self.path.display()))?;
+            .with_context(|| format!("{} was left untouched; mend it", self.path.shown()))?;
         Ok(settings.text())
     }
 

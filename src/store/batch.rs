@@ -10,7 +10,7 @@ use std::{
 use anyhow::Context;
 
 use super::file::{self, Lock};
-use crate::platform::files;
+use crate::{platform::files, types::text::ShowPath};
 
 pub struct Batch {
     staged: Vec<StagedFile>,
@@ -64,7 +64,7 @@ impl Batch {
             temp_file.sync_data()
         };
         let result =
-            attempt().with_context(|| format!("nothing was changed: cannot write {}", target.display()));
+            attempt().with_context(|| format!("nothing was changed: cannot write {}", target.shown()));
         self.staged.push(StagedFile { temp_path, target });
         result
     }
@@ -74,7 +74,7 @@ impl Batch {
     pub fn commit(self) -> anyhow::Result<()> {
         for StagedFile { temp_path, target } in &self.staged {
             fs::rename(temp_path, target).with_context(|| {
-                format!("cannot replace {}; mend that, and run this again", target.display())
+                format!("cannot replace {}; mend that, and run this again", target.shown())
             })?;
         }
         Ok(())

@@ -13,7 +13,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     platform::{files, nonblocking},
-    types::{quantity::Size, text},
+    types::{
+        quantity::Size,
+        text::{self, ShowPath},
+    },
 };
 
 /// The maximum size of a config, manifest, test case or script, in bytes.
@@ -62,23 +65,22 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 /// Reads a text file that a user wrote, accepting UTF-8 or UTF-16 and any line endings. Returns `None` if the
 /// file does not exist.
 pub fn read_text(path: &Path) -> anyhow::Result<Option<String>> {
-    let bytes = optional(read(path, TEXT_FILE_LIMIT)).with_context(|| path.display().to_string())?;
+    let bytes = optional(read(path, TEXT_FILE_LIMIT)).with_context(|| path.shown())?;
     let text = bytes.map(|bytes| text::decode(&bytes)).transpose();
-    let text = text.map_err(|why| anyhow!("{}: {why}", path.display()))?;
+    let text = text.map_err(|why| anyhow!("{}: {why}", path.shown()))?;
     Ok(text.map(|text| text::without_bare_cr(&text)))
 }
 
 /// Reads a file like [`read_text`], but fails if it does not exist.
 pub fn require_text(path: &Path) -> anyhow::Result<String> {
-    read_text(path)?.with_context(|| format!("{}: no such file; check the path", path.display()))
+    read_text(path)?.with_context(|| format!("{}: no such file; check the path", path.shown()))
 }
 
 /// Reads one of hookcage's JSON files. Returns `None` if it does not exist.
 pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
-    let bytes =
-        optional(read(path, STORE_LIMIT)).with_context(|| format!("cannot read {}", path.display()))?;
+    let bytes = optional(read(path, STORE_LIMIT)).with_context(|| format!("cannot read {}", path.shown()))?;
     let value = bytes.map(|bytes| serde_json::from_slice(&bytes)).transpose();
-    value.with_context(|| format!("{} is damaged or too new; delete it to start afresh", path.display()))
+    value.with_context(|| format!("{} is damaged or too new; delete it to start afresh", path.shown()))
 }
 
 /// Reads the JSON files of a folder in order of name, skipping any that cannot be read.
@@ -129,7 +131,7 @@ pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> a
         fill(temp_file.as_file_mut())?;
         temp_file.persist(path).map(drop).map_err(|error| error.error)
     };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
+    attempt().with_context(|| format!("cannot write {}", path.shown()))
 }
 
 /// Calls `make` with the file's folder. If that fails with `NotFound`, creates the folder and tries again.
@@ -166,14 +168,14 @@ impl Lock {
     /// Waits for the lock without blocking a thread, so that a deadline or a cancellation can end the wait.
     pub async fn acquire(store: &Path) -> anyhow::Result<Self> {
         let file = Self::open(store)?;
-        wait_for_lock(&file).await.with_context(|| format!("cannot lock {}", store.display()))?;
+        wait_for_lock(&file).await.with_context(|| format!("cannot lock {}", store.shown()))?;
         Ok(Self(file))
     }
 
     /// Takes the lock without waiting. Returns `None` if it is already held.
     pub fn attempt(store: &Path) -> anyhow::Result<Option<Self>> {
         let file = Self::open(store)?;
-        let is_acquired = try_lock(&file).with_context(|| format!("cannot lock {}", store.display()))?;
+        let is_acquired = try_lock(&file).with_context(|| format!("cannot lock {}", store.shown()))?;
         Ok(is_acquired.then_some(Self(file)))
     }
 
@@ -181,7 +183,7 @@ impl Lock {
         let path = store.with_added_extension("lock");
         // Truncating updates the modification time, so that `prune` does not delete a lock that is in use.
         in_folder(&path, |_| nonblocking::private_file().write(true).truncate(true).open(&path))
-            .with_context(|| format!("cannot lock {}", store.display()))
+            .with_context(|| format!("cannot lock {}", store.shown()))
     }
 }
 

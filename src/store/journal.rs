@@ -17,7 +17,7 @@ use serde::Serialize;
 use super::file;
 use crate::{
     platform::{files, nonblocking},
-    types::{json, mutex::locked},
+    types::{json, mutex::locked, text::ShowPath},
 };
 
 /// The size at which the current file is renamed to `NAME.1.jsonl`.
@@ -55,7 +55,7 @@ impl Journal {
         line.push(b'\n');
         let mut open = locked(&self.open);
         let written = self.write(open.take(), &line);
-        *open = Some(written.with_context(|| format!("cannot write {}", self.path.display()))?);
+        *open = Some(written.with_context(|| format!("cannot write {}", self.path.shown()))?);
         Ok(())
     }
 
@@ -64,7 +64,7 @@ impl Journal {
         self.is_stuck.load(Ordering::Relaxed).then(|| {
             format!(
                 "Another process keeps {} locked. That slows each hook call and stops rotation; end that process.",
-                self.path.display()
+                self.path.shown()
             )
         })
     }

@@ -11,7 +11,7 @@ use anyhow::Context;
 use serde::de::DeserializeOwned;
 
 use super::{file, journal};
-use crate::platform::files;
+use crate::{platform::files, types::text::ShowPath};
 
 pub struct Reader {
     path: PathBuf,
@@ -37,7 +37,7 @@ impl Reader {
         for age in 0..=journal::KEPT {
             let path = journal::aged(&self.path, age);
             let found = file::optional(files::open_without_waiting(&path));
-            let Some(found) = found.with_context(|| format!("cannot read {}", path.display()))? else {
+            let Some(found) = found.with_context(|| format!("cannot read {}", path.shown()))? else {
                 continue;
             };
             let metadata = found.metadata()?;
@@ -66,7 +66,7 @@ impl Reader {
     pub fn next<T: DeserializeOwned>(&mut self) -> anyhow::Result<Option<(T, Vec<u8>)>> {
         loop {
             let is_complete =
-                self.read_line().with_context(|| format!("cannot read {}", self.path.display()))?;
+                self.read_line().with_context(|| format!("cannot read {}", self.path.shown()))?;
             // Accept a last line that lacks only its newline. One that does not parse may still be being
             // written.
             let parsed =

@@ -1,6 +1,6 @@
 //! Truncates, escapes and decodes untrusted text, so that it is safe to store and display.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, path::Path};
 
 /// The maximum length of the text in a hook's answer, in bytes.
 pub const HOOK_TEXT_LIMIT: usize = 16 * 1024;
@@ -93,6 +93,20 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 /// Turns each carriage return that ends a line by itself into a newline. CRLF stays as it is.
 pub fn without_bare_cr(text: &str) -> String {
     text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n")
+}
+
+/// Formats a path for a message. Use it instead of `Path::display`, through which a folder's name could forge a
+/// line of hookcage's output.
+pub trait ShowPath {
+    fn shown(&self) -> String;
+}
+
+impl ShowPath for Path {
+    fn shown(&self) -> String {
+        let escape =
+            |c: char| if is_control_or_bidi(c) { c.escape_default().to_string() } else { c.to_string() };
+        self.to_string_lossy().chars().map(escape).collect()
+    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,11 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::anyhow;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{keyword, text, toml_depth, toml_places};
+use super::{
+    keyword,
+    text::{self, ShowPath},
+    toml_depth, toml_places,
+};
 
 const MAX_KEY_CORRECTIONS: usize = 200;
 
@@ -133,7 +137,7 @@ impl TomlSource<'_> {
         let snippet = Snippet::source(line).line_start(number).annotation(marked);
         let group = annotate_snippets::Group::with_level(Level::ERROR).element(snippet);
         let shown = Renderer::plain().render(&[group]);
-        let (path, message) = (self.path.display(), text::one_line(&text::clip(message, SHOWN_LIMIT)));
+        let (path, message) = (self.path.shown(), text::one_line(&text::clip(message, SHOWN_LIMIT)));
         anyhow!("{path}:{number}: {message}\n{}", text::printable(&shown))
     }
 }

@@ -25,6 +25,7 @@ use crate::{
         file::{self, Lock},
         home::Home,
     },
+    types::text::ShowPath,
 };
 
 /// The age at which a compiled file is deleted, so that code for old hooks and engines does not pile up.
@@ -147,13 +148,8 @@ impl<'a> Entry<'a> {
     }
 
     fn make_dir(&self) -> anyhow::Result<()> {
-        files::create_private_dir(&self.dir)
-            .with_context(|| format!("cannot make {}", self.dir.display()))?;
-        anyhow::ensure!(
-            self.is_usable(),
-            "others can write to {}; run `chmod 700` on it",
-            self.dir.display()
-        );
+        files::create_private_dir(&self.dir).with_context(|| format!("cannot make {}", self.dir.shown()))?;
+        anyhow::ensure!(self.is_usable(), "others can write to {}; run `chmod 700` on it", self.dir.shown());
         Ok(())
     }
 

@@ -26,6 +26,7 @@ use crate::{
         file::{self, Lock},
         home::Home,
     },
+    types::text::ShowPath,
 };
 
 /// The most helpers that compile at once.
@@ -61,7 +62,7 @@ fn start_one(home: &Home, hook: &HookFile, mut helper: Command) -> anyhow::Resul
     // A cache that others can write to is never used, so compiling into it would be wasted.
     for folder in [&folder, &home.cache("compiled")] {
         files::create_private_dir(folder)?;
-        ensure!(files::is_private(&fs::metadata(folder)?), "others can write to {}", folder.display());
+        ensure!(files::is_private(&fs::metadata(folder)?), "others can write to {}", folder.shown());
     }
     file::prune(&folder, LOCK_MAX_AGE);
     let open = || nonblocking::private_file().read(true).write(true).open(folder.join(hook.digest.hex()));

@@ -3,6 +3,8 @@
 //!
 //! Tests marked `#[ignore]` need what `.ci/tools.sh` installs.
 
+#![allow(clippy::disallowed_methods, reason = "tests write their own paths into configs and commands")]
+
 mod abuse;
 mod adapt;
 mod agent;

@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     pipeline::{host::Host, state::session::Escalations},
-    types::{id::fresh_id, mutex::locked},
+    types::{id::fresh_id, mutex::locked, text::ShowPath},
 };
 use client::ClientView;
 
@@ -156,7 +156,7 @@ impl Server {
     ) -> Result<acp::NewSessionResponse, Error> {
         let cwd = &request.cwd;
         if !cwd.is_absolute() || !cwd.is_dir() {
-            return Err(invalid(format!("cwd {} must be an absolute path to a folder", cwd.display())));
+            return Err(invalid(format!("cwd {} must be an absolute path to a folder", cwd.shown())));
         }
         let mut servers = Vec::new();
         for server in request.mcp_servers {

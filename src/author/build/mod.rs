@@ -16,6 +16,7 @@ use crate::{
     store::file,
     types::{
         manifest::{self, Manifest},
+        text::ShowPath,
         toml_source::TomlSource,
     },
     wasm::file::HookFile,
@@ -26,7 +27,7 @@ pub const MANIFEST_NAME: &str = "hook.toml";
 pub fn read_manifest(dir: &Path) -> anyhow::Result<Manifest> {
     let path = dir.join(MANIFEST_NAME);
     let text = file::read_text(&path)?
-        .with_context(|| format!("{}: no such file; `hookcage new DIR` starts a hook", path.display()))?;
+        .with_context(|| format!("{}: no such file; `hookcage new DIR` starts a hook", path.shown()))?;
     TomlSource { path: &path, text: &text }.parse()
 }
 
@@ -37,7 +38,7 @@ pub fn default_output(dir: &Path, manifest: &Manifest) -> PathBuf {
 
 /// Builds the hook in `dir`. `output` only names the result in messages, and is not written.
 pub fn build(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result<HookFile> {
-    let dir = dir.canonicalize().with_context(|| dir.display().to_string())?;
+    let dir = dir.canonicalize().with_context(|| dir.shown())?;
     let mut component = if dir.join("Cargo.toml").exists() {
         rust::build(&dir)?
     } else if dir.join("hook.py").exists() {
@@ -45,7 +46,7 @@ pub fn build(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result<H
     } else if dir.join("hook.js").exists() {
         js::build(&dir)?
     } else {
-        bail!("{} has no Cargo.toml, hook.py or hook.js; `hookcage new DIR` starts a hook", dir.display())
+        bail!("{} has no Cargo.toml, hook.py or hook.js; `hookcage new DIR` starts a hook", dir.shown())
     };
     let data = serde_json::to_vec(manifest)?;
     CustomSection { name: manifest::SECTION.into(), data: data.into() }.append_to_component(&mut component);

@@ -6,6 +6,7 @@ use std::{fs, path::Path};
 use anyhow::Context;
 
 use super::tool::{local_tool, require_sdk, snapshot};
+use crate::types::text::ShowPath;
 
 const INSTALL: &str = "pip install componentize-py==0.25.1";
 
@@ -37,9 +38,9 @@ fn copy_source(dir: &Path, copy: &Path) -> anyhow::Result<()> {
     for entry in walk.build().flatten() {
         let (from, to) = (entry.path(), copy.join(entry.path().strip_prefix(dir)?));
         if from.is_dir() {
-            fs::create_dir_all(&to).with_context(|| format!("cannot make {}", to.display()))?;
+            fs::create_dir_all(&to).with_context(|| format!("cannot make {}", to.shown()))?;
         } else if from.is_file() {
-            fs::copy(from, to).with_context(|| format!("cannot copy {}", from.display()))?;
+            fs::copy(from, to).with_context(|| format!("cannot copy {}", from.shown()))?;
         }
     }
     Ok(())

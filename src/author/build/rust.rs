@@ -11,7 +11,10 @@ use anyhow::{Context, ensure};
 use serde_json::Value;
 
 use super::tool::run;
-use crate::{store::home, types::json};
+use crate::{
+    store::home,
+    types::{json, text::ShowPath},
+};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const INSTALL: &str =
@@ -64,6 +67,6 @@ fn flags(root_manifest: &Path, sysroot: &Path, version: &str) -> String {
         fs::read_dir(cargo_home.join("registry/src")).into_iter().flatten().flatten().collect();
     registries.sort_by_key(fs::DirEntry::path);
     renames.extend(registries.iter().map(|registry| (registry.path(), "/crates".to_owned())));
-    let flags = renames.iter().map(|(from, to)| format!("--remap-path-prefix={}={to}", from.display()));
+    let flags = renames.iter().map(|(from, to)| format!("--remap-path-prefix={}={to}", from.shown()));
     flags.collect::<Vec<_>>().join("\x1f")
 }

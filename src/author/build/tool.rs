@@ -8,13 +8,17 @@ use std::{
 
 use anyhow::{Context, ensure};
 
-use crate::store::file;
+use crate::{store::file, types::text::ShowPath};
 
 /// Runs a tool and returns its standard output. Its standard error is passed through to the user. `install`
 /// is the command to suggest if the tool is missing.
 pub fn run(command: &mut Command, install: &str) -> anyhow::Result<String> {
     let output = output_of(command.stderr(Stdio::inherit()), install)?;
-    ensure!(output.status.success(), "{} failed; its messages are above", command.get_program().display());
+    ensure!(
+        output.status.success(),
+        "{} failed; its messages are above",
+        Path::new(command.get_program()).shown()
+    );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
@@ -37,7 +41,7 @@ pub fn require_sdk(dir: &Path, file: &str, language: &str) -> anyhow::Result<()>
     ensure!(
         dir.join(file).exists(),
         "{} is missing; copy the `hookcage` folder from one that `hookcage new DIR --lang {language}` makes",
-        dir.join(file).display()
+        dir.join(file).shown()
     );
     Ok(())
 }
@@ -54,7 +58,7 @@ pub fn snapshot(
     // Both tools are written in Rust, and their own backtraces would bury the hook's.
     command.arg("-o").arg(&component).env_remove("RUST_BACKTRACE").env_remove("RUST_LIB_BACKTRACE");
     let output = output_of(command, install)?;
-    let program = command.get_program().display();
+    let program = Path::new(command.get_program()).shown();
     let messages = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success()

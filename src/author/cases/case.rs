@@ -18,6 +18,7 @@ use crate::{
         json, keyword,
         manifest::Name,
         quantity::Period,
+        text::ShowPath,
         toml_source::{Check, TomlSource, ValidationError, Version},
     },
 };
@@ -68,9 +69,9 @@ fn texts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::E
 impl Case {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         // The limit is high because a case that the fuzzer saved may contain an event of the maximum size.
-        let bytes = file::read(path, 4 * json::SIZE_LIMIT).with_context(|| path.display().to_string())?;
+        let bytes = file::read(path, 4 * json::SIZE_LIMIT).with_context(|| path.shown())?;
         let text =
-            crate::types::text::decode(&bytes).map_err(|why| anyhow::anyhow!("{}: {why}", path.display()))?;
+            crate::types::text::decode(&bytes).map_err(|why| anyhow::anyhow!("{}: {why}", path.shown()))?;
         Self::parse(path, &text)
     }
 

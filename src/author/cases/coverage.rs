@@ -9,7 +9,7 @@ use super::runner::StepResult;
 use crate::{
     hooks::hook::Hook,
     pipeline::dispatch::enforce::after_failure,
-    types::{answer::Answer, event::EventKind, keyword::keywords},
+    types::{answer::Answer, event::EventKind, failure_rule::OnFailure, keyword::keywords},
 };
 
 keywords! {
@@ -23,8 +23,8 @@ keywords! {
 
 #[derive(Serialize)]
 pub struct Point {
-    /// The two branches that count toward the coverage score.
-    pub counted: [Branch; 2],
+    /// The branches that count toward the coverage score.
+    pub counted: Vec<Branch>,
     pub reached: BTreeSet<Branch>,
 }
 
@@ -39,7 +39,15 @@ impl Coverage {
         for kind in EventKind::ALL.iter().filter(decides) {
             let blocking =
                 if hook.escalate_only && kind.is_enforced() { Branch::Escalated } else { Branch::Refused };
-            let point = Point { counted: [Branch::Allowed, blocking], reached: BTreeSet::new() };
+            // A hook that recommends failing open is a helper, which is not expected to hold anything.
+            let is_helper =
+                hook.backend.file().is_some_and(|file| file.manifest.on_timeout == Some(OnFailure::Allow));
+            let counted = if is_helper && kind.is_enforced() {
+                vec![Branch::Allowed]
+            } else {
+                vec![Branch::Allowed, blocking]
+            };
+            let point = Point { counted, reached: BTreeSet::new() };
             self.0.entry(format!("{kind}:{}", hook.name)).or_insert(point);
         }
     }
@@ -69,6 +77,6 @@ impl Coverage {
             .0
             .values()
             .flat_map(|point| point.counted.iter().filter(|branch| point.reached.contains(branch)));
-        (reached.count(), 2 * self.0.len())
+        (reached.count(), self.0.values().map(|point| point.counted.len()).sum())
     }
 }

@@ -23,7 +23,7 @@ use crate::{
         grant_kind::GrantKind,
         mutex::locked,
         pattern::PathPattern,
-        text,
+        text::{self, ShowPath},
     },
 };
 
@@ -121,7 +121,7 @@ impl StandInState {
         let file = self.given.files.get(&*path.to_string_lossy()).or(self.given.files.get(OTHERS));
         let bytes = file.and_then(|file| file.bytes());
         if matches!(file, None | Some(File::There(true))) {
-            self.record_missing(format!("the file {}", path.display()));
+            self.record_missing(format!("the file {}", path.shown()));
         }
         bytes.ok_or_else(|| Refusal::no_file(path))
     }

@@ -14,7 +14,7 @@ use crate::{
     config::source::Source,
     hooks::set::HookSet,
     pipeline::host::Host,
-    types::keyword,
+    types::{keyword, text::ShowPath},
     wasm::file::HookFile,
 };
 
@@ -30,7 +30,7 @@ pub fn load(path: &Path) -> anyhow::Result<Vec<(PathBuf, Case)>> {
     } else {
         (path.to_owned(), Some(1))
     };
-    ensure!(folder.exists(), "{}: no such folder; give a hook's folder, or one with cases", path.display());
+    ensure!(folder.exists(), "{}: no such folder; give a hook's folder, or one with cases", path.shown());
     let walk = ignore::WalkBuilder::new(&folder)
         .standard_filters(false)
         .hidden(true)
@@ -83,7 +83,7 @@ impl SubjectLoader<'_> {
             .map(|source| Source::parse(source, &beside));
         match self.fixed.clone().or(named) {
             Some(source) => self.file(source).await,
-            None => pick(self.configured().await?, case).with_context(|| path.display().to_string()),
+            None => pick(self.configured().await?, case).with_context(|| path.shown()),
         }
     }
 

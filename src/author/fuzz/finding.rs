@@ -13,7 +13,7 @@ use crate::{
         answer::{Failure, Fault},
         digest,
         event::EventKind,
-        text,
+        text::{self, ShowPath},
     },
 };
 
@@ -85,7 +85,7 @@ impl Finding {
         let mark = digest::key(&[self.case.to_toml()?.as_bytes()]);
         let path = dir.join(format!("fuzz-{}-{mark:.8}.toml", self.failure.replace('_', "-")));
         std::fs::create_dir_all(dir)
-            .map_err(|error| anyhow::anyhow!("cannot make {}: {error}", dir.display()))?;
+            .map_err(|error| anyhow::anyhow!("cannot make {}: {error}", dir.shown()))?;
         file::write_shared(&path, text.as_bytes()).map(|()| path)
     }
 }

@@ -17,7 +17,12 @@ use crate::{
     mcp::server::Server,
     pipeline::person::Person,
     services::world::Identity,
-    types::{event::Event, id::fresh_id, mutex::locked, text},
+    types::{
+        event::Event,
+        id::fresh_id,
+        mutex::locked,
+        text::{self, ShowPath},
+    },
 };
 
 /// The settings with which a front end opens a session.
@@ -119,8 +124,7 @@ impl SessionState {
     pub fn load_hooks(&self, configs: Layers, only: Option<&Event>) -> Arc<HookSet> {
         let (context, earlier) = (&self.host.context, self.memory().hooks.clone());
         let only = only.map(|event| OneCall { event, agent: &self.agent, cwd: &self.cwd });
-        let searched: HashSet<String> =
-            configs.searched.iter().map(|path| path.display().to_string()).collect();
+        let searched: HashSet<String> = configs.searched.iter().map(|path| path.shown()).collect();
         let mut hook_set =
             HookSet::read(context, configs, Site { workspace: &self.workspace, dirs: &[] }, &earlier, only);
         // The hooks of a nested config are kept while events that do not concern it come and go.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     config::{merged::SecretSources, variables},
     store::file,
+    types::text::ShowPath,
 };
 
 /// The minimum length of a secret from an environment variable. A shorter value would match everywhere.
@@ -53,7 +54,7 @@ fn read_file(path: &Path) -> anyhow::Result<Option<String>> {
     match file::read_text(path) {
         Ok(Some(text)) => Ok(Some(text)),
         other => match path.ancestors().find(is_dangling) {
-            Some(link) => anyhow::bail!("{} is a link that leads nowhere; mend or remove it", link.display()),
+            Some(link) => anyhow::bail!("{} is a link that leads nowhere; mend or remove it", link.shown()),
             None => other,
         },
     }

@@ -31,7 +31,6 @@ fn every_bundled_hook_is_small_and_its_cases_pass_and_reach_every_counted_branch
             // A helper can refuse only a stop. Its cases include failures, and those must not refuse either.
             if HELPERS.contains(&name) && !point.starts_with("stop:") {
                 assert_eq!(list("reached"), &["allowed"], "{point}");
-                continue;
             }
             assert!(
                 list("counted").iter().all(|branch| list("reached").contains(branch)),

@@ -185,8 +185,6 @@ fn the_replacement_of_every_declared_result_is_valid_and_holds_none_of_its_data(
                 samples.push(least);
             }
         }
-        // Claude Code sends an MCP result as text or as a list of blocks, whatever its type says.
-        samples.retain(|sample| name != "McpOutput" || !sample.is_object());
         for sample in samples {
             assert!(declared.accepts(&sample), "{name}: {sample}");
             let payload = json!({ "cwd": fixture.project, "tool_name": tool, "tool_input": {}, "tool_response": sample });

@@ -68,7 +68,7 @@ fn claude_meets_a_project_s_hooks_after_beginning_elsewhere() {
     let add = format!("--arg=--add-dir={}", fixture.project.display());
     fixture.drive("claude", &fixture.root.join("other"), steps, &[&add]);
     assert_eq!(["src/gen/a", "src/a"].map(|file| fixture.project.join(file).exists()), [false, true]);
-    assert_eq!(take_runs(&fixture), [fixture.project.clone()]);
+    assert_eq!(take_runs(&fixture), [fixture.project.as_path()]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Which project's hooks a call meets, and which checkout they work on.
 
 mod links;
+mod names;
 mod nested;
 mod untrusted;
 mod worktrees;

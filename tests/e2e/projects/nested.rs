@@ -55,7 +55,7 @@ fn a_stop_meets_the_nested_configs_under_which_its_job_changed_files() {
     assert_eq!(decision(&claude.write(root, "packages/py/src/gen/a.py")), "deny");
     assert!(claude.stop(root).is_empty());
     claude.write(root, "packages/py/a.py");
-    assert_eq!(claude.stop(root), [package.clone()]);
+    assert_eq!(claude.stop(root), [package.as_path()]);
     claude.prompt(root);
     assert!(claude.stop(root).is_empty());
     claude.shell(&package, "make");

@@ -43,13 +43,13 @@ fn a_project_s_hooks_work_on_its_own_checkout_wherever_the_session_began() {
     git(&fixture, &fixture.root, &["init", "--quiet", "other"]);
     claude.prompt(&other);
     assert_eq!(decision(&claude.write(&fixture.project, "src/gen/a.rs")), "deny");
-    assert_eq!(claude.stop(&fixture.project), [fixture.project.clone()]);
+    assert_eq!(claude.stop(&fixture.project), [fixture.project.as_path()]);
 
     let leaving = Claude::new(&fixture);
     leaving.prompt(&fixture.project);
     assert_eq!(decision(&leaving.write(&other, "src/gen/a.rs")), "none");
     assert_eq!(decision(&leaving.write(&other, fixture.project.join("src/gen/a.rs"))), "deny");
-    assert_eq!(leaving.stop(&other), [fixture.project.clone()]);
+    assert_eq!(leaving.stop(&other), [fixture.project.as_path()]);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_worktree_s_other_config_or_script_is_handled_like_any_change() {
 
     fixture.write(tree.join("check.sh"), fixture.read("check.sh") + "# changed");
     assert_has(claude.send(&tree, "Stop", json!({})), "beside/check.sh changed after it was trusted");
-    assert_eq!(Claude::new(&fixture).stop(&fixture.project), [fixture.project.clone()]);
+    assert_eq!(Claude::new(&fixture).stop(&fixture.project), [fixture.project.as_path()]);
 }
 
 #[test]
