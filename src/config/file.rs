@@ -1,6 +1,8 @@
 //! Defines and validates the format of `hookcage.toml`. Editors show the doc comments of the types that
 //! derive `JsonSchema`.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -51,7 +53,7 @@ impl Check for ConfigFile {
             }
         }
         let wait = self.approvals.as_ref().and_then(|approvals| approvals.wait);
-        if wait.is_some_and(|wait| wait.0.is_zero() || wait.0.as_secs() > 24 * 3600) {
+        if wait.is_some_and(|wait| wait.0.is_zero() || wait.0 > Duration::from_secs(24 * 3600)) {
             return Err(
                 ValidationError::at("wait", "the wait is more than 0, and at most 24h").under("approvals")
             );

@@ -74,7 +74,7 @@ pub fn payload(bytes: &[u8]) -> bool {
         let payload = Payload::new(*agent, agent_event?, input.parsed.clone().ok()?).ok()?;
         let (event, cwd, _) = (payload.event(), payload.cwd(), (payload.session(), payload.model()));
         let base = Base { cwd: &cwd, home: Path::new("/home/dev") };
-        Some(action::of_call(event.text("tool"), event.get("arguments"), base, &[]))
+        Some(action::of_event(&event, base, &[]))
     };
     Agent::ALL.iter().filter_map(actions).count() > 0
 }

@@ -41,7 +41,7 @@ impl HookBackend for McpHook {
     }
 
     fn takes(&self, kind: EventKind) -> Takes {
-        match self.server.lists(kind.tool()) {
+        match self.server.lists(self.function.as_deref().unwrap_or(kind.tool())) {
             Some(true) => Takes::Yes,
             Some(false) => Takes::No,
             None => Takes::AfterStart,

@@ -92,13 +92,10 @@ fn is_found(agent: Agent, targets: &[Target]) -> bool {
 }
 
 /// Checks whether a server that has started lacks the tool of an event that its entry names, or of every event.
-fn lacks_hook_tool(hook_set: &HookSet, hook: &Hook) -> bool {
-    let mut entries = hook_set.configs.layers.iter().flat_map(|layer| &layer.file.hooks);
+fn lacks_hook_tool(hook: &Hook) -> bool {
     let is_listed = |kind: &EventKind| hook.backend.takes(*kind) == Takes::Yes;
     match &hook.events {
         None => !EventKind::ALL.iter().any(is_listed),
-        // A tool that `call` names takes every event.
-        Some(_) if entries.any(|entry| entry.call.is_some() && entry.name() == hook.name) => false,
         Some(events) => !events.iter().all(is_listed),
     }
 }
@@ -144,7 +141,7 @@ impl Checker<'_> {
         }
         for hook in self.hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty()) {
             match hook.ready(self.context).await {
-                Ok(()) if lacks_hook_tool(&self.hook_set, hook) => add(
+                Ok(()) if lacks_hook_tool(hook) => add(
                     Level::Problem,
                     format!("{} lists no hook tool for its events ({})", hook.name, hook.origin),
                     "give its server a tool such as `_PreToolUse`, or name its tool in `call`",

@@ -70,11 +70,16 @@ pub fn merge_lines(entry: &mut Table, key: &str, lines: &str) -> anyhow::Result<
             (under, over) => *under = over,
         }
     }
+    check_depth(&format!("the new `{key}`"), lines)?;
     let over: Table = lines.parse()?;
     if !over.is_empty() {
         merge(get_or_insert(entry, key, Table::new()), over.into());
     }
     Ok(())
+}
+
+pub fn check_depth(origin: &str, text: &str) -> anyhow::Result<()> {
+    TomlSource { path: origin.as_ref(), text }.check_depth()
 }
 
 /// Converts `--grant` flags into the TOML lines of a `grant` table.

@@ -56,6 +56,7 @@ impl Terms {
         for setting in &self.settings {
             let usage = || format!("--set {setting}: write it like max_items=5");
             let (key, value) = setting.split_once('=').with_context(usage)?;
+            grant_table::check_depth("--set", &format!("k = {value}"))?;
             let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value));
             grant_table::merge_lines(entry, "config", &format!("{key} = {value}")).with_context(usage)?;
         }

@@ -183,6 +183,12 @@ impl Job {
         self.0.route(event).job.hook_set.clone()
     }
 
+    /// Returns the same job with the hooks that the configs and the pause allow now. Events that are under way
+    /// keep the hooks that they began with.
+    pub(crate) fn reloaded(&self) -> Self {
+        Self(self.0.with_configs(Some(self.0.session.configs())))
+    }
+
     pub(crate) fn hook_set(&self) -> &HookSet {
         &self.0.hook_set
     }

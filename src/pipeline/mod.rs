@@ -8,8 +8,6 @@ pub mod audit_trail;
 pub mod dispatch;
 pub mod host;
 pub mod job;
-#[cfg(feature = "cli")]
-pub mod long_job;
 pub mod messages;
 pub mod outcome;
 mod paths;

@@ -1,9 +1,6 @@
 //! Defines `Session`, the public handle of one conversation with an agent, which starts and resumes jobs.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
 use super::{
     job::{Job, Snapshot},
@@ -38,7 +35,7 @@ impl Session {
     /// known. The files of hooks that cannot take that call are then not opened.
     pub(crate) fn resume(&self, snapshot: Snapshot, only: Option<&Event>) -> Job {
         let mut job = self.load_job(snapshot.job, &snapshot.request, only);
-        (job.spent_before, job.changed) = (snapshot.spent, snapshot.changed.into());
+        (job.spent_before, job.changed) = (snapshot.spent, Arc::new(snapshot.changed.into()));
         Job::new(job)
     }
 
@@ -57,10 +54,9 @@ impl Session {
     }
 
     fn load_job(&self, id: String, request: &str, only: Option<&Event>) -> JobState {
-        let (session, context) = (&self.0, &self.0.host.context);
-        let dirs: Vec<&Path> = session.began_in.iter().chain([&session.cwd]).map(PathBuf::as_path).collect();
+        let session = &self.0;
         let earlier = session.memory().hook_set.clone();
-        let hook_set = session.load_hooks(context.layers(&dirs), only);
+        let hook_set = session.load_hooks(session.configs(), only);
         session.memory().hook_set = Some(hook_set.clone());
         JobState::new(session.clone(), id, request, hook_set, earlier)
     }

@@ -11,11 +11,8 @@ use tokio_util::task::TaskTracker;
 
 use super::{client::Client, upstream::Upstream};
 use crate::{
-    pipeline::{
-        job::Job,
-        long_job::{LongJob, run_same_code},
-        session::Session,
-    },
+    hooks::hook::Hook,
+    pipeline::{job::Job, session::Session},
     types::mutex::locked,
 };
 
@@ -45,7 +42,7 @@ pub struct Server {
 
 #[derive(Default)]
 pub struct Turn {
-    pub job: Option<(LongJob, Instant)>,
+    pub job: Option<(Job, Instant)>,
     pub rejections: u32,
     pub client_calls_stop: bool,
     /// The latest job whose hooks were prepared. Holding it keeps their compiled code in memory.
@@ -55,20 +52,31 @@ pub struct Turn {
 impl Server {
     /// Returns the job for a request, with the hooks that the configs name now. A client may never end its
     /// job, so this cannot wait for the next one.
-    pub fn job(&self) -> Arc<Job> {
+    pub fn job(&self) -> Job {
         let turn = &mut *locked(&self.turn);
         let job = match &mut turn.job {
             Some((job, began)) if turn.client_calls_stop || began.elapsed() < JOB_LIFETIME => {
-                job.reload();
-                job.current()
+                *job = job.reloaded();
+                job.clone()
             }
-            over => over.insert((LongJob::new(&self.session, ""), Instant::now())).0.current(),
+            over => over.insert((self.session.job(""), Instant::now())).0.clone(),
         };
         if turn.prepared.as_ref().is_none_or(|prepared| !run_same_code(prepared, &job)) {
             // New hooks load in a task of their own, which no request waits for and no deadline cuts short.
-            let job = turn.prepared.insert(Job::clone(&job)).clone();
+            let job = turn.prepared.insert(job.clone()).clone();
             tokio::spawn(async move { job.prepare().await });
         }
         job
     }
+}
+
+/// Checks whether two jobs run the same components and servers, so that preparing one prepares both.
+fn run_same_code(a: &Job, b: &Job) -> bool {
+    let is_same = |(a, b): (&Arc<Hook>, &Arc<Hook>)| {
+        let (about_a, about_b) = (a.backend.describe(), b.backend.describe());
+        (&a.name, &a.origin, a.digest(), &a.pins) == (&b.name, &b.origin, b.digest(), &b.pins)
+            && (about_a.source, about_a.inherited_env) == (about_b.source, about_b.inherited_env)
+    };
+    let (a, b) = (&a.hook_set().hooks, &b.hook_set().hooks);
+    a.len() == b.len() && a.iter().zip(b).all(is_same)
 }

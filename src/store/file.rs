@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// The maximum size of a config, manifest, test case or script, in bytes.
+/// The maximum size of a config, lock file, manifest or script, in bytes.
 const TEXT_FILE_LIMIT: usize = 1024 * 1024;
 
 /// The maximum size of one of hookcage's own JSON files. It is far above anything that hookcage writes.

@@ -36,7 +36,7 @@ pub struct JobState {
     pub spent_before: BTreeMap<String, Spent>,
     allowances: Arc<Mutex<HashMap<String, ModelUse>>>,
     /// The folders of the trusted configs under which the job may have changed files.
-    pub changed: Mutex<BTreeSet<PathBuf>>,
+    pub changed: Arc<Mutex<BTreeSet<PathBuf>>>,
     /// Keeps the previous job's compiled code in memory until this job's hooks have loaded it.
     _earlier: Option<Arc<HookSet>>,
 }
@@ -66,7 +66,7 @@ impl JobState {
             home: home::real_user_dir().to_string_lossy().into_owned(),
             spent_before: BTreeMap::new(),
             allowances: Arc::default(),
-            changed: Mutex::default(),
+            changed: Arc::default(),
             _earlier: earlier,
             session,
             id,
@@ -113,7 +113,7 @@ impl JobState {
     }
 
     /// Returns the same job with the hooks of other configs, if there are any.
-    fn with_configs(self: &Arc<Self>, configs: Option<Layers>) -> Arc<Self> {
+    pub fn with_configs(self: &Arc<Self>, configs: Option<Layers>) -> Arc<Self> {
         let Some(configs) = configs else { return self.clone() };
         Arc::new(Self {
             session: self.session.clone(),
@@ -123,8 +123,8 @@ impl JobState {
             home: self.home.clone(),
             spent_before: self.spent_before.clone(),
             allowances: self.allowances.clone(),
-            changed: Mutex::default(),
-            _earlier: None,
+            changed: self.changed.clone(),
+            _earlier: Some(self.hook_set.clone()),
         })
     }
 

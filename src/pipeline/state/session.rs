@@ -120,6 +120,12 @@ impl SessionState {
         }
     }
 
+    /// Reads the configs that apply to every event of the session.
+    pub fn configs(&self) -> Layers {
+        let dirs: Vec<&Path> = self.began_in.iter().chain([&self.cwd]).map(PathBuf::as_path).collect();
+        self.host.context.layers(&dirs)
+    }
+
     /// Loads the hooks of these configs. `only` is the tool call that will be their only event, if that is known.
     pub fn load_hooks(&self, configs: Layers, only: Option<&Event>) -> Arc<HookSet> {
         let (context, earlier) = (&self.host.context, self.memory().hooks.clone());

@@ -32,16 +32,11 @@ use tables::{BUILT_IN, MCP, Use};
 /// The arguments in which an MCP tool takes its working directory.
 const WORKDIR_KEYS: [&str; 4] = ["workdir", "cwd", "dir_path", "working_directory"];
 
-/// Returns the actions of a call to `tool` that is about to run. `tool` has the form `<source>.<tool>`.
+/// Returns the actions of a tool event. This heeds the tool's other names and the disk that the front end offers,
+/// and leaves out guesses once the tool has run.
 ///
 /// A mapping adds to the actions that follow from the tool's name and never replaces them, so that a config
 /// cannot hide a shell command from a guard hook.
-pub fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mapping]) -> Vec<Value> {
-    derive(tool, arguments, base, mappings, None).finish()
-}
-
-/// Returns the actions of a tool event. Unlike [`of_call`], this heeds the tool's other names and the disk that
-/// the front end offers, and leaves out guesses once the tool has run.
 pub fn of_event(event: &Event, base: Base<'_>, mappings: &[Mapping]) -> Vec<Value> {
     derive(event.text("tool"), event.get("arguments"), base, mappings, Some(event)).finish()
 }

@@ -9,6 +9,10 @@ fn base() -> Base<'static> {
     Base { cwd: Path::new("/p"), home: Path::new("/home/me") }
 }
 
+fn of_call(tool: &str, arguments: &Value, base: Base<'_>, mappings: &[Mapping]) -> Vec<Value> {
+    of_event(&Event::pre_tool_call(tool, arguments.clone()), base, mappings)
+}
+
 /// Describes each action by its kind and its subject.
 fn summary(actions: &[Value]) -> String {
     let describe = |action: &Value| {

@@ -140,3 +140,10 @@ fn hooks_that_are_added_at_once_all_arrive() {
     });
     assert_eq!(running(&fixture), json!(vec!["1.0"; 6]));
 }
+
+#[test]
+fn a_setting_that_nests_too_deeply_is_refused() {
+    let fixture = Fixture::new();
+    let deep = format!("max_items={}1{}", format!("{{{}a=", "a.".repeat(78)).repeat(70), "}".repeat(70));
+    assert_refused(&fixture, &["add", "builtin:todo-gate", "--yes", "--set", &deep], "64");
+}

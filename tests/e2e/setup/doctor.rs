@@ -207,6 +207,7 @@ fn an_mcp_hook_that_lists_no_hook_tool_is_named() {
         ("_Stop", "events = ['pre_tool_call']", true),
         ("_PreToolUse", "", false),
         ("check", "call = 'check'", false),
+        ("check", "call = 'chekc'", true),
     ] {
         let argv = json!([
             "python3",
