@@ -58,13 +58,13 @@ impl Chat {
 
     async fn run_job(&mut self, input: String) -> Result<Ending, JobError> {
         let mut job = PromptJob::start(&self.host, &self.hooks, &input).await;
-        let input = self.run_text_hooks(&*job.current().await, EventKind::JobStart, input).await?;
+        let input = self.run_text_hooks(&job.current().await, EventKind::JobStart, input).await?;
         self.turns.push(Turn::User(input.clone()));
         let mut guard = ReplyGuard::new(self.settings.require_reply);
         let mut sent_back_by = None;
         for _ in 0..self.settings.max_rounds.unwrap_or(u32::MAX) {
             if self.is_full() {
-                self.compact(&*job.current().await, &input).await;
+                self.compact(&job.current().await, &input).await;
             }
             self.deliver_reports();
             let reply = self
@@ -102,12 +102,12 @@ impl Chat {
                 continue;
             }
             if reply.finish == Finish::Done {
-                sent_back_by = self.objectors(&*job.current().await, &text, &mut guard).await;
+                sent_back_by = self.objectors(&job.current().await, &text, &mut guard).await;
                 if sent_back_by.is_some() {
                     continue;
                 }
             }
-            let answer = self.run_text_hooks(&*job.current().await, EventKind::JobEnd, text).await?;
+            let answer = self.run_text_hooks(&job.current().await, EventKind::JobEnd, text).await?;
             if holds_answer {
                 self.view.show(Progress::Said(&answer));
             }
@@ -121,7 +121,7 @@ impl Chat {
             self.view
                 .tell(&format!("The turn ends over an objection of {hooks}, since it is out of rounds."));
         }
-        let answer = self.run_text_hooks(&*job.current().await, EventKind::JobEnd, String::new()).await?;
+        let answer = self.run_text_hooks(&job.current().await, EventKind::JobEnd, String::new()).await?;
         self.view.show(Progress::Said(&answer));
         Ok(Ending::OutOfRounds)
     }
