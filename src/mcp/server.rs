@@ -132,12 +132,13 @@ impl Server {
         }
     }
 
-    /// Checks whether the server listed this hook tool. Returns `None` if it has never listed any hook tool,
+    /// Checks whether the server listed this tool. Returns `None` if it has listed neither this nor any hook tool,
     /// since nothing then says which events it is meant for, and it may be a guard whose tool is misspelt.
     pub fn lists(&self, tool: &str) -> Option<bool> {
         let state = self.state();
-        let tools = state.tools.as_ref().filter(|tools| has_hook_tool(tools))?;
-        Some(tools.iter().any(|listed| listed == tool))
+        let tools = state.tools.as_ref()?;
+        let is_listed = tools.iter().any(|listed| listed == tool);
+        (is_listed || has_hook_tool(tools)).then_some(is_listed)
     }
 
     /// Checks whether the server has listed its tools, and none of them is the tool of an event.

@@ -75,7 +75,7 @@ pub fn buzz_launcher(path: PathBuf, is_project: bool, undo: bool) -> anyhow::Res
         return Ok(Report { changed: buzz::remove(&path)?, path, ..Report::default() });
     }
     let changed = buzz::write(&path, &Launch::new(is_project)?)?;
-    let quoted = shell_words::quote(&path.to_string_lossy()).into_owned();
+    let quoted = one_line(&shell_words::quote(&path.to_string_lossy()));
     let mut steps =
         vec![format!("Start buzz-acp with BUZZ_ACP_MCP_COMMAND={quoted} and MCP_HOOK_SERVERS='*'.")];
     steps.extend(
