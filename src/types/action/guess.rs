@@ -2,6 +2,8 @@
 //!
 //! A wrong guess can hold an ordinary call, so a guess needs both a telling name and a fitting value.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 
 use super::{
@@ -41,6 +43,7 @@ const REMOTE: &str = "owner repo repository reposlug projectid projectkey bucket
 
 // The last word in the name of an argument.
 const PATHS: &str = "path paths file files filename filenames filepath filepaths dir directory folder";
+const URLS: &str = "uri url";
 const ENDS: &str = "source src from destination dest dst target to";
 // The first word in the name of an argument.
 const TARGETS: &str = "destination dest dst to output out save new";
@@ -49,7 +52,7 @@ const NOT_FILES: &str =
 
 pub fn add(call: &Call<'_>, tool: &str, list: &mut ActionList) {
     call.patch(list);
-    let mut guess = Guess { call, list, words: words(tool) };
+    let mut guess = Guess { call, list, words: words(tool), is_telling: HashMap::new() };
     // Some tools do several things, and one argument chooses which.
     for key in ["command", "action", "operation", "mode"] {
         let choice = call.arguments[key].as_str().filter(|choice| !choice.contains(char::is_whitespace));
@@ -66,6 +69,8 @@ struct Guess<'a> {
     list: &'a mut ActionList,
     /// The words that say what the tool does.
     words: Vec<String>,
+    /// Whether each key so far is in one of the lists. The rows of a table repeat their keys.
+    is_telling: HashMap<String, bool>,
 }
 
 impl Guess<'_> {
@@ -82,7 +87,22 @@ impl Guess<'_> {
         }
     }
 
+    fn is_telling(&mut self, key: &str) -> bool {
+        if let Some(known) = self.is_telling.get(key) {
+            return *known;
+        }
+        let words = words(key);
+        let is_telling =
+            [REMOTE, CONTENTS, COMMANDS, TYPED, FILTERS].iter().any(|list| among(&words.concat(), list))
+                || words.last().is_some_and(|last| [PATHS, ENDS, URLS].iter().any(|list| among(last, list)));
+        self.is_telling.insert(key.to_owned(), is_telling);
+        is_telling
+    }
+
     fn visit_fields(&mut self, fields: &Map<String, Value>, is_remote: bool, depth: usize) {
+        if !fields.keys().any(|key| self.is_telling(key)) {
+            return fields.values().for_each(|value| self.visit(value, is_remote, depth + 1));
+        }
         let named = |list| fields.iter().filter(move |(key, _)| among(&words(key).concat(), list));
         let is_remote = is_remote
             || named(REMOTE).any(|(_, value)| !value.is_null() && !json::text(value).starts_with(['/', '.']));
@@ -132,7 +152,7 @@ impl Guess<'_> {
 
     fn path(&mut self, key: &[String], text: &str, content: Option<&str>, is_remote: bool) {
         let (Some(first), Some(last)) = (key.first(), key.last()) else { return };
-        let from_url = paths::of_file_url(text).filter(|_| among(last, "uri url") || among(last, PATHS));
+        let from_url = paths::of_file_url(text).filter(|_| among(last, URLS) || among(last, PATHS));
         let is_end = among(last, ENDS) && (self.says(MOVES) || self.says(COPIES));
         if from_url.is_none() {
             if !among(last, PATHS) && !is_end || among(first, NOT_FILES) {
