@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use super::refusal::{Refusal, Reply};
-use crate::store::file::Lock;
+use crate::{store::file::Lock, types::text::ShowPath};
 
 /// A holder that takes longer is stuck. To wait on for the hook's whole time limit would hold up the agent.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -11,7 +11,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 pub async fn acquire(record: &Path) -> Reply<Lock> {
     match tokio::time::timeout(LONGEST_WAIT, Lock::acquire(record)).await {
         Ok(lock) => Ok(lock?),
-        Err(_) => Err(Refusal::Failed(format!("another process keeps {} locked", record.display()))),
+        Err(_) => Err(Refusal::Failed(format!("another process keeps {} locked", record.shown()))),
     }
 }
 
