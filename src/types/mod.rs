@@ -20,6 +20,9 @@ pub mod mutex;
 pub mod pattern;
 pub mod quantity;
 pub mod schema;
+// The `redact-secrets` hook is built from the same source, and uses the parts that the host does not.
+#[allow(dead_code)]
+pub mod secret_shapes;
 pub mod text;
 mod toml_depth;
 mod toml_places;
