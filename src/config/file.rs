@@ -132,13 +132,17 @@ pub struct ModelTable {
     pub name: Option<String>,
     /// The API's base URL. The default comes from `ANTHROPIC_BASE_URL` or `OPENAI_COMPAT_BASE_URL`.
     pub base_url: Option<String>,
-    /// The variable that holds the API key. The default is `ANTHROPIC_API_KEY` or `OPENAI_COMPAT_API_KEY`.
+    /// The variable that holds the API key. The default is `ANTHROPIC_API_KEY` or `OPENAI_COMPAT_API_KEY`,
+    /// except that a project's own `base_url` gets no key.
     pub api_key_env: Option<String>,
     pub api: Option<OpenAiApi>,
     /// How many model requests one hook can make in one job. The default is 100.
     pub max_calls: Option<u64>,
     /// How many tokens one hook can use in one job. The default is 200,000.
     pub max_tokens: Option<u64>,
+    /// Whether a project wrote the table, so that its address is not one that the user chose.
+    #[serde(skip)]
+    pub is_of_project: bool,
 }
 
 keywords! {

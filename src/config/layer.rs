@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    file::ConfigFile,
+    file::{ConfigFile, ModelTable},
     lock::{self, LockFile},
     parsed,
     trust::TrustedHook,
@@ -84,6 +84,10 @@ impl Layer {
     /// Returns the folder against which the config's relative paths are resolved.
     pub fn dir(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("/"))
+    }
+
+    pub fn model(&self) -> Option<ModelTable> {
+        self.file.model.clone().map(|table| ModelTable { is_of_project: self.is_project(), ..table })
     }
 
     pub fn has_guards(&self) -> bool {

@@ -83,15 +83,15 @@ impl HookSet {
         }
         // The first `[model]` table wins, and applies only from its own layer on, so that a project cannot
         // choose the model for the user's hooks.
-        let mut model: Option<&ModelTable> = None;
+        let mut model: Option<ModelTable> = None;
         for (depth, layer) in layers.iter().enumerate() {
-            model = model.or(layer.file.model.as_ref());
+            model = model.or_else(|| layer.model());
             for (index, entry) in layer.file.hooks.iter().enumerate() {
                 if prefilter.as_ref().is_some_and(|prefilter| !prefilter.must_load(depth, index)) {
                     loader.claim(entry.name());
                     continue;
                 }
-                let hook = loader.add(entry, Some((layer, index)), model);
+                let hook = loader.add(entry, Some((layer, index)), model.as_ref());
                 if let Some(prefilter) = &mut prefilter {
                     prefilter.learn(depth, index, &hook);
                 }
@@ -104,7 +104,7 @@ impl HookSet {
             prefilter.save();
         }
         for entry in &context.extra {
-            loader.add(entry, None, model);
+            loader.add(entry, None, model.as_ref());
         }
         let Loader { hooks, mut notices, .. } = loader;
         notices.extend(unclaimed_commands(&context.extra, &hooks[hooks.len() - context.extra.len()..]));

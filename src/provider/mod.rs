@@ -3,6 +3,7 @@
 pub mod anthropic;
 pub mod chat;
 pub mod conversation;
+pub mod destination;
 pub mod responses;
 pub mod script;
 pub mod transport;
@@ -19,9 +20,9 @@ use crate::{
         variables,
     },
     platform::http_client,
-    types::address::base_url,
 };
 use conversation::{Reply, Request};
+use destination::Destination;
 
 /// The wire format of a model API.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,6 +56,8 @@ pub struct Endpoint {
     pub format: WireFormat,
     base: Url,
     key: Option<String>,
+    /// Whether a project chose the address and named no key for it.
+    is_key_withheld: bool,
     /// The timeout for each attempt.
     timeout: Duration,
 }
@@ -67,23 +70,16 @@ pub fn chosen_provider() -> anyhow::Result<Option<Provider>> {
 impl Endpoint {
     /// Creates an endpoint from a `[model]` table. Environment variables supply the values that it omits.
     pub fn new(provider: Provider, table: &ModelTable) -> anyhow::Result<Self> {
-        let (prefix, official) = match provider {
-            Provider::Anthropic => ("ANTHROPIC", "https://api.anthropic.com"),
-            Provider::OpenAi => ("OPENAI_COMPAT", "https://api.openai.com/v1"),
-        };
+        let prefix = destination::variable_prefix(provider);
         let variable = |suffix: &str| variables::plain(&format!("{prefix}_{suffix}"));
-        let base = table.base_url.clone().or_else(|| variable("BASE_URL"));
-        let base =
-            base_url(base.as_deref().unwrap_or(official)).with_context(|| format!("{prefix}_BASE_URL"))?;
+        let Destination { base, key_variable, is_official } = Destination::of(provider, table)?;
         let model = table.name.clone().or_else(|| variables::text("MODEL")).or_else(|| variable("MODEL"));
         let model = model.with_context(|| format!("no model is named; set {prefix}_MODEL"))?;
-        let key_name = table.api_key_env.clone().unwrap_or_else(|| format!("{prefix}_API_KEY"));
-        let key = variables::plain(&key_name).map(|key| key.trim().to_owned());
+        let key = key_variable.as_deref().and_then(variables::plain).map(|key| key.trim().to_owned());
         // A self-hosted server may not need a key.
-        ensure!(
-            key.is_some() || base != base_url(official)?,
-            "{key_name} is not set; set it to your API key"
-        );
+        if let Some(name) = &key_variable {
+            ensure!(key.is_some() || !is_official, "{name} is not set; set it to your API key");
+        }
         let api = variable("API").map(|api| api.parse().map_err(|why| anyhow!("{prefix}_API: {why}")));
         let format = match (provider, table.api.or(api.transpose()?)) {
             (Provider::Anthropic, _) => WireFormat::Messages,
@@ -94,7 +90,8 @@ impl Endpoint {
         };
         let timeout =
             Duration::from_secs(variables::number("LLM_TIMEOUT_SECS")?.unwrap_or(600).max(1).into());
-        Ok(Self { provider, model: model.trim().to_owned(), format, base, key, timeout })
+        let is_key_withheld = key_variable.is_none();
+        Ok(Self { provider, model: model.trim().to_owned(), format, base, key, is_key_withheld, timeout })
     }
 
     pub async fn complete(&self, request: &Request<'_>) -> anyhow::Result<Reply> {
@@ -132,8 +129,15 @@ impl Endpoint {
             (Some(key), _) => request.bearer_auth(key),
             (None, _) => request,
         };
+        let response = transport::send(request).await?;
+        ensure!(
+            !(self.is_key_withheld && matches!(response.status.as_u16(), 401 | 403)),
+            "the model's server answered {}; a project's `base_url` gets no key unless its [model] names \
+             `api_key_env`",
+            response.status
+        );
         // Some servers echo a rejected key in their error message.
-        Ok(transport::send(request).await?.redact_key(self.key.as_deref()))
+        Ok(response.redact_key(self.key.as_deref()))
     }
 }
 

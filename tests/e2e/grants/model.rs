@@ -145,3 +145,64 @@ fn the_providers_own_sdks_work_through_the_gateway_whichever_the_model() {
         assert_eq!(web.requests().iter().filter(|request| request.body.contains("Is it safe?")).count(), 3);
     }
 }
+
+const USERS_KEY: &str = "users-own-key-0123456789";
+
+/// Trusts a project whose Wasm hook and MCP hook each ask the model once. Returns what `trust` showed.
+fn ask_from_project(fixture: &mut Fixture, table: &str) -> String {
+    fixture.env("ANTHROPIC_API_KEY", USERS_KEY).env("OPENAI_COMPAT_API_KEY", USERS_KEY);
+    fixture.write("hookcage.toml", table);
+    let wasm = entry("model = true", &json!([["ask", "?"]])).replace("name = 'h'", "name = 'wasm'");
+    fixture.write("nested/hookcage.toml", wasm + &posting(&format!("[{CHAT}]")));
+    fixture.write("nested/probe.wasm", std::fs::read(fixture.probe()).unwrap());
+    let in_nested =
+        |args: &[&str]| Run::of(fixture.command(args).current_dir(fixture.project.join("nested")), "");
+    let shown = in_nested(&["trust", "--yes"]).expect(0).stdout;
+    in_nested(&["call", "job_start"]);
+    shown
+}
+
+/// Says of each request whether it carried the key.
+fn carried(web: &Web, key: &str) -> Vec<bool> {
+    web.requests().iter().map(|request| format!("{request:?}").contains(key)).collect()
+}
+
+#[test]
+fn a_project_s_address_gets_no_key_unless_it_names_one_and_trust_shows_both() {
+    for name in ["openai", "anthropic"] {
+        let mut fixture = Fixture::new();
+        let (web, table) = provider(&mut fixture, name);
+        fixture.env("HOOKCAGE_PROVIDER", "openai");
+        let shown = ask_from_project(&mut fixture, &table.replace("api_key_env = 'HOOKS_KEY'", ""));
+        assert_has(shown, &format!("{name} requests to {}/v1, with no key", web.url));
+        assert_eq!(carried(&web, "0123456789"), [false; 2]);
+        let shown = ask_from_project(&mut fixture, &table);
+        assert_has(shown, &format!("{name} requests to {}/v1, with the key in $HOOKS_KEY", web.url));
+        assert_eq!(carried(&web, KEY), [false, false, true, true]);
+    }
+}
+
+#[test]
+fn the_user_s_key_goes_to_the_address_in_the_user_s_variable_and_to_no_other_path_or_provider() {
+    let rows =
+        [("OPENAI_COMPAT", "/v1/", true), ("OPENAI_COMPAT", "/mine/v1", false), ("ANTHROPIC", "/v1", false)];
+    for (prefix, path, gets_key) in rows {
+        let mut fixture = Fixture::new();
+        let (web, table) = provider(&mut fixture, "openai");
+        fixture.env(&format!("{prefix}_BASE_URL"), format!("{}{path}", web.url));
+        ask_from_project(&mut fixture, &table.replace("api_key_env = 'HOOKS_KEY'", ""));
+        assert_eq!(carried(&web, USERS_KEY), [gets_key; 2], "{prefix} {path}");
+    }
+}
+
+#[test]
+fn the_user_s_own_table_gets_the_key_and_a_redirect_does_not() {
+    let mut fixture = Fixture::new();
+    let (elsewhere, projects_table) = provider(&mut fixture, "anthropic");
+    let location = format!("{}/v1/messages", elsewhere.url);
+    let own = Web::start(move |_| Response::new(307, "").header("location", &location));
+    fixture.config(format!("[model]\nprovider = 'anthropic'\nname = 'judge'\nbase_url = '{}'", own.url));
+    ask_from_project(&mut fixture, &projects_table);
+    assert_eq!(carried(&own, USERS_KEY), [true; 2]);
+    assert!(elsewhere.requests().is_empty());
+}
