@@ -72,7 +72,7 @@ impl Args {
         let report = match self.agent {
             Choice::Agent(agent) if self.undo => {
                 let target = Target::new(agent, project);
-                Report { changed: target.unwire(home)?, path: target.path, ..Report::default() }
+                Report { changed: target.unwire(home).await?, path: target.path, ..Report::default() }
             }
             Choice::Agent(agent) => report::wire(host.context(), Target::new(agent, project)).await?,
             Choice::Buzz => {

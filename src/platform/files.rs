@@ -5,7 +5,7 @@ use std::{
     io,
     os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
     path::Path,
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use cap_std::fs::OpenOptionsExt as _;
@@ -17,11 +17,6 @@ pub fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.create(true).mode(0o600);
     options
-}
-
-/// Returns the permissions for a new file that others may read.
-pub fn ordinary_mode() -> std::fs::Permissions {
-    std::os::unix::fs::PermissionsExt::from_mode(0o644)
 }
 
 /// Returns the permissions for an executable script.
@@ -66,6 +61,12 @@ pub fn is_same(a: &Metadata, b: &Metadata) -> bool {
 
 pub fn is_unlinked(metadata: &Metadata) -> bool {
     metadata.nlink() == 0
+}
+
+/// Returns when a file's contents or name last changed. Unlike the modification time, that cannot be set back.
+pub fn changed_at(metadata: &Metadata) -> SystemTime {
+    let since_epoch = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    SystemTime::UNIX_EPOCH + since_epoch
 }
 
 pub fn byte_at(file: &File, offset: u64) -> io::Result<u8> {

@@ -5,6 +5,7 @@ compile_error!("hookcage runs on Linux and macOS; on Windows, use WSL");
 
 pub mod account;
 pub mod desktop;
+pub mod draft;
 pub mod fallback;
 pub mod files;
 pub mod helper;

@@ -32,7 +32,7 @@ pub struct Report {
 
 pub async fn wire(context: &LoadContext, target: Target) -> anyhow::Result<Report> {
     let (agent, had_entries) = (target.agent, !target.entries().is_empty());
-    let changed = target.wire(&context.home)?;
+    let changed = target.wire(&context.home).await?;
     let site = Site::here(&context.home)?;
     let hook_set = HookSet::in_folder(context, &site.cwd);
     let events = AgentEvent::ALL.into_iter().filter_map(|event| agent.dialect().event_name(event));

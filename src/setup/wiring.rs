@@ -7,9 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{command::Launch, settings::AgentSettings};
+use super::{backup::Backup, command::Launch, settings::AgentSettings};
 use crate::{
     config::{checkout::Checkout, variables},
     dialects::{
@@ -20,37 +20,19 @@ use crate::{
     },
     hooks::set::HookSet,
     store::{
+        batch::Batch,
         file,
         home::{self, Home},
     },
-    types::{
-        digest::{self, Digest},
-        event::EventKind,
-        json,
-        text::ShowPath,
-        toml_source::Version,
-    },
+    types::{event::EventKind, json, text::ShowPath},
 };
 
 /// One agent's settings, for the user or for one project.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Target {
     pub agent: Agent,
     pub project: Option<PathBuf>,
     pub path: PathBuf,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Record {
-    version: Version,
-    target: Target,
-    /// The file's text without hookcage's entries, or `None` if there was no file.
-    original: Option<String>,
-    /// The digest of the file as `setup` wrote it. While it matches, `original` can be restored byte for
-    /// byte.
-    written: Digest,
-    /// The folders that `setup` created for the file, innermost first.
-    made: Vec<PathBuf>,
 }
 
 /// Returns the folder of the user's settings for an agent, as the agent's own variable may have moved it.
@@ -100,10 +82,6 @@ impl Target {
         if self.project.is_some() { "project" } else { "user" }
     }
 
-    fn record_path(&self, home: &Home) -> PathBuf {
-        home.data("setup").join(digest::record_name(&self.path))
-    }
-
     fn text(&self) -> anyhow::Result<Option<String>> {
         let bytes =
             file::optional(file::read(&self.path, SETTINGS_LIMIT)).with_context(|| self.path.shown())?;
@@ -134,63 +112,58 @@ impl Target {
         Ok(settings.text())
     }
 
-    /// Returns the file's text without hookcage's entries, and the folders that `setup` created or has to
-    /// create for the file.
-    fn without_own_entries(
-        &self,
-        home: &Home,
-        text: Option<&str>,
-    ) -> anyhow::Result<(Option<String>, Vec<PathBuf>)> {
-        let Some(text) = text else {
-            let missing = self.path.ancestors().skip(1).take_while(|folder| !folder.exists());
-            return Ok((None, missing.map(Path::to_owned).collect()));
-        };
-        match file::load::<Record>(&self.record_path(home)).ok().flatten() {
-            Some(record) if record.written == Digest::of(text) => Ok((record.original, record.made)),
-            _ => Ok((Some(self.rewritten(text, &BTreeMap::new())?), Vec::new())),
+    /// Returns what `--undo` would make of the file, which now holds `text`.
+    fn backup(&self, home: &Home, text: Option<&str>) -> anyhow::Result<Backup> {
+        let Some(text) = text else { return Ok(Backup::of_missing_file(&self.path)) };
+        match Backup::load(home, &self.path, text) {
+            Some(backup) => Ok(backup),
+            None => Ok(Backup::of_text(self.rewritten(text, &BTreeMap::new())?)),
         }
     }
 
     /// Registers every event, so that a hook that is added later needs no change here. Returns whether the
     /// file changed.
-    pub fn wire(&self, home: &Home) -> anyhow::Result<bool> {
+    pub async fn wire(&self, home: &Home) -> anyhow::Result<bool> {
         let launch = Launch::new(self.project.is_some())?;
         let entry = |event| {
             let command = launch.entry_command(self.agent, event, self.scope())?;
             Some((event, self.agent.dialect().settings_entry(event, &command)))
         };
+        let mut batch = Batch::begin(home).await?;
+        batch.discard_old_draft(&self.path);
         let old = self.text()?;
         let new = self.rewritten(
             old.as_deref().unwrap_or_default(),
             &AgentEvent::ALL.into_iter().filter_map(entry).collect(),
         )?;
-        let (original, made) = self.without_own_entries(home, old.as_deref())?;
-        let record =
-            Record { version: Version, target: self.clone(), original, written: Digest::of(&new), made };
-        file::save(&self.record_path(home), &record)?;
+        self.backup(home, old.as_deref())?.stage(&mut batch, home, &self.path, self, old.as_deref(), &new)?;
         let is_changed = old.as_ref() != Some(&new);
         if is_changed {
-            file::write_shared(&self.path, new.as_bytes())?;
+            batch.shared(&self.path, new.as_bytes())?;
         }
-        Ok(is_changed)
+        batch.commit().map(|()| is_changed)
     }
 
     /// Removes hookcage's entries, and returns whether the file changed.
-    pub fn unwire(&self, home: &Home) -> anyhow::Result<bool> {
+    pub async fn unwire(&self, home: &Home) -> anyhow::Result<bool> {
+        let mut batch = Batch::begin(home).await?;
+        batch.discard_old_draft(&self.path);
         let old = self.text()?;
-        let (original, made) = self.without_own_entries(home, old.as_deref())?;
+        let Backup { original, made, .. } = self.backup(home, old.as_deref())?;
         match &original {
             _ if original == old => {}
-            Some(text) => file::write_shared(&self.path, text.as_bytes())?,
+            Some(text) => batch.shared(&self.path, text.as_bytes())?,
             None => {
-                fs::remove_file(self.path.canonicalize()?)?;
+                fs::remove_file(&self.path)
+                    .with_context(|| format!("cannot delete {}", self.path.shown()))?;
                 // `remove_dir` fails on a folder that is not empty, so such a folder stays.
                 for folder in &made {
                     let _ = fs::remove_dir(folder);
                 }
             }
         }
-        file::optional(fs::remove_file(self.record_path(home)))?;
+        batch.commit()?;
+        Backup::delete(home, &self.path)?;
         Ok(original != old)
     }
 }

@@ -2,15 +2,17 @@
 //! renamed into place, so a full disk changes none of them.
 
 use std::{
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
 
 use super::file::{self, Lock};
-use crate::{platform::files, types::text::ShowPath};
+use crate::{
+    platform::draft::{Draft, Readers},
+    types::text::ShowPath,
+};
 
 pub struct Batch {
     staged: Vec<StagedFile>,
@@ -20,7 +22,7 @@ pub struct Batch {
 }
 
 struct StagedFile {
-    temp_path: PathBuf,
+    draft: Draft,
     target: PathBuf,
 }
 
@@ -38,42 +40,42 @@ impl Batch {
 
     /// Stages one of hookcage's own files, which only the user can read.
     pub fn private(&mut self, path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-        self.stage(path.to_owned(), bytes, None)
+        self.stage(path.to_owned(), bytes, &Readers::OnlyUser)
     }
 
     /// Stages a file that belongs to the user. A symlink stays a symlink, and the file keeps its permissions.
     pub fn shared(&mut self, path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-        let (path, mode) = file::shared_place(path);
-        self.stage(path, bytes, Some(mode))
+        let (path, readers) = file::shared_place(path);
+        self.stage(path, bytes, &readers)
     }
 
-    fn stage(&mut self, target: PathBuf, bytes: &[u8], mode: Option<fs::Permissions>) -> anyhow::Result<()> {
+    /// Deletes the draft of a user's file that a killed batch left, even if this batch does not write the file.
+    pub fn discard_old_draft(&self, path: &Path) {
+        let _ = fs::remove_file(file::draft_path(&file::link_target(path), 0));
+    }
+
+    fn stage(&mut self, target: PathBuf, bytes: &[u8], readers: &Readers) -> anyhow::Result<()> {
         let earlier = self.staged.iter().filter(|staged| staged.target == target).count();
-        let name = format!(".{}.{earlier}.draft", target.file_name().unwrap_or_default().to_string_lossy());
-        let temp_path = target.with_file_name(name);
-        let attempt = || -> io::Result<()> {
+        let draft_path = file::draft_path(&target, earlier as u32);
+        let attempt = || -> io::Result<Draft> {
             // Remove whatever has this name, because a project could have put a symlink there.
-            file::optional(fs::remove_file(&temp_path))?;
-            let mut temp_file = file::in_folder(&temp_path, |_| {
-                files::private().write(true).create_new(true).open(&temp_path)
-            })?;
-            temp_file.write_all(bytes)?;
-            if let Some(mode) = mode {
-                temp_file.set_permissions(mode)?;
-            }
-            temp_file.sync_data()
+            file::optional(fs::remove_file(&draft_path))?;
+            let mut draft = file::in_folder(&draft_path, |_| Draft::create(&draft_path, readers))?;
+            draft.write_durably(bytes).map(|()| draft)
         };
-        let result =
-            attempt().with_context(|| format!("nothing was changed: cannot write {}", target.shown()));
-        self.staged.push(StagedFile { temp_path, target });
-        result
+        let draft = attempt().with_context(|| cannot_write(&target))?;
+        self.staged.push(StagedFile { draft, target });
+        Ok(())
     }
 
     /// Renames the files into place in the order in which they were staged. A crash can stop this at any
     /// point, so callers must choose an order in which every intermediate state is usable.
-    pub fn commit(self) -> anyhow::Result<()> {
-        for StagedFile { temp_path, target } in &self.staged {
-            fs::rename(temp_path, target).with_context(|| {
+    pub fn commit(mut self) -> anyhow::Result<()> {
+        for StagedFile { draft, target } in &mut self.staged {
+            draft.link().with_context(|| cannot_write(target))?;
+        }
+        for StagedFile { draft, target } in self.staged.drain(..) {
+            draft.rename_to(&target).with_context(|| {
                 format!("cannot replace {}; mend that, and run this again", target.shown())
             })?;
         }
@@ -81,10 +83,6 @@ impl Batch {
     }
 }
 
-impl Drop for Batch {
-    fn drop(&mut self) {
-        for staged in &self.staged {
-            let _ = fs::remove_file(&staged.temp_path);
-        }
-    }
+fn cannot_write(target: &Path) -> String {
+    format!("nothing was changed: cannot write {}", target.shown())
 }

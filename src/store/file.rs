@@ -12,7 +12,12 @@ use anyhow::{Context, anyhow};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    platform::{files, nonblocking},
+    platform::{
+        draft::{Draft, Readers},
+        files,
+        links::Resolver,
+        nonblocking,
+    },
     types::{
         quantity::Size,
         text::{self, ShowPath},
@@ -103,19 +108,33 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
 
 /// Writes a file that belongs to the user. A symlink stays a symlink, and the file keeps its permissions.
 pub fn write_shared(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    let (path, mode) = shared_place(path);
-    replace(&path, |file| {
-        file.write_all(bytes)?;
-        file.set_permissions(mode)?;
-        file.sync_data()
-    })
+    let (target, readers) = shared_place(path);
+    let draft_path = draft_path(&target, fastrand::u32(..));
+    let attempt = || {
+        let mut draft = in_folder(&draft_path, |_| Draft::create(&draft_path, &readers))?;
+        draft.write_durably(bytes)?;
+        draft.rename_to(&target)
+    };
+    attempt().with_context(|| format!("cannot write {}", target.shown()))
 }
 
-/// Returns the real path of a user's file, and the permissions that its replacement should have.
-pub fn shared_place(path: &Path) -> (PathBuf, fs::Permissions) {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let mode = fs::metadata(&path).map_or_else(|_| files::ordinary_mode(), |metadata| metadata.permissions());
-    (path, mode)
+/// Returns the real path of a user's file, and who may read its replacement.
+pub fn shared_place(path: &Path) -> (PathBuf, Readers) {
+    let path = link_target(path);
+    let readers = fs::metadata(&path).map_or(Readers::Usual, Readers::Like);
+    (path, readers)
+}
+
+/// Returns the file that a write to `path` changes or creates, even through a link whose target is missing.
+pub fn link_target(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    absolute.canonicalize().unwrap_or_else(|_| Resolver::default().resolve(&absolute).real)
+}
+
+/// Returns the temporary name of a new version of `target`.
+pub fn draft_path(target: &Path, number: u32) -> PathBuf {
+    let name = target.file_name().unwrap_or_default().to_string_lossy();
+    target.with_file_name(format!(".{name}.{number}.draft"))
 }
 
 /// Writes a value as JSON without syncing it to disk. This is for data that can be regenerated.

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod lasting;
+mod undo;
 
 use std::{fs, os::unix::fs::symlink};
 
