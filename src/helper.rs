@@ -1,4 +1,5 @@
-//! The entry point of the helper processes that compile hooks, run background commands and kill orphans.
+//! The entry point of the helper processes that compile hooks, run background commands, compress logs and
+//! kill orphans.
 
 use std::{
     ffi::OsString,
@@ -12,6 +13,7 @@ use crate::{
     config::locations::{Caller, Locations},
     platform::{helper::Helper, process},
     services::background,
+    store::archive::Archive,
     wasm::{compiler, precompile},
 };
 
@@ -26,6 +28,7 @@ pub fn run_helper() {
         Helper::Compile => compiler::serve(),
         Helper::Precompile => precompile_detached().map(|()| 0),
         Helper::Run => run_in_background().map(|()| 0),
+        Helper::Compact => compact_detached().map(|()| 0),
         Helper::Reap => {
             process::reap();
             Ok(0)
@@ -67,6 +70,12 @@ fn precompile_detached() -> anyhow::Result<()> {
     let done = runtime.block_on(precompile::serve(&home));
     process::kill_children();
     done
+}
+
+fn compact_detached() -> anyhow::Result<()> {
+    let journal = PathBuf::from(std::env::args_os().nth(3).context("no log")?);
+    process::detach();
+    Archive(&journal).compact()
 }
 
 fn run_in_background() -> anyhow::Result<()> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     pipeline::audit_trail::Effect,
-    store::{home::Home, journal_reader::Reader},
+    store::{holds, home::Home, journal_reader::Reader},
     types::{
         answer::{AnswerKind, Failure},
         event::EventKind,
@@ -57,7 +57,7 @@ impl Entry {
 
     /// Checks whether the answer is a denial, an escalation or an objection to a stop, whatever its effect.
     pub fn holds(&self) -> bool {
-        matches!((self.outcome(), &*self.event), ("deny" | "escalate", _) | ("text", "stop"))
+        holds::is_hold(self.outcome(), &self.event)
     }
 }
 

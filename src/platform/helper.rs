@@ -20,6 +20,8 @@ keywords! {
         Precompile = "precompile",
         /// Runs a granted command in the background.
         Run = "run",
+        /// Compresses a log's rotated files, and outlives the process that started it.
+        Compact = "compact",
         /// Kills the host's child processes if the host is killed.
         Reap = "reap",
     }

@@ -8,6 +8,7 @@ use std::{
 use crate::platform;
 
 pub const CONFIG_NAME: &str = "hookcage.toml";
+pub const AUDIT_LOG_NAME: &str = "audit.jsonl";
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -59,7 +60,7 @@ impl Home {
 
     /// Returns the path of the log that has a line for each hook call.
     pub fn audit_log(&self) -> PathBuf {
-        self.data("audit.jsonl")
+        self.data(AUDIT_LOG_NAME)
     }
 
     /// Returns the path of the log of events and host replies, which `replay` reads.

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering},
@@ -14,17 +14,17 @@ use std::{
 use anyhow::Context;
 use serde::Serialize;
 
-use super::file;
+use super::{archive::Archive, file};
 use crate::{
     platform::{files, nonblocking},
     types::{json, mutex::locked, text::ShowPath},
 };
 
-/// The size at which the current file is renamed to `NAME.1.jsonl`.
+/// The size at which the current file goes into the [`Archive`].
 const ROTATE_AT: u64 = 32 * 1024 * 1024;
 
-/// How many rotated files are kept.
-pub const KEPT: u32 = 3;
+/// The size up to which the current file still grows while a stuck lock prevents its rotation.
+const SIZE_LIMIT: u64 = 2 * ROTATE_AT;
 
 /// How long a writer waits for the lock. Every other writer holds it for microseconds.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
@@ -98,12 +98,18 @@ impl Journal {
             let is_current = || fs::metadata(&self.path).is_ok_and(|now| files::is_same(&now, &metadata));
             if metadata.len() >= ROTATE_AT || files::is_unlinked(&metadata) {
                 // The first process to get the lock rotates. The others find a new file at the path.
-                match is_current() {
-                    true if is_locked => self.rotate()?,
-                    true => return Err(io::Error::other("it is full, and another process keeps it locked")),
-                    false => {}
+                if !is_current() {
+                    continue;
                 }
-                continue;
+                if is_locked {
+                    Archive(&self.path).rotate()?;
+                    drop(file);
+                    Archive(&self.path).compact_later();
+                    continue;
+                }
+                if metadata.len() >= SIZE_LIMIT {
+                    return Err(io::Error::other("it is full, and another process keeps it locked"));
+                }
             }
             files::keep_private(&file, &metadata)?;
             let ends_with_newline = metadata.len() == length
@@ -112,26 +118,15 @@ impl Journal {
             let line = &line[usize::from(ends_with_newline)..];
             (&file).write_all(line)?;
             file.unlock()?;
+            // Without the lock, the file may have been rotated, compressed and deleted since it was checked.
+            if !is_locked && files::is_unlinked(&file.metadata()?) {
+                continue;
+            }
             return Ok(OpenFile { file, length: metadata.len() + line.len() as u64 });
         }
     }
 
     fn open(&self) -> io::Result<File> {
         file::in_folder(&self.path, |_| nonblocking::private_file().read(true).append(true).open(&self.path))
-    }
-
-    fn rotate(&self) -> io::Result<()> {
-        for age in (0..KEPT).rev() {
-            file::optional(fs::rename(aged(&self.path, age), aged(&self.path, age + 1)))?;
-        }
-        Ok(())
-    }
-}
-
-/// Returns the path of the journal's current file for `age` 0, and otherwise of a rotated file.
-pub fn aged(path: &Path, age: u32) -> PathBuf {
-    match age {
-        0 => path.to_owned(),
-        _ => path.with_extension(format!("{age}.jsonl")),
     }
 }

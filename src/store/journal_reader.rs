@@ -10,55 +10,76 @@ use std::{
 use anyhow::Context;
 use serde::de::DeserializeOwned;
 
-use super::{file, journal};
+use super::{
+    archive::{self, Archive},
+    file,
+};
 use crate::{platform::files, types::text::ShowPath};
 
 pub struct Reader {
     path: PathBuf,
     line_limit: usize,
     /// The files left to read, oldest first. The last one stays open, because it may still grow.
-    open: VecDeque<BufReader<File>>,
+    parts: VecDeque<Part>,
+    /// The number of the newest rotated file that has been queued.
+    last_number: u32,
+    /// The queued files that had no number yet. They get the numbers after `last_number`, in order.
+    unnumbered: Vec<File>,
     line: Vec<u8>,
     /// The number of lines that were skipped as incomplete, too long, or in a later format.
     pub skipped: u64,
 }
 
+enum Part {
+    /// A rotated file. It is opened only when its turn comes, because there may be hundreds.
+    Numbered(u32),
+    Open(BufReader<Box<dyn Read + Send>>),
+}
+
+impl Part {
+    fn open(lines: Box<dyn Read + Send>) -> Self {
+        Self::Open(BufReader::with_capacity(64 * 1024, lines))
+    }
+}
+
+/// Returns the numbers of the rotated files and the files that have no number, as they were at one moment.
+fn snapshot(archive: Archive<'_>) -> io::Result<(Vec<u32>, Vec<File>)> {
+    loop {
+        let (numbers, mut unnumbered) = (archive.numbers()?, Vec::new());
+        for path in archive.unnumbered() {
+            let found = file::optional(files::open_without_waiting(&path))?;
+            unnumbered.extend(found.filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file())));
+        }
+        if archive.numbers()? == numbers {
+            return Ok((numbers, unnumbered));
+        }
+    }
+}
+
 impl Reader {
     pub fn open(path: &Path, line_limit: usize) -> anyhow::Result<Self> {
+        let (parts, last_number, unnumbered, line, skipped) = Default::default();
         let mut reader =
-            Self { path: path.to_owned(), line_limit, open: VecDeque::new(), line: Vec::new(), skipped: 0 };
+            Self { path: path.to_owned(), line_limit, parts, last_number, unnumbered, line, skipped };
         reader.catch_up().map(|()| reader)
     }
 
-    /// Opens any journal files that are newer than the ones already open.
+    /// Queues the journal's files that are newer than those already queued.
     pub fn catch_up(&mut self) -> anyhow::Result<()> {
-        let mut newer: Vec<File> = Vec::new();
-        // Start from the newest file, so that a concurrent rotation can show a file twice but never hide one.
-        for age in 0..=journal::KEPT {
-            let path = journal::aged(&self.path, age);
-            let found = file::optional(files::open_without_waiting(&path));
-            let Some(found) = found.with_context(|| format!("cannot read {}", path.shown()))? else {
-                continue;
-            };
-            let metadata = found.metadata()?;
+        let (numbers, unnumbered) =
+            snapshot(Archive(&self.path)).with_context(|| format!("cannot read {}", self.path.shown()))?;
+        let last_queued = u64::from(self.last_number) + self.unnumbered.len() as u64;
+        let newer = numbers.iter().filter(|number| u64::from(**number) > last_queued);
+        self.parts.extend(newer.copied().map(Part::Numbered));
+        for file in &unnumbered {
+            let metadata = file.metadata()?;
             let is_same =
                 |other: &File| other.metadata().is_ok_and(|other| files::is_same(&other, &metadata));
-            if self.open.back().is_some_and(|last| is_same(last.get_ref())) {
-                break;
-            }
-            if metadata.is_file() && !newer.iter().any(is_same) {
-                newer.push(found);
-            }
-            // The open file was deleted, and the older ones have been read.
-            if self
-                .open
-                .back()
-                .is_some_and(|last| last.get_ref().metadata().is_ok_and(|last| files::is_unlinked(&last)))
-            {
-                break;
+            if !self.unnumbered.iter().any(is_same) {
+                self.parts.push_back(Part::open(Box::new(file.try_clone()?)));
             }
         }
-        self.open.extend(newer.into_iter().rev().map(|file| BufReader::with_capacity(64 * 1024, file)));
+        (self.last_number, self.unnumbered) = (numbers.last().copied().unwrap_or(0), unnumbered);
         Ok(())
     }
 
@@ -73,11 +94,11 @@ impl Reader {
                 serde_json::from_slice(&self.line).ok().filter(|_| self.line.len() <= self.line_limit);
             match parsed {
                 Some(record) => return Ok(Some((record, std::mem::take(&mut self.line)))),
-                None if !is_complete && self.open.len() <= 1 => return Ok(None),
+                None if !is_complete && self.parts.len() <= 1 => return Ok(None),
                 None => {
                     self.skipped += u64::from(!self.line.trim_ascii().is_empty());
                     self.line.clear();
-                    self.open.pop_front_if(|_| !is_complete);
+                    self.parts.pop_front_if(|_| !is_complete);
                 }
             }
         }
@@ -91,13 +112,30 @@ impl Reader {
     /// Reads more of the current line, discarding the part past the limit. Returns whether the line has
     /// ended.
     fn read_line(&mut self) -> io::Result<bool> {
-        let Some(file) = self.open.front_mut() else { return Ok(false) };
-        let room = (self.line_limit + 1).saturating_sub(self.line.len());
-        file.take(room as u64).read_until(b'\n', &mut self.line)?;
-        match self.line.last() {
-            Some(b'\n') => Ok(true),
-            _ if self.line.len() > self.line_limit => Ok(file.skip_until(b'\n')? > 0),
-            _ => Ok(false),
+        let Some(part) = self.parts.front_mut() else { return Ok(false) };
+        if let Part::Numbered(number) = *part {
+            *part = Part::open(Archive(&self.path).open(number)?.unwrap_or_else(|| Box::new(io::empty())));
         }
+        let Part::Open(lines) = part else { return Ok(false) };
+        match read_part_of_line(lines, &mut self.line, self.line_limit) {
+            // The rest of a damaged file counts as one torn line, and must not hide the files after it.
+            Err(error) if archive::is_damage(&error) => {
+                *part = Part::open(Box::new(io::empty()));
+                self.skipped += 1;
+                self.line.clear();
+                Ok(false)
+            }
+            result => result,
+        }
+    }
+}
+
+fn read_part_of_line(lines: &mut impl BufRead, line: &mut Vec<u8>, limit: usize) -> io::Result<bool> {
+    let room = (limit + 1).saturating_sub(line.len());
+    lines.by_ref().take(room as u64).read_until(b'\n', line)?;
+    match line.last() {
+        Some(b'\n') => Ok(true),
+        _ if line.len() > limit => Ok(lines.skip_until(b'\n')? > 0),
+        _ => Ok(false),
     }
 }

@@ -1,7 +1,9 @@
 //! Locates, reads and writes the files in which hookcage keeps its own data.
 
+pub mod archive;
 pub mod batch;
 pub mod file;
+pub mod holds;
 pub mod home;
 pub mod journal;
 pub mod journal_reader;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{decisions::hooks::*, sandbox::guest::*, support::*};
 
-fn line(session: &str, hook: &str, event: &str, outcome: &str, micros: u64) -> String {
+pub fn line(session: &str, hook: &str, event: &str, outcome: &str, micros: u64) -> String {
     let (answer, failure) = if outcome == "trap" { (None, Some(outcome)) } else { (Some(outcome), None) };
     let fields = json!({
         "version": 1, "time": "2026-01-01T00:00:00.000Z", "session": session, "job": "j", "agent": "a",
@@ -33,7 +33,7 @@ fn with_calls() -> Fixture {
     fixture
 }
 
-fn listed(fixture: &Fixture, args: &[&str]) -> Vec<Value> {
+pub fn listed(fixture: &Fixture, args: &[&str]) -> Vec<Value> {
     let run = fixture.run(&[&["log", "--json"], args].concat()).expect(0);
     run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
