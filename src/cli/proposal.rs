@@ -13,6 +13,7 @@ use crate::{
         target::{Accepted, Target},
     },
     pipeline::host::Host,
+    platform::terminal,
     types::{
         address::Address,
         text::{self, ShowPath},
@@ -50,6 +51,21 @@ pub fn show(proposal: &Proposal, target: &Target) {
         console::say(format!("  note     Only you can name that: --grant '{}{value}'", asked.grant));
     }
     console::say(format!("\n{}", grants::ANY_HOOK_NOTE));
+}
+
+/// Asks for consent to a change that `--yes` alone does not accept. `is_accepted` is whether the flags do.
+pub async fn confirm_marked(action: &str, is_accepted: bool) -> bool {
+    let question = format!("{action}, with all that is marked NEW or WEAKER?");
+    let answer = if is_accepted { Some(true) } else { terminal::confirm(&question).await };
+    match answer {
+        Some(true) => {}
+        Some(false) => console::note("Nothing was changed."),
+        None => console::note(
+            "Nothing was changed: it asks for more than before or may guard less, which --yes alone never \
+             accepts. Run this at a terminal, or with --yes --accept-grants.",
+        ),
+    }
+    answer == Some(true)
 }
 
 /// Compiles the hook with a spinner, and then writes it into the config.

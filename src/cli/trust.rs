@@ -8,6 +8,7 @@ use anyhow::ensure;
 use super::{console, progress::Step, proposal, status::Status};
 use crate::{
     config::{
+        file::{ModelTable, Provider},
         layer::Layer,
         trust::{self, Trusted},
     },
@@ -17,8 +18,9 @@ use crate::{
         trust::{Review, config_paths, restore},
     },
     pipeline::host::{Host, Options},
+    provider::destination::Destination,
     store::{file, home::CONFIG_NAME},
-    types::text::ShowPath,
+    types::text::{self, ShowPath},
 };
 
 /// Review a project's hookcage.toml, and let its hooks run from a copy that is kept outside the project
@@ -30,6 +32,9 @@ pub struct Args {
     /// Accept without asking
     #[arg(long, short)]
     yes: bool,
+    /// With --yes, also accept an installed hook that is marked WEAKER, such as an older version
+    #[arg(long)]
+    accept_grants: bool,
     /// Drop the trusted copy. The config's built-in guards then only ask, and its other hooks stop running
     #[arg(long)]
     revoke: bool,
@@ -61,7 +66,7 @@ impl Args {
         for path in &paths {
             all_done &= match file::read_text(path) {
                 _ if self.revoke || self.ignore => withdraw(&host, path, self.ignore, self.yes).await?,
-                Ok(Some(text)) => review(&host, Layer::with_lock_on_disk(path, text)?, self.yes).await?,
+                Ok(Some(text)) => review(&host, Layer::with_lock_on_disk(path, text)?, &self).await?,
                 Err(error) => return Err(error),
                 Ok(None) => {
                     console::note(format!(
@@ -108,11 +113,16 @@ async fn restore_user_hooks(host: &Host) -> anyhow::Result<bool> {
 }
 
 /// Asks the user to trust a config if it is new or has changed. Returns whether it is now trusted.
-async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
+async fn review(host: &Host, layer: Layer, flags: &Args) -> anyhow::Result<bool> {
     let review = Review::plan(host.context(), layer, Step::download).await?;
     if review.is_new() {
         show(&review);
-        if !console::confirm_change("Trust it?", yes).await {
+        let is_accepted = if review.needs_consent {
+            proposal::confirm_marked("Trust it", flags.yes && flags.accept_grants).await
+        } else {
+            console::confirm_change("Trust it?", flags.yes).await
+        };
+        if !is_accepted {
             return Ok(false);
         }
     }
@@ -128,7 +138,7 @@ async fn review(host: &Host, layer: Layer, yes: bool) -> anyhow::Result<bool> {
     Ok(true)
 }
 
-fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
+fn show(Review { layer, lock, hooks, record, earlier, weakened, .. }: &Review) {
     let earlier = earlier.as_ref();
     console::say(format!("{}\n", layer.path.shown()));
     let (old, new) =
@@ -139,6 +149,9 @@ fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
     };
     for line in shown.lines() {
         console::say(format!("  | {line}"));
+    }
+    if let Some(table) = layer.model() {
+        show_model(&table);
     }
     for (entry, hook) in layer.file.hooks.iter().zip(hooks) {
         console::say(format!("\n{}", Summary::of_hook(hook).text()));
@@ -162,18 +175,31 @@ fn show(Review { layer, lock, hooks, record, earlier }: &Review) {
         {
             console::say(format!("  changed  its file; the trusted one is {digest}"));
         }
+        for weakness in weakened.get(&hook.name).into_iter().flatten() {
+            console::say(format!("  WEAKER   {}", text::one_line(&text::clip(weakness, 300))));
+        }
         for pin in &now.pins {
             let changed = before.is_some_and(|before| !before.pins.iter().any(|old| old.is_equivalent(pin)));
             let label = if changed { "changed" } else { "pinned" };
             let absent = if pin.digest.is_none() { " (as absent)" } else { "" };
-            console::say(format!(
-                "  {label:<9}{}{absent}",
-                crate::types::text::one_line(&pin.path.to_string_lossy())
-            ));
+            console::say(format!("  {label:<9}{}{absent}", text::one_line(&pin.path.to_string_lossy())));
         }
         if !hook.backend.argvs().is_empty() {
             console::say(format!("  note     {}", grants::LOADS_ARE_NOT_PINNED));
         }
     }
     console::say(format!("\n{}", grants::EVERY_HOOK_NOTE));
+}
+
+/// Says where the project's `[model]` sends requests, and which key goes with them.
+fn show_model(table: &ModelTable) {
+    console::say("\n[model]");
+    // A table that names no provider follows a variable, which may differ under the agent.
+    for provider in table.provider.map_or(Provider::ALL.to_vec(), |provider| vec![provider]) {
+        let destination = match Destination::of(provider, table) {
+            Ok(destination) => destination.to_string(),
+            Err(error) => format!("no address: {error:#}"),
+        };
+        console::say(format!("  sends    {provider} requests to {}", text::one_line(&destination)));
+    }
 }

@@ -17,7 +17,6 @@ use crate::{
         update::{self, Update},
     },
     pipeline::host::Host,
-    platform::terminal,
     types::{
         manifest::Name,
         text::{self, ShowPath},
@@ -37,7 +36,7 @@ pub struct Args {
     /// Get the hook from this source from now on, such as a later tag
     #[arg(long, value_name = "SOURCE")]
     to: Option<String>,
-    /// With --yes, also accept new grants and events
+    /// With --yes, also accept what is marked NEW or WEAKER, such as a new grant or an older version
     #[arg(long)]
     accept_grants: bool,
     #[command(flatten)]
@@ -97,22 +96,12 @@ impl Args {
         Ok(true)
     }
 
-    /// Asks the user to confirm an update. If the hook asks for more than before, `--yes` counts only
-    /// together with `--accept-grants`.
     async fn confirm(&self, name: &Name, change: &Change) -> bool {
-        if change.gained.is_empty() || self.place.yes && self.accept_grants {
-            return console::confirm_change(&format!("Update {name}?"), self.place.yes).await;
+        if change.needs_consent() {
+            proposal::confirm_marked(&format!("Update {name}"), self.place.yes && self.accept_grants).await
+        } else {
+            console::confirm_change(&format!("Update {name}?"), self.place.yes).await
         }
-        let answer = terminal::confirm(&format!("Update {name}, with all that is NEW?")).await;
-        match answer {
-            Some(true) => {}
-            Some(false) => console::note("Nothing was changed."),
-            None => console::note(
-                "Nothing was changed: it asks for more than before, which --yes alone never accepts. Run this \
-                 at a terminal, or with --yes --accept-grants.",
-            ),
-        }
-        answer == Some(true)
     }
 }
 
@@ -142,6 +131,9 @@ fn show(name: &Name, old: Option<&HookFile>, new: &HookFile, change: &Change) {
     }
     for lost in &change.lost {
         row("dropped", lost);
+    }
+    for weakened in &change.weakened {
+        row("WEAKER", weakened);
     }
     for gained in &change.gained {
         row("NEW", gained);

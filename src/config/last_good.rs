@@ -126,7 +126,7 @@ fn parse(home: &Home, path: &Path, text: String) -> anyhow::Result<Layer> {
 }
 
 /// Checks whether a missing file, or a folder above it, is a link whose target is missing.
-fn is_dangling(path: &Path) -> bool {
+pub fn is_dangling(path: &Path) -> bool {
     let nearest = path.ancestors().find_map(|part| Some((part, part.symlink_metadata().ok()?)));
     nearest.is_some_and(|(part, metadata)| metadata.is_symlink() && !part.exists())
 }

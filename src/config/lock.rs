@@ -65,6 +65,17 @@ impl LockFile {
         same_source.find(|pin| pin.name == entry.name()).or(Some(first))
     }
 
+    /// Returns the pin that an entry has, or had before its `use` was edited.
+    pub fn last_pin_of(&self, entry: &HookEntry) -> Option<&Locked> {
+        self.pin_of(entry).or_else(|| self.hooks.iter().find(|pin| pin.name == entry.name()))
+    }
+
+    /// Returns the pin whose bytes an entry runs. A signed hook keeps its pin when its `use` is edited, until
+    /// `update` has checked the signature of the new file.
+    pub fn running_pin_of(&self, entry: &HookEntry) -> Option<&Locked> {
+        self.pin_of(entry).or_else(|| self.last_pin_of(entry).filter(|pin| pin.key.is_some()))
+    }
+
     /// Returns the publisher's key for a hook. It looks by name and then by source, so that the key still
     /// applies after either the entry's name or its `use` changes.
     pub fn key_of(&self, name: &str, source: &str) -> Option<&Key> {

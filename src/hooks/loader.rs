@@ -23,8 +23,8 @@ use crate::{
         entry::HookEntry, file::ModelTable, layer::Layer, pin::Pin, project::workspace_of_config,
         source::Source,
     },
+    store::hook_state::EntryKey,
     types::{
-        digest,
         event::EventKind,
         manifest::{EscalateOnly, Name},
         matcher::Match,
@@ -138,10 +138,11 @@ impl<'a> Loader<'a> {
             entry.name = Some(file.manifest.name.clone());
         }
         let name = entry.name();
-        // The project's path is part of the identity, so that a project which reuses the name and source of a
-        // user's hook cannot reach that hook's state or background runs.
-        let project = if in_project { dir.as_os_str().as_encoded_bytes() } else { &[] };
-        let identity = digest::key(&[name.as_bytes(), source.unescaped().as_bytes(), project]);
+        let key = EntryKey::new(&name, &source.unescaped(), in_project.then_some(dir));
+        if self.under_review.is_none() && file.manifest.grants.state.is_some() {
+            key.adopt_unnamed_state(&self.context.home, &file.manifest.name);
+        }
+        let identity = key.identity(&file.manifest.name);
         let backend = Backend::Wasm(Box::new(WasmHook::new(&entry, file, identity, dir, base)));
         Hook::checked(name, &entry, backend).map_err(|error| match place {
             // The layer holds only some of the file's entries, so the line is not known.

@@ -20,7 +20,7 @@ pub fn accepted_digest(entry: &HookEntry, place: Place<'_>, source: &Source) -> 
     match layer.trusted() {
         // A trust record without a digest must match no file, so it gets the all-zero digest.
         Some(hooks) => Some(hooks.get(&entry.name()).and_then(|hook| hook.digest).unwrap_or(Digest([0; 32]))),
-        None => layer.lock.pin_of(entry).map(|pin| pin.digest),
+        None => layer.lock.running_pin_of(entry).map(|pin| pin.digest),
     }
 }
 
@@ -57,11 +57,13 @@ pub fn open(
             "the trusted copy of {source} is gone or damaged; run `hookcage trust` again"
         );
     }
-    let has_changed =
-        || matches!(source, Source::File(path) if HookFile::digest_at(home, path) != Some(digest));
+    let has_changed = || match source {
+        Source::File(path) => HookFile::digest_at(home, path) != Some(digest),
+        _ => layer.trusted().is_none() && layer.lock.pin_of(entry).is_none(),
+    };
     if copy.is_some() && has_changed() {
-        let is_locked =
-            LockFile::parse(&layer.path, &layer.lock_text).is_ok_and(|lock| lock.pin_of(entry).is_some());
+        let is_locked = LockFile::parse(&layer.path, &layer.lock_text)
+            .is_ok_and(|lock| lock.running_pin_of(entry).is_some());
         let (done, command) =
             if is_locked { ("pinned", format!("update {name}")) } else { ("trusted", "trust".to_owned()) };
         notices.push(format!(

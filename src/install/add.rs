@@ -46,7 +46,7 @@ pub async fn plan(
              --name gives this one another name"
         );
         let accepted = target.trusted.as_ref().and_then(|record| record.hooks.get(&name)?.digest);
-        let mut digests = layer.lock.pin_of(entry).map(|pin| pin.digest).into_iter().chain(accepted);
+        let mut digests = layer.lock.last_pin_of(entry).map(|pin| pin.digest).into_iter().chain(accepted);
         ensure!(
             digests.all(|digest| digest == fetched.file.digest),
             "{config} has `{name}` with other bytes; `hookcage update {name}` shows what changed"

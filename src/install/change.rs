@@ -1,34 +1,127 @@
-//! Compares the manifest of a hook's new version with that of the accepted version.
+//! Compares a hook's new version with the accepted version.
 
-use super::grant_table::{globs, hosts};
-use crate::types::{grant_kind::GrantKind, manifest::Manifest, matcher::Match, pattern::NamePattern};
+use std::cmp::Ordering;
 
+use super::{
+    grant_table::{globs, hosts},
+    version,
+};
+use crate::{
+    hooks::hook::LIFECYCLE_TIMEOUT,
+    types::{
+        failure_rule::OnFailure, grant_kind::GrantKind, key, manifest::Manifest, matcher::Match,
+        pattern::NamePattern,
+    },
+    wasm::file::HookFile,
+};
+
+/// One version of a hook.
+#[derive(Clone, Copy)]
+pub struct Release<'a> {
+    pub file: &'a HookFile,
+    /// A signature of the file that has been verified.
+    pub signature: Option<&'a str>,
+}
+
+#[derive(Default)]
 pub struct Change {
-    /// What the new version can see or do that the old one could not. `--yes` alone accepts none of these.
+    /// What the new version can see or do that the old one could not.
     pub gained: Vec<String>,
+    /// The ways in which the new version may guard less than the old one.
+    pub weakened: Vec<String>,
+    /// The powers that the new version no longer asks for.
     pub lost: Vec<String>,
+    pub is_another_hook: bool,
 }
 
 impl Change {
-    /// Compares two manifests. Without `old`, everything counts as gained.
-    pub fn between(old: Option<&Manifest>, new: &Manifest) -> Self {
-        let (before, after) = (old.map(capabilities).unwrap_or_default(), capabilities(new));
-        let difference =
-            |a: &[String], b: &[String]| a.iter().filter(|item| !b.contains(item)).cloned().collect();
-        let mut change = Self { gained: difference(&after, &before), lost: difference(&before, &after) };
-        if let Some(old) = old {
-            change.gained.extend(newly_matched(&old.matcher, &new.matcher));
-            change.lost.extend(newly_matched(&new.matcher, &old.matcher));
-        }
+    /// Compares two versions. Without `old`, everything counts as gained.
+    pub fn between(old: Option<Release<'_>>, new: Release<'_>) -> Self {
+        let mut change = Self::of_manifests(old.map(|old| &old.file.manifest), &new.file.manifest);
+        let Some(old) = old.filter(|old| old.file.digest != new.file.digest) else { return change };
+        let (before, after) = (&old.file.manifest, &new.file.manifest);
+        let [had_manifest, has_manifest] = [old, new].map(|release| release.file.metadata.manifest.is_some());
+        // A file without a manifest is named after its source, which says nothing about what it is.
+        change.is_another_hook = had_manifest && (!has_manifest || before.name != after.name);
+        let first = match change.is_another_hook {
+            true if has_manifest => Some(format!("it is another hook: {}, not {}", after.name, before.name)),
+            true => Some("it has no manifest any more".to_owned()),
+            false => rollback(old, new),
+        };
+        change.weakened.splice(..0, first);
         change
+    }
+
+    /// Checks whether `--yes` alone must not accept the change.
+    pub fn needs_consent(&self) -> bool {
+        !self.gained.is_empty() || !self.weakened.is_empty()
+    }
+
+    fn of_manifests(old: Option<&Manifest>, new: &Manifest) -> Self {
+        let Some(old) = old else {
+            return Self { gained: [duties(new), powers(new)].concat(), ..Self::default() };
+        };
+        let only_in = |a: &Manifest, b: &Manifest, list: fn(&Manifest) -> Vec<String>| -> Vec<String> {
+            let others = list(b);
+            list(a).into_iter().filter(|item| !others.contains(item)).collect()
+        };
+        let added = |a: &Manifest, b: &Manifest| {
+            [only_in(a, b, duties), newly_matched(&b.matcher, &a.matcher)].concat()
+        };
+        let dropped = added(old, new).into_iter().map(|duty| format!("it drops {duty}"));
+        Self {
+            gained: [added(new, old), only_in(new, old, powers)].concat(),
+            weakened: dropped.chain(looser_failure_rules(old, new)).collect(),
+            lost: only_in(old, new, powers),
+            is_another_hook: false,
+        }
     }
 }
 
-/// Lists what a manifest lets its hook see and do. The items are compared as strings, so they must be worded
-/// the same for every version.
-fn capabilities(manifest: &Manifest) -> Vec<String> {
-    let asks = &manifest.grants;
-    let mut all: Vec<String> = manifest.events.iter().map(|event| format!("the event {event}")).collect();
+/// Says why the new version may be an older one. Anyone can serve an old file again, with its valid signature.
+fn rollback(old: Release<'_>, new: Release<'_>) -> Option<String> {
+    let (before, after) = (&old.file.manifest.version, &new.file.manifest.version);
+    match version::compare(after, before) {
+        Some(Ordering::Greater) => None,
+        Some(Ordering::Less) => Some(format!("it is an older version: {after}, before {before}")),
+        None if !before.is_empty() => Some(format!("its version `{after}` may be older than `{before}`")),
+        Some(Ordering::Equal) | None => {
+            let is_earlier = key::signed_at(new.signature?)? < key::signed_at(old.signature?)?;
+            is_earlier.then(|| "it is an older build: it was signed before the one that you have".to_owned())
+        }
+    }
+}
+
+/// Describes how the new manifest lets more through when the hook fails, or makes it fail sooner.
+fn looser_failure_rules(old: &Manifest, new: &Manifest) -> Vec<String> {
+    let rule = |manifest: &Manifest| match manifest.decisions {
+        Some(_) => OnFailure::Escalate,
+        None => manifest.on_timeout.unwrap_or(OnFailure::Deny),
+    };
+    let (before, after, mut looser) = (rule(old), rule(new), Vec::new());
+    let is_looser = before != after && (before == OnFailure::Deny || after == OnFailure::Allow);
+    if is_looser && old.events.iter().any(|event| event.is_enforced()) {
+        looser.push(format!("a failure means {after}, not {before}"));
+    }
+    let limit = |manifest: &Manifest| manifest.timeout.map_or(LIFECYCLE_TIMEOUT, |timeout| timeout.0);
+    let fails_open = after == OnFailure::Allow || new.events.iter().any(|event| !event.is_enforced());
+    if fails_open && limit(new) < limit(old) {
+        let timeout = new.timeout.map_or("the default".to_owned(), |timeout| timeout.to_string());
+        looser.push(format!("it gives up sooner: its timeout is {timeout}"));
+    }
+    looser
+}
+
+/// Lists what a hook answers for. The items here and in [`powers`] are compared as strings, so they must be
+/// worded the same for every version.
+fn duties(manifest: &Manifest) -> Vec<String> {
+    let events = manifest.events.iter().map(|event| format!("the event {event}"));
+    events.chain(manifest.decisions.is_none().then(|| "answering without asking you".to_owned())).collect()
+}
+
+/// Lists what a manifest lets its hook see and do beyond its events.
+fn powers(manifest: &Manifest) -> Vec<String> {
+    let (asks, mut all) = (&manifest.grants, Vec::new());
     for &kind in GrantKind::ALL.iter().filter(|kind| kind.asked(asks)) {
         match kind {
             GrantKind::State
@@ -58,10 +151,7 @@ fn capabilities(manifest: &Manifest) -> Vec<String> {
             }
         }
     }
-    all.push(match manifest.decisions {
-        Some(_) => "seeing the job's prompt, as an escalate-only hook".to_owned(),
-        None => "answering without asking you".to_owned(),
-    });
+    all.extend(manifest.decisions.map(|_| "seeing the job's prompt, as an escalate-only hook".to_owned()));
     all
 }
 
@@ -96,15 +186,25 @@ mod tests {
 
     #[test]
     fn dropping_a_match_list_counts_as_a_gain() {
-        let change = Change::between(Some(&manifest("match.tools = ['dev.shell']")), &manifest(""));
+        let change = Change::of_manifests(Some(&manifest("match.tools = ['dev.shell']")), &manifest(""));
         assert_eq!(change.gained, ["calls of every tool"]);
-        assert!(change.lost.is_empty());
+        assert!(change.weakened.is_empty());
     }
 
     #[test]
     fn a_new_reason_for_the_same_grant_is_not_a_change() {
         let (old, new) = (manifest("grants.state.why = 'a'"), manifest("grants.state.why = 'b'"));
-        let change = Change::between(Some(&old), &new);
-        assert!(change.gained.is_empty() && change.lost.is_empty());
+        let change = Change::of_manifests(Some(&old), &new);
+        assert!(!change.needs_consent() && change.lost.is_empty());
+    }
+
+    #[test]
+    fn a_failure_rule_is_weaker_only_if_it_lets_more_through() {
+        let rules = ["", "on_timeout = 'escalate'", "on_timeout = 'allow'"].map(manifest);
+        for (before, old) in rules.iter().enumerate() {
+            for (after, new) in rules.iter().enumerate() {
+                assert_eq!(Change::of_manifests(Some(old), new).needs_consent(), after > before);
+            }
+        }
     }
 }

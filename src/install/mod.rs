@@ -15,3 +15,4 @@ pub mod target;
 pub mod terms;
 pub mod trust;
 pub mod update;
+mod version;

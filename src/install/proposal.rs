@@ -79,7 +79,7 @@ impl Proposal {
         }
         let pin = fetched.pin(&name, parsed.source.as_deref().unwrap_or_default());
         let hook = hook_set.hooks.first().context(hint)?.clone();
-        Ok(Self { name, hook, accepted: Accepted { entry, file, pin, files } })
+        Ok(Self { name, hook, accepted: Accepted { entry, file, pin, files, is_another_hook: false } })
     }
 
     /// Writes the entry, its pin and its trusted copy. Returns the target as it is afterwards.

@@ -17,6 +17,7 @@ use crate::{
         lock::{self, LockFile, Locked},
         pin::Pin,
         project::{project_paths, workspace_of},
+        source::Source,
         trust::{self, Trusted, TrustedHook},
     },
     hooks::{
@@ -27,8 +28,9 @@ use crate::{
         batch::Batch,
         file,
         home::{CONFIG_NAME, Home},
+        hook_state::{self, EntryKey, Handover},
     },
-    types::{keyword, manifest::Name, text::ShowPath},
+    types::{address::Address, keyword, manifest::Name, text::ShowPath},
     wasm::file::HookFile,
 };
 
@@ -46,6 +48,8 @@ pub struct Accepted {
     pub pin: Locked,
     /// The pins of the project files that the entry's commands name.
     pub files: Vec<Pin>,
+    /// Whether the file replaces a different hook, and not an earlier version of itself.
+    pub is_another_hook: bool,
 }
 
 impl Target {
@@ -106,10 +110,7 @@ impl Target {
 
     /// Parses a project's trusted copy, which runs instead of the config on disk.
     pub fn trusted_layer(&self) -> anyhow::Result<Option<Layer>> {
-        let parse = |record: &Trusted| {
-            Layer::parse(&record.path, record.text.clone())?.with_lock(record.lock.clone())
-        };
-        self.trusted.as_ref().map(parse).transpose()
+        self.trusted.as_ref().map(layer_of).transpose()
     }
 
     /// Writes the entry, or removes it if `accepted` is `None`. In a project's config, only this change
@@ -126,6 +127,7 @@ impl Target {
         let now = Self::open(home, path, is_project)?;
         let [before, after] = [self, &now].map(|target| target.entry(name).map(|(_, entry)| entry));
         ensure!(before == after, "the entry `{name}` of {} changed meanwhile; run this again", path.shown());
+        now.check_link(home)?;
         if let Some(accepted) = accepted {
             stage_hook_file(&mut batch, home, &accepted.file)?;
         }
@@ -136,7 +138,7 @@ impl Target {
                 &serde_json::to_vec(&now.trusted_after(name, accepted)?)?,
             )?;
         }
-        batch.commit()?;
+        hook_state::commit(batch, home, now.handover(home, name, accepted)?.as_slice())?;
         let after = Self::open(home, path, is_project)?;
         if !is_project {
             last_good::save(home, &after.layer);
@@ -144,6 +146,43 @@ impl Target {
             trust::stop_ignoring(home, path)?;
         }
         Ok(after)
+    }
+
+    /// Refuses to create a config through a link that leads nowhere, where that would do harm.
+    fn check_link(&self, home: &Home) -> anyhow::Result<()> {
+        let path = &self.layer.path;
+        if path.exists() {
+            return Ok(());
+        }
+        let is_safe = if self.layer.is_project() {
+            // A malicious project could otherwise create any file of the user's.
+            file::link_target(path).starts_with(self.layer.dir())
+        } else {
+            // The last good text runs meanwhile, and a new file would end its hooks.
+            !last_good::is_dangling(path) || last_good::load(home, path, || Ok(None)).layer.is_none()
+        };
+        ensure!(is_safe, "{} is a link that leads nowhere; mend the link, or remove it", path.shown());
+        Ok(())
+    }
+
+    /// Returns what the change does to the entry's stores, or `None` if they must be left alone.
+    fn handover(
+        &self,
+        home: &Home,
+        name: &Name,
+        accepted: Option<&Accepted>,
+    ) -> anyhow::Result<Option<Handover>> {
+        let trusted = self.trusted_layer()?;
+        let running = if self.layer.is_project() { trusted.as_ref() } else { Some(&self.layer) };
+        let from = running.and_then(|layer| running_key(layer, name));
+        let to = accepted.map(|accepted| entry_key(&self.layer, name, &accepted.pin.source));
+        // An entry of a `--config` file shares its stores with the same entry of the user's own config.
+        let own_path = home.config_file();
+        let own = (self.layer.path != own_path).then(|| Self::open(home, &own_path, false).ok()).flatten();
+        let in_use = own.and_then(|own| running_key(&own.layer, name));
+        let is_shared = in_use.is_some() && (in_use == from || in_use == to);
+        let is_same_hook = accepted.is_some_and(|accepted| !accepted.is_another_hook);
+        Ok((!is_shared).then_some(Handover { from, to, is_same_hook }))
     }
 
     /// Adds the new config and lock to the batch. The lock holds both the old and the new pin while the
@@ -194,8 +233,32 @@ impl Target {
     }
 }
 
+/// Parses a trusted copy, to compare it with another version.
+pub fn layer_of(record: &Trusted) -> anyhow::Result<Layer> {
+    Ok(Layer::parse(&record.path, record.text.clone())?.with_lock(record.lock.clone())?.under_review())
+}
+
 pub fn find<'a>(layer: &'a Layer, name: &str) -> Option<(usize, &'a HookEntry)> {
     layer.file.hooks.iter().enumerate().find(|(_, entry)| *entry.name() == *name)
+}
+
+/// Returns the key of the stores of an entry of `layer` with this name and `use`.
+pub fn entry_key(layer: &Layer, name: &str, source: &str) -> EntryKey {
+    let source = Source::parse(source, layer.dir()).unescaped();
+    EntryKey::new(name, &source, layer.is_project().then(|| layer.dir()))
+}
+
+/// Returns the key under which the Wasm hook with this name has kept its state.
+pub fn running_key(layer: &Layer, name: &str) -> Option<EntryKey> {
+    let (_, entry) = find(layer, name)?;
+    let written = entry.source.as_ref()?;
+    // A file that `use` was edited to name has run at once. An address or a signed hook waits for `update`.
+    let waits = |pin: &&Locked| pin.key.is_some() || Address::looks_like_address(written);
+    Some(entry_key(
+        layer,
+        name,
+        layer.lock.last_pin_of(entry).filter(waits).map_or(written, |pin| &pin.source),
+    ))
 }
 
 fn edited_text(layer: &Layer, name: &str, entry: Option<&toml::Table>) -> anyhow::Result<String> {

@@ -9,6 +9,7 @@ use std::{
 use anyhow::bail;
 
 use super::{
+    change::{Change, Release},
     fetch::{self, Checks},
     key_rule,
     progress::StartProgress,
@@ -33,6 +34,7 @@ use crate::{
     store::{
         batch::Batch,
         home::{CONFIG_NAME, Home},
+        hook_state::{self, Handover},
     },
     types::{manifest::Name, text::ShowPath},
     wasm::file::HookFile,
@@ -76,6 +78,11 @@ pub struct Review {
     pub record: Trusted,
     /// What was trusted before.
     pub earlier: Option<Trusted>,
+    /// The ways in which each hook may guard less than the trusted version did.
+    pub weakened: BTreeMap<Name, Vec<String>>,
+    /// Whether an installed hook is among the weakened ones, which `--yes` alone must not accept.
+    pub needs_consent: bool,
+    handovers: Vec<Handover>,
 }
 
 impl Review {
@@ -100,7 +107,55 @@ impl Review {
         }
         let lock_text = if lock == layer.lock { layer.lock_text.clone() } else { lock.to_toml()? };
         let record = Trusted::new(&layer.path, layer.text.clone(), lock_text, hooks);
-        Ok(Self { layer, lock, hooks: hook_set.hooks, record, earlier })
+        let (weakened, needs_consent, handovers) = Default::default();
+        let mut review =
+            Self { layer, lock, hooks: hook_set.hooks, record, earlier, weakened, needs_consent, handovers };
+        review.compare_with_trusted(home);
+        Ok(review)
+    }
+
+    /// Compares each hook with the trusted one of the same name, as `update` would.
+    fn compare_with_trusted(&mut self, home: &Home) {
+        let Some(earlier) = &self.earlier else { return };
+        let Ok(trusted) = target::layer_of(earlier) else { return };
+        for (entry, hook) in self.layer.file.hooks.iter().zip(&self.hooks) {
+            let name = entry.name();
+            let Some((_, old_entry)) = target::find(&trusted, &name) else { continue };
+            let Some(old_source) = &old_entry.source else { continue };
+            let (old_pin, pin) = (trusted.lock.pin_of(old_entry), self.lock.pin_of(entry));
+            let old_digest = earlier.hooks.get(&name).and_then(|hook| hook.digest);
+            // A bundled hook runs as this binary has it, whatever was trusted.
+            let is_same_bundled = entry.source == old_entry.source && source_of(entry, &self.layer).is_none();
+            let old_source = Source::parse(old_source, trusted.dir());
+            let old = old_digest.and_then(|digest| HookFile::stored(home, &old_source, digest));
+            let mut change = Change::default();
+            match (&old, hook.backend.file()) {
+                _ if is_same_bundled || old_digest == hook.digest() => {}
+                (Some(old), Some(new)) => {
+                    change = Change::between(
+                        Some(Release {
+                            file: old,
+                            signature: old_pin.and_then(|pin| pin.signature.as_deref()),
+                        }),
+                        Release { file: new, signature: pin.and_then(|pin| pin.signature.as_deref()) },
+                    );
+                }
+                (None, Some(_)) => {
+                    change.weakened.push("the trusted version is not at hand to compare".into())
+                }
+                (_, None) => change.weakened.push("it is another hook, and no longer a Wasm one".into()),
+            }
+            if old_pin.is_some_and(|pin| pin.key.is_some()) && pin.is_none_or(|pin| pin.key.is_none()) {
+                change.weakened.push("it is no longer signed".into());
+            }
+            self.handovers.push(Handover {
+                from: target::running_key(&trusted, &name),
+                to: entry.source.as_ref().map(|source| target::entry_key(&self.layer, &name, source)),
+                is_same_hook: !change.is_another_hook,
+            });
+            self.needs_consent |= old_pin.is_some() && !change.weakened.is_empty();
+            self.weakened.insert(name, change.weakened);
+        }
     }
 
     /// Checks whether anything differs from what is already trusted.
@@ -120,7 +175,7 @@ impl Review {
             target::stage_lock(&mut batch, layer, &self.lock)?;
         }
         batch.private(&trust::record_path(home, &layer.path), &serde_json::to_vec(&self.record)?)?;
-        batch.commit()?;
+        hook_state::commit(batch, home, &self.handovers)?;
         trust::stop_ignoring(home, &layer.path)?;
         let site = Site { workspace: layer.dir(), dirs: &[layer.dir()] };
         let mut layers = Layers::find(home, None, site.dirs).layers;

@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 
 use super::{
-    change::Change,
+    change::{Change, Release},
     edit, fetch, grant_table, key_rule,
     progress::StartProgress,
     proposal::{Proposal, as_written},
@@ -42,7 +42,7 @@ impl LastAccepted {
             target.layer.path.shown()
         );
         let lock = &trusted_layer.as_ref().unwrap_or(&target.layer).lock;
-        let pin = lock.pin_of(entry).or(lock.hooks.iter().find(|pin| pin.name == name)).cloned();
+        let pin = lock.last_pin_of(entry).cloned();
         let trusted =
             target.trusted.as_ref().and_then(|record| record.hooks.get(&name)).cloned().unwrap_or_default();
         let source = entry.source.as_deref().unwrap_or_default();
@@ -68,8 +68,7 @@ pub fn select(names: &[Name], targets: &[Target]) -> anyhow::Result<Vec<(usize, 
     let installed = targets.iter().enumerate().flat_map(|(target_index, Target { layer, .. })| {
         let is_installed = |entry: &&HookEntry| {
             entry.source.as_deref().is_some_and(Address::looks_like_address)
-                || layer.lock.pin_of(entry).is_some()
-                || layer.lock.hooks.iter().any(|pin| pin.name == entry.name())
+                || layer.lock.last_pin_of(entry).is_some()
         };
         layer.file.hooks.iter().filter(is_installed).map(move |entry| (target_index, entry.name()))
     });
@@ -121,7 +120,16 @@ pub async fn plan(
     let asked = old.as_ref().map(|old| old.manifest.grants.clone()).unwrap_or_default();
     grant_table::accept(&mut table, &asked, &new.manifest.grants);
     terms.apply(&mut table)?;
-    let proposal = Proposal::new(context, target, table, &fetched, &last.trusted.pins)?;
-    let change = Change::between(old.as_ref().map(|old| &old.manifest), &new.manifest);
+    let mut proposal = Proposal::new(context, target, table, &fetched, &last.trusted.pins)?;
+    let signature = last.pin.as_ref().and_then(|pin| pin.signature.as_deref());
+    let mut change = Change::between(
+        old.as_ref().map(|file| Release { file, signature }),
+        Release { file: new, signature: pin.signature.as_deref() },
+    );
+    // A bundled hook runs as this binary has it, whatever its pin, so a new pin cannot weaken it.
+    if matches!(source, Source::Builtin(_)) && last.pin.is_some_and(|old| old.source == pin.source) {
+        change.weakened.clear();
+    }
+    proposal.accepted.is_another_hook = change.is_another_hook;
     Ok(Some(Update { proposal, old, change }))
 }

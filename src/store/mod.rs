@@ -5,5 +5,6 @@ pub mod batch;
 pub mod file;
 pub mod holds;
 pub mod home;
+pub mod hook_state;
 pub mod journal;
 pub mod journal_reader;

@@ -13,16 +13,28 @@ pub struct Key(String);
 impl Key {
     /// Checks that this key signed `bytes`. `signature` is the text of a `.minisig` file.
     pub fn verify(&self, bytes: &[u8], signature: &str) -> Result<(), String> {
-        // An editor or a Windows checkout may have added a byte order mark, CRLF or blank lines.
-        let lines = signature.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
-        let signature = Signature::decode(&lines.collect::<Vec<_>>().join("\n"))
-            .map_err(|_| "its signature is not one of minisign's".to_owned())?;
+        let signature = decode(signature).ok_or("its signature is not one of minisign's")?;
         match PublicKey::from_base64(&self.0).and_then(|key| key.verify(bytes, &signature, true)) {
             Ok(()) => Ok(()),
             Err(Error::UnexpectedKeyId) => Err(format!("its signature is by another key than {self}")),
             Err(_) => Err(format!("its signature by {self} does not fit these bytes")),
         }
     }
+}
+
+fn decode(signature: &str) -> Option<Signature> {
+    // An editor or a Windows checkout may have added a byte order mark, CRLF or blank lines.
+    let lines = signature.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
+    Signature::decode(&lines.collect::<Vec<_>>().join("\n")).ok()
+}
+
+/// Returns the Unix time that minisign puts, by default, into the signed comment of a signature.
+pub fn signed_at(signature: &str) -> Option<u64> {
+    let signature = decode(signature)?;
+    signature
+        .trusted_comment()
+        .split_whitespace()
+        .find_map(|word| word.strip_prefix("timestamp:")?.parse().ok())
 }
 
 impl FromStr for Key {

@@ -3,8 +3,11 @@
 mod add;
 mod crashes;
 mod downloads;
+mod links;
 mod registry;
+mod state;
 mod update;
+mod weakening;
 
 use std::sync::{Arc, Mutex};
 
@@ -25,6 +28,21 @@ fn release(version: &str, more: Value) -> Vec<u8> {
 
 fn plain(version: &str) -> Vec<u8> {
     release(version, json!({}))
+}
+
+/// The probe as a guard of two events. `more` goes into its manifest, or is null for no manifest.
+fn guard(version: &str, more: Value) -> Vec<u8> {
+    let mut bytes = include_bytes!("../../guests/probe.wasm").to_vec();
+    let section = bytes.windows(17).rposition(|window| window == b"hookcage:manifest").unwrap();
+    bytes.truncate(section - 4);
+    if let Value::Object(more) = more {
+        let mut manifest =
+            json!({ "name": "guard", "version": version, "events": ["pre_tool_call", "stop"] });
+        manifest.as_object_mut().unwrap().extend(more);
+        let data = manifest.to_string().into_bytes().into();
+        CustomSection { name: "hookcage:manifest".into(), data }.append_to_component(&mut bytes);
+    }
+    bytes
 }
 
 fn sha256(bytes: &[u8]) -> String {
