@@ -4,11 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{console, inspect, status::Status};
 use crate::{
-    author::build::{self, stale::is_stale},
-    config::locations::Locations,
-    store::file,
-    types::{manifest::Manifest, text::ShowPath},
-    wasm::file::HookFile,
+    author::build, config::locations::Locations, store::file, types::text::ShowPath, wasm::file::HookFile,
 };
 
 /// Build a hook's folder into one .wasm file, with its manifest inside
@@ -30,26 +26,26 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let manifest = build::read_manifest(&self.dir)?;
         let output = self.output.unwrap_or_else(|| build::default_output(&self.dir, &manifest));
-        inspect::show(&build_and_write(&self.dir, &manifest, &output).await?, self.json)
-            .map(|()| Status::Success)
+        inspect::show(&build_and_write(&self.dir, &output).await?, self.json).map(|()| Status::Success)
     }
 }
 
 /// Builds the hook, and writes it to `output` only if it loads.
-async fn build_and_write(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result<HookFile> {
-    let hook = build::build(dir, manifest, output)?;
-    inspect::check(&Locations::home(), &hook).await?;
+async fn build_and_write(dir: &Path, output: &Path) -> anyhow::Result<HookFile> {
+    let home = Locations::home();
+    let hook = build::build(&home, dir, output)?;
+    inspect::check(&home, &hook).await?;
     file::write_shared(output, &hook.bytes()?).map(|()| hook)
 }
 
-/// Returns the path of the `.wasm` file of a hook's folder. Builds the file first if it is missing or older
-/// than the source.
+/// Returns the path of the `.wasm` file of a hook's folder. Builds the file first unless it was built from the
+/// inputs as they are now.
 pub async fn if_stale(dir: &Path) -> anyhow::Result<PathBuf> {
     let manifest = build::read_manifest(dir)?;
     let output = build::default_output(dir, &manifest);
-    if is_stale(dir, &output) {
+    if !build::is_fresh(&Locations::home(), dir, &manifest) {
         console::note(format!("Building {} first.", output.shown()));
-        build_and_write(dir, &manifest, &output).await?;
+        build_and_write(dir, &output).await?;
     }
     Ok(output)
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{build, console, status::Status};
 use crate::{
     author::{
-        build::stale::CASES_FOLDER,
+        build::inputs::CASES_FOLDER,
         cases::suite,
         fuzz::{Fuzzer, Limits, Progress, finding::Finding},
     },

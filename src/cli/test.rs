@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{build, console, status::Status};
 use crate::{
     author::{
-        build::stale::CASES_FOLDER,
+        build::inputs::CASES_FOLDER,
         cases::{
             case::Case,
             coverage::{Branch, Coverage},

@@ -1,19 +1,23 @@
 //! Builds a hook's folder into one component: runs the language's toolchain, then embeds the manifest.
 
+pub mod inputs;
 mod js;
 mod python;
+mod record;
 mod rust;
-pub mod stale;
 mod tool;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use anyhow::{Context, bail};
 use wasm_encoder::{ComponentSection, CustomSection};
 
 use crate::{
     config::source::Source,
-    store::file,
+    store::{file, home::Home},
     types::{
         manifest::{self, Manifest},
         text::ShowPath,
@@ -21,6 +25,8 @@ use crate::{
     },
     wasm::file::HookFile,
 };
+use inputs::Dependencies;
+use record::{BuildRecord, Freshness};
 
 pub const MANIFEST_NAME: &str = "hook.toml";
 
@@ -36,19 +42,52 @@ pub fn default_output(dir: &Path, manifest: &Manifest) -> PathBuf {
     dir.join(format!("{}.wasm", manifest.name))
 }
 
+enum Language {
+    Rust,
+    Python,
+    JavaScript,
+}
+
+impl Language {
+    fn of(dir: &Path) -> Option<Self> {
+        let markers = [("Cargo.toml", Self::Rust), ("hook.py", Self::Python), ("hook.js", Self::JavaScript)];
+        markers.into_iter().find(|(name, _)| dir.join(name).exists()).map(|(_, language)| language)
+    }
+}
+
+/// Checks whether the hook's usual output was built from its inputs as they are now.
+pub fn is_fresh(home: &Home, dir: &Path, manifest: &Manifest) -> bool {
+    let Ok(dir) = dir.canonicalize() else { return false };
+    let output = default_output(&dir, manifest);
+    if Language::of(&dir).is_some() {
+        return record::freshness(home, &dir, &output) == Freshness::Fresh;
+    }
+    // Another toolchain built this hook and left no record, so only the dates can tell.
+    let Ok(built) = output.metadata().and_then(|metadata| metadata.modified()) else { return false };
+    let inputs = inputs::scan(&dir, &output, &Dependencies::default());
+    inputs.values().all(|input| input.metadata.modified().is_ok_and(|modified| modified <= built))
+}
+
 /// Builds the hook in `dir`. `output` only names the result in messages, and is not written.
-pub fn build(dir: &Path, manifest: &Manifest, output: &Path) -> anyhow::Result<HookFile> {
+pub fn build(home: &Home, dir: &Path, output: &Path) -> anyhow::Result<HookFile> {
+    let began = SystemTime::now();
+    let manifest = read_manifest(dir)?;
     let dir = dir.canonicalize().with_context(|| dir.shown())?;
-    let mut component = if dir.join("Cargo.toml").exists() {
-        rust::build(&dir)?
-    } else if dir.join("hook.py").exists() {
-        python::build(&dir)?
-    } else if dir.join("hook.js").exists() {
-        js::build(&dir)?
-    } else {
-        bail!("{} has no Cargo.toml, hook.py or hook.js; `hookcage new DIR` starts a hook", dir.shown())
+    let usual_output = default_output(&dir, &manifest);
+    let (mut component, dependencies) = match Language::of(&dir) {
+        Some(Language::Rust) => {
+            rust::build(&dir, record::freshness(home, &dir, &usual_output) == Freshness::Backdated)?
+        }
+        Some(Language::Python) => (python::build(&dir)?, python::dependencies(&dir)),
+        // jco imports nothing from outside the folder.
+        Some(Language::JavaScript) => (js::build(&dir)?, Dependencies::default()),
+        None => {
+            bail!("{} has no Cargo.toml, hook.py or hook.js; `hookcage new DIR` starts a hook", dir.shown())
+        }
     };
-    let data = serde_json::to_vec(manifest)?;
+    let data = serde_json::to_vec(&manifest)?;
     CustomSection { name: manifest::SECTION.into(), data: data.into() }.append_to_component(&mut component);
-    HookFile::from_bytes(&Source::File(output.to_owned()), component)
+    let hook = HookFile::from_bytes(&Source::File(output.to_owned()), component)?;
+    BuildRecord::capture(&dir, &usual_output, began, hook.digest, dependencies).save(home, &dir);
+    Ok(hook)
 }

@@ -1,11 +1,18 @@
 //! Builds a Python hook with `componentize-py`, which snapshots CPython with the hook's modules imported. The
 //! build is not reproducible.
 
-use std::{fs, path::Path};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::Context;
 
-use super::tool::{local_tool, require_sdk, snapshot};
+use super::{
+    inputs::Dependencies,
+    tool::{local_tool, require_sdk, run, snapshot},
+};
 use crate::types::text::ShowPath;
 
 const INSTALL: &str = "pip install componentize-py==0.25.1";
@@ -22,6 +29,17 @@ pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
     tool.current_dir(dir).args(["--quiet", "--wit-path", "hookcage/wit", "--world", "guest"]);
     tool.args(["componentize", "hookcage._exports", "--python-path"]).arg(copy.path());
     snapshot(&mut tool, INSTALL, explain)
+}
+
+/// Returns the folders of installed packages that `componentize-py` imports from.
+pub fn dependencies(dir: &Path) -> Dependencies {
+    const LIST: &str = "import site; print(site.getusersitepackages(), *site.getsitepackages(), sep='\\n')";
+    let python =
+        env::var_os("VIRTUAL_ENV").map_or("python3".into(), |root| Path::new(&root).join("bin/python3"));
+    // Without an interpreter there are no installed packages.
+    let listed =
+        run(Command::new(python).args(["-B", "-c", LIST]).current_dir(dir), INSTALL).unwrap_or_default();
+    Dependencies { package_folders: listed.lines().map(PathBuf::from).collect(), ..Dependencies::default() }
 }
 
 /// Copies the hook's folder. Data files are included, since a module may read them at import time.

@@ -2,6 +2,7 @@
 //! reproducible.
 
 use std::{
+    collections::BTreeSet,
     env, fs,
     path::{Path, PathBuf},
     process::Command,
@@ -10,7 +11,7 @@ use std::{
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
-use super::tool::run;
+use super::{inputs::Dependencies, tool::run};
 use crate::{
     store::home,
     types::{json, text::ShowPath},
@@ -20,7 +21,9 @@ const TARGET: &str = "wasm32-unknown-unknown";
 const INSTALL: &str =
     "curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --target wasm32-unknown-unknown";
 
-pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
+/// Builds the component. `from_scratch` compiles the local packages even if their files' dates say that cargo
+/// need not.
+pub fn build(dir: &Path, from_scratch: bool) -> anyhow::Result<(Vec<u8>, Dependencies)> {
     let tool = |program: &str, arguments: &[&str]| {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(dir);
@@ -39,17 +42,71 @@ pub fn build(dir: &Path) -> anyhow::Result<Vec<u8>> {
     let mut cargo = tool("cargo", &["build", "--release", "--lib", "--target", TARGET]);
     cargo.arg("--message-format=json-render-diagnostics");
     cargo.env("CARGO_ENCODED_RUSTFLAGS", flags(Path::new(root.trim()), &sysroot, &version));
-    let messages = run(&mut cargo, INSTALL)?;
-    let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let mut files = artifacts.flat_map(|artifact| json::items(&artifact["filenames"]).to_vec());
+    let mut messages = parse_messages(&run(&mut cargo, INSTALL)?);
+    if from_scratch {
+        let mut clean = tool("cargo", &["clean", "--quiet", "--release", "--target", TARGET]);
+        for package in local_packages(&messages) {
+            clean.args(["--package", package_name(json::text(&package["package_id"]))]);
+        }
+        run(&mut clean, INSTALL)?;
+        messages = parse_messages(&run(&mut cargo, INSTALL)?);
+    }
+    let mut files = messages.iter().flat_map(|artifact| json::items(&artifact["filenames"])).map(json::text);
     let module = files
-        .rfind(|name| json::text(name).ends_with(".wasm"))
+        .rfind(|name| name.ends_with(".wasm"))
         .context("cargo made no .wasm file; Cargo.toml needs `crate-type = [\"cdylib\"]` under [lib]")?;
-    let module = fs::read(json::text(&module))?;
-    let encoder = wit_component::ComponentEncoder::default().validate(true).module(&module);
-    encoder
+    let encoder = wit_component::ComponentEncoder::default().validate(true).module(&fs::read(module)?);
+    let component = encoder
         .and_then(|mut encoder| encoder.encode())
-        .context("the module is no hook; does it call `hookcage_sdk::export!`?")
+        .context("the module is no hook; does it call `hookcage_sdk::export!`?")?;
+    Ok((component, dependencies(dir, &messages, Path::new(module))))
+}
+
+fn parse_messages(output: &str) -> Vec<Value> {
+    output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+}
+
+/// Returns the artifacts of the packages that are given by path. `Cargo.lock` pins the others.
+fn local_packages(messages: &[Value]) -> impl Iterator<Item = &Value> {
+    let is_local = |message: &&Value| json::text(&message["package_id"]).starts_with("path+");
+    messages.iter().filter(|message| message["reason"] == "compiler-artifact").filter(is_local)
+}
+
+/// Returns the name in a package id, which is `path+URL#NAME@VERSION`, or `path+URL/NAME#VERSION`.
+fn package_name(id: &str) -> &str {
+    let (url, fragment) = id.rsplit_once('#').unwrap_or((id, ""));
+    fragment.split_once('@').map_or_else(|| url.rsplit('/').next().unwrap_or(url), |(name, _)| name)
+}
+
+/// Returns the local packages, each file that the compiler read, and the places of cargo's own settings.
+fn dependencies(dir: &Path, messages: &[Value], module: &Path) -> Dependencies {
+    const SETTINGS: [&str; 6] = [
+        "Cargo.toml",
+        "Cargo.lock",
+        ".cargo/config.toml",
+        ".cargo/config",
+        "rust-toolchain.toml",
+        "rust-toolchain",
+    ];
+    let mut paths = BTreeSet::new();
+    for package in local_packages(messages) {
+        paths.extend(Path::new(json::text(&package["manifest_path"])).parent().map(Path::to_owned));
+    }
+    paths.extend(dir.ancestors().flat_map(|folder| SETTINGS.map(|name| folder.join(name))));
+    // The module is in `TARGET_DIR/TARGET/release`. What is generated there follows from the other inputs.
+    let target_dir = module.ancestors().nth(3).unwrap_or(module);
+    let rule = fs::read_to_string(module.with_extension("d")).unwrap_or_default();
+    paths.extend(
+        prerequisites(&rule).iter().map(|path| dir.join(path)).filter(|path| !path.starts_with(target_dir)),
+    );
+    Dependencies { paths: paths.into_iter().collect(), ..Dependencies::default() }
+}
+
+/// Returns the paths after the colon of a Makefile rule, in which a backslash escapes a space.
+fn prerequisites(rule: &str) -> Vec<String> {
+    let (_, paths) = rule.trim_end().split_once(": ").unwrap_or_default();
+    let paths = paths.replace("\\ ", "\0");
+    paths.split(' ').filter(|path| !path.is_empty()).map(|path| path.replace('\0', " ")).collect()
 }
 
 /// Returns the rustc flags that remove this machine's paths from panic messages. They replace any flags set

@@ -10,7 +10,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 
 use super::{case::Case, runner::HookUnderTest};
 use crate::{
-    author::build::{self, stale::CASES_FOLDER},
+    author::build::{self, inputs::CASES_FOLDER},
     config::source::Source,
     hooks::set::HookSet,
     pipeline::host::Host,

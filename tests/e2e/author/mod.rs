@@ -3,6 +3,7 @@
 mod cases;
 mod fuzz;
 mod languages;
+mod rebuild;
 mod scaffold;
 
 use crate::support::Fixture;

@@ -1,0 +1,80 @@
+//! Finds and hashes the files that a hook's build may read.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, Metadata},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{platform::files::Stamp, store::file, types::digest::Digest};
+
+/// The folder of a hook's test cases.
+pub const CASES_FOLDER: &str = "cases";
+
+/// A larger file is told from its earlier versions by its metadata.
+const HASHED_LIMIT: usize = 64 * 1024 * 1024;
+
+/// What a toolchain reads besides the hook's own folder.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Dependencies {
+    /// Files and folders, some of which may not exist yet.
+    pub paths: Vec<PathBuf>,
+    /// Folders of installed packages. Their entries are named after the packages' versions, so those names are
+    /// enough.
+    pub package_folders: Vec<PathBuf>,
+}
+
+pub struct Input {
+    pub digest: Digest,
+    pub metadata: Metadata,
+}
+
+/// Returns every input of the hook in `dir` by its path. `output` is the built file, which is not an input.
+pub fn scan(dir: &Path, output: &Path, dependencies: &Dependencies) -> BTreeMap<String, Input> {
+    let mut inputs = BTreeMap::new();
+    for root in std::iter::once(dir).chain(dependencies.paths.iter().map(PathBuf::as_path)) {
+        let (cases, output) = (dir.join(CASES_FOLDER), output.to_owned());
+        let mut walk = ignore::WalkBuilder::new(root);
+        // A build reads hidden and ignored files like any others.
+        walk.standard_filters(false).follow_links(true);
+        walk.filter_entry(move |entry| {
+            entry.path() != cases && entry.path() != output && !is_generated(entry)
+        });
+        for entry in walk.build().flatten() {
+            if let Some(metadata) = entry.metadata().ok().filter(Metadata::is_file) {
+                let key = entry.path().to_string_lossy().into_owned();
+                inputs
+                    .entry(key)
+                    .or_insert_with(|| Input { digest: digest_of(entry.path(), &metadata), metadata });
+            }
+        }
+    }
+    for folder in &dependencies.package_folders {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if let Some(metadata) = entry.metadata().ok().filter(|_| entry.file_name() != "__pycache__") {
+                let input = Input { digest: Digest::of(""), metadata };
+                inputs.entry(entry.path().to_string_lossy().into_owned()).or_insert(input);
+            }
+        }
+    }
+    inputs
+}
+
+/// Checks whether this is a folder that tools write to as they run.
+fn is_generated(entry: &ignore::DirEntry) -> bool {
+    let (name, path) = (entry.file_name(), entry.path());
+    // A virtual environment may be tagged as a cache too, but a build imports from it.
+    let is_cache = || path.join("CACHEDIR.TAG").exists() && !path.join("pyvenv.cfg").exists();
+    let is_cargo_output = || name == "target" && path.with_file_name("Cargo.toml").exists();
+    entry.file_type().is_some_and(|kind| kind.is_dir())
+        && (name == ".git" || name == "__pycache__" || is_cargo_output() || is_cache())
+}
+
+fn digest_of(path: &Path, metadata: &Metadata) -> Digest {
+    // Installed packages hold hundreds of megabytes, which would take seconds to read at each run.
+    let is_installed = path.iter().any(|name| name == "node_modules" || name == "site-packages");
+    let bytes = if is_installed { None } else { file::read(path, HASHED_LIMIT).ok() };
+    Digest::of(bytes.unwrap_or_else(|| format!("{:?}", Stamp::of(metadata)).into_bytes()))
+}
