@@ -4,6 +4,8 @@ import * as sdk from "./hookcage/index.js";
 
 const { commands, http, model, notify, state, time, workspace } = sdk;
 
+const { random } = Math;
+
 function explode(message) {
   throw new TypeError(message);
 }
@@ -38,6 +40,8 @@ const STEPS = {
   lone: () => "a\ud800 \\ud800",
   year: () => time.now() > 1.7e12,
   sleep: slept,
+  random: () => [Math.random(), random(), crypto.randomUUID(), crypto.getRandomValues(new Uint32Array(1))[0]],
+  clocks: () => [Date.now() - time.now(), performance.now() - time.elapsed()].map((gap) => gap ** 2 < 1e6),
   get: (scope, key, fallback) => state[scope].get(key, fallback),
   set: (scope, key, value) => state[scope].set(key, value),
   delete: (scope, key) => state[scope].delete(key),

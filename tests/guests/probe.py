@@ -1,11 +1,16 @@
 """Tries the Python SDK. Each of a tool call's `steps` is a name and its arguments, as in probe.js."""
 
+import random
+import secrets
+import time as clock
+import uuid
 from dataclasses import asdict
 
 import hookcage
 from hookcage import commands, http, log, model, notify, state, time, workspace
 
 KINDS = {"NotGranted": "not-granted", "NotFound": "not-found", "OverLimit": "over-limit"}
+GENERATOR = random.Random()
 
 
 def explode(message):
@@ -42,6 +47,8 @@ STEPS = {
     "lone": lambda: "a\ud800 \\ud800",
     "year": lambda: time.now() > 1.7e9,
     "sleep": slept,
+    "random": lambda: [random.random(), GENERATOR.random(), str(uuid.uuid4()), secrets.token_hex(8)],
+    "clocks": lambda: [abs(clock.time() - time.now()) < 1, abs(clock.monotonic() - time.elapsed()) < 1],
     "get": lambda scope, *arguments: getattr(state, scope).get(*arguments),
     "set": lambda scope, key, value: getattr(state, scope).set(key, value),
     "delete": lambda scope, key: getattr(state, scope).delete(key),

@@ -317,7 +317,25 @@ impl Probe {
         }
     }
 
+    fn draws_new_random_values_in_each_call_but_the_same_under_test(&self) {
+        let step = json!({ "arguments": { "steps": [["random"], ["clocks"]] } });
+        let [first, second] =
+            [(); 2].map(|()| self.fixture.call("pre_tool_call", &step)["value"]["replies"].take());
+        let values = |replies: &Value| replies[0].as_array().unwrap().clone();
+        assert_eq!(values(&first).len(), 4);
+        assert!(values(&first).iter().all(|value| !values(&second).contains(value)), "{first} {second}");
+        assert_eq!(first[1], json!([true, true]));
+        let case =
+            "event = 'pre_tool_call'\nwith.arguments.steps = [['random']]\nexpect = 'modify'\nvalue = {}";
+        let (case, hook) = (self.fixture.write("random.toml", case), self.fixture.home.join("guard.wasm"));
+        let test = ["test", case.to_str().unwrap(), "--hook", hook.to_str().unwrap()];
+        let [first, second] = [(); 2].map(|()| self.fixture.run(&test).expect(1).stdout);
+        assert_has(&first, "replies");
+        assert_eq!(first, second);
+    }
+
     fn works_against_the_host(&self) {
+        self.draws_new_random_values_in_each_call_but_the_same_under_test();
         self.opens_every_grant();
         self.reads_odd_fields_as_empty_and_finds_secrets_after_wide_characters();
         self.gives_every_answer();

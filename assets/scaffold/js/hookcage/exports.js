@@ -8,6 +8,7 @@ import { Event } from "./event.js";
 import { typeOf } from "./fields.js";
 import { DECIDERS, defineHook } from "./hook.js";
 import * as log from "./log.js";
+import { beginCall } from "./snapshot.js";
 
 import * as authored from "../hook.js";
 
@@ -77,6 +78,7 @@ function wrongAnswer(method, wanted, answer) {
  */
 function answering(method) {
   return (json) => {
+    beginCall();
     try {
       return method(new Event(JSON.parse(json)));
     } catch (error) {

@@ -15,13 +15,14 @@ from ._event import Event
 from ._fields import T
 from ._hook import Hook
 from ._host import binding, results, to_json, well_formed
+from ._snapshot import begin_call, import_tracking_generators
 
 _DECIDED = {name for name in vars(Hook) if not name.startswith("_")} - {"stop", "post_compact"}
 _MESSAGE_LIMIT = 1000
 _FRAMES_LIMIT = 32
 
 _policy = binding("wit_world.exports.policy")
-_Authored: Any = getattr(import_module("hook"), "Hook", Hook)
+_Authored: Any = getattr(import_tracking_generators("hook"), "Hook", Hook)
 if _Authored is Hook or not (isinstance(_Authored, type) and issubclass(_Authored, Hook)):
     raise TypeError("hook.py must define `class Hook(hookcage.Hook)`")
 
@@ -71,6 +72,7 @@ def _decision(event: Event) -> object:
 
 def _answer(event: str, method: Callable[[Event], T]) -> T:
     try:
+        begin_call()
         # Parsing makes no garbage, so looking for it would only burn fuel.
         gc.disable()
         fields = json.loads(event)
