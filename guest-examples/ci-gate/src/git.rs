@@ -42,8 +42,15 @@ fn tip(name: &str) -> Result<Option<String>> {
     Ok(packed.lines().find_map(|line| line.strip_suffix(name)?.strip_suffix(' ')).map(str::to_owned))
 }
 
-/// The URL of the remote that the branch is pushed to, or else of `origin`, or else of the first.
-pub fn remote_url(branch: Option<&str>) -> Result<Option<String>> {
+pub struct Remote {
+    pub name: String,
+    pub url: Option<String>,
+    /// The name that the current branch has there, if the config gives one.
+    upstream: Option<String>,
+}
+
+/// The remote that the branch is pushed to, or else `origin`, or else the first.
+pub fn remote(branch: Option<&str>) -> Result<Remote> {
     let text = workspace::read_text(".git/config")?.unwrap_or_default();
     let settings = settings(&text);
     let get = |section: &str, name: &str, key: &str| {
@@ -51,10 +58,47 @@ pub fn remote_url(branch: Option<&str>) -> Result<Option<String>> {
         found.map(|setting| setting.value)
     };
     let of_branch = |key| get("branch", branch?, key);
-    let names =
-        [of_branch("pushRemote"), get("remote", "", "pushDefault"), of_branch("remote"), Some("origin")];
-    let first = || settings.iter().find(|setting| setting.is("remote", "url")).map(|setting| setting.value);
-    Ok(names.into_iter().find_map(|name| get("remote", name?, "url")).or_else(first).map(str::to_owned))
+    let first = settings.iter().find(|setting| setting.is("remote", "url")).map(|setting| setting.name);
+    let names = [
+        of_branch("pushRemote"),
+        get("remote", "", "pushDefault"),
+        of_branch("remote"),
+        Some("origin"),
+        first,
+    ];
+    let name =
+        names.into_iter().flatten().find(|name| get("remote", name, "url").is_some()).unwrap_or("origin");
+    Ok(Remote {
+        name: name.to_owned(),
+        url: get("remote", name, "url").map(str::to_owned),
+        upstream: of_branch("merge").and_then(|name| name.strip_prefix("refs/heads/")).map(str::to_owned),
+    })
+}
+
+pub struct Push {
+    /// The Unix time of the push or the fetch, if the reflog has it.
+    pub time: Option<u64>,
+}
+
+/// `None` unless the commit is the tip of its branch on the remote. Only a tip sets off a workflow.
+pub fn push_of(head: &Head, remote: &Remote) -> Result<Option<Push>> {
+    for branch in [&head.branch, &remote.upstream].into_iter().flatten() {
+        let name = format!("refs/remotes/{}/{branch}", remote.name);
+        if tip(&name)?.as_ref() == Some(&head.commit) {
+            let reflog = workspace::read_text(&format!(".git/logs/{name}"))?.unwrap_or_default();
+            return Ok(Some(Push { time: last_update(&reflog, &head.commit) }));
+        }
+    }
+    Ok(None)
+}
+
+/// Each line of a reflog is `OLD NEW NAME <EMAIL> TIME ZONE`, and then a tab and a message.
+fn last_update(reflog: &str, commit: &str) -> Option<u64> {
+    let fields: Vec<&str> = reflog.lines().next_back()?.split('\t').next()?.split(' ').collect();
+    match fields[..] {
+        [_, new, .., time, _] if new == commit => time.parse().ok(),
+        _ => None,
+    }
 }
 
 /// `key = value` under `[section "name"]`.

@@ -1,10 +1,12 @@
 //! Objects to a stop while the GitHub Actions runs of the current commit are red or unfinished.
 
+mod first_run;
 mod git;
 mod github;
 
 use std::time::Duration;
 
+use git::{Head, Remote};
 use github::{Listing, Run};
 use hookcage_sdk::{Error, Event, Hook, Result, log, state, time};
 use serde::Deserialize;
@@ -33,8 +35,9 @@ impl Hook for CiGate {
             log::info("there is no commit, so there is no CI to wait for");
             return Ok(None);
         };
+        let remote = git::remote(head.branch.as_deref())?;
         let repository = match config.repository.as_str() {
-            "" => git::remote_url(head.branch.as_deref())?.and_then(|url| github::repository(&url, api)),
+            "" => remote.url.as_ref().and_then(|url| github::repository(url, api)),
             named => Some(named.to_owned()),
         };
         let Some(repository) = repository else {
@@ -46,17 +49,23 @@ impl Hook for CiGate {
         if let Some(left @ 1..) = until.checked_sub(time::now().as_secs()) {
             return Err(Error::new(format!("CI was not checked: GitHub's rate limit lasts {left} s more")));
         }
-        watch(event, &config, &format!("{api}/repos/{repository}"), &head.commit)
+        watch(event, &config, &format!("{api}/repos/{repository}"), &head, &remote)
     }
 }
 
 /// Looks at the runs until they are settled, or the call's time is nearly up.
-fn watch(event: &Event, config: &Config, repository_url: &str, commit: &str) -> Result<Option<String>> {
-    let short: String = commit.chars().take(7).collect();
+fn watch(
+    event: &Event,
+    config: &Config,
+    repository_url: &str,
+    head: &Head,
+    remote: &Remote,
+) -> Result<Option<String>> {
+    let short: String = head.commit.chars().take(7).collect();
     let mut read = 0;
     loop {
         let began = time::elapsed();
-        let listing = github::runs(repository_url, commit)?;
+        let listing = github::runs(repository_url, &head.commit)?;
         read += match &listing {
             Listing::Runs(runs) => runs.len().max(LOOK_COST),
             Listing::Limited { .. } => LOOK_COST,
@@ -85,6 +94,16 @@ fn watch(event: &Event, config: &Config, repository_url: &str, commit: &str) -> 
             }
             Listing::Runs(runs) if runs.is_empty() && config.require_runs => {
                 (format!("GitHub has no runs for commit {short}. Has it been pushed?"), config.poll_seconds)
+            }
+            Listing::Runs(runs) if runs.is_empty() => {
+                let Some(pause) = first_run::awaited_since(head, remote)?.and_then(first_run::pause) else {
+                    log::info(format!("commit {short} has no runs, and none is expected"));
+                    return Ok(None);
+                };
+                let text = format!(
+                    "CI has not started yet for commit {short}, which was just pushed. Wait, then finish again."
+                );
+                (text, pause.min(config.poll_seconds))
             }
             Listing::Runs(runs) => {
                 log::info(format!("commit {short} has {} runs, and none is red", runs.len()));

@@ -47,3 +47,19 @@ fn a_rate_limit_is_heeded_by_later_processes() {
     assert_eq!(fixture.call("stop", json!({}))["calls"][0]["failure"], "error");
     assert_eq!(github.requests().len(), 1);
 }
+
+#[test]
+fn a_commit_that_was_just_pushed_waits_for_its_first_run_and_an_unpushed_one_does_not() {
+    let looks = std::sync::atomic::AtomicUsize::new(0);
+    let github = Web::start(move |_| match looks.fetch_add(1, std::sync::atomic::Ordering::Relaxed) {
+        0 | 1 => Response::json(&json!({ "workflow_runs": [] })),
+        _ => page("Build", "failure"),
+    });
+    let (fixture, _) = repository(&github);
+    fixture.write(".github/workflows/ci.yml", "on: [push]\n");
+    assert_eq!(fixture.call("stop", json!({}))["calls"][0]["answer"], "allow");
+    let push = "git init -q --bare ../remote && git config remote.origin.pushurl ../remote && git push -q origin HEAD";
+    Run::of(fixture.program("sh").args(["-c", push]), "").expect(0);
+    assert_has(fixture.call("stop", json!({})), "Build: failure");
+    assert_eq!(github.requests().len(), 3);
+}
