@@ -5,99 +5,18 @@
 use std::ops::Range;
 
 use super::{
+    bars::{Bar, is_mixed, judge},
     bytes::{
-        self, at, before, contains, is_any_of, is_blank, is_in_name, is_line_end, is_quote, is_space,
-        previous_word, rest, skip, skip_at_most, skip_back, skip_line_prefix, starts_with_ignore_case,
+        self, at, before, contains, inside_quotes, is_any_of, is_blank, is_in_name, is_line_end, is_quote,
+        is_space, previous_word, rest, skip, skip_at_most, skip_back, starts_with_ignore_case,
     },
-    finding::{Confidence, Finding, Name},
+    finding::Finding,
     headers,
     labels::Label,
     names::Kind,
+    separators::{Syntax, separator},
     values,
 };
-
-/// The least that a value must look like to be taken for a secret.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Bar {
-    /// Anything but a placeholder.
-    Any,
-    /// A word that is no type and no example.
-    Word,
-    /// Letters with digits or signs.
-    Mixed,
-    Random,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Syntax {
-    /// `NAME=value`, and others in which nothing but a value can follow.
-    Equals,
-    /// `name = value`
-    SpacedEquals,
-    /// `name: value`
-    Colon,
-    /// `<name>value</name>`
-    Element,
-    /// `--name value`, or two columns.
-    Blanks,
-    /// `password value` in `.netrc`, or `ENV NAME value`.
-    Directive,
-}
-
-/// Words that follow a name in declarations, schemas and prose.
-const TYPES_AND_PROSE: &[&str] = &[
-    "str",
-    "string",
-    "bytes",
-    "bool",
-    "boolean",
-    "number",
-    "integer",
-    "object",
-    "text",
-    "char",
-    "unknown",
-    "never",
-    "void",
-    "required",
-    "optional",
-    "read",
-    "write",
-    "inherit",
-    "include",
-    "omit",
-    "self",
-    "this",
-    "await",
-    "input",
-    "auto",
-    "prompt",
-    "stdin",
-    "same",
-    "from",
-    "that",
-    "will",
-    "must",
-    "with",
-    "incorrect",
-    "missing",
-    "expired",
-    "error",
-    "failed",
-    "changed",
-    "enabled",
-    "disabled",
-    "function",
-    "name",
-    "data",
-    "file",
-    "type",
-    "option",
-    "flag",
-    "argument",
-    "then",
-    "when",
-];
 
 pub fn find(text: &[u8], label: &Label, read: &mut usize, findings: &mut Vec<Finding>) {
     let Some((syntax, start)) = separator(text, label) else { return };
@@ -120,171 +39,6 @@ pub fn find(text: &[u8], label: &Label, read: &mut usize, findings: &mut Vec<Fin
     }
 }
 
-/// The finding for a value, if it clears the bar.
-pub fn judge(text: &[u8], label: &Label, range: Range<usize>, bar: Bar) -> Option<Finding> {
-    let value = &text[range.start..range.end.min(range.start + 256)];
-    let is_random = values::looks_random(value);
-    let clears = is_random
-        || match bar {
-            Bar::Any => true,
-            Bar::Word => {
-                value.len() >= 4
-                    && value.iter().any(u8::is_ascii_alphanumeric)
-                    && !is_any_of(value, TYPES_AND_PROSE)
-                    && !values::is_primitive(value)
-            }
-            Bar::Mixed => is_mixed(value),
-            Bar::Random => false,
-        };
-    if !clears
-        || values::is_placeholder(value)
-        || values::is_location(value)
-        || (bar > Bar::Any && values::is_example(value))
-    {
-        return None;
-    }
-    let name = &text[label.name.clone()];
-    let is_header = starts_with_ignore_case(name, "x-") || is_any_of(name, &["api-key", "private-token"]);
-    let confidence = match (is_header, is_random) {
-        (true, _) => Confidence::Token,
-        (false, true) => Confidence::Random,
-        (false, false) => Confidence::Named,
-    };
-    Some(Finding { range, name: Name::At(label.name.clone()), confidence })
-}
-
-fn is_mixed(value: &[u8]) -> bool {
-    let has = |accepts: fn(&u8) -> bool| value.iter().any(accepts);
-    value.len() >= 6
-        && has(u8::is_ascii_alphabetic)
-        && (has(u8::is_ascii_digit) || has(|byte| matches!(byte, b'!' | b'@' | b'#' | b'^')))
-        && !has(|byte| is_space(*byte))
-        && !values::is_primitive(value)
-}
-
-/// The syntax that follows a label, and where its value starts.
-fn separator(text: &[u8], label: &Label) -> Option<(Syntax, usize)> {
-    let blanks = |from| skip_at_most(text, from, 200, is_blank);
-    let opening = before(text, label.start);
-    // The name may be in quotes, in an index or in bold.
-    let mut end = label.name.end;
-    if is_quote(at(text, end)) && (is_quote(opening) || matches!(opening, b' ' | b'/' | b':')) {
-        end += 1 + usize::from(at(text, end + 1) == b']');
-    } else if opening == b'*' {
-        end = skip_at_most(text, end, 2, |byte| byte == b'*');
-    }
-    let next = blanks(end);
-    match rest(text, next) {
-        [b'=', b'=', ..] | [b':', b':', ..] => None,
-        [b'=', b'>', ..] | [b':' | b'?', b'=', ..] => Some((Syntax::SpacedEquals, blanks(next + 2))),
-        [b'=', ..] if next == end => Some((Syntax::Equals, next + 1)),
-        [b'=', ..] => Some((Syntax::SpacedEquals, blanks(next + 1))),
-        [b':', b'*', b'*', ..] if opening == b'*' => Some((Syntax::Colon, blanks(next + 3))),
-        [b':', ..] => Some(after_colon(text, blanks(next + 1))),
-        [b'>', ..] if opening == b'<' => Some((Syntax::Element, next + 1)),
-        _ => value_of_pair(text, label, next)
-            .or_else(|| (next > end).then(|| after_blanks(text, label, end..next))?),
-    }
-}
-
-fn after_colon(text: &[u8], start: usize) -> (Syntax, usize) {
-    // A YAML block has its value on the next line.
-    let marker = skip_at_most(text, start, 2, |byte| matches!(byte, b'|' | b'>' | b'-'));
-    if marker > start && is_line_end(at(text, marker)) {
-        return (Syntax::Colon, skip_line_prefix(text, skip_at_most(text, marker, 2, is_line_end)));
-    }
-    // A type may stand between the name and the value.
-    let type_end = skip_at_most(text, start, 12, |byte| byte.is_ascii_alphabetic() || byte == b'&');
-    if type_end > start && rest(text, type_end).starts_with(b" = ") && is_quote(at(text, type_end + 3)) {
-        return (Syntax::SpacedEquals, type_end + 3);
-    }
-    (Syntax::Colon, start)
-}
-
-fn after_blanks(text: &[u8], label: &Label, blanks: Range<usize>) -> Option<(Syntax, usize)> {
-    let name = &text[label.name.clone()];
-    if label.is_flag || (label.is_capitals && name == b"PASSWORD" && at(text, blanks.end) == b'\'') {
-        return (at(text, blanks.end) != b'-').then_some((Syntax::Blanks, blanks.end));
-    }
-    let indentation = label.indentation(text);
-    if indentation.is_some() && is_any_of(name, &["requirepass", "masterauth"]) {
-        return Some((Syntax::Directive, blanks.end));
-    }
-    let previous = previous_word(text, label.start);
-    if label.is_capitals && is_any_of(&text[previous.clone()], &["env", "setenv", "setx", "-x", "-gx"]) {
-        return Some((Syntax::Directive, blanks.end));
-    }
-    if name == b"password" && is_in_netrc(text, previous, blanks.end) {
-        return Some((Syntax::Directive, blanks.end));
-    }
-    if let Some(width) = ["|", "│"]
-        .iter()
-        .find_map(|bar| rest(text, blanks.end).starts_with(bar.as_bytes()).then_some(bar.len()))
-    {
-        let start = skip_at_most(text, blanks.end + width, 200, is_blank);
-        return (start > blanks.end + width).then_some((Syntax::Blanks, start));
-    }
-    (indentation.is_some() && text[blanks.clone()] != *b" ").then_some((Syntax::Blanks, blanks.end))
-}
-
-/// Whether `machine NAME` or `login NAME` comes before, and nothing but another entry after the value.
-fn is_in_netrc(text: &[u8], mut word: Range<usize>, value: usize) -> bool {
-    let next = skip_at_most(text, skip_at_most(text, value, 200, |byte| !is_space(byte)), 8, is_blank);
-    if !is_line_end(at(text, next))
-        && !["login ", "machine ", "account "]
-            .iter()
-            .any(|key| starts_with_ignore_case(rest(text, next), key))
-    {
-        return false;
-    }
-    // A line number may stand between them.
-    (0..2).any(|_| {
-        word = previous_word(text, word.start);
-        text[word.clone()].ends_with(b"login") || text[word.clone()].ends_with(b"machine")
-    })
-}
-
-/// The value of `name: X` and `value: y` in Kubernetes, of `key="X" value="y"` in XML, and of `define('X', 'y')`.
-fn value_of_pair(text: &[u8], label: &Label, next: usize) -> Option<(Syntax, usize)> {
-    let is_punctuation = |byte| is_quote(byte) || is_blank(byte) || matches!(byte, b':' | b'=' | b'>' | b'(');
-    let key_end = skip_back(text, label.start, 6, is_punctuation);
-    let key = &text[skip_back(text, key_end, 16, |byte| byte.is_ascii_alphabetic())..key_end];
-    let mut position = next + usize::from(at(text, next) == b',');
-    if is_any_of(key, &["define", "setenv", "putenv", "setheader", "setproperty"]) {
-        let start = skip_at_most(text, position, 2, is_blank);
-        return (position > next && is_quote(at(text, start))).then_some((Syntax::SpacedEquals, start));
-    }
-    if !is_any_of(key, &["name", "key", "parameterkey"]) {
-        return None;
-    }
-    if rest(text, position).starts_with(b"</") {
-        position = skip_at_most(text, position, 8, |byte| byte != b'>') + 1;
-    }
-    // AWS puts the type between the two.
-    for _ in 0..2 {
-        position = skip_at_most(text, position, 200, is_blank);
-        if is_line_end(at(text, position)) {
-            position = skip_line_prefix(text, skip_at_most(text, position, 2, is_line_end).min(text.len()));
-        }
-        let start = skip_at_most(text, position, 1, |byte| is_quote(byte) || byte == b'<');
-        let end = skip_at_most(text, start, 16, |byte| byte.is_ascii_alphabetic());
-        let (word, mark) = (text.get(start..end)?, end + usize::from(is_quote(at(text, end))));
-        if is_any_of(word, &["value", "parametervalue", "string"]) {
-            return match at(text, mark) {
-                b'>' => Some((Syntax::Element, mark + 1)),
-                b':' | b'=' => Some((Syntax::Directive, skip_at_most(text, mark + 1, 8, is_blank))),
-                _ => None,
-            };
-        }
-        if !is_any_of(word, &["type"]) {
-            return None;
-        }
-        position = skip_at_most(text, end, 40, |byte| byte != b',' && !is_line_end(byte));
-        position += usize::from(at(text, position) == b',');
-    }
-    None
-}
-
 /// Chooses among the bars for a password, for another secret, and for an ambiguous name.
 fn bar_for(label: &Label, [password, secret, ambiguous]: [Bar; 3]) -> Bar {
     match label.kind {
@@ -292,14 +46,6 @@ fn bar_for(label: &Label, [password, secret, ambiguous]: [Bar; 3]) -> Bar {
         Kind::Secret => secret,
         _ => ambiguous,
     }
-}
-
-/// The inside of the quotes that open at `opening`. A value that was cut short ends with its line.
-pub fn inside_quotes(text: &[u8], opening: usize) -> Range<usize> {
-    let quote = text[opening];
-    opening + 1..skip(text, opening + 1, |byte| {
-        byte != quote && byte != b'\n' && (byte != b'"' || quote > b' ')
-    })
 }
 
 fn quoted(text: &[u8], label: &Label, syntax: Syntax, opening: usize) -> Option<(Range<usize>, Bar)> {
@@ -311,7 +57,7 @@ fn quoted(text: &[u8], label: &Label, syntax: Syntax, opening: usize) -> Option<
     let is_code = value.first().is_none_or(|first| matches!(first, b' ' | b',' | b')' | b';' | b'+' | b'.'))
         || (is_closed
             && (matches!(at(text, after), b'+' | b'%') || at(text, range.end + 1).is_ascii_alphanumeric()))
-        || ["${", "{}", "%s", "{{", "$("].iter().any(|template| contains(value, template))
+        || ["${", "{}", "%s", "{{", "$(", "\\x", "\\u"].iter().any(|template| contains(value, template))
         || value.split(|byte| *byte == b'{').skip(1).any(|part| at(part, skip(part, 0, is_in_name)) == b'}');
     if is_code && !values::looks_random(value) {
         return None;
@@ -323,7 +69,7 @@ fn quoted(text: &[u8], label: &Label, syntax: Syntax, opening: usize) -> Option<
     let is_caption =
         !value.is_ascii() || (value.first().is_some_and(u8::is_ascii_uppercase) && !is_mixed(value));
     let is_data = is_quote(before(text, label.start))
-        || label.indentation(text).is_some()
+        || (label.indentation(text).is_some() && !text[label.name.clone()].contains(&b'.'))
         || label.is_flag
         || syntax == Syntax::Blanks;
     let bars = match syntax {
@@ -333,6 +79,7 @@ fn quoted(text: &[u8], label: &Label, syntax: Syntax, opening: usize) -> Option<
         {
             [Bar::Any, Bar::Any, Bar::Mixed]
         }
+        Syntax::Directive => [Bar::Word, Bar::Word, Bar::Mixed],
         Syntax::Colon if label.is_capitals && text[label.name.clone()].contains(&b'_') && !is_caption => {
             [Bar::Word, Bar::Word, Bar::Random]
         }
@@ -359,9 +106,9 @@ fn unquoted(
         Syntax::Element => skip(text, start, |byte| byte != b'<' && !is_line_end(byte)),
         _ if is_in_list && at(text, start) == b'{' => skip_at_most(text, start, 200, |byte| byte != b'}') + 1,
         _ if is_in_query => skip(text, start, |byte| {
-            !is_space(byte) && !is_quote(byte) && !matches!(byte, b'&' | b'#' | b'<' | b'>')
+            !is_space(byte) && !is_quote(byte) && !matches!(byte, b'&' | b'#' | b'<' | b'>' | b')')
         }),
-        _ if is_in_list => skip(text, start, |byte| !is_space(byte) && !is_quote(byte) && byte != b';'),
+        _ if is_in_list => list_item_end(text, start),
         _ if is_variable => variable_end(text, label, start),
         _ => word_end(text, start),
     }
@@ -370,39 +117,60 @@ fn unquoted(
     if word_end > start + 64 {
         *read = word_end;
     }
+    if is_in_list && at(text, start) == b'{' {
+        return Some((start..word_end, Bar::Mixed));
+    }
     let is_whole_line = is_variable && is_line_end(opening) && is_line_end(at(text, word_end));
     let end = skip_back(text, word_end, word_end.saturating_sub(start).min(4), |byte| {
         matches!(byte, b',' | b';') || (!is_whole_line && matches!(byte, b')' | b'}' | b'.' | b']' | b':'))
     });
     let value = text.get(start..end.min(start + 256)).filter(|value| !value.is_empty())?;
-    if values::is_placeholder(&text[start..word_end.min(start + 256)])
-        || matches!(value[0], b'<' | b'{' | b'[' | b'(') && !is_in_list && !is_whole_line
+    // Most names in a log or in code are followed by something too short to clear any bar of theirs.
+    let is_hopeless = label.kind == Kind::Ambiguous
+        && value.len() < 16
+        && syntax == Syntax::Colon
+        && !text[label.name.clone()].contains(&b'_');
+    if is_hopeless
+        || (matches!(value[0], b'<' | b'{' | b'[' | b'(') && !is_in_list && !is_whole_line)
+        || (end < word_end && values::is_placeholder(&text[start..word_end.min(start + 256)]))
     {
         return None;
     }
     let next = skip_at_most(text, word_end, 200, is_blank);
     let ends_line = is_line_end(at(text, next))
         || is_quote(at(text, word_end))
-        || (next > word_end && matches!(at(text, next), b'#' | b'|' | 0xe2));
+        || (next > word_end
+            && (at(text, next) == b'#' || (at(text, next) == b'|' && syntax == Syntax::Blanks)));
     let is_identifier = values::is_identifier(value);
     let is_in_code = (end < word_end
         && text[end] != b'.'
         && !(text[end] == b';' && syntax == Syntax::Equals))
         || ["self.", "this."].iter().any(|object| starts_with_ignore_case(&text[label.name.clone()], object))
         || matches!(opening, b'(' | b'.' | b'$' | b'@');
-    if !is_whole_line && syntax != Syntax::Element && values::is_expression(value)
+    if !is_whole_line
+        && syntax != Syntax::Element
+        && (values::is_expression(value) || at(text, end) == b')' && value.contains(&b'('))
         || is_whole_line && value.ends_with(b")") && values::is_expression(value)
     {
         return None;
     }
     let is_constant = is_identifier && value.contains(&b'_') && !value.iter().any(u8::is_ascii_lowercase);
     let is_plain =
-        !is_identifier || value.iter().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+        !is_identifier || value[1..].iter().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
     let is_number =
         value.starts_with(b"0x") || value.iter().all(|byte| !byte.is_ascii_alphabetic()) && value.len() < 6;
+    let is_setting = label.is_capitals && text[label.name.clone()].contains(&b'_');
     let indentation = label.indentation(text);
     let bars = match syntax {
-        _ if is_constant || (is_number && !is_whole_line) => return None,
+        Syntax::Equals if is_whole_line && !is_in_code && label.kind != Kind::Ambiguous => [Bar::Any; 3],
+        _ if is_constant || is_number => return None,
+        // No type annotation has a name in capitals and a lone word.
+        Syntax::Colon
+            if ends_line && indentation.is_some() && is_setting && !is_in_code && !values::is_type(value) =>
+        {
+            [Bar::Any, Bar::Any, Bar::Mixed]
+        }
+        _ if is_identifier && !is_variable && values::names_a_secret(value) => return None,
         Syntax::Directive => [Bar::Any, Bar::Any, Bar::Mixed],
         Syntax::Element
             if rest(text, word_end).starts_with(b"</")
@@ -415,6 +183,7 @@ fn unquoted(
         Syntax::Equals if is_in_query => [Bar::Word, Bar::Mixed, Bar::Random],
         _ if is_in_code && is_identifier && !is_variable => [Bar::Random; 3],
         Syntax::Equals if is_variable && is_in_code => [Bar::Mixed, Bar::Mixed, Bar::Random],
+        Syntax::Equals if is_variable && text[label.name.clone()].ends_with(b"TOKEN") => [Bar::Any; 3],
         Syntax::Equals if is_variable => [Bar::Any, Bar::Any, Bar::Mixed],
         _ if is_identifier && value.contains(&b'_') && indentation != Some(0) => [Bar::Random; 3],
         Syntax::Equals if label.is_flag || indentation == Some(0) => [Bar::Word, Bar::Word, Bar::Mixed],
@@ -426,16 +195,16 @@ fn unquoted(
             [Bar::Word, Bar::Mixed, Bar::Random]
         }
         Syntax::Equals => [Bar::Mixed, Bar::Mixed, Bar::Random],
-        Syntax::Blanks if label.is_flag => [Bar::Mixed, Bar::Mixed, Bar::Mixed],
-        Syntax::Colon
-            if ends_line
-                && indentation.is_some()
-                && label.is_capitals
+        // Prose goes on in words after a flag. A command line has another flag before it or after it.
+        Syntax::Blanks
+            if label.is_flag
                 && is_plain
-                && text[label.name.clone()].contains(&b'_') =>
+                && (rest(text, next).starts_with(b"--") || ends_line && follows_flag(text, label)) =>
         {
-            [Bar::Any, Bar::Any, Bar::Mixed]
+            [Bar::Word, Bar::Mixed, Bar::Mixed]
         }
+        Syntax::Blanks if label.is_flag => [Bar::Mixed; 3],
+
         Syntax::Colon if ends_line && indentation.is_some() && is_plain && is_blank(before(text, start)) => {
             [Bar::Word, Bar::Mixed, Bar::Random]
         }
@@ -444,13 +213,20 @@ fn unquoted(
         }
         Syntax::SpacedEquals if is_identifier && indentation != Some(0) => [Bar::Random; 3],
         Syntax::Blanks if !ends_line => return None,
-        Syntax::Blanks if label.is_capitals && is_plain && text[label.name.clone()].contains(&b'_') => {
-            [Bar::Word, Bar::Mixed, Bar::Random]
+        // A parameter's documentation goes on in words.
+        Syntax::Colon if !ends_line && indentation.is_some_and(|spaces| spaces > 1) => [Bar::Random; 3],
+        Syntax::Blanks if is_setting && is_plain => [Bar::Word, Bar::Mixed, Bar::Random],
+        _ if ends_line || (is_blank(before(text, start)) && !is_in_code) => {
+            [Bar::Mixed, Bar::Mixed, Bar::Random]
         }
-        _ if ends_line || is_blank(before(text, start)) => [Bar::Mixed, Bar::Mixed, Bar::Random],
         _ => [Bar::Random; 3],
     };
     Some((start..end, bar_for(label, bars)))
+}
+
+fn follows_flag(text: &[u8], label: &Label) -> bool {
+    let argument = previous_word(text, label.start);
+    at(text, previous_word(text, argument.start).start) == b'-' && !is_any_of(&text[argument], &["and", "or"])
 }
 
 /// The end of a value without quotes. It may hold a `;`, `&` or `,`, unless another `name=` follows that.
@@ -467,6 +243,13 @@ fn word_end(text: &[u8], start: usize) -> usize {
         }
         end += 1;
     }
+}
+
+/// The end of a value in a connection string. It may hold spaces, if a `;` closes it.
+fn list_item_end(text: &[u8], start: usize) -> usize {
+    let end = skip(text, start, |byte| !is_space(byte) && !is_quote(byte) && byte != b';');
+    let phrase_end = skip_at_most(text, end, 60, |byte| byte == b' ' || byte.is_ascii_alphanumeric());
+    if end > start && at(text, phrase_end) == b';' { phrase_end } else { end }
 }
 
 /// The end of an environment variable's value, which `env` and `docker inspect` print with its spaces and quotes.

@@ -128,3 +128,9 @@ pub fn contains(text: &[u8], part: &str) -> bool {
     let first = part.as_bytes()[0] | 0x20;
     (0..text.len()).any(|start| text[start] | 0x20 == first && starts_with_ignore_case(&text[start..], part))
 }
+
+/// The inside of the quotes that open at `opening`. A value that was cut short ends with its line.
+pub fn inside_quotes(text: &[u8], opening: usize) -> Range<usize> {
+    let quote = text[opening];
+    opening + 1..skip(text, opening + 1, |byte| byte != quote && byte != b'\n')
+}

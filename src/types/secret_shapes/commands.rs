@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use super::{
-    assignments::inside_quotes,
-    bytes::{at, before, is_blank, is_in_name, is_line_end, is_quote, is_space, rest, skip, skip_at_most},
+    bytes::{
+        at, before, inside_quotes, is_blank, is_in_name, is_line_end, is_quote, is_space, previous_word,
+        rest, skip, skip_at_most,
+    },
     finding::{Confidence, Finding, Name},
     urls,
 };
@@ -58,7 +60,11 @@ pub fn find(text: &[u8], start: usize, read: &mut usize, findings: &mut Vec<Find
 
 /// The password in the quotes at `start`.
 pub fn sql_password(text: &[u8], start: usize) -> Option<Finding> {
-    is_quote(at(text, start)).then(|| password(text, argument(text, start)))?
+    // Prose has these words too, but no quoted account before them.
+    let account = previous_word(text, start - "identified by ".len());
+    let is_sql = text[..start].ends_with(b"BY ")
+        || is_quote(before(text, account.end)) && text[account].contains(&b'@');
+    (is_sql && is_quote(at(text, start))).then(|| password(text, argument(text, start)))?
 }
 
 fn argument(text: &[u8], start: usize) -> Range<usize> {

@@ -6,6 +6,8 @@ use super::{
 };
 
 const ESC: u8 = 0x1b;
+/// The first byte of a box-drawing character.
+const BOX: u8 = 0xe2;
 
 #[derive(Clone, Copy)]
 pub enum Encoding {
@@ -49,7 +51,7 @@ impl Encoding {
                 positions.extend([(&mut range.start, true), (&mut range.end, false)]);
             }
         }
-        positions.sort_by_key(|(position, is_start)| (**position, *is_start));
+        positions.sort_unstable_by_key(|(position, is_start)| (**position, *is_start));
         let (mut next, mut removed) = (self.next_escape(text, 0), 0);
         for (position, is_start) in positions {
             // A colour at either edge of a range stays outside it.
@@ -75,6 +77,12 @@ impl Encoding {
                 b'^' if rest(text, start).starts_with(b"^[[") => Some(control_sequence(text, start + 2)),
                 b'^' if rest(text, start).starts_with(b"^M$") => Some((start + 3, Some(b'\r'))),
                 b'^' => None,
+                // The lines of a table are read as their ASCII forms.
+                BOX => match rest(text, start + 1) {
+                    [0x94, 0x82 | 0x83, ..] => Some((start + 3, Some(b'|'))),
+                    [0x94, _, ..] => Some((start + 3, Some(b'-'))),
+                    _ => None,
+                },
                 _ => {
                     from = skip(text, start, |byte| byte == b'\\');
                     backslash_escape(text, from, from - start)
@@ -88,7 +96,7 @@ impl Encoding {
     }
 }
 
-/// The next ESC, backslash or caret. Most text has none, so eight bytes are tested at once.
+/// The next byte that may start an escape. Most text has none, so eight bytes are tested at once.
 #[inline(always)]
 fn next_introducer(text: &[u8], mut from: usize) -> usize {
     const ONES: u64 = u64::MAX / 255;
@@ -96,13 +104,16 @@ fn next_introducer(text: &[u8], mut from: usize) -> usize {
         let word = u64::from_le_bytes(*chunk);
         // A backslash and a caret differ in one bit.
         let (escapes, carets) = (word ^ (ONES * ESC as u64), (word | (ONES * 2)) ^ (ONES * b'^' as u64));
-        let zeros = (escapes.wrapping_sub(ONES) & !escapes) | (carets.wrapping_sub(ONES) & !carets);
+        let boxes = word ^ (ONES * BOX as u64);
+        let zeros = (boxes.wrapping_sub(ONES) & !boxes)
+            | (escapes.wrapping_sub(ONES) & !escapes)
+            | (carets.wrapping_sub(ONES) & !carets);
         if zeros & (ONES * 0x80) != 0 {
             return from + (zeros & (ONES * 0x80)).trailing_zeros() as usize / 8;
         }
         from += 8;
     }
-    skip(text, from, |byte| !matches!(byte, ESC | b'\\' | b'^'))
+    skip(text, from, |byte| !matches!(byte, ESC | BOX | b'\\' | b'^'))
 }
 
 /// The end and meaning of what follows `count` backslashes. Each level of JSON within JSON doubles them.

@@ -27,26 +27,21 @@ pub fn find(text: &[u8], label: &Label, start: usize, read: &mut usize, findings
         (_, quote) if is_quote(quote) => (start, quote),
         _ => (start, b'\n'),
     };
-    let end = skip(text, start, |byte| byte != quote && !is_line_end(byte));
     if label.kind == Kind::Cookie {
-        *read = cookies(&text[..end], start, findings);
+        *read = cookies(text, start, findings);
     } else {
-        findings.extend(authorization(&text[..end], start, read));
-    }
-    // A long line must not be read again for each header on it.
-    if end > start + 1000 {
-        *read = (*read).max(start + 1);
+        findings.extend(authorization(text, start, quote, read));
     }
 }
 
-fn authorization(line: &[u8], start: usize, read: &mut usize) -> Option<Finding> {
-    let scheme_end = skip_at_most(line, start, 32, is_in_name);
-    let has_scheme = scheme_end > start && is_blank(at(line, scheme_end));
-    let scheme = if has_scheme { &line[start..scheme_end] } else { &[] };
-    let start = if has_scheme { skip_at_most(line, scheme_end, 8, is_blank) } else { start };
-    let mut end = skip(line, start, |byte| is_in_credentials(byte) || byte == b':');
+fn authorization(text: &[u8], start: usize, quote: u8, read: &mut usize) -> Option<Finding> {
+    let scheme_end = skip_at_most(text, start, 32, is_in_name);
+    let has_scheme = scheme_end > start && is_blank(at(text, scheme_end));
+    let scheme = if has_scheme { &text[start..scheme_end] } else { &[] };
+    let start = if has_scheme { skip_at_most(text, scheme_end, 8, is_blank) } else { start };
+    let mut end = skip(text, start, |byte| is_in_credentials(byte) || byte == b':');
     *read = end;
-    let value = &line[start..end];
+    let value = &text[start..end];
     let has_parameters = has_scheme
         && value.split(|byte| *byte == b'=').next().is_some_and(|name| {
             name.len() < value.len()
@@ -56,18 +51,21 @@ fn authorization(line: &[u8], start: usize, read: &mut usize) -> Option<Finding>
                 )
         });
     let is_real = if has_parameters {
-        end = skip(line, start, |byte| !is_line_end(byte));
+        end = skip(text, start, |byte| byte != quote && !is_line_end(byte));
         *read = end;
-        line[start..end].split(|byte| !is_base64(*byte)).any(values::looks_random)
-            && !contains(&line[start..end], "[redacted:")
+        text[start..end].split(|byte| !is_base64(*byte)).any(values::looks_random)
+            && !contains(&text[start..end], "[redacted:")
     } else {
         let is_word =
             value.iter().all(u8::is_ascii_alphabetic) && (values::is_wordy(value) || value.len() < 8);
-        let is_whole = is_space(at(line, end))
-            || is_quote(at(line, end))
-            || matches!(at(line, end), b',' | b';' | b')' | b'}' | b']');
-        let is_known =
-            is_any_of(scheme, SCHEMES) && value.len() >= 6 && !is_word && !values::is_example(value);
+        let is_whole = is_space(at(text, end))
+            || is_quote(at(text, end))
+            || matches!(at(text, end), b',' | b';' | b')' | b'}' | b']');
+        let is_known = is_any_of(scheme, SCHEMES)
+            && value.len() >= 6
+            && !is_word
+            && (value.iter().any(u8::is_ascii_digit) && value.len() >= 8 && !contains(value, "test")
+                || !values::is_example(value));
         is_whole
             && !values::is_placeholder(value)
             && (is_known || (values::looks_random(value) && !values::is_expression(value)))
@@ -76,16 +74,16 @@ fn authorization(line: &[u8], start: usize, read: &mut usize) -> Option<Finding>
 }
 
 /// Finds the session cookies in `a=1; b=2`, and returns where the list ends.
-fn cookies(line: &[u8], mut start: usize, findings: &mut Vec<Finding>) -> usize {
+fn cookies(text: &[u8], mut start: usize, findings: &mut Vec<Finding>) -> usize {
     loop {
-        let name = start..skip_at_most(line, start, 100, is_in_name);
-        if at(line, name.end) != b'=' {
+        let name = start..skip_at_most(text, start, 100, is_in_name);
+        if at(text, name.end) != b'=' {
             return start;
         }
-        let from = name.end + 1 + usize::from(is_quote(at(line, name.end + 1)));
-        let end = skip(line, from, |byte| byte != b';' && !is_space(byte) && !is_quote(byte));
-        let value = &line[from..end.min(from + 256)];
-        let is_session = SESSION_COOKIES.iter().any(|part| contains(&line[name.clone()], part));
+        let from = name.end + 1 + usize::from(is_quote(at(text, name.end + 1)));
+        let end = skip(text, from, |byte| byte != b';' && !is_space(byte) && !is_quote(byte));
+        let value = &text[from..end.min(from + 256)];
+        let is_session = SESSION_COOKIES.iter().any(|part| contains(&text[name.clone()], part));
         let is_secret = if is_session {
             value.len() >= 6 && !values::is_example(value)
         } else {
@@ -98,11 +96,11 @@ fn cookies(line: &[u8], mut start: usize, findings: &mut Vec<Finding>) -> usize 
         {
             findings.push(Finding { name: Name::At(name), ..Finding::token(from..end, "cookie") });
         }
-        start = end + usize::from(is_quote(at(line, end)));
-        if at(line, start) != b';' {
+        start = end + usize::from(is_quote(at(text, end)));
+        if at(text, start) != b';' {
             return start;
         }
-        start = skip_at_most(line, start + 1, 2, is_blank);
+        start = skip_at_most(text, start + 1, 2, is_blank);
     }
 }
 

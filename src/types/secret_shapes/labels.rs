@@ -34,7 +34,7 @@ impl Label {
             return None;
         }
         let mut start = skip_back(text, position, LONGEST_NAME, is_in_name);
-        if end - start > LONGEST_NAME {
+        if end - start > LONGEST_NAME || before(text, end) == b'.' {
             return None;
         }
         // `grep -n -C` prints `file-12-` before a line.
@@ -80,7 +80,11 @@ impl Label {
                 let marker = skip_back(text, start, 3, |byte| matches!(byte, b'+' | b'-' | b'<' | b'>'));
                 marker == start || !before(text, marker).is_ascii_alphabetic() && before(text, marker) != b'='
             }
-            b':' => start == self.start || before(text, start - 1).is_ascii_digit(),
+            b':' => {
+                let place = &text
+                    [skip_back(text, start - 1, 200, |byte| is_in_name(byte) || byte == b'/')..start - 1];
+                start == self.start || place.iter().any(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'/'))
+            }
             // The last byte of the arrow after a line number.
             0x92 => true,
             byte => is_line_end(byte) || (is_quote(byte) && start == self.start),

@@ -4,6 +4,7 @@
 //! takes time in proportion to its text, and its tables are built by the compiler.
 
 mod assignments;
+mod bars;
 mod bytes;
 mod catalogue;
 mod commands;
@@ -14,6 +15,7 @@ mod labels;
 mod names;
 mod private_keys;
 mod scanner;
+mod separators;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -71,7 +73,7 @@ pub fn is_placeholder(value: &str) -> bool {
 fn find_at_least(text: &str, least: Confidence) -> Vec<(Range<usize>, &str)> {
     let mut spans = Vec::new();
     for finding in scanner::scan(text.as_bytes()) {
-        if finding.confidence < least {
+        if finding.confidence < least || is_within_placeholder(text.as_bytes(), finding.range.start) {
             continue;
         }
         let Range { mut start, mut end } = finding.range;
@@ -91,4 +93,11 @@ fn find_at_least(text: &str, least: Confidence) -> Vec<(Range<usize>, &str)> {
         spans.push((start..end, name));
     }
     spans
+}
+
+fn is_within_placeholder(text: &[u8], position: usize) -> bool {
+    let is_in_name = |byte| bytes::is_in_name(byte) || byte == b'/';
+    let opening = &text[..bytes::skip_back(text, position, 100, is_in_name)];
+    (opening.ends_with(b"[redacted:") || opening.ends_with(b"[secret:"))
+        && bytes::at(text, bytes::skip_at_most(text, position, 100, is_in_name)) == b']'
 }

@@ -48,8 +48,13 @@ const SECRET_QUALIFIERS: &[&str] = &[
 
 /// A word before `key` or `token` that makes it an identifier, a cursor or part of a language.
 const PLAIN_QUALIFIERS: &[&str] = &[
+    "action",
     "after",
+    "blob",
     "bos",
+    "param",
+    "prop",
+    "update",
     "cache",
     "cancel",
     "cancellation",
@@ -130,8 +135,8 @@ const VERBS: &[&str] = &[
 
 /// A word before `pass` that makes it a pass over something, or a verdict.
 const PASSES: &[&str] = &[
-    "by", "first", "second", "last", "next", "one", "two", "single", "multi", "render", "proxy", "fastcgi",
-    "uwsgi", "low", "high", "band", "should", "must", "tests", "compute", "grpc",
+    "by", "debug", "first", "second", "last", "next", "one", "two", "single", "multi", "render", "proxy",
+    "fastcgi", "uwsgi", "low", "high", "band", "should", "must", "tests", "compute", "grpc",
 ];
 
 /// A last word that says only in which form or for which stage the secret is.

@@ -5,6 +5,7 @@ use super::{
         at, before, contains, is_base64, is_blank, is_line_end, is_quote, rest, skip, skip_at_most, skip_back,
     },
     finding::Finding,
+    values,
 };
 
 const KIND: &str = "private-key";
@@ -51,7 +52,7 @@ fn private_marker_end(text: &[u8], label: usize) -> Option<usize> {
 fn body_end(text: &[u8], start: usize) -> Option<usize> {
     // Line numbers, file names and quotes may stand between two lines, and headers before the first.
     let (mut position, mut end, mut line_ends) = (start, None, 0);
-    while position < text.len() && position - end.unwrap_or(start) < 300 {
+    while position < text.len() && position < end.unwrap_or(start) + 300 {
         if rest(text, position).starts_with(b"--END ") || rest(text, position).starts_with(b"- END ") {
             return end.map(|end| private_marker_end(text, position + 2).unwrap_or(end));
         }
@@ -66,12 +67,19 @@ fn body_end(text: &[u8], start: usize) -> Option<usize> {
         position = run + usize::from(run == position || is_line_end(at(text, run)));
     }
     // The last line is shorter than the others, or was cut.
-    let end = end?;
+    let (has_lines, end) = (end.is_some(), end.unwrap_or(start));
     let start = skip_at_most(text, end, 2, is_line_end);
     let last = skip_at_most(text, start, LINE, |byte| is_base64(byte) || byte == b'=');
     let is_alone =
         is_line_end(at(text, last)) || is_quote(at(text, last)) || matches!(at(text, last), b'.' | 0xe2);
-    Some(if before(text, end) != b'=' && last >= start + 8 && is_alone { last } else { end })
+    if is_alone
+        && before(text, end) != b'='
+        && last >= start + 8
+        && (has_lines || values::looks_random(&text[start..last]))
+    {
+        return Some(last);
+    }
+    has_lines.then_some(end)
 }
 
 /// Where the base64 before an `END` line starts, as `tail` shows it.

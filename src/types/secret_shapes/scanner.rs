@@ -1,5 +1,7 @@
 //! The one pass over a text, which hands each place that could hold a secret to its rule.
 
+use std::ops::Range;
+
 use super::{
     assignments,
     bytes::{is_quote, is_space, skip, skip_back, starts_with_ignore_case},
@@ -29,7 +31,8 @@ pub fn scan(text: &[u8]) -> Vec<Finding> {
 struct Progress {
     label: usize,
     value: usize,
-    table: usize,
+    /// The rows of the last table. Its header comes before them, and may name several secrets.
+    table: Range<usize>,
     url: usize,
     percent: usize,
     private_key: usize,
@@ -73,7 +76,7 @@ impl<'a> Scanner<'a> {
             _ if !starts_with_ignore_case(&text[start..], literal) => {}
             Rule::Keyword => {
                 if let Some(label) = Label::around(text, start, &mut read.label) {
-                    if start >= read.table {
+                    if !read.table.contains(&start) {
                         tables::find(text, &label, &mut read.table, findings);
                     }
                     if start >= read.value {
@@ -83,6 +86,7 @@ impl<'a> Scanner<'a> {
             }
             Rule::Url if start >= read.url => findings.extend(urls::password(text, end, &mut read.url)),
             Rule::GoDsn if start >= read.url => findings.extend(urls::go_dsn(text, start, &mut read.url)),
+            Rule::Oracle => findings.extend(urls::oracle(text, end)),
             Rule::Pgpass if start >= read.url => {
                 findings.extend(urls::pgpass(text, start..end, &mut read.url))
             }

@@ -1,7 +1,9 @@
 //! The column under a secret's name, in the tables of `psql`, `mysql`, Markdown and CSV.
 
+use std::ops::Range;
+
 use super::{
-    assignments::{Bar, judge},
+    bars::{Bar, judge},
     bytes::{at, before, is_blank, is_in_name, is_line_end, skip, skip_at_most, skip_back},
     finding::Finding,
     labels::Label,
@@ -10,7 +12,7 @@ use super::{
 
 const LONGEST_HEADER: usize = 500;
 
-pub fn find(text: &[u8], label: &Label, read: &mut usize, findings: &mut Vec<Finding>) {
+pub fn find(text: &[u8], label: &Label, read: &mut Range<usize>, findings: &mut Vec<Finding>) {
     let next = at(text, skip_at_most(text, label.name.end, 100, is_blank));
     let delimiter = match next {
         b'|' | b',' => next,
@@ -30,7 +32,7 @@ pub fn find(text: &[u8], label: &Label, read: &mut usize, findings: &mut Vec<Fin
     let is_list =
         delimiter == b',' && (header.ends_with(b",") || header.windows(2).any(|pair| pair == b", "));
     if is_list || !is_line_end(before(text, start)) || !is_line_end(at(text, end)) {
-        *read = end;
+        *read = start..end;
         return;
     }
     let count = |line: &[u8]| line.iter().filter(|byte| **byte == delimiter).count();
@@ -38,6 +40,7 @@ pub fn find(text: &[u8], label: &Label, read: &mut usize, findings: &mut Vec<Fin
     let bar = if label.kind == Kind::Password { Bar::Word } else { Bar::Random };
     let (mut line, mut has_rule) = (end..end, delimiter == b',');
     loop {
+        *read = end..line.end;
         let start = skip_at_most(text, line.end, 2, is_line_end);
         line = start..skip(text, start, |byte| !is_line_end(byte));
         let row = &text[line.clone()];

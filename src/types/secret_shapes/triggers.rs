@@ -10,6 +10,7 @@ pub enum Rule {
     Keyword,
     Url,
     GoDsn,
+    Oracle,
     Pgpass,
     Percent,
     Pem,
@@ -20,7 +21,7 @@ pub enum Rule {
 }
 
 /// The text that starts each rule other than a shape, in lower case. It matches in either case.
-const LITERALS: [(&str, Rule); 31] = [
+const LITERALS: [(&str, Rule); 32] = [
     ("pass", Rule::Keyword),
     ("pwd", Rule::Keyword),
     ("_pw", Rule::Keyword),
@@ -38,6 +39,7 @@ const LITERALS: [(&str, Rule); 31] = [
     ("://", Rule::Url),
     ("@tcp(", Rule::GoDsn),
     ("@unix(", Rule::GoDsn),
+    (":thin:", Rule::Oracle),
     (":5432:", Rule::Pgpass),
     ("%3d", Rule::Percent),
     ("%3a", Rule::Percent),

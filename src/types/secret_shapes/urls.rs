@@ -40,13 +40,23 @@ pub fn password(text: &[u8], start: usize, read: &mut usize) -> Option<Finding> 
         return None;
     }
     *read = skip(text, first, |byte| is_in_url(byte) && !matches!(byte, b'/' | b'?' | b','));
+    // In `p@ss/w0rd@db` the first `@` is followed by no host, as `localhost/@scope` and `a.test/b@1` are.
+    let second = skip_at_most(text, *read, 40, |byte| is_in_url(byte) && !matches!(byte, b'@' | b'?' | b','));
+    let is_host = text[first..*read].iter().any(|byte| matches!(byte, b'.' | b':'))
+        || text[first..*read] == *b"@localhost";
+    if at(text, *read) == b'/' && at(text, second) == b'@' && !is_host {
+        *read = second + 1;
+    }
     let end = skip_back(text, *read, usize::MAX, |byte| byte != b'@') - 1;
     let host = &text[end + 1..skip(text, end + 1, is_in_name)];
     let is_documentation =
         host.split(|byte| *byte == b'.').any(|part| is_any_of(part, &["example", "host", "hostname"]));
     let value = &text[from..end];
     let is_real = is_password(value)
-        && !(is_documentation && value.iter().all(u8::is_ascii_alphabetic) && values::is_example(value));
+        && !(is_documentation
+            && values::is_identifier(value)
+            && !value.iter().any(u8::is_ascii_digit)
+            && values::is_example(value));
     is_real.then(|| Finding::token(from..end, KIND))
 }
 
@@ -57,6 +67,14 @@ pub fn go_dsn(text: &[u8], end: usize, read: &mut usize) -> Option<Finding> {
     let from = skip(&text[..end], start, |byte| byte != b':') + 1;
     (from < end && is_password(&text[from..end]) && !text[from..].starts_with(b"//"))
         .then(|| Finding::token(from..end, KIND))
+}
+
+/// The password in Oracle's `jdbc:oracle:thin:user/password@host`, whose user is at `start`.
+pub fn oracle(text: &[u8], start: usize) -> Option<Finding> {
+    let slash = skip_at_most(text, start, 128, is_in_name);
+    let end = skip_at_most(text, slash, 128, |byte| byte != b'@' && !is_space(byte));
+    (at(text, slash) == b'/' && at(text, end) == b'@' && is_password(&text[slash + 1..end]))
+        .then(|| Finding::token(slash + 1..end, KIND))
 }
 
 /// The password in `host:5432:database:user:password`.
@@ -103,6 +121,6 @@ pub fn is_password(value: &[u8]) -> bool {
     let sample = &value[..value.len().min(256)];
     let is_template = (sample.contains(&b'{') && sample.contains(&b'}'))
         || sample.ends_with(b"]")
-        || sample.starts_with(b"[");
+        || matches!(sample, [b'[' | b'\\', ..]);
     sample.len() >= 3 && !is_template && !values::is_placeholder(sample) && !is_any_of(sample, STAND_INS)
 }

@@ -45,7 +45,7 @@ pub fn is_placeholder(value: &[u8]) -> bool {
         | [b'<', b'%', ..] => true,
         [b'<', .., b'>'] | [b'%', .., b'%'] | [b'@', .., b'@'] | [b'_', b'_', .., b'_', b'_'] => true,
         [b'{', inside @ .., b'}'] | [b'[', inside @ .., b']'] | [b'(', inside @ .., b')']
-            if is_wordy(inside) || inside.len() < 4 =>
+            if inside.len() < 4 || (is_wordy(inside) && inside.iter().all(|byte| !byte.is_ascii_digit())) =>
         {
             true
         }
@@ -61,8 +61,7 @@ pub fn is_placeholder(value: &[u8]) -> bool {
                     .any(|three| matches!(three, b"***" | b"..." | b"\xe2\x80\xa6" | b"\xe2\x80\xa2"));
             is_mask
                 || is_any_of(value, NO_VALUES)
-                || contains(value, "[redacted:")
-                || contains(value, "[secret:")
+                || (value.contains(&b'[') && (contains(value, "[redacted:") || contains(value, "[secret:")))
                 || asks_for_a_value(value)
         }
     }
@@ -70,17 +69,63 @@ pub fn is_placeholder(value: &[u8]) -> bool {
 
 /// `your-api-key`, `TOKEN_GOES_HERE` or `sk-xxxxxxxx`.
 fn asks_for_a_value(value: &[u8]) -> bool {
-    value.len() < 80
-        && (contains(value, "xxxxxx")
-            || is_wordy(value)
-                && words(value).any(|word| is_any_of(word, &["your", "here", "insert", "replace"])))
+    value.ends_with(b"-xxx")
+        || (value.starts_with(b"xxxxxx") || value.len() < 80)
+            && (contains(value, "xxxxxx")
+                || words(value).any(|word| is_any_of(word, &["your", "here", "insert", "replace"]))
+                    && is_wordy(value))
 }
 
 const EXAMPLE_WORDS: &[&str] = &[
-    "abc", "abcd", "abcdef", "any", "asdf", "bad", "bar", "baz", "blah", "bogus", "default", "demo", "dummy",
-    "eggs", "example", "fake", "foo", "foobar", "hello", "invalid", "key", "mock", "my", "new", "not", "old",
-    "other", "pass", "pw", "pwd", "sample", "sesame", "some", "spam", "test", "testing", "the", "user",
-    "username", "value", "world", "wrong", "xxx", "xyz",
+    "any",
+    "asdf",
+    "bad",
+    "bar",
+    "baz",
+    "blah",
+    "bogus",
+    "default",
+    "demo",
+    "dummy",
+    "eggs",
+    "example",
+    "fake",
+    "foo",
+    "foobar",
+    "hello",
+    "invalid",
+    "key",
+    "mock",
+    "my",
+    "new",
+    "not",
+    "old",
+    "other",
+    "pass",
+    "passphrase",
+    "passwd",
+    "password",
+    "pw",
+    "pwd",
+    "secret",
+    "token",
+    "access",
+    "apikey",
+    "credential",
+    "credentials",
+    "sample",
+    "sesame",
+    "some",
+    "spam",
+    "test",
+    "testing",
+    "the",
+    "user",
+    "username",
+    "value",
+    "world",
+    "wrong",
+    "xxx",
 ];
 
 /// Whether a value is one that tests and documentation use, or is itself the name of a secret.
@@ -89,13 +134,21 @@ pub fn is_example(value: &[u8]) -> bool {
         return contains(value, "12345678") || contains(value, "abcdefg");
     }
     b"1234567890".starts_with(value)
-        || ["passw", "passph", "secret", "token", "apikey", "credential"]
-            .iter()
-            .any(|part| contains(value, part))
+        || value.iter().all(|byte| *byte == value[0])
+        || is_any_of(value, &["abc123", "abcdef", "xyz789"])
         || words(value).any(|word| {
             is_any_of(word, EXAMPLE_WORDS)
-                || ["test", "mypass", "mykey"].iter().any(|start| starts_with_ignore_case(word, start))
+                || ["test", "mypass", "mykey", "mysecret", "mytoken"]
+                    .iter()
+                    .any(|start| starts_with_ignore_case(word, start))
         })
+}
+
+/// Whether a value is a name in code such as `Ed25519PrivateKey` or `newPassword`.
+pub fn names_a_secret(value: &[u8]) -> bool {
+    ["Key", "Token", "Password", "Secret"]
+        .iter()
+        .any(|end| value.len() > end.len() && value.ends_with(end.as_bytes()))
 }
 
 /// The words of `snake_case`, `camelCase` or prose.
@@ -147,7 +200,8 @@ pub fn looks_random(value: &[u8]) -> bool {
         seen |= 1 << byte;
     }
     let (letters, others) = (small + capitals, sample.len() - digits - small - capitals);
-    let is_mixed = (digits > 0 && letters > 0) || small.min(capitals) * 5 >= sample.len();
+    let is_mixed = (digits > 0 && letters > 0)
+        || (small.min(capitals) * 5 >= sample.len() && others * 8 <= sample.len());
     is_mixed
         && seen.count_ones() >= 8
         && others * 5 <= sample.len()
@@ -161,6 +215,7 @@ pub fn is_location(value: &[u8]) -> bool {
     let extension = value.rsplit(|byte| *byte == b'.').next().filter(|last| last.len() < value.len());
     (is_path && (is_wordy(value) || !looks_random(value)))
         || value.starts_with(b"arn:")
+        || (value.iter().filter(|byte| **byte == b'/').count() >= 2 && is_wordy(value))
         || contains(&value[..value.len().min(20)], "://")
         || extension.is_some_and(|last| {
             is_any_of(
@@ -190,10 +245,88 @@ pub fn is_expression(value: &[u8]) -> bool {
         [b'(' | b'[' | b'{' | b'<' | b'|', ..]
         | [b':', b':', ..]
         | [b'-', b'>', ..]
-        | [b'?' | b'!', b'.' | b'(' | b'[', ..] => is_name || is_wordy(name) || value.ends_with(b")"),
-        [b'.', next, ..] => is_name && (next.is_ascii_alphabetic() || *next == b'_') || value.contains(&b'('),
+        | [b'?' | b'!', b'.' | b'(' | b'[', ..] => {
+            is_name || is_wordy(name) || matches!(value.last(), Some(b'(' | b')')) || value[end] == b':'
+        }
+        [b',', ..] => is_name && value.iter().any(|byte| matches!(byte, b'(' | b'.')),
+        [b'.', next, ..] => {
+            (is_name || is_identifier(value) && is_wordy(value))
+                && (next.is_ascii_alphabetic() || *next == b'_')
+                || value.contains(&b'(')
+        }
         _ => false,
     }
+}
+
+/// Words that follow a name in declarations, schemas and prose.
+const TYPES_AND_PROSE: &[&str] = &[
+    "str",
+    "int",
+    "any",
+    "buffer",
+    "callable",
+    "incomplete",
+    "final",
+    "string",
+    "bytes",
+    "bool",
+    "boolean",
+    "number",
+    "integer",
+    "object",
+    "text",
+    "char",
+    "unknown",
+    "never",
+    "void",
+    "required",
+    "optional",
+    "read",
+    "write",
+    "inherit",
+    "include",
+    "omit",
+    "self",
+    "this",
+    "await",
+    "input",
+    "auto",
+    "prompt",
+    "stdin",
+    "same",
+    "from",
+    "that",
+    "will",
+    "must",
+    "with",
+    "incorrect",
+    "missing",
+    "expired",
+    "error",
+    "failed",
+    "changed",
+    "enabled",
+    "disabled",
+    "function",
+    "name",
+    "data",
+    "file",
+    "type",
+    "option",
+    "flag",
+    "argument",
+    "then",
+    "when",
+];
+
+/// Whether a value is a type, or another word that declares something about its name.
+pub fn is_type(value: &[u8]) -> bool {
+    is_identifier(value)
+        && (is_primitive(value)
+            || value.contains(&b'.') && is_wordy(value)
+            || words(value)
+                .last()
+                .is_some_and(|word| is_any_of(word, TYPES_AND_PROSE) && value.ends_with(word)))
 }
 
 /// A type such as `u8` or `int64`.
