@@ -1,35 +1,47 @@
-//! Puts `[redacted:NAME]` in the place of secrets, and keeps that placeholder out of files.
+//! Puts `[redacted:NAME]` in the place of secrets, keeps that placeholder out of tool calls, and holds a prompt that
+//! has a secret in it.
 
+mod blobs;
+mod placeholder;
 mod redactor;
-mod shapes;
+mod spans;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
+use std::collections::BTreeSet;
 
-use hookcage_sdk::{Action, Decision, Event, Hook, Result, Secret, serde_json};
+use hookcage_sdk::{Action, Decision, Event, Hook, Result, serde_json};
 
 use redactor::Redactor;
-
-const OPENING: &str = "[redacted:";
-
-/// The bytes that a secret takes up, and its name.
-type Span<'a> = (Range<usize>, &'a str);
 
 struct RedactSecrets;
 
 impl Hook for RedactSecrets {
+    fn job_start(event: &Event) -> Result<Decision> {
+        let mut names: BTreeSet<_> = event.secrets.iter().map(|secret| secret.name.as_str()).collect();
+        if finds_shapes(event) {
+            let found = secret_shapes::find_tokens_and_random_values(&event.input);
+            names.extend(found.into_iter().map(|(_, name)| name));
+        }
+        if names.is_empty() {
+            return Ok(Decision::Allow);
+        }
+        Ok(Decision::escalate(format!(
+            "the prompt holds a secret ({}), which the model would get",
+            listed(names)
+        )))
+    }
+
     fn pre_tool_call(event: &Event) -> Result<Decision> {
         let found = event.actions.iter().find_map(|action| match action {
-            Action::Write { content, .. } | Action::Edit { content, .. } => placeholder_in(content),
-            Action::Shell { command, .. } => placeholder_in(command),
+            Action::Write { content, .. } | Action::Edit { content, .. } => placeholder::find(content),
+            Action::Shell { command, .. } => placeholder::find(command),
+            Action::Fetch { .. } | Action::Unknown => placeholder::find(event.arguments.json()),
             _ => None,
         });
-        Ok(found.map_or(Decision::Allow, |name| {
+        Ok(found.map_or(Decision::Allow, |placeholder| {
             Decision::deny(format!(
-                "{OPENING}{name}] stands for a secret that was hidden from you, and writing it could destroy \
-                 the real value. Edit only the lines around it, or refer to the secret by its variable"
+                "{placeholder} stands for a secret that was hidden from you. It does not work in the secret's \
+                 place, and writing it could destroy the real value. Edit only the lines around it, or refer to \
+                 the secret by its variable"
             ))
         }))
     }
@@ -43,60 +55,32 @@ impl Hook for RedactSecrets {
     }
 }
 
+fn finds_shapes(event: &Event) -> bool {
+    event.config["token_shapes"] != false
+}
+
 fn redact(event: &Event, json: &str) -> Result<Decision> {
-    let mut redactor = Redactor::new(json, event.config["token_shapes"] != false);
+    let mut redactor = Redactor::new(json, finds_shapes(event));
     let known = event.secrets.iter().map(|secret| (secret.path.as_str(), secret)).collect();
-    redactor.value(known)?;
+    redactor.value(known, "")?;
     if let Some(secret) = redactor.missed {
         return Ok(Decision::deny(format!("it holds the secret {}, which cannot be replaced", secret.name)));
     }
     if redactor.names.is_empty() {
         return Ok(Decision::Allow);
     }
-    let reason = format!("redacted {}", Vec::from_iter(redactor.names.iter().map(String::as_str)).join(", "));
+    let reason = format!("redacted {}", listed(redactor.names.iter().map(String::as_str)));
     Ok(Decision::ModifyJson { json: redactor.finish(), reason })
 }
 
-/// The host counts characters. One pass over the text turns all of its positions into bytes.
-fn in_bytes<'a>(text: &str, secrets: &[&'a Secret]) -> Vec<Span<'a>> {
-    let mut bytes: BTreeMap<usize, usize> =
-        secrets.iter().flat_map(|secret| [(secret.start, 0), (secret.end, 0)]).collect();
-    let (mut rest, mut passed) = (text.chars(), 0);
-    for (position, byte) in &mut bytes {
-        if *position > passed {
-            rest.nth(position - passed - 1);
-        }
-        (*byte, passed) = (text.len() - rest.as_str().len(), *position);
+/// A text can name any number of secrets, and a reason must stay short.
+fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let first = Vec::from_iter(names.by_ref().take(20)).join(", ");
+    match names.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
     }
-    secrets.iter().map(|secret| (bytes[&secret.start]..bytes[&secret.end], secret.name.as_str())).collect()
-}
-
-/// Spans may overlap. No byte of any of them is kept.
-fn replaced(text: &str, mut spans: Vec<Span>, names: &mut BTreeSet<String>) -> String {
-    spans.sort_by_key(|(bytes, _)| (bytes.start, usize::MAX - bytes.end));
-    let (mut clean, mut done) = (String::with_capacity(text.len()), 0);
-    for (bytes, name) in spans {
-        if bytes.end > done.max(bytes.start) {
-            // `placeholder_in` must know the name again.
-            let name: String = name.chars().take(100).map(|c| if is_in_name(c) { c } else { '_' }).collect();
-            clean.extend([text.get(done..bytes.start).unwrap_or_default(), OPENING, &name, "]"]);
-            names.insert(name);
-            done = bytes.end;
-        }
-    }
-    clean + &text[done..]
-}
-
-fn is_in_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "_-./".contains(c)
-}
-
-/// The name in the first placeholder. A `sed` script would have a backslash before the bracket.
-fn placeholder_in(text: &str) -> Option<&str> {
-    text.split(OPENING).skip(1).find_map(|rest| {
-        let (name, after) = rest.split_at(rest.find(|c| !is_in_name(c))?);
-        (!name.is_empty() && (after.starts_with(']') || after.starts_with("\\]"))).then_some(name)
-    })
 }
 
 hookcage_sdk::export!(RedactSecrets);

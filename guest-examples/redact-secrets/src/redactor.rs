@@ -7,7 +7,13 @@ use std::{
 
 use hookcage_sdk::{Result, Secret, serde_json};
 
-use crate::{in_bytes, replaced, shapes};
+use crate::{
+    blobs,
+    spans::{self, Span},
+};
+
+/// No shorter text can show a secret by its look alone. Most keys and small values are passed over at once.
+const SHORTEST: usize = "DB_PW=x".len();
 
 /// Known secrets, each with the rest of its JSON pointer from the current value on.
 type Known<'a> = Vec<(&'a str, &'a Secret)>;
@@ -36,15 +42,15 @@ impl<'a> Redactor<'a> {
         String::from_utf8(self.clean).expect("the text is cut only between tokens")
     }
 
-    /// Reads the next value.
-    pub fn value(&mut self, known: Known<'a>) -> Result<()> {
+    /// Reads the next value. `name` is the key that it stands under.
+    pub fn value(&mut self, known: Known<'a>, name: &str) -> Result<()> {
         let is_whole = self.at == 0;
         let first = self.peek();
         if matches!(first, b'[' | b'{') {
             self.at += 1;
             let mut members = self.by_member(known);
             if first == b'[' {
-                self.array(&mut members)?
+                self.array(&mut members, name)?
             } else {
                 self.object(&mut members)?
             }
@@ -53,52 +59,75 @@ impl<'a> Redactor<'a> {
             return Ok(());
         }
         let token = self.token();
-        if known.is_empty() && (first != b'"' || token.len() < shapes::SHORTEST) {
+        let is_named =
+            self.finds_shapes && name.len() > 2 && token.len() > 3 && secret_shapes::is_secret_name(name);
+        if known.is_empty() && !is_named && (first != b'"' || token.len() < SHORTEST + 2) {
             return Ok(());
         }
         // The value as a whole must keep its type; a number within it need not.
         let is_replaceable = first == b'"' || (!is_whole && matches!(first, b'-' | b'0'..=b'9'));
         self.miss(known.iter().find(|(rest, _)| !is_replaceable || !rest.is_empty()));
-        let mut text = decode(token)?;
-        if !known.is_empty() {
-            let secrets: Vec<_> = known.iter().map(|(_, secret)| *secret).collect();
-            text = replaced(&text, in_bytes(&text, &secrets), &mut self.names).into();
+        let text = decode(token)?;
+        let mut spans = if known.is_empty() { Vec::new() } else { spans::of_known(&text, &known) };
+        if is_named && is_replaceable {
+            let found = secret_shapes::find_in_member(name, &text);
+            spans.extend(found.into_iter().map(|bytes| Span { bytes, name, known: None }));
         }
-        match self.without_shapes(&text) {
+        match self.without_secrets(&text, spans) {
             Some(clean) => self.replace(token, &clean),
-            None if known.is_empty() => Ok(()),
-            None => self.replace(token, &text),
+            None => Ok(()),
         }
     }
 
-    fn array(&mut self, members: &mut BTreeMap<String, Known<'a>>) -> Result<()> {
+    fn array(&mut self, members: &mut BTreeMap<String, Known<'a>>, name: &str) -> Result<()> {
         let wanted: BTreeSet<usize> = members.keys().filter_map(|key| key.parse().ok()).collect();
         let (mut wanted, mut index) = (wanted.into_iter().peekable(), 0);
+        // Of all secrets only headers come in lists. A list under `password` holds a form's errors.
+        let name = if ["cookie", "set-cookie", "authorization"]
+            .iter()
+            .any(|header| name.eq_ignore_ascii_case(header))
+        {
+            name
+        } else {
+            ""
+        };
         while !matches!(self.peek(), b']' | 0) {
             let known = wanted.next_if_eq(&index).and_then(|index| members.remove(&index.to_string()));
-            self.value(known.unwrap_or_default())?;
+            self.value(known.unwrap_or_default(), name)?;
             index += 1;
         }
         Ok(())
     }
 
     fn object(&mut self, members: &mut BTreeMap<String, Known<'a>>) -> Result<()> {
-        let mut renamed = BTreeSet::new();
+        let (mut renamed, mut pair_name) = (BTreeSet::new(), "");
         while !matches!(self.peek(), b'}' | 0) {
             let (token, mut known) = (self.token(), None);
-            if !members.is_empty() || token.len() >= shapes::SHORTEST {
+            let mut name = unquoted(token);
+            if !members.is_empty() || token.len() >= 2 * SHORTEST {
                 let key = decode(token)?;
                 known = members.remove(&*key);
-                if let Some(mut clean) = self.without_shapes(&key) {
+                if let Some(mut clean) = self.without_secrets(&key, Vec::new()) {
                     // Two tokens of one kind must not become one key.
                     if renamed.contains(&clean) {
                         clean += &renamed.len().to_string();
                     }
                     self.replace(token, &clean)?;
                     renamed.insert(clean);
+                    // The key must not come back as the name in a placeholder.
+                    name = "";
                 }
             }
-            self.value(known.unwrap_or_default())?;
+            // Kubernetes and AWS write `{"name": "DB_PASSWORD", "value": …}`.
+            let names_pair = matches!(name, "name" | "Name" | "key" | "Key") && self.peek() == b'"';
+            let start = self.at;
+            self.value(
+                known.unwrap_or_default(),
+                if matches!(name, "value" | "Value") { pair_name } else { name },
+            )?;
+            if names_pair && self.copied <= start {
+                pair_name = unquoted(&self.json[start..self.at]);
+            }
         }
         Ok(())
     }
@@ -121,9 +150,19 @@ impl<'a> Redactor<'a> {
         self.missed = self.missed.or(known.map(|(_, secret)| *secret));
     }
 
-    fn without_shapes(&mut self, text: &str) -> Option<String> {
-        let spans = if self.finds_shapes { shapes::find(text) } else { Vec::new() };
-        (!spans.is_empty()).then(|| replaced(text, spans, &mut self.names))
+    /// Replaces `spans`, and the secrets that show by their look. Returns nothing if there are none.
+    fn without_secrets<'b>(&mut self, text: &'b str, mut spans: Vec<Span<'b>>) -> Option<String> {
+        if self.finds_shapes {
+            for (bytes, name) in secret_shapes::find(text) {
+                spans.push(Span { bytes, name, known: None });
+            }
+        }
+        if spans.is_empty() {
+            return None;
+        }
+        spans.sort_by_key(|span| span.bytes.start);
+        blobs::spare(text, &mut spans);
+        (!spans.is_empty()).then(|| spans::replace(text, &spans, &mut self.names))
     }
 
     /// Puts a string in the place of the token that was just read.
@@ -170,4 +209,9 @@ fn decode(token: &str) -> Result<Cow<'_, str>> {
         Some(text) if text.contains('\\') => serde_json::from_str::<String>(token)?.into(),
         text => text.unwrap_or(token).into(),
     })
+}
+
+/// A string token without its quotes. Its escapes stay, since a name has none.
+fn unquoted(token: &str) -> &str {
+    token.get(1..token.len() - 1).unwrap_or_default()
 }

@@ -76,6 +76,18 @@ fn redact_secrets() {
 }
 
 #[test]
+fn redact_secrets_on_text_that_starts_a_rule_again_and_again() {
+    for piece in
+        ["password=", "a,password\n", "-eyJ", "://a:", "%253d", "Cookie: a=b;", "-----BEGIN PRIVATE KEY-----"]
+    {
+        assert_linear("redact-secrets", |scale| {
+            let result = format!("ghp_{}\n{}", "FAKE".repeat(9), piece.repeat(500 * scale));
+            json!({ "event": "post_tool_call", "expect": "modify", "with": { "result": result } })
+        });
+    }
+}
+
+#[test]
 fn format_on_edit() {
     assert_linear("format-on-edit", |scale| {
         let given = json!({ "commands": { "format": {}, "lint": { "status": 1, "stdout": prose(scale) } } });
