@@ -8,6 +8,7 @@ mod bench;
 mod fuzzing;
 mod machine;
 mod pipeline;
+mod redacting;
 mod serving;
 mod sessions;
 
@@ -21,8 +22,9 @@ fn main() -> anyhow::Result<ExitCode> {
     hookcage::run_helper();
     let bench = Bench::new()?;
     let runtime = tokio::runtime::Runtime::new()?;
-    let parts: [(&str, Part<'_>); 5] = [
+    let parts: [(&str, Part<'_>); 6] = [
         ("adapt", &|| adapting::rows(&bench)),
+        ("redact", &|| redacting::rows(&bench)),
         ("sessions", &|| sessions::rows(&bench).map(Vec::from)),
         // On a worker thread, as under the agent.
         ("pipeline", &|| runtime.block_on(runtime.spawn(pipeline::rows(bench.clone())))?),
