@@ -1,5 +1,4 @@
-//! The entry point of the helper processes that compile hooks, run background commands, compress logs and
-//! kill orphans.
+//! The entry point of the helper processes that compile hooks, run commands, compress logs and kill orphans.
 
 use std::{
     ffi::OsString,
@@ -11,7 +10,7 @@ use anyhow::Context;
 
 use crate::{
     config::locations::{Caller, Locations},
-    platform::{helper::Helper, process},
+    platform::{helper::Helper, process, supervisor},
     services::background,
     store::archive::Archive,
     wasm::{compiler, precompile},
@@ -29,6 +28,7 @@ pub fn run_helper() {
         Helper::Precompile => precompile_detached().map(|()| 0),
         Helper::Run => run_in_background().map(|()| 0),
         Helper::Compact => compact_detached().map(|()| 0),
+        Helper::Supervise => supervisor::serve().map(|()| 0),
         Helper::Reap => {
             process::reap();
             Ok(0)

@@ -36,7 +36,8 @@ pub enum Progress {
     Finished {
         /// How.
         output: Output,
-        /// What [`workspace::revision`](crate::workspace::revision) was at that moment.
+        /// What [`workspace::revision`](crate::workspace::revision) was at that moment. It is empty if
+        /// somebody else may have changed a file during the run, or if any file has changed since, even an ignored one.
         revision: String,
     },
 }

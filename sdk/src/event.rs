@@ -35,6 +35,8 @@ pub struct Event {
     pub store: String,
     /// On tool calls, other names of the files and folders that the call may touch.
     pub aliases: Vec<Alias>,
+    /// On `pre_tool_call` and `job_start`, the absolute paths of the files that `[secrets]` lists.
+    pub secret_files: Vec<String>,
     /// The hook's own settings, with the defaults of its schema. See [`Event::config`].
     pub config: Value,
     /// How long this call may take in all.
@@ -59,7 +61,7 @@ pub struct Event {
     pub request: String,
     /// For escalate-only hooks, the agent's model, when it is known.
     pub agent_model: Option<Model>,
-    /// With the `secrets` grant, where known secrets stand in `result` or `output`.
+    /// With the `secrets` grant, where known secrets stand in `input`, `result` or `output`.
     pub secrets: Vec<Secret>,
 }
 
@@ -127,7 +129,7 @@ pub struct Model {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Secret {
-    /// A JSON pointer into the result or output; empty for the value itself.
+    /// A JSON pointer into the prompt, result or output; empty for the value itself.
     pub path: String,
     /// Its first character's position. Characters, not bytes.
     pub start: usize,
@@ -171,6 +173,7 @@ impl Event {
                 _ => {
                     match key {
                         "aliases" => event.aliases = value.list(alias),
+                        "secret_files" => event.secret_files = value.list(|file| file.text()),
                         "config" => event.config = reader::parse(value.skip()),
                         "timeout_ms" => event.timeout_ms = value.number(),
                         "arguments" => event.arguments = lazy(value),
@@ -205,6 +208,27 @@ impl Event {
         self.actions.iter().filter_map(|action| match action {
             Action::Shell { command, .. } => Some(command.as_str()),
             _ => None,
+        })
+    }
+
+    /// The paths that the prompt mentions as `@path`, as they are written. Agents give the model such a file
+    /// without a tool call.
+    pub fn mentions(&self) -> impl Iterator<Item = &str> {
+        let starts = self
+            .input
+            .match_indices('@')
+            .filter(|(at, _)| !self.input[..*at].ends_with(char::is_alphanumeric));
+        starts.filter_map(|(at, _)| {
+            let rest = &self.input[at + 1..];
+            let path = match rest.strip_prefix('"') {
+                Some(quoted) => quoted.split(['"', '\n']).next()?,
+                // A range of lines or punctuation may follow.
+                None => rest
+                    .split(|c: char| c.is_whitespace() || "@#:,;?!)]`'\"".contains(c))
+                    .next()?
+                    .trim_end_matches('.'),
+            };
+            Some(path).filter(|path| !path.is_empty() && path.len() <= 4096)
         })
     }
 

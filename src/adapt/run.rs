@@ -34,6 +34,7 @@ use crate::{
         session::Session,
         state::session::{Escalations, SessionOptions},
     },
+    services::secrets::KnownSecrets,
     setup::wiring,
     store::file::poll_interval,
     types::{
@@ -122,9 +123,13 @@ impl Run<'_> {
             let changed_key = reply.value.as_ref().map(|value| key.with_value(value));
             let answer =
                 Answer { hold: reply.hold.clone(), changed_key, lost: *lost, was_approved: *was_approved };
+            let mut snapshot = job.snapshot();
+            if is_new_job {
+                snapshot.request = KnownSecrets::load(&job.settings().secrets).redact(&snapshot.request);
+            }
             let saved = session_file::update(&path, self.deadline, |file| {
                 file.recent.answer(&arrival, answer);
-                save(file, job.snapshot(), payload.agent_event, &reply.hold, is_new_job);
+                save(file, snapshot, payload.agent_event, &reply.hold, is_new_job);
                 self.claim(file, &mut unseen, searched);
             });
             // If the objection cannot be counted against the stop budget, it could repeat for ever, so drop it.

@@ -3,9 +3,12 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     file::{Budget, StopTable, Via},
     layer::Layer,
+    project::real_path,
     variables,
 };
 use crate::{
@@ -40,10 +43,25 @@ pub struct StopRules {
     pub accept_repeat: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SecretSources {
     pub env: Vec<String>,
     pub files: Vec<PathBuf>,
+    /// Whether a hook redacts results by the names of values. Hooks' texts and the records then get the same.
+    pub hides_named_values: bool,
+}
+
+impl SecretSources {
+    pub fn is_empty(&self) -> bool {
+        self.env.is_empty() && self.files.is_empty()
+    }
+
+    /// Returns the files by their written and their real paths.
+    pub fn file_names(&self) -> Vec<PathBuf> {
+        let mut names: Vec<_> = self.files.iter().flat_map(|file| [file.clone(), real_path(file)]).collect();
+        names.dedup();
+        names
+    }
 }
 
 /// Settings from environment variables, which take precedence over every config.

@@ -13,7 +13,7 @@ use crate::{
     },
     dialects::{agent::Agent, event::AgentEvent},
     install::{edit, grant_table},
-    services::secrets::{KnownSecrets, sources},
+    services::secrets::{KnownSecrets, file_formats},
     setup,
     types::{
         address::Address,
@@ -91,10 +91,9 @@ pub fn case(bytes: &[u8]) -> bool {
 /// Parses a file of secrets, and checks that a scan finds each of them.
 pub fn secrets(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    let mut found = sources::in_file(Path::new(".env"), &text);
-    found.retain(|(_, value)| value.len() >= 8);
-    // Building the matcher for long secrets is so slow that the fuzzer would hardly reach the parser.
-    if bytes.len() > 40 {
+    let Ok(found) = file_formats::parse(Path::new(".env"), &text) else { return false };
+    // Searching for many secrets is so slow that the fuzzer would hardly reach the parser.
+    if bytes.len() > 200 {
         return !found.is_empty();
     }
     let known = KnownSecrets::of(found.clone());

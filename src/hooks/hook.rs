@@ -230,6 +230,26 @@ impl Hook {
         }
     }
 
+    /// Checks whether the hook is told where known secrets stand in this kind of event. oz0's contract, which MCP
+    /// hooks follow, has no list for a prompt.
+    pub fn is_told_of_secrets(&self, kind: EventKind) -> bool {
+        self.sees_secrets && kind.is_scanned() && (kind != EventKind::JobStart || self.backend.is_caged())
+    }
+
+    /// Checks whether the hook gets placeholders for known secrets, because it could send them out.
+    pub fn is_masked(&self) -> bool {
+        let sends = |state: GrantState| state.grants.notify || state.grants.http.is_some();
+        !self.sees_secrets && (self.purpose.is_some() || self.backend.grants().is_some_and(sends))
+    }
+
+    /// Checks whether the hook takes secrets out of results, also by their shape.
+    pub fn is_redactor(&self) -> bool {
+        self.sees_secrets
+            && self.backend.may_modify()
+            && self.could_take(EventKind::PostToolCall)
+            && self.config["token_shapes"] != false
+    }
+
     pub fn digest(&self) -> Option<Digest> {
         self.backend.file().map(|file| file.digest)
     }

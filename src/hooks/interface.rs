@@ -106,6 +106,9 @@ pub trait Services: Sync {
     /// Returns the world behind the hook's grants. `identity` names the hook's stores.
     fn world(&self, identity: &Arc<str>) -> GuestWorld;
 
+    /// Returns the files of `[secrets]`, by their written and their real paths.
+    fn secret_files(&self) -> Vec<PathBuf>;
+
     /// Returns the address and token of the model gateway, if the hook may use the model.
     fn gateway_pass(&self) -> BoxFuture<'_, anyhow::Result<Option<Value>>>;
 }

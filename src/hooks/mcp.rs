@@ -11,7 +11,7 @@ use super::{
 use crate::{
     config::{entry::HookEntry, project::real_path},
     mcp::{connection::Launch, hook::McpHook, server::Server},
-    types::{answer::Fault, event::EventKind, grant},
+    types::{answer::Fault, event::EventKind, grant, json},
     wasm::file::HookFile,
 };
 
@@ -29,6 +29,15 @@ pub fn load(entry: &HookEntry, dir: &Path, earlier: Option<&McpHook>) -> McpHook
         function: entry.call.clone(),
         restarts: true,
     }
+}
+
+/// Makes the pointers of secrets start at the event instead of at its value, as oz0 defines them.
+fn from_event(mut secrets: Value, kind: EventKind) -> Value {
+    let pointers = secrets.as_array_mut().into_iter().flatten().filter_map(|secret| secret.get_mut("path"));
+    for pointer in pointers {
+        *pointer = format!("/{}{}", kind.value_key().unwrap_or_default(), json::text(pointer)).into();
+    }
+    secrets
 }
 
 impl HookBackend for McpHook {
@@ -51,7 +60,8 @@ impl HookBackend for McpHook {
     async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault> {
         let Request { event, own_fields, secrets, time_limit, services, .. } = request;
         let pass = services.gateway_pass().await.map_err(|error| Fault::unavailable(format!("{error:#}")))?;
-        let meta = [("oz0/secrets", secrets), ("oz0/model", pass)];
+        let meta =
+            [("oz0/secrets", secrets.map(|secrets| from_event(secrets, event.kind))), ("oz0/model", pass)];
         let meta = meta.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let fields = event.fields.clone().into_iter().chain(own_fields).collect();
         // This future is large. Unboxed, it would also enlarge the future of every Wasm call.

@@ -81,7 +81,7 @@ impl HookBackend for WasmHook {
         };
         let program = self.program(context).await.map_err(Fault::unavailable)?;
         let GuestWorld { world, workspace, fixed_time } = services.world(&self.identity);
-        let access = Access::new(self.grants.clone(), world, workspace);
+        let access = Access::new(self.grants.clone(), world, workspace, services.secret_files());
         let limits = Limits { fuel: self.fuel, memory: self.memory, time: time_limit };
         let may_modify = self.may_modify();
         let run = program.call(Invocation { event, json, limits, access, may_modify, fixed_time }).await;

@@ -95,9 +95,10 @@ fn summaries_of(kind: GrantKind, asks: &Asks, grants: Option<&Grants>) -> Vec<Gr
         GrantKind::Modify => {
             flag(&asks.modify, "rewrite the arguments, results, prompts or answers of its events")
         }
-        GrantKind::Secrets => {
-            flag(&asks.secrets, "learn where your known secrets stand in results and answers")
-        }
+        GrantKind::Secrets => flag(
+            &asks.secrets,
+            "see your known secrets, and learn where they stand in prompts, results and answers",
+        ),
     }
 }
 

@@ -70,8 +70,7 @@ fn hook_set_on_disk(context: &LoadContext, errors: &mut Vec<String>) -> anyhow::
 impl Findings {
     async fn check_hook(&mut self, context: &LoadContext, hook: &Hook, hook_set: &HookSet) {
         let mut warnings = missing_programs(hook);
-        let sources = &hook_set.settings.secrets;
-        if hook.sees_secrets && sources.env.is_empty() && sources.files.is_empty() {
+        if hook.sees_secrets && hook_set.settings.secrets.is_empty() {
             warnings.push("it is told where known secrets stand, but [secrets] names none".to_owned());
         }
         self.errors.extend(hook.backend.compile(context).await.err());

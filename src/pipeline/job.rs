@@ -22,7 +22,10 @@ use super::{
 use crate::{
     config::merged::Settings,
     hooks::set::HookSet,
-    services::{model::Spent, secrets::KnownSecrets},
+    services::{
+        model::Spent,
+        secrets::{self, KnownSecrets},
+    },
     types::{
         action::ActionKind,
         answer::AnswerKind,
@@ -108,6 +111,13 @@ impl Job {
             EventKind::Stop => stop::run(job, event, reminder).await,
             EventKind::PreToolCall if self.is_tool_denied(&event) => Outcome::new(Verdict::Deny)
                 .denied(messages::held(&event, "the config's [tools] deny refuses it.")),
+            EventKind::PreToolCall if let Some(name) = self.placeholder_in(&event) => {
+                let cause = format!(
+                    "it holds the placeholder of the secret {name}, which would take the real value's place. Refer to \
+                     the secret by its variable."
+                );
+                Outcome::new(Verdict::Deny).denied(messages::held(&event, &cause))
+            }
             kind if kind.is_enforced() => {
                 let outcome = enforce::run(job, &job.hook_set.hooks, event, may_ask).await;
                 if let (EventKind::JobStart, Some(Value::String(input))) = (kind, &outcome.value) {
@@ -204,6 +214,21 @@ impl Job {
 
     fn is_tool_denied(&self, event: &Event) -> bool {
         self.settings().denied_tools.iter().any(|pattern| event.is_call_to(pattern))
+    }
+
+    /// Returns the name of a known secret whose placeholder is in the arguments of a call that does more than read.
+    fn placeholder_in(&self, event: &Event) -> Option<String> {
+        let (sources, arguments) = (&self.settings().secrets, event.get("arguments"));
+        let is_passive = |action: &Value| {
+            [ActionKind::Read, ActionKind::Todo].iter().any(|kind| action["kind"] == kind.name())
+        };
+        if sources.is_empty()
+            || json::items(event.get("actions")).iter().all(is_passive)
+            || secrets::marked_names(arguments).is_empty()
+        {
+            return None;
+        }
+        KnownSecrets::load(sources).placeholder_in(arguments).map(str::to_owned)
     }
 
     fn show_config_notices(&self) {

@@ -22,6 +22,8 @@ keywords! {
         Run = "run",
         /// Compresses a log's rotated files, and outlives the process that started it.
         Compact = "compact",
+        /// Runs a granted command, and ends all of its descendants with it.
+        Supervise = "supervise",
         /// Kills the host's child processes if the host is killed.
         Reap = "reap",
     }

@@ -16,6 +16,8 @@ pub mod links;
 pub mod nonblocking;
 pub mod process;
 pub mod stdio;
+pub mod supervisor;
+pub mod swap;
 pub mod terminal;
 
 /// A path under which no file can exist or be created.

@@ -118,6 +118,12 @@ pub fn reap() {
     }
 }
 
+/// Returns the ids of all processes. It returns none where there is no `/proc`.
+pub fn all_pids() -> impl Iterator<Item = Pid> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+}
+
 /// Starts a new session, so that this process does not get the signals sent to its parent's terminal.
 pub fn detach() {
     let _ = rustix::process::setsid();

@@ -86,8 +86,8 @@ impl Server {
                 });
                 open.insert(key, task.abort_handle());
             }
-            // A tool call without an id is dropped, since a lenient upstream might run it with no hook check.
-            (Some("tools/call"), None) => {}
+            // A call without an id is dropped, since a lenient upstream might run it with no hook check.
+            (Some("tools/call" | "resources/read" | "prompts/get"), None) => {}
             (None, None) => self
                 .client
                 .send(&wire::response(&Value::Null, Err(wire::error(-32600, "this is no JSON-RPC message")))),
@@ -134,6 +134,7 @@ impl Server {
                     }
                 }
             }
+            ("resources/read" | "prompts/get", Some(upstream)) => self.guarded_read(upstream, request).await,
             (_, Some(upstream)) => return upstream.request(&request).await,
             ("ping", None) => Ok(json!({})),
             (_, None) => Err(wire::error(-32601, "method not found")),

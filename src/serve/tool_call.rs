@@ -7,14 +7,20 @@ use super::{
     upstream::Upstream,
     wire::{self, Answer},
 };
-use crate::types::{event::Event, json};
+use crate::{
+    pipeline::audit_trail::Effect,
+    types::{answer::AnswerKind, event::Event, json},
+};
+
+/// The error code of a request that a hook denied. `agent` uses the same.
+const REFUSED: i32 = -32050;
 
 impl Server {
     pub(super) async fn guarded_call(&self, upstream: &Upstream, mut request: Value) -> Answer {
         let Some(name) = request["params"]["name"].as_str() else {
             return Err(wire::error(-32602, "the call names no tool"));
         };
-        let tool = format!("{}.{name}", self.settings.name.clone().unwrap_or_else(|| upstream.name()));
+        let tool = self.tool_name(upstream, name);
         let (job, mut advice) = (self.job(), Vec::new());
         let mut run_hooks =
             async |event| job.hold_for_approval(job.dispatch(event).await).into_result(&mut advice);
@@ -45,6 +51,32 @@ impl Server {
             content.extend(advice.into_iter().map(|text| json!({ "type": "text", "text": text })));
         }
         Ok(result)
+    }
+
+    /// Judges a request for a resource or a prompt as a call to a tool named after its method, because its result
+    /// reaches the model too. Such a result has no place for advice.
+    pub(super) async fn guarded_read(&self, upstream: &Upstream, mut request: Value) -> Answer {
+        let (job, tool) = (self.job(), self.tool_name(upstream, json::text(&request["method"])));
+        let run_hooks = async |event| {
+            let outcome = job.hold_for_approval(job.judge(event, None, true).await);
+            outcome.audit.settle(&[AnswerKind::Advise], Effect::Ignored);
+            outcome.into_result(&mut Vec::new()).map_err(|sentence| wire::error(REFUSED, &sentence))
+        };
+        if let Some(changed) = run_hooks(Event::pre_tool_call(&tool, request["params"].clone())).await? {
+            request["params"] = changed;
+        }
+        let mut answer = upstream.request(&request).await;
+        let failed = answer.is_err();
+        let (Ok(body) | Err(body)) = &mut answer;
+        let event = Event::post_tool_call(&tool, request["params"].take(), body.clone(), failed);
+        if let Some(changed) = run_hooks(event).await? {
+            *body = changed;
+        }
+        answer
+    }
+
+    fn tool_name(&self, upstream: &Upstream, name: &str) -> String {
+        format!("{}.{name}", self.settings.name.clone().unwrap_or_else(|| upstream.name()))
     }
 }
 

@@ -10,10 +10,17 @@ pub struct Access {
     pub(super) grants: Arc<Grants>,
     pub(super) world: Arc<dyn World>,
     pub(super) workspace: PathBuf,
+    /// The files of `[secrets]`, by their written and their real paths.
+    pub(super) secret_files: Vec<PathBuf>,
 }
 
 impl Access {
-    pub fn new(grants: Arc<Grants>, world: Arc<dyn World>, workspace: PathBuf) -> Self {
-        Self { grants, world, workspace }
+    pub fn new(
+        grants: Arc<Grants>,
+        world: Arc<dyn World>,
+        workspace: PathBuf,
+        secret_files: Vec<PathBuf>,
+    ) -> Self {
+        Self { grants, world, workspace, secret_files }
     }
 }

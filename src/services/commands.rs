@@ -2,24 +2,24 @@
 
 use std::{collections::VecDeque, path::Path, process::Stdio, time::Duration};
 
-use tokio::{
-    io::{AsyncRead, AsyncReadExt},
-    process::Command,
-};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::{
     access::Access,
     refusal::{Refusal, Reply},
-    workspace::is_sensitive,
+    rewrite,
     world::{Output, Progress},
 };
 use crate::{
-    platform::process::{self, Group},
+    platform::{
+        process,
+        supervisor::{Supervisor, Task},
+    },
     types::{grant::CommandGrant, text},
 };
 
 /// The bytes kept from the start of an output stream, and also from its end.
-const KEPT_PER_END: usize = 512 * 1024;
+pub(super) const KEPT_PER_END: usize = 512 * 1024;
 const PATHS_LIMIT: usize = 1000;
 const STARTS_LIMIT: u32 = 8;
 
@@ -33,7 +33,7 @@ impl Access {
         })
     }
 
-    /// Returns the granted command, with the hook's paths checked and appended to its argv.
+    /// Returns the granted command, with the hook's paths checked and added.
     async fn command(&self, name: &str, paths: &[String]) -> Reply<CommandGrant> {
         let mut command = self.granted_command(name)?.clone();
         if !paths.is_empty() && !command.paths {
@@ -45,10 +45,10 @@ impl Access {
             return Err(Refusal::OverLimit(format!("more than {PATHS_LIMIT} paths")));
         }
         for path in paths {
-            let real = self.checked_path(path, |path| !is_sensitive(path)).await?;
+            let real = self.checked_path(path, |path| !self.is_secret(path)).await?;
             // An absolute path begins with `/`, so no program reads it as an option.
             let absolute = self.workspace.join(real).into_os_string().into_string();
-            command.argv.push(absolute.map_err(|_| Refusal::Failed(format!("`{path}` is not UTF-8")))?);
+            command.files.push(absolute.map_err(|_| Refusal::Failed(format!("`{path}` is not UTF-8")))?);
         }
         Ok(command)
     }
@@ -58,8 +58,7 @@ impl Access {
     }
 
     pub async fn poll(&self, name: &str) -> Reply<Progress> {
-        self.granted_command(name)?;
-        self.world.poll(name).await
+        self.world.poll(name, self.granted_command(name)?).await
     }
 }
 
@@ -82,39 +81,51 @@ impl Starter {
     }
 }
 
-/// Runs a command until it exits or times out. Its process group is killed when this future completes or is
-/// dropped.
+/// Runs a granted command on its files.
 pub async fn run(grant: &CommandGrant, workspace: &Path) -> Reply<Output> {
-    let (program, arguments) =
-        grant.argv.split_first().ok_or_else(|| Refusal::not_granted("an empty argv"))?;
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(grant.dir.as_deref().unwrap_or(workspace));
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    process::inherit_only(&mut command, |name| grant.env.iter().any(|listed| listed == name));
-    let (mut child, group) = Group::spawn(&mut command).map_err(|error| {
-        Refusal::Failed(format!("cannot start `{program}`: {error}; check `grant.commands`"))
-    })?;
+    let dir = grant.dir.as_deref().unwrap_or(workspace);
+    if rewrite::is_needed(grant) {
+        return rewrite::run(grant, dir).await;
+    }
+    execute(&Task { argv: [&grant.argv[..], &grant.files].concat(), ..Task::default() }, grant, dir).await
+}
+
+/// Runs a task with a grant's variables until it exits or times out. All of its descendants are killed when this
+/// future completes or is dropped.
+pub(super) async fn execute(task: &Task, grant: &CommandGrant, dir: &Path) -> Reply<Output> {
+    let program = task.argv.first().ok_or_else(|| Refusal::not_granted("an empty argv"))?;
+    let unstarted =
+        |why: String| Refusal::Failed(format!("cannot start `{program}`: {why}; check `grant.commands`"));
+    let spawned = Supervisor::spawn(task, dir, |command| {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        process::inherit_only(command, |name| grant.env.iter().any(|listed| listed == name));
+    });
+    let (mut child, mut supervisor) = spawned.await.map_err(|error| unstarted(error.to_string()))?;
     let (mut stdout, mut stderr) = (HeadAndTail::default(), HeadAndTail::default());
     let pipes = (child.stdout.take(), child.stderr.take());
-    let ended = {
+    let is_in_time = {
         let reading = futures::future::join(stdout.fill(pipes.0), stderr.fill(pipes.1));
         let mut reading = std::pin::pin!(futures::FutureExt::fuse(reading));
-        let mut waiting = std::pin::pin!(tokio::time::timeout(grant.timeout.0, child.wait()));
-        let ended = tokio::select! {
-            ended = &mut waiting => ended,
+        let mut waiting = std::pin::pin!(async {
+            let is_in_time = tokio::time::timeout(grant.timeout.0, child.wait()).await.is_ok();
+            supervisor.stop();
+            let _ = child.wait().await;
+            is_in_time
+        });
+        let is_in_time = tokio::select! {
+            is_in_time = &mut waiting => is_in_time,
             _ = &mut reading => waiting.await,
         };
-        drop(group);
-        // Wait only briefly, because a process that left the group may hold the pipes open forever.
+        // Wait only briefly, because a process that cannot be killed may hold the pipes open forever.
         if !futures::future::FusedFuture::is_terminated(&*reading) {
-            let _ = tokio::time::timeout(Duration::from_millis(100), reading).await;
+            let _ = tokio::time::timeout(Duration::from_millis(500), reading).await;
         }
-        ended
+        is_in_time
     };
-    let mut output = Output { status: None, stdout: stdout.into_text(), stderr: stderr.into_text() };
-    match ended {
-        Ok(status) => output.status = status.map_err(anyhow::Error::from)?.code(),
-        Err(_) => output.stderr += &format!("\nhookcage: ended after its time cap of {}\n", grant.timeout),
+    let status = supervisor.ending().map_err(unstarted)?;
+    let mut output = Output { status, stdout: stdout.into_text(), stderr: stderr.into_text() };
+    if !is_in_time {
+        output.stderr += &format!("\nhookcage: ended after its time cap of {}\n", grant.timeout);
     }
     Ok(output)
 }

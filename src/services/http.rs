@@ -14,6 +14,7 @@ use url::Url;
 use super::{
     access::Access,
     refusal::{Refusal, Reply},
+    secrets::KnownSecrets,
     world::{Request, Response, World},
 };
 use crate::{
@@ -137,7 +138,7 @@ pub async fn send(request: &Request, grant: &HttpGrant) -> Reply<Response> {
     let response =
         Response { status: response.status(), headers: response.headers().clone(), body: body.into() };
     Ok(match token {
-        Some(token) => without_token(response, &token)?,
+        Some(token) => without_token(response, token),
         None => response,
     })
 }
@@ -198,15 +199,17 @@ fn token_for(url: &Url, grant: &HttpGrant) -> Reply<Option<String>> {
     }
 }
 
-/// Removes the token from a response, because some servers echo the request.
-fn without_token(mut response: Response, token: &str) -> anyhow::Result<Response> {
-    let finder = aho_corasick::AhoCorasick::new([token])?;
-    let names = response.headers.iter().filter(|(_, value)| finder.is_match(value.as_bytes()));
+/// Removes the token from a response in every encoding, because some servers echo the request.
+fn without_token(mut response: Response, token: String) -> Response {
+    let known = KnownSecrets::of(vec![(String::new(), token)]);
+    let names =
+        response.headers.iter().filter(|(_, value)| known.whole_in(value.as_bytes()).next().is_some());
     for name in names.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
         response.headers.remove(name);
     }
-    response.body = finder.replace_all_bytes(&response.body, &["*".repeat(token.len())]).into();
-    Ok(response)
+    let mut body = response.body.to_vec();
+    known.blank(&mut body);
+    Response { body: body.into(), ..response }
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use super::{
     world::{Changed, Entries, Identity, Output, Progress, Request, Response, Scope, World},
 };
 use crate::{
-    config::project::real_path,
+    config::{merged::SecretSources, project::real_path},
     provider::conversation::Turn,
     store::home::Home,
     types::{
@@ -37,6 +37,7 @@ pub struct LiveWorld {
     pub workspace: PathBuf,
     pub allowance: Option<Arc<ModelBudget>>,
     pub tell: Box<dyn Fn(&str) + Send + Sync>,
+    pub secrets: SecretSources,
     pub state: OnceLock<state::Files>,
 }
 
@@ -78,10 +79,18 @@ impl World for LiveWorld {
     async fn locate(&self, path: &Path) -> Reply<PathBuf> {
         let (root, path) = (self.workspace.clone(), path.to_owned());
         // Hookcage's own stores are inside the workspace when the workspace is the home folder.
-        let stores = [self.home.data("state"), self.home.data("approvals"), self.home.cache("runs")];
+        let stores = [
+            self.home.data_dir().to_owned(),
+            self.home.data("state"),
+            self.home.data("approvals"),
+            self.home.cache(""),
+        ];
         blocking(move || {
             let inside = workspace::locate(&root, &path)?;
-            if stores.iter().any(|store| root.join(&inside).starts_with(real_path(store))) {
+            // A store that holds the workspace would put every file out of reach.
+            let mut stores =
+                stores.iter().map(|store| real_path(store)).filter(|store| !root.starts_with(store));
+            if stores.any(|store| root.join(&inside).starts_with(store)) {
                 Err(Refusal::not_granted(format!("`{}` is in hookcage's stores", path.shown())))
             } else {
                 Ok(inside)
@@ -109,11 +118,11 @@ impl World for LiveWorld {
     }
 
     async fn start(&self, name: &str, command: CommandGrant) -> Reply<()> {
-        background::start(&self.run_record(name), command, self.tree()).await
+        background::start(&self.run_record(name), command, self.tree(), &self.secrets).await
     }
 
-    async fn poll(&self, name: &str) -> Reply<Progress> {
-        background::poll(&self.run_record(name)).await
+    async fn poll(&self, name: &str, command: &CommandGrant) -> Reply<Progress> {
+        background::poll(&self.run_record(name), command, self.tree()).await
     }
 
     async fn notify(&self, text: &str) -> Reply<()> {

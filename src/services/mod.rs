@@ -13,6 +13,7 @@ pub mod notify;
 mod record_lock;
 pub mod recorder;
 pub mod refusal;
+mod rewrite;
 pub mod secrets;
 pub mod state;
 pub mod tree;

@@ -173,9 +173,9 @@ impl World for Recorder {
         started
     }
 
-    async fn poll(&self, name: &str) -> Reply<Progress> {
+    async fn poll(&self, name: &str, command: &CommandGrant) -> Reply<Progress> {
         let progress =
-            self.world.poll(name).await.inspect_err(|_| self.record_broken(GrantKind::Commands))?;
+            self.world.poll(name, command).await.inspect_err(|_| self.record_broken(GrantKind::Commands))?;
         let size = match &progress {
             Progress::Finished { output, .. } => output.stdout.len() + output.stderr.len(),
             _ => 0,

@@ -1,6 +1,10 @@
 //! Walks a workspace to find files or compute its revision, skipping what `.gitignore` excludes.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    fs,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -10,6 +14,14 @@ use super::refusal::{Refusal, Reply, blocking};
 use crate::{platform::files::Stamp, types::pattern::PathPattern};
 
 const FILE_LIMIT: usize = 500_000;
+
+/// About how many files and folders [`Tree::surroundings`] looks at.
+const SURROUNDINGS_LIMIT: usize = 20_000;
+
+/// The start of the name of a folder in which a command rewrites a file's copy.
+pub const SCRATCH_PREFIX: &str = ".hookcage-copy-";
+
+const OUTPUTS: &str = ".git .idea .cache .next .DS_Store __pycache__ log logs tmp";
 
 /// Folders that tools write to as they run. Changes in them are not changes to the user's work.
 const GENERATED_DIRS: [&str; 3] = [".git", "node_modules", "__pycache__"];
@@ -48,13 +60,13 @@ impl Tree {
             .filter_entry(move |entry| {
                 let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
                 let is_cache = || entry.path() == skipped || entry.path().join("CACHEDIR.TAG").exists();
-                !(is_dir && (GENERATED_DIRS.iter().any(|name| entry.file_name() == *name) || is_cache()))
+                let name = entry.file_name().to_string_lossy();
+                !(is_dir
+                    && (GENERATED_DIRS.contains(&&*name) || name.starts_with(SCRATCH_PREFIX) || is_cache()))
             })
             .build();
         for (seen, entry) in walk.flatten().enumerate() {
-            if cancel.is_cancelled() {
-                return Err(Refusal::Failed("the call has ended".to_owned()));
-            }
+            check(cancel)?;
             if seen > FILE_LIMIT {
                 return Err(Refusal::OverLimit(format!("the workspace has more than {FILE_LIMIT} files")));
             }
@@ -81,11 +93,92 @@ impl Tree {
     }
 
     pub fn revision(&self, cancel: &CancellationToken) -> Reply<String> {
-        let mut hasher = Sha256::new();
+        Ok(self.snapshot(cancel)?.revision())
+    }
+
+    pub fn snapshot(&self, cancel: &CancellationToken) -> Reply<Snapshot> {
+        let mut files = Vec::new();
         self.each_file(None, cancel, |path, entry| {
-            hasher.update(path.as_os_str().as_encoded_bytes());
-            hasher.update(format!("\0{:?}", entry.metadata().ok().as_ref().map(Stamp::of)));
+            files.push((hash(path), entry.metadata().ok().as_ref().map(Stamp::of)));
         })?;
+        Ok(Snapshot(files))
+    }
+
+    /// Returns a token that changes with the files that a revision leaves out, such as installed packages and local
+    /// settings. It covers only the entries nearest to the root, where an install always leaves a trace.
+    pub fn surroundings(&self, cancel: &CancellationToken) -> Reply<String> {
+        let (mut hasher, mut folders, mut seen) = (Sha256::new(), VecDeque::from([self.root.clone()]), 0);
+        while let Some(folder) = folders.pop_front().filter(|_| seen < SURROUNDINGS_LIMIT) {
+            check(cancel)?;
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(SURROUNDINGS_LIMIT);
+            let mut entries: Vec<_> =
+                entries.filter(|entry| !is_output(&entry.file_name().to_string_lossy())).collect();
+            entries.sort_by_key(fs::DirEntry::file_name);
+            seen += entries.len();
+            for (path, metadata) in
+                entries.iter().filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)))
+            {
+                if !metadata.is_dir() {
+                    hasher.update(format!("{:?}", (hash(&path), Stamp::of(&metadata))));
+                } else if !self.is_cache(&path) {
+                    hasher.update(hash(&path).to_le_bytes());
+                    folders.push_back(path);
+                }
+            }
+        }
         Ok(hex::encode(&hasher.finalize()[..16]))
+    }
+
+    fn is_cache(&self, folder: &Path) -> bool {
+        // A virtual environment marks itself as a cache, but holds what the tests import.
+        folder == self.skipped || folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists()
+    }
+}
+
+fn check(cancel: &CancellationToken) -> Reply<()> {
+    if cancel.is_cancelled() { Err(Refusal::Failed("the call has ended".to_owned())) } else { Ok(()) }
+}
+
+/// Checks for the names of what running programs write all the time.
+fn is_output(name: &str) -> bool {
+    name.ends_with(".log")
+        || name.starts_with(SCRATCH_PREFIX)
+        || OUTPUTS.split(' ').any(|output| output == name)
+}
+
+fn hash(path: &Path) -> u64 {
+    let digest = Sha256::digest(path.as_os_str().as_encoded_bytes());
+    digest[..8].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+}
+
+/// The hash of each file's path, with its stamp.
+pub struct Snapshot(Vec<(u64, Option<Stamp>)>);
+
+/// The hashes of the paths that differ between two snapshots.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Changes {
+    /// The files that were changed or deleted.
+    pub old: BTreeSet<u64>,
+    pub new: BTreeSet<u64>,
+}
+
+impl Snapshot {
+    pub fn revision(&self) -> String {
+        let mut hasher = Sha256::new();
+        self.0.iter().for_each(|file| hasher.update(format!("{file:?}")));
+        hex::encode(&hasher.finalize()[..16])
+    }
+
+    pub fn changes_since(&self, earlier: Self) -> Changes {
+        let (mut earlier, mut changes): (HashMap<_, _>, _) =
+            (earlier.0.into_iter().collect(), Changes::default());
+        for (path, stamp) in &self.0 {
+            match earlier.remove(path) {
+                None => changes.new.insert(*path),
+                Some(before) => before != *stamp && changes.old.insert(*path),
+            };
+        }
+        changes.old.extend(earlier.into_keys());
+        changes
     }
 }

@@ -18,6 +18,7 @@ use crate::{
         action::normalize,
         grant::ReadGrant,
         pattern::PathPattern,
+        secret_files,
         text::{self, ShowPath},
     },
 };
@@ -25,29 +26,20 @@ use crate::{
 const FILE_LIMIT: usize = 16 * 1024 * 1024;
 const PATH_LIMIT: usize = 4096;
 
-/// Returns whether a file or folder with this name usually holds credentials.
-fn is_sensitive_name(name: &str) -> bool {
-    const NAMES: [&str; 9] =
-        [".git", ".ssh", ".gnupg", ".aws", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".htpasswd"];
-    const KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-    const ENDINGS: [&str; 9] = [".env", ".pem", ".key", ".p12", ".pfx", ".p8", ".ppk", ".jks", ".keystore"];
-    const HARMLESS: [&str; 6] = [".example", ".sample", ".template", ".dist", ".defaults", ".pub"];
-    let name = name.to_lowercase();
-    let secret = NAMES.contains(&name.as_str())
-        || name.starts_with(".env")
-        || KEYS.iter().any(|key| name.starts_with(key))
-        || ENDINGS.iter().any(|ending| name.ends_with(ending));
-    secret && !HARMLESS.iter().any(|ending| name.ends_with(ending))
-}
-
-pub fn is_sensitive(path: &Path) -> bool {
-    path.iter().any(|name| is_sensitive_name(&name.to_string_lossy()))
+/// Checks for the usual credential files, and for `.git`, whose config may hold a password.
+fn is_sensitive(path: &Path) -> bool {
+    path.iter().any(|name| name.eq_ignore_ascii_case(".git"))
+        || secret_files::is_listed(&path.to_string_lossy())
 }
 
 /// Returns whether a glob explicitly names a sensitive file. A glob with braces never counts, since its other
 /// alternatives could match anything.
 pub fn names_sensitive(glob: &PathPattern) -> bool {
     !glob.as_str().contains('{') && is_sensitive(Path::new(glob.as_str()))
+}
+
+fn is_literal(glob: &PathPattern) -> bool {
+    !glob.as_str().contains(['*', '?', '[', '{'])
 }
 
 /// The compiled globs of a [`ReadGrant`]. A path must match both the asked set and the offered set.
@@ -67,11 +59,11 @@ impl ReadMatcher {
                 set.build().unwrap_or_default()
             })
         };
-        Self { ordinary: sets(|_| true), sensitive: sets(names_sensitive) }
+        Self { ordinary: sets(|_| true), sensitive: sets(|glob| names_sensitive(glob) || is_literal(glob)) }
     }
 
-    fn allows(&self, path: &Path) -> bool {
-        let sets = if is_sensitive(path) { &self.sensitive } else { &self.ordinary };
+    fn allows(&self, path: &Path, is_secret: bool) -> bool {
+        let sets = if is_secret { &self.sensitive } else { &self.ordinary };
         sets.iter().all(|set| set.is_match(path))
     }
 }
@@ -88,7 +80,10 @@ impl Reader {
 
     pub async fn read(&self, access: &Access, path: &str) -> Reply<Vec<u8>> {
         let matcher = self.matcher(access)?;
-        access.world.read(&access.checked_path(path, |path| matcher.allows(path)).await?).await
+        access
+            .world
+            .read(&access.checked_path(path, |path| matcher.allows(path, access.is_secret(path))).await?)
+            .await
     }
 
     pub async fn find(&self, access: &Access, glob: &str) -> Reply<Vec<String>> {
@@ -97,7 +92,9 @@ impl Reader {
         for path in access.world.find(&glob.parse().map_err(Refusal::Failed)?).await? {
             // A large workspace has enough paths to outlast the call's deadline, which needs a yield to act.
             tokio::task::coop::consume_budget().await;
-            if matcher.allows(Path::new(&path)) {
+            if matcher.allows(path.as_ref(), false)
+                && matcher.allows(path.as_ref(), access.is_secret(path.as_ref()))
+            {
                 found.push(path);
             }
         }
@@ -107,6 +104,13 @@ impl Reader {
 }
 
 impl Access {
+    /// Checks whether a workspace path is a usual credential file, or a file of `[secrets]`.
+    pub(super) fn is_secret(&self, path: &Path) -> bool {
+        let full = self.workspace.join(path).into_os_string();
+        is_sensitive(path)
+            || self.secret_files.iter().any(|file| file.as_os_str().eq_ignore_ascii_case(&full))
+    }
+
     /// Resolves a hook's path to a real path relative to the workspace. Both the path as written and its real
     /// target must be inside the workspace and pass `allowed`.
     pub(super) async fn checked_path(&self, path: &str, allowed: impl Fn(&Path) -> bool) -> Reply<PathBuf> {
@@ -165,7 +169,8 @@ mod tests {
 
     fn allows(glob: &str, path: &str) -> bool {
         let globs: Vec<PathPattern> = vec![glob.parse().unwrap()];
-        ReadMatcher::new(&ReadGrant { asked: globs.clone(), offered: globs }).allows(Path::new(path))
+        ReadMatcher::new(&ReadGrant { asked: globs.clone(), offered: globs })
+            .allows(path.as_ref(), is_sensitive(path.as_ref()))
     }
 
     #[test]
@@ -173,7 +178,10 @@ mod tests {
         assert!(allows("**", "src/main.rs"));
         assert!(allows("**", ".env.example"));
         assert!(!allows("**", ".env"));
-        assert!(!allows("**", ".git/config"));
+        for path in [".git/config", "db/.pgpass", "terraform.tfstate", "dotfiles/.kube/config", "Server.PEM"]
+        {
+            assert!(!allows("**", path), "{path}");
+        }
         assert!(!allows("{*,a}.pem", "server.pem"));
         assert!(allows(".env", ".env"));
     }

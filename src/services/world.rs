@@ -35,7 +35,8 @@ pub trait World: Send + Sync {
     async fn revision(&self) -> Reply<String>;
     async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output>;
     async fn start(&self, name: &str, command: CommandGrant) -> Reply<()>;
-    async fn poll(&self, name: &str) -> Reply<Progress>;
+    /// Returns the progress of the last run that was started under this name with this command.
+    async fn poll(&self, name: &str, command: &CommandGrant) -> Reply<Progress>;
     async fn notify(&self, text: &str) -> Reply<()>;
     /// Sends one HTTP request, without following redirects.
     async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response>;

@@ -83,6 +83,7 @@ impl EventKind {
             },
             Self::JobStart => Spec {
                 value_key: Some("input"),
+                is_scanned: true,
                 blank: || json!({ "input": "" }),
                 ..decide("_UserPromptSubmit")
             },

@@ -212,7 +212,10 @@ pub struct CommandGrant {
     pub env: Vec<String>,
     pub timeout: Period,
     pub paths: bool,
+    pub rewrites: bool,
     pub background: bool,
+    /// The absolute paths that follow the argv in one run.
+    pub files: Vec<String>,
     /// The command's working directory, or `None` for the workspace root.
     pub dir: Option<PathBuf>,
 }
@@ -246,7 +249,9 @@ impl Grants {
                 env,
                 timeout: timeout.unwrap_or(COMMAND_TIMEOUT),
                 paths: ask.paths,
+                rewrites: ask.rewrites,
                 background: ask.background,
+                files: Vec::new(),
                 dir: dir.map(Path::to_owned),
             };
             Some((name.clone(), grant))

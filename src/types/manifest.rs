@@ -148,6 +148,9 @@ pub struct CommandAsk {
     /// Whether the hook appends workspace paths to the argv.
     #[serde(default)]
     pub paths: bool,
+    /// Whether the command changes the files at those paths, so that it must work on copies.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rewrites: bool,
     /// Whether the hook runs the command in the background, so that it outlives the hook call.
     #[serde(default)]
     pub background: bool,

@@ -21,6 +21,7 @@ pub mod pattern;
 pub mod quantity;
 pub mod schema;
 // The `redact-secrets` hook is built from the same source, and uses the parts that the host does not.
+pub mod secret_files;
 #[allow(dead_code)]
 pub mod secret_shapes;
 pub mod text;

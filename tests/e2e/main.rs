@@ -22,6 +22,7 @@ mod history;
 mod install;
 mod projects;
 mod sandbox;
+mod secrets;
 mod serve;
 mod setup;
 mod support;

@@ -6,6 +6,7 @@ Usage: scripted.py LOG PLAN. Each start and each message is a line of JSON in LO
   An answer is text, or an object with `do`: `hang`, `crash`, `error`, `junk`, or `after`, which
   answers once the log at `path` holds a call, or `log`, which prints the shell command that it judges.
   Such an object's `before` and `after` are printed around the response, with no newline between.
+- `resource`: the text of every resource and prompt.
 - `start`: `hang`, `crash` or `junk`; with `first_only`, later starts go well.
 - `paged`: lists one tool on each page; `endless` never comes to the last.
 - `deaf`: stops reading once it has listed its tools.
@@ -82,6 +83,8 @@ def answer(method, params):
         }
     if method == "tools/list":
         return listing(params.get("cursor"))
+    if method in ("resources/read", "prompts/get"):
+        return {"contents": [{"uri": params.get("uri"), "text": PLAN["resource"]}]}
     return call(params["name"], params.get("arguments")) if method == "tools/call" else None
 
 

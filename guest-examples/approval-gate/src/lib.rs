@@ -15,7 +15,10 @@ const ADVISORY: &str = "This is a reminder from a stop hook, not a hold: once th
 #[derive(Serialize, Deserialize)]
 struct Request {
     job: String,
-    /// The revision that was signed off.
+    /// The revision that it asks about.
+    #[serde(default)]
+    revision: String,
+    /// That revision, once it has been signed off.
     approved: Option<String>,
     /// Whether `check` has said yes since before this was posted, and so speaks of earlier work.
     stale: bool,
@@ -42,7 +45,9 @@ impl Hook for ApprovalGate {
         }
         let mut request = match state::session().get::<Request>("request")? {
             Some(request) if request.covers(event)? => return Ok(None),
-            Some(request) if request.job == event.job && request.approved.is_none() => request,
+            Some(request) if request.job == event.job && request.revision == workspace::revision()? => {
+                request
+            }
             earlier => {
                 let stale = earlier.is_some() && run("check").is_ok();
                 if let Err(error) = run("request") {
@@ -50,7 +55,7 @@ impl Hook for ApprovalGate {
                         "The request for a sign-off was not posted: {error}\n{ADVISORY}"
                     )));
                 }
-                Request { job: event.job.clone(), approved: None, stale }
+                Request { job: event.job.clone(), revision: workspace::revision()?, approved: None, stale }
             }
         };
         let waited = wait(event, &mut request);
@@ -93,7 +98,15 @@ fn wait(event: &Event, request: &mut Request) -> Result<()> {
         let began = time::elapsed();
         let why = match run("check") {
             Ok(()) if request.stale => Error::new("`check` still reports the approval of earlier work"),
-            Ok(()) => return workspace::revision().map(|revision| request.approved = Some(revision)),
+            Ok(()) if workspace::revision()? != request.revision => {
+                return Err(Error::new(
+                    "files have changed since the request, so the next stop posts a new one",
+                ));
+            }
+            Ok(()) => {
+                request.approved = Some(request.revision.clone());
+                return Ok(());
+            }
             Err(why) => {
                 request.stale = false;
                 why

@@ -1,7 +1,7 @@
 //! Formats the files that a call changed, and passes on what a linter finds in them.
 //!
-//! The formatter works on the file as it is on disk, and ends with the call. The hook never writes
-//! back a copy of its own, which could be older than an edit.
+//! The manifest says that `format` rewrites files. So the host runs it on copies, and a copy replaces its file
+//! only if no edit has landed meanwhile.
 
 use std::{collections::BTreeSet, time::Duration};
 

@@ -44,6 +44,8 @@ fn judge(event: &Event) -> Result<String> {
     if question.len() as u64 > event.config["max_bytes"].as_u64().unwrap_or(40_000) {
         return Err(Error::new("it is longer than `max_bytes`"));
     }
+    // The host has hidden only the known secrets.
+    let question = secret_shapes::without_secrets(&question);
     model::ask(format!("{INSTRUCTIONS}\n\n{}", setting("guidance")).trim_end(), &question)
 }
 

@@ -22,7 +22,10 @@ impl Hook for Notify {
 fn line(event: &Event) -> String {
     let project = event.workspace.rsplit('/').find(|part| !part.is_empty()).unwrap_or("/");
     let most = event.config["answer_chars"].as_u64().map_or(200, |chars| chars.min(1500) as usize);
-    let mut answer = event.output.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    // The host has hidden the known secrets. The margin lets a token that lies across the cut be recognised.
+    let start = event.output.trim_start();
+    let start = secret_shapes::without_secrets(&start[..start.floor_char_boundary(16 * 1024)]);
+    let mut answer = start.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
     let quoted: String = answer.by_ref().take(most).collect();
     match (quoted.is_empty(), answer.next()) {
         (true, _) => format!("{} finished in {project}.", event.agent),

@@ -1,13 +1,4 @@
-//! What is protected without any settings.
-
-pub const SECRETS: &str = ".env .env.* .envrc *.env *.pem *.key *.p12 *.pfx *.p8 *.ppk *.jks *.keystore id_rsa* \
-    id_dsa* id_ecdsa* id_ed25519* .netrc .pgpass .pypirc .git-credentials ~/.ssh ~/.gnupg ~/.aws ~/.npmrc \
-    ~/.kube/config ~/.docker/config.json ~/.config/gh/hosts.yml ~/.config/gcloud ~/.cargo/credentials.toml \
-    ~/.claude/.credentials.json ~/.codex/auth.json";
-
-/// Templates, public halves, and other look-alikes.
-pub const NOT_SECRETS: &str = "*.example *.sample *.template .env*.dist .env.defaults example.env sample.env \
-    *.pub ~/.ssh/config ~/.ssh/known_hosts ~/.aws/config process.env /etc/ssl/certs";
+//! The hook settings that are protected without any config.
 
 /// The files that name hooks, switch them off, or say which projects' hooks are trusted.
 pub const HOOK_SETTINGS: &[&str] = &[

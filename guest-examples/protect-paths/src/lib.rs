@@ -4,11 +4,12 @@ mod defaults;
 mod names;
 mod pattern;
 mod rules;
+mod secret_files;
 #[cfg(test)]
 mod tests;
 
 use hookcage_sdk::{Action, Decision, Event, Hook, Result};
-use shell_effects::{Access, Alias, Place};
+use shell_effects::{Access, Alias, Place, text::shown};
 
 use pattern::Extent;
 use rules::Rules;
@@ -49,6 +50,21 @@ impl Hook for ProtectPaths {
         }
         Ok(doubt.map_or(Decision::Allow, |why| {
             Decision::escalate(format!("Which files the command touches cannot be told, since {why}."))
+        }))
+    }
+
+    fn job_start(event: &Event) -> Result<Decision> {
+        let place = place_of(event, &event.cwd);
+        let rules = Rules::new(event, &place);
+        let refusal = event.mentions().find_map(|path| match path.strip_prefix("~/") {
+            Some(rest) => rules.read(&format!("{}/{rest}", event.home)).map(|_| path),
+            None => rules.read(path).map(|_| path),
+        });
+        Ok(refusal.map_or(Decision::Allow, |path| {
+            Decision::escalate(format!(
+                "The prompt mentions @{}, so the model would get that protected file.",
+                shown(path)
+            ))
         }))
     }
 }

@@ -9,9 +9,10 @@ use shell_effects::{
 };
 
 use crate::{
-    defaults::{HOOK_COMMANDS, HOOK_SETTINGS, NOT_SECRETS, SECRETS},
+    defaults::{HOOK_COMMANDS, HOOK_SETTINGS},
     names,
     pattern::{Extent, PatternSet, anchor, is_glob},
+    secret_files::{NOT_SECRETS, SECRETS},
 };
 
 /// Each set is made when it is first needed, since making them would be most of a call's cost.
@@ -20,6 +21,7 @@ pub struct Rules<'a> {
     place: &'a Place<'a>,
     secrets: OnceCell<PatternSet>,
     not_secrets: OnceCell<PatternSet>,
+    listed_secrets: OnceCell<PatternSet>,
     no_read: OnceCell<PatternSet>,
     no_write: OnceCell<PatternSet>,
     except: OnceCell<PatternSet>,
@@ -28,8 +30,9 @@ pub struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub fn new(event: &'a Event, place: &'a Place) -> Self {
-        let [secrets, not_secrets, no_read, no_write, except, hook_settings] = Default::default();
-        Self { event, place, secrets, not_secrets, no_read, no_write, except, hook_settings }
+        let [secrets, not_secrets, listed_secrets, no_read, no_write, except, hook_settings] =
+            Default::default();
+        Self { event, place, secrets, not_secrets, listed_secrets, no_read, no_write, except, hook_settings }
     }
 
     /// Why this step of a shell command is refused.
@@ -101,8 +104,17 @@ impl<'a> Rules<'a> {
             }
             set
         };
-        self.secrets.get_or_init(|| files(SECRETS)).covers(parts, extent)
-            && !self.not_secrets.get_or_init(look_alikes).contains(parts)
+        let listed = || {
+            let mut set = PatternSet::new();
+            self.event.secret_files.iter().for_each(|file| set.add(file));
+            set
+        };
+        // A search for every file of a folder is judged as one without a filter is.
+        let asks_by_name =
+            extent != Extent::Search || parts.last().is_some_and(|name| !name.starts_with('*'));
+        asks_by_name && self.listed_secrets.get_or_init(listed).covers(parts, extent)
+            || self.secrets.get_or_init(|| files(SECRETS)).covers(parts, extent)
+                && !self.not_secrets.get_or_init(look_alikes).contains(parts)
     }
 
     fn protects_hooks(&self) -> bool {

@@ -4,6 +4,7 @@
 mod blobs;
 mod placeholder;
 mod redactor;
+mod secret_files;
 mod spans;
 
 use std::collections::BTreeSet;
@@ -21,13 +22,16 @@ impl Hook for RedactSecrets {
             let found = secret_shapes::find_tokens_and_random_values(&event.input);
             names.extend(found.into_iter().map(|(_, name)| name));
         }
-        if names.is_empty() {
-            return Ok(Decision::Allow);
-        }
-        Ok(Decision::escalate(format!(
-            "the prompt holds a secret ({}), which the model would get",
-            listed(names)
-        )))
+        let reason = match event.mentions().find(|path| is_secret_file(event, path)) {
+            _ if !names.is_empty() => {
+                format!("the prompt holds a secret ({}), which the model would get", listed(names))
+            }
+            Some(path) => {
+                format!("the prompt mentions @{path:.200}, so the model would get that secret file")
+            }
+            None => return Ok(Decision::Allow),
+        };
+        Ok(Decision::escalate(reason))
     }
 
     fn pre_tool_call(event: &Event) -> Result<Decision> {
@@ -53,6 +57,12 @@ impl Hook for RedactSecrets {
     fn job_end(event: &Event) -> Result<Decision> {
         redact(event, &serde_json::to_string(&event.output)?)
     }
+}
+
+/// A mention starts at a folder that the agent chooses, so only its end is compared.
+fn is_secret_file(event: &Event, path: &str) -> bool {
+    let end = format!("/{}", path.trim_start_matches(['~', '/']).rsplit("./").next().unwrap_or_default());
+    secret_files::is_listed(path) || event.secret_files.iter().any(|file| file.ends_with(&end))
 }
 
 fn finds_shapes(event: &Event) -> bool {

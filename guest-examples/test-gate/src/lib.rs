@@ -3,124 +3,76 @@
 //! The suite always runs in the background, and a stop polls it for as long as the call may take.
 //! So one path serves a timeout of minutes and one of 2.5 s, and no run is lost to a deadline.
 
+mod calls;
 mod excerpt;
 
 use std::time::Duration;
 
 use hookcage_sdk::{
-    Action, Decision, Error, Event, Hook, Result,
+    Decision, Error, Event, Hook, Result,
     commands::{self, Output, Progress},
     state, time, workspace,
 };
-use serde::{Deserialize, Serialize};
 
 const POLL: Duration = Duration::from_millis(100);
 
 /// The most that a tool call's hook is given. With this much, a stop can wait for the suite.
 const LONG_TIMEOUT_MS: u64 = 30_000;
 
-/// The longest that a command's result should wait for this hook, which only saves time by running then.
-const BRIEF: Duration = Duration::from_secs(3);
+/// The key that says whether no call of this session may have written since the last run began. It is kept by
+/// session, since a stop holds its store while it waits.
+const IS_CURRENT: &str = "is_current";
 
 const UNFINISHED: &str = "The tests are still running in the background, so there is no result for \
     the current files yet. Wait for them (for example with `sleep 20`), then finish again.";
-
-/// What is known of the last run. It is kept by session, since a stop holds its store while it waits.
-#[derive(Serialize, Deserialize)]
-struct Run {
-    /// The revision that it tests.
-    from: String,
-    /// Whether changes during a run are put down to the suite itself.
-    writes: bool,
-    /// Whether a stop has taken its result.
-    settled: bool,
-}
-
-impl Run {
-    fn start(&mut self, now: &str) -> Result<()> {
-        commands::start("test", &[])?;
-        (self.from, self.settled) = (now.to_owned(), false);
-        Ok(())
-    }
-}
 
 struct TestGate;
 
 impl Hook for TestGate {
     fn post_tool_call(event: &Event) -> Result<Decision> {
-        start_early(event).map(|()| Decision::Allow)
+        let early = match event.config["start_early"].as_str() {
+            Some("always") => true,
+            Some("never") => false,
+            _ => event.timeout_ms < LONG_TIMEOUT_MS,
+        };
+        if calls::may_write(event) {
+            let is_running = commands::poll("test")? == Progress::Running;
+            if early || is_running {
+                commands::start("test", &[])?;
+            }
+            // A stop may be waiting for that run, and must not hold this call up.
+            if !is_running {
+                state::session().set(IS_CURRENT, &early)?;
+            }
+        }
+        Ok(Decision::Allow)
     }
 
     fn stop(event: &Event) -> Result<Option<String>> {
-        let (mut run, progress, now) = look(state::session().get("run")?)?;
-        let outdated = match &progress {
+        let is_current = state::session().get(IS_CURRENT)?;
+        let is_outdated = match commands::poll("test")? {
             Progress::NotStarted => true,
             Progress::Running => false,
-            Progress::Finished { revision, .. } => *revision != now,
-        };
-        // Files changed during the run. If they do in the next one too, it is the suite that writes them.
-        let doubtful = !outdated && run.from != now && !run.writes;
-        run.writes |= doubtful;
-        if outdated || doubtful {
-            run.start(&now)?;
-        }
-        let objection = match wait(event)? {
-            None => Some(UNFINISHED.to_owned()),
-            Some((output, revision)) => {
-                if !run.settled {
-                    run = Run { writes: run.from != revision, from: revision, settled: true };
-                }
-                (!output.success()).then(|| failure(event, &output))
+            // Since another session's failure, somebody may have mended something outside the workspace.
+            Progress::Finished { output, revision } => {
+                !is_current.unwrap_or(output.success()) || revision != workspace::revision()?
             }
         };
-        state::session().set("run", &run)?;
-        Ok(objection)
+        if is_outdated {
+            commands::start("test", &[])?;
+        }
+        state::session().set(IS_CURRENT, &true)?;
+        let mut ended = wait(event)?;
+        // The host gives no revision if somebody else may have changed a file during the run.
+        if ended.as_ref().is_some_and(|(_, revision)| revision.is_empty()) {
+            commands::start("test", &[])?;
+            ended = wait(event)?;
+        }
+        Ok(match ended {
+            None => Some(UNFINISHED.to_owned()),
+            Some((output, _)) => (!output.success()).then(|| failure(event, &output)),
+        })
     }
-}
-
-/// The last run, how it is doing, and the workspace's revision. Another session's run is adopted.
-fn look(known: Option<Run>) -> Result<(Run, Progress, String)> {
-    let (progress, now) = (commands::poll("test")?, workspace::revision()?);
-    Ok((known.unwrap_or_else(|| Run { from: now.clone(), writes: false, settled: false }), progress, now))
-}
-
-fn start_early(event: &Event) -> Result<()> {
-    let early = match event.config["start_early"].as_str() {
-        Some("always") => true,
-        Some("never") => false,
-        _ => event.timeout_ms < LONG_TIMEOUT_MS,
-    };
-    let is_edit = |action: &Action| {
-        matches!(action, Action::Write { .. } | Action::Edit { .. } | Action::Delete { .. })
-    };
-    let edited = !event.failed && event.actions.iter().any(is_edit);
-    let is_running = commands::poll("test")? == Progress::Running;
-    // A stop that waits for the suite holds the store, so these paths do without it. The next stop sees
-    // what has changed.
-    if !early {
-        return if is_running && edited { commands::start("test", &[]) } else { Ok(()) };
-    }
-    if is_running && !edited && Duration::from_millis(event.timeout_ms) > BRIEF {
-        return Ok(());
-    }
-    if !edited && state::session().get("slow")? == Some(true) {
-        return Ok(());
-    }
-    let (known, began) = (state::session().get::<Run>("run")?, time::elapsed());
-    let adopted = known.is_none();
-    let (mut run, progress, now) = look(known)?;
-    // In a very large workspace, looking at every file after each command costs more than it saves.
-    state::session().set("slow", &(time::elapsed() - began > BRIEF / 3))?;
-    let changed = run.from != now || adopted && edited;
-    let outdated = match progress {
-        Progress::NotStarted => true,
-        Progress::Running => changed && (edited || !run.writes),
-        Progress::Finished { revision, .. } => revision != now || changed && edited,
-    };
-    if outdated {
-        run.start(&now)?;
-    }
-    state::session().set("run", &run)
 }
 
 /// The run's output and the revision at its end, if it ends while there is still time to answer.

@@ -159,8 +159,7 @@ impl Runner {
             }
             // `without` cannot remove `event`, the one field that a guest may rely on.
             event.fields.retain(|key, _| key == "event" || !step.without.contains(key));
-            let scanned =
-                if hook.sees_secrets && kind.is_scanned() { scan(&mut event, &world) } else { Ok(()) };
+            let scanned = if hook.is_told_of_secrets(kind) { scan(&mut event, &world) } else { Ok(()) };
             let time = match step.timeout.or(case.timeout) {
                 Some(time) if kind.is_lifecycle() => time.0,
                 Some(time) => time.0.min(DECISION_TIMEOUT_LIMIT),

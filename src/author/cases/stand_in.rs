@@ -103,11 +103,8 @@ impl StandInState {
     /// Records a run of the command, and returns its duration and output from the fixtures.
     fn command(&mut self, verb: &str, name: &str, command: &CommandGrant) -> Reply<(Duration, Output)> {
         let key = self.key_for(name)?;
-        let paths = command
-            .argv
-            .iter()
-            .skip(1)
-            .map(|path| path.trim_start_matches(WORKSPACE).trim_start_matches('/'));
+        let paths =
+            command.files.iter().map(|path| path.trim_start_matches(WORKSPACE).trim_start_matches('/'));
         self.record_effect(&[verb, name].into_iter().chain(paths).collect::<Vec<_>>().join(" "));
         let result = self.given.commands.get_mut(&key).and_then(|runs| next(&mut runs.0));
         let CommandResult { status, stdout, stderr, takes, error } = result.unwrap_or_default();
@@ -180,7 +177,7 @@ impl World for StandIns {
         Ok(())
     }
 
-    async fn poll(&self, name: &str) -> Reply<Progress> {
+    async fn poll(&self, name: &str, _command: &CommandGrant) -> Reply<Progress> {
         let mut state = self.check_grant(GrantKind::Commands)?;
         if let Some(progress) = state.given.polls.get_mut(name).and_then(next) {
             return Ok(Background::into_progress(progress));

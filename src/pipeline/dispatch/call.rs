@@ -1,7 +1,8 @@
 //! Calls one hook with one event, and logs the call.
 
 use std::{
-    sync::{Arc, OnceLock},
+    path::PathBuf,
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -20,7 +21,12 @@ use crate::{
         person,
         state::{event::PreparedEvent, job::JobState},
     },
-    services::{live::LiveWorld, recorder::Recorder, secrets::KnownSecrets, world::World},
+    services::{
+        live::LiveWorld,
+        recorder::Recorder,
+        secrets::{KnownSecrets, masked_world::MaskedWorld},
+        world::World,
+    },
     types::{
         answer::{Answer, AnswerKind, Fault},
         event::EventKind,
@@ -111,24 +117,36 @@ pub async fn call_backend(
     environment: Environment<'_>,
 ) -> BackendResponse {
     let attempt = async {
+        let (kind, masked) = (prepared.event.kind, prepared.masked_for(job, hook)?);
+        let shown = masked.unwrap_or(prepared);
         let request = Request {
             context: &job.session.host.context,
-            event: &prepared.event,
-            json: prepared.shared_json()?,
+            event: &shown.event,
+            json: shown.shared_json()?,
             own_fields: prepared.own_fields(job, hook, time),
-            secrets: (hook.sees_secrets && prepared.event.kind.is_scanned())
-                .then(|| prepared.secret_positions(job))
-                .transpose()?,
+            secrets: hook.is_told_of_secrets(kind).then(|| prepared.secret_positions(job)).transpose()?,
             time_limit: time,
-            services: &CallServices { job, hook, environment },
+            services: &CallServices { job, hook, prepared, environment },
         };
-        hook.backend.call(request).await
+        let mut response = hook.backend.call(request).await?;
+        // Putting the secret back would let the hook choose where it goes.
+        if let Ok(answer) = &response.answer
+            && let Some(value) = answer.value().filter(|_| kind == EventKind::PreToolCall && hook.is_masked())
+            && let Some(name) =
+                prepared.known_secrets(job).placeholder_in(value).filter(|_| !hook.escalate_only)
+        {
+            let why = format!(
+                "its `arguments` hold the placeholder of {name}; to change such a call, it needs `secrets`"
+            );
+            response.answer = Err(Fault::invalid(why));
+        }
+        Ok(response)
     };
     attempt.await.unwrap_or_else(|fault| Err(fault).into())
 }
 
-/// Turns a back end's response into a `CallResult`, and redacts known secrets from its texts. On an enforced
-/// event, an escalate-only hook's `advise`, `deny` or `modify` becomes `escalate`.
+/// Turns a back end's response into a `CallResult`, and redacts secrets from its texts. On an enforced event, an
+/// escalate-only hook's `advise`, `deny` or `modify` becomes `escalate`, and it has no replacement value.
 pub fn finish(
     job: &JobState,
     hook: &Hook,
@@ -143,6 +161,12 @@ pub fn finish(
     {
         let reason = format!("{} (turned from `{}`: this hook is escalate-only)", other.text(), other.kind());
         *other = Answer::Escalate { reason, value: None };
+    }
+    if let Ok(Answer::Escalate { reason, value: value @ Some(_) }) = &mut answer
+        && hook.escalate_only
+    {
+        (*reason, *value) =
+            (format!("{reason} (its new value was dropped: this hook is escalate-only)"), None);
     }
     let redact = |text: &str| prepared.known_secrets(job).redact(text);
     if let Err(fault) = &mut answer {
@@ -180,6 +204,7 @@ pub enum Environment<'a> {
 struct CallServices<'a> {
     job: &'a JobState,
     hook: &'a Hook,
+    prepared: &'a PreparedEvent,
     environment: Environment<'a>,
 }
 
@@ -190,10 +215,22 @@ impl Services for CallServices<'_> {
             Environment::Live(recording) => recording,
         };
         let mut world: Arc<dyn World> = Arc::new(self.live_world(identity));
+        let (masks_replies, has_state) =
+            (self.hook.is_masked(), self.hook.backend.grants().is_some_and(|state| state.grants.state));
+        if (masks_replies || has_state) && !self.job.hook_set.settings.secrets.is_empty() {
+            let known = self.prepared.known_secrets(self.job).clone();
+            let event = if masks_replies { "" } else { self.prepared.shared_json().unwrap_or_default() };
+            let shown = Mutex::new(known.whole_in(event.as_bytes()).collect());
+            world = Arc::new(MaskedWorld { world, known, masks_replies, shown });
+        }
         if let Some(recording) = recording {
             world = Arc::new(Recorder { world, replies: recording.replies.clone() });
         }
         GuestWorld { world, workspace: self.job.workspace_of(self.hook).to_owned(), fixed_time: None }
+    }
+
+    fn secret_files(&self) -> Vec<PathBuf> {
+        self.job.hook_set.settings.secrets.file_names()
     }
 
     fn gateway_pass(&self) -> BoxFuture<'_, anyhow::Result<Option<Value>>> {
@@ -211,6 +248,7 @@ impl CallServices<'_> {
             session: session.id.clone(),
             workspace: self.job.workspace_of(self.hook).to_owned(),
             allowance: self.job.allowance(self.hook),
+            secrets: hook_set.settings.secrets.clone(),
             state: OnceLock::new(),
             tell: Box::new(move |line| {
                 let line = KnownSecrets::load(&hook_set.settings.secrets).redact(line);

@@ -38,6 +38,8 @@ type Step = ControlFlow<String, Option<Value>>;
 /// Runs the hooks. Without `may_ask`, escalations stay in the outcome, because no answer could change anything.
 pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event, may_ask: bool) -> Outcome {
     let kind = event.kind;
+    let reordered = (kind == EventKind::JobEnd).then(|| reporters_after_changes(hooks, &event));
+    let hooks = reordered.as_deref().unwrap_or(hooks);
     let mut chain =
         Chain { job, prepared: PreparedEvent::new(event), outcome: Outcome::new(Verdict::Allow), may_ask };
     let outcome = match chain.both_passes(hooks).await {
@@ -52,6 +54,19 @@ pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event, may_ask: boo
     }
     audit.settle(&[AnswerKind::Escalate], if is_denied { Effect::Ignored } else { Effect::Asked });
     outcome
+}
+
+/// Moves the hooks that only send the answer somewhere behind those that may change it. They would otherwise send
+/// it before it is redacted, and again afterwards.
+fn reporters_after_changes(hooks: &[Arc<Hook>], event: &Event) -> Vec<Arc<Hook>> {
+    let last =
+        hooks.iter().rposition(|hook| hook.may_take(event) && hook.backend.may_modify()).unwrap_or_default();
+    let only_reports = |hook: &Arc<Hook>| {
+        hook.is_masked() && !hook.backend.may_modify() && hook.on_failure == OnFailure::Allow
+    };
+    let mut hooks = hooks.to_vec();
+    hooks.get_mut(..=last).unwrap_or_default().sort_by_key(only_reports);
+    hooks
 }
 
 impl Chain<'_> {

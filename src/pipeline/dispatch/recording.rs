@@ -20,7 +20,7 @@ use crate::{
     services::{
         fixtures::{File, Fixtures},
         recorder::Replies,
-        secrets::KnownSecrets,
+        secrets::{self, Hide, KnownSecrets},
     },
     types::{
         answer::{Answer, AnswerKind, Failure},
@@ -135,7 +135,7 @@ impl Recording {
     }
 }
 
-/// Serializes the record with each known secret replaced by its redaction mark. A replay treats the mark as
+/// Serializes the record with each secret replaced by its redaction mark. A replay treats the mark as
 /// that secret.
 fn without_secrets(mut record: CallRecord, known: &KnownSecrets) -> anyhow::Result<Value> {
     anyhow::ensure!(
@@ -154,8 +154,9 @@ fn without_secrets(mut record: CallRecord, known: &KnownSecrets) -> anyhow::Resu
     }
     let mut line = serde_json::to_value(&record)?;
     for part in ["session", "job", "event", "value", "replies", "rules"] {
-        known.redact_value(&mut line[part]);
+        known.hide_in_value(&mut line[part], Hide::All);
     }
-    line["replies"]["secrets"] = known.placeholders().collect();
+    let shapes = secrets::marked_names(&line["event"]).into_iter().map(|name| (name, secrets::mark(name)));
+    line["replies"]["secrets"] = known.placeholders().chain(shapes).collect();
     Ok(line)
 }

@@ -43,6 +43,7 @@ pub fn of(
     let user = home::real_user_dir();
     let base = Base { cwd: workspace, home: user };
     let mut places: Vec<PathBuf> = OFTEN_LINKED.split(' ').map(|place| base.resolve(place)).collect();
+    places.extend(hook_set.settings.secrets.files.iter().cloned());
     for hook in &hook_set.hooks {
         let cwd = hook.base.as_ref().or(hook.workspace.as_ref()).map_or(workspace, PathBuf::as_path);
         // Only the entry's own settings count. A manifest's defaults would let a hook probe the disk.

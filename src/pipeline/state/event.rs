@@ -1,13 +1,16 @@
 //! Caches an event's serialized JSON and its secret scan, which all hook calls for the event share.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use serde_json::{Map, Value, json};
 
 use super::job::JobState;
 use crate::{
     hooks::hook::Hook,
-    services::secrets::KnownSecrets,
+    services::secrets::{Hide, KnownSecrets},
     types::{
         action,
         answer::{Failure, Fault},
@@ -16,17 +19,23 @@ use crate::{
     },
 };
 
+/// The fields that hookcage fills in itself. A password that is also a word in one of them is not given away there.
+const UNMASKED: [&str; 9] = ["event", "job", "agent", "session", "workspace", "base", "cwd", "home", "store"];
+
 /// An event with the data that is derived from it, computed at most once for all hooks.
 pub struct PreparedEvent {
     pub event: Event,
     json: OnceLock<Result<String, Fault>>,
-    known: OnceLock<KnownSecrets>,
+    known: OnceLock<Arc<KnownSecrets>>,
+    /// The event with placeholders, or `None` if it holds no known secret.
+    masked: OnceLock<Option<Box<Self>>>,
     secret_positions: OnceLock<Result<Value, Fault>>,
 }
 
 impl PreparedEvent {
     pub fn new(event: Event) -> Self {
-        Self { event, json: OnceLock::new(), known: OnceLock::new(), secret_positions: OnceLock::new() }
+        let (json, known, masked, secret_positions) = Default::default();
+        Self { event, json, known, masked, secret_positions }
     }
 
     /// Returns the JSON of the fields that all hooks get. Fails if the event is past one of its limits.
@@ -42,8 +51,21 @@ impl PreparedEvent {
 
     /// Returns the known secrets. They are loaded again for each event, because the previous tool call may
     /// have written a file that holds a secret.
-    pub fn known_secrets(&self, job: &JobState) -> &KnownSecrets {
-        self.known.get_or_init(|| KnownSecrets::load(&job.hook_set.settings.secrets))
+    pub fn known_secrets(&self, job: &JobState) -> &Arc<KnownSecrets> {
+        self.known.get_or_init(|| Arc::new(KnownSecrets::load(&job.hook_set.settings.secrets)))
+    }
+
+    /// Returns the event with placeholders for known secrets, if this hook must get those and there are any.
+    pub fn masked_for(&self, job: &JobState, hook: &Hook) -> Result<Option<&Self>, Fault> {
+        if !hook.is_masked() || job.hook_set.settings.secrets.is_empty() {
+            return Ok(None);
+        }
+        let known = self.known_secrets(job);
+        if let Some(problem) = known.unreadable.first() {
+            return Err(Fault::new(Failure::Error, format!("{problem}, so the hook was not called")));
+        }
+        self.shared_json()?;
+        Ok(self.masked.get_or_init(|| mask(&self.event, known).map(Self::new).map(Box::new)).as_deref())
     }
 
     pub fn secret_positions(&self, job: &JobState) -> Result<Value, Fault> {
@@ -72,7 +94,10 @@ impl PreparedEvent {
             fields.extend(folder.as_ref().map(|folder| (key.to_owned(), folder.to_string_lossy().into())));
         }
         if hook.escalate_only {
-            let request = given("request").unwrap_or_else(|| job.request().into());
+            let mut request = given("request").unwrap_or_else(|| job.request().into());
+            if hook.is_masked() {
+                self.known_secrets(job).hide_in_value(&mut request, Hide::Known);
+            }
             let model =
                 given("agent_model").or_else(|| job.session.agent_model.as_ref().map(|model| json!(model)));
             fields.insert("request".to_owned(), request);
@@ -80,6 +105,21 @@ impl PreparedEvent {
         }
         fields
     }
+}
+
+fn mask(event: &Event, known: &KnownSecrets) -> Option<Event> {
+    let (mut event, mut has_changed) = (event.clone(), false);
+    let mut hide = |value: &mut Value| has_changed |= known.hide_in_value(value, Hide::Known);
+    for (key, value) in event.fields.iter_mut().filter(|(key, _)| !UNMASKED.contains(&key.as_str())) {
+        match value {
+            Value::Array(actions) if key == "actions" => {
+                let fields = actions.iter_mut().filter_map(Value::as_object_mut).flatten();
+                fields.filter(|(key, _)| *key != "kind").for_each(|(_, value)| hide(value));
+            }
+            value => hide(value),
+        }
+    }
+    has_changed.then_some(event)
 }
 
 /// Returns an event's JSON, or else names the limit that it is past. The result and the actions are each measured

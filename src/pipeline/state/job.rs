@@ -152,6 +152,12 @@ impl JobState {
         event.fill("cwd", || session.cwd.to_string_lossy().into());
         event.fill("home", || self.home.as_str().into());
         event.fill("store", || session.host.context.home.data_dir().to_string_lossy().into());
+        let secrets = &self.hook_set.settings.secrets;
+        if matches!(event.kind, EventKind::PreToolCall | EventKind::JobStart) && !secrets.files.is_empty() {
+            event.fill("secret_files", || {
+                secrets.file_names().iter().map(|file| file.to_string_lossy()).collect()
+            });
+        }
         if event.kind.is_tool_call() && !event.fields.contains_key("actions") {
             event.fields.insert("actions".to_owned(), self.actions(&event));
         }

@@ -140,6 +140,7 @@ impl SessionState {
         if !self.server_hooks.is_empty() && pause::remaining(&context.home).is_none() {
             hook_set.hooks.extend(self.server_hooks.iter().cloned());
         }
+        hook_set.settings.secrets.hides_named_values = hook_set.hooks.iter().any(|hook| hook.is_redactor());
         Arc::new(hook_set)
     }
 

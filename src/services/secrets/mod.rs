@@ -1,30 +1,32 @@
-//! Implements the `secrets` grant: finds the values of `[secrets]` in a result or an answer, and redacts
-//! them.
+//! Finds the values of `[secrets]` in text and JSON, for the `secrets` grant and to keep them in the host.
 
+mod assignments;
+pub mod file_formats;
+mod finder;
 mod forms;
+pub mod masked_world;
 pub mod sources;
+mod views;
+mod words;
 
-use std::sync::OnceLock;
+use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
 
-use aho_corasick::AhoCorasick;
-use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{config::merged::SecretSources, types::text::TRUNCATION_MARKER};
-use forms::{Form, Span};
+use crate::{config::merged::SecretSources, types::secret_shapes};
+use finder::{Finder, Span};
+use forms::Form;
 
 const FINDS_LIMIT: usize = 100;
 
-/// The limit on the total bytes of all encoded secrets. It is far below the size at which building the
-/// Aho-Corasick finder fails.
-const TEXTS_LIMIT: usize = 64 << 20;
+/// The limit for secrets that are one word, which an ordinary log may repeat on every line.
+const WORD_FINDS_LIMIT: usize = 100_000;
 
-/// The text length up to which searching for each form in turn is faster than building the finder.
-const SHORT_TEXT: usize = 512;
+/// The lengths of a secret's start that are hidden before an ellipsis. A longer one is a recognisable fragment.
+const CUT_PREFIX: Range<usize> = 4..32;
 
-/// The shortest prefix of a secret that is redacted at the end of a truncated text.
-const SHORTEST_PREFIX: usize = 4;
+const MARK_START: &str = "[secret:";
 
 /// The location of one secret in a JSON value. `start` and `end` count characters.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -36,15 +38,29 @@ pub struct Find {
     form: Form,
 }
 
-/// The known secrets, in all their forms.
+/// What is replaced by placeholders.
+#[derive(Clone, Copy)]
+pub enum Hide<'a> {
+    /// Whole known secrets, and fragments of these. Use it where a hook chooses the text and sees the result. It
+    /// could otherwise guess a secret byte by byte.
+    Whole { and_fragments_of: &'a BTreeSet<usize> },
+    /// Known secrets and their recognisable fragments.
+    Known,
+    /// Those, and whatever has the shape of a secret.
+    All,
+}
+
+impl Hide<'_> {
+    pub const WHOLE: Self = Self::Whole { and_fragments_of: &BTreeSet::new() };
+}
+
 #[derive(Default)]
 pub struct KnownSecrets {
-    texts: IndexSet<String>,
-    /// The automaton for `texts`. It is built on first use, since building it takes longer than a hook call.
-    finder: OnceLock<Option<AhoCorasick>>,
-    /// For each entry of `texts`, its index in `names` and its form.
-    patterns: Vec<(usize, Form)>,
-    names: Vec<String>,
+    /// Each secret's name and value.
+    secrets: Vec<(String, String)>,
+    finder: OnceLock<Finder>,
+    /// Whether a value counts as a secret because of its name, and not only because of its own shape.
+    hides_named_values: bool,
     /// Errors for the sources that could not be read. If there are any, a scan would be incomplete and fails.
     pub unreadable: Vec<String>,
     /// The listed environment variables that are unset or too short to search for.
@@ -55,35 +71,74 @@ pub struct KnownSecrets {
 
 impl KnownSecrets {
     pub fn load(sources: &SecretSources) -> Self {
-        let read = sources::read(sources);
-        let mut known = Self::of(read.secrets);
-        known.unreadable.extend(read.unreadable);
-        Self { skipped: read.skipped, missing: read.missing, ..known }
+        Self::load_with(sources, sources::variables(sources))
+    }
+
+    /// Loads the secrets with variables that another process has read.
+    pub fn load_with(sources: &SecretSources, variables: Vec<(String, String)>) -> Self {
+        let sources::Read { secrets, unreadable, skipped, missing } = sources::read(sources, variables);
+        Self {
+            unreadable,
+            skipped,
+            missing,
+            hides_named_values: sources.hides_named_values,
+            ..Self::of(secrets)
+        }
     }
 
     /// Builds the set from `(name, value)` pairs.
     pub fn of(secrets: Vec<(String, String)>) -> Self {
-        let mut known = Self::default();
-        for (name, value) in secrets {
-            for (text, form) in forms::all(&value) {
-                if known.texts.insert(text) {
-                    known.patterns.push((known.names.len(), form));
-                }
-            }
-            known.names.push(name);
-        }
-        if known.texts.iter().map(String::len).sum::<usize>() > TEXTS_LIMIT {
-            return Self {
-                unreadable: vec!["there are too many secrets; list fewer".to_owned()],
-                ..Self::default()
-            };
-        }
-        known
+        Self { secrets, ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.secrets.is_empty()
     }
 
     /// Returns each secret's name with the placeholder that replaces its value in redacted text.
     pub fn placeholders(&self) -> impl Iterator<Item = (&str, String)> {
-        self.names.iter().map(|name| (name.as_str(), mark(name)))
+        self.secrets.iter().map(|(name, _)| (name.as_str(), mark(name)))
+    }
+
+    /// Returns the name of a known secret whose placeholder is in one of a value's strings.
+    pub fn placeholder_in(&self, value: &Value) -> Option<&str> {
+        let mut names = self.secrets.iter().map(|(name, _)| name.as_str());
+        let named = marked_names(value);
+        names.find(|name| named.contains(name))
+    }
+
+    fn spans(&self, text: &[u8], hide: Hide) -> Vec<Span> {
+        if self.is_empty() || text.len() < finder::SHORTEST {
+            return Vec::new();
+        }
+        let finder = self.finder.get_or_init(|| Finder::new(self.secrets.iter().map(|(_, value)| &**value)));
+        finder.find(text, &|secret| match hide {
+            Hide::Whole { and_fragments_of } => and_fragments_of.contains(&secret),
+            Hide::Known | Hide::All => true,
+        })
+    }
+
+    fn spans_in_text(&self, text: &str, hide: Hide) -> Vec<Span> {
+        let mut spans = self.spans(text.as_bytes(), hide);
+        for Span { bytes, .. } in &mut spans {
+            *bytes = text.floor_char_boundary(bytes.start)..text.ceil_char_boundary(bytes.end);
+        }
+        spans
+    }
+
+    fn is_word(&self, span: &Span) -> bool {
+        span.form == Form::Plain && words::is_word(&self.secrets[span.secret].1)
+    }
+
+    /// Returns a secret in an object's key. A secret that is one word does not count, as keys are words too.
+    fn in_key(&self, key: &str, hide: Hide) -> Option<&str> {
+        let span = self.spans(key.as_bytes(), hide).into_iter().find(|span| !self.is_word(span))?;
+        Some(&self.secrets[span.secret].0)
+    }
+
+    /// Returns the indices of the secrets that a text holds whole.
+    pub fn whole_in(&self, text: &[u8]) -> impl Iterator<Item = usize> {
+        self.spans(text, Hide::WHOLE).into_iter().map(|span| span.secret)
     }
 
     /// Scans every string, number and key. Fails if it cannot give the hook a complete list of the secrets.
@@ -91,183 +146,246 @@ impl KnownSecrets {
         if let Some(problem) = self.unreadable.first() {
             return Err(problem.clone());
         }
-        let mut finds = Vec::new();
-        if !self.texts.is_empty() {
-            // Build the finder now. A value may hold so many short strings that searching each one without it
-            // would be slower.
-            self.finder();
-            self.scan_into(value, &mut String::new(), &mut finds)?;
+        let mut scan = Scan { known: self, path: String::new(), finds: Vec::new(), words: 0 };
+        if !self.is_empty() {
+            scan.value(value)?;
         }
-        Ok(finds)
+        Ok(scan.finds)
     }
 
-    fn scan_into(&self, value: &Value, path: &mut String, finds: &mut Vec<Find>) -> Result<(), String> {
-        let mut scan_child = |step: &str, inner: &Value| {
-            let length = path.len();
-            path.extend(["/", &step.replace('~', "~0").replace('/', "~1")]);
-            self.scan_into(inner, path, finds).map(|()| path.truncate(length))
+    /// Replaces each secret with a placeholder that names it, for logs and for messages.
+    pub fn redact(&self, text: &str) -> String {
+        self.hide(text, Hide::All)
+    }
+
+    pub fn hide(&self, text: &str, hide: Hide) -> String {
+        let known = self.spans_in_text(text, hide).into_iter();
+        let mut places: Vec<_> = known.map(|span| (span.bytes, &*self.secrets[span.secret].0)).collect();
+        if !matches!(hide, Hide::Whole { .. }) {
+            places.extend(self.cut_secrets(text));
+        }
+        if matches!(hide, Hide::All) {
+            let find = if self.hides_named_values { secret_shapes::find } else { secret_shapes::find_tokens };
+            let known = places.clone();
+            // A known secret keeps its own name.
+            let is_known = |shape: &Range<usize>| {
+                let next = known.partition_point(|(known, _)| known.end <= shape.start);
+                known.get(next).is_some_and(|(known, _)| known.start <= shape.start && shape.end <= known.end)
+            };
+            places.extend(find(text).into_iter().filter(|(shape, _)| !is_known(shape)));
+        }
+        // Every place lies between characters, so nothing is lost.
+        String::from_utf8_lossy(&replace(text.as_bytes(), places)).into_owned()
+    }
+
+    /// Does what [`Self::hide`] does, for data that need not be text. It looks for no shapes.
+    pub fn hide_bytes(&self, bytes: &[u8], hide: Hide) -> Vec<u8> {
+        let spans = self.spans(bytes, hide).into_iter();
+        replace(bytes, spans.map(|span| (span.bytes, &*self.secrets[span.secret].0)).collect())
+    }
+
+    /// Overwrites each whole secret with asterisks, so that the data keeps its length.
+    pub fn blank(&self, bytes: &mut [u8]) {
+        self.spans(bytes, Hide::WHOLE).into_iter().for_each(|span| bytes[span.bytes].fill(b'*'));
+    }
+
+    /// Finds the starts of secrets that were cut off, as the ellipsis after them shows.
+    fn cut_secrets<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (Range<usize>, &'a str)> {
+        let cuts = text.rmatch_indices('…').take(if self.is_empty() { 0 } else { 16 });
+        cuts.filter_map(move |(cut, _)| {
+            let prefixes = self.secrets.iter().filter_map(|(name, value)| {
+                let fits =
+                    |length: &usize| value.get(..*length).is_some_and(|start| text[..cut].ends_with(start));
+                Some((CUT_PREFIX.rev().find(fits)?, name.as_str()))
+            });
+            prefixes.max().map(|(length, name)| (cut - length..cut, name))
+        })
+    }
+
+    /// Applies [`Self::hide`] to every string, key and number of a value. Returns whether anything changed.
+    pub fn hide_in_value(&self, value: &mut Value, hide: Hide) -> bool {
+        let (mut pending, mut has_changed) = (vec![value], false);
+        let mut hidden = |text: &str| {
+            let clean = Some(self.hide(text, hide)).filter(|clean| clean != text);
+            has_changed |= clean.is_some();
+            clean
         };
+        while let Some(next) = pending.pop() {
+            let clean = match next {
+                Value::String(text) => hidden(text),
+                Value::Number(number) => hidden(&number.to_string()),
+                _ => None,
+            };
+            match (clean, next) {
+                (Some(clean), next) => *next = clean.into(),
+                (None, Value::Array(items)) => pending.extend(items),
+                (None, Value::Object(fields)) => {
+                    let rename = |(key, field): (String, Value)| match words::is_word(&key) {
+                        true => (key, field),
+                        false => (hidden(&key).unwrap_or(key), field),
+                    };
+                    *fields = std::mem::take(fields).into_iter().map(rename).collect();
+                    pending.extend(fields.values_mut());
+                }
+                _ => {}
+            }
+        }
+        has_changed
+    }
+
+    /// Redacts a value and then serializes it.
+    pub fn redact_json(&self, value: &Value) -> String {
+        let mut value = value.clone();
+        self.hide_in_value(&mut value, Hide::All);
+        value.to_string()
+    }
+}
+
+struct Scan<'a> {
+    known: &'a KnownSecrets,
+    path: String,
+    finds: Vec<Find>,
+    /// How many of the finds are secrets of one word.
+    words: usize,
+}
+
+impl Scan<'_> {
+    fn value(&mut self, value: &Value) -> Result<(), String> {
         match value {
-            Value::String(text) => self.scan_text(text, path, finds),
-            Value::Number(number) => self.scan_text(&number.to_string(), path, finds),
+            Value::String(text) => self.text(text),
+            Value::Number(number) => self.text(&number.to_string()),
             Value::Array(items) => {
-                (0_usize..).zip(items).try_for_each(|(index, item)| scan_child(&index.to_string(), item))
+                (0_usize..).zip(items).try_for_each(|(index, item)| self.member(&index.to_string(), item))
             }
             Value::Object(fields) => {
-                fields.iter().try_for_each(|(key, field)| match self.spans(key, 1).first() {
-                    Some(span) => Err(format!("the secret {} stands in a key", self.names[span.name])),
-                    None => scan_child(key, field),
+                fields.iter().try_for_each(|(key, field)| match self.known.in_key(key, Hide::Known) {
+                    Some(name) => Err(format!("the secret {name} stands in a key")),
+                    None => self.member(key, field),
                 })
             }
             Value::Null | Value::Bool(_) => Ok(()),
         }
     }
 
-    fn scan_text(&self, text: &str, path: &str, finds: &mut Vec<Find>) -> Result<(), String> {
-        let (mut byte, mut character) = (0, 0);
-        for Span { bytes, name, form } in self.spans(text, FINDS_LIMIT + 1) {
-            character += text[byte..bytes.start].chars().count();
-            byte = bytes.start;
-            let end = character + text[bytes].chars().count();
-            finds.push(Find {
-                path: path.to_owned(),
-                start: character,
+    fn member(&mut self, step: &str, value: &Value) -> Result<(), String> {
+        let length = self.path.len();
+        self.path.extend(["/", &step.replace('~', "~0").replace('/', "~1")]);
+        self.value(value).map(|()| self.path.truncate(length))
+    }
+
+    fn text(&mut self, text: &str) -> Result<(), String> {
+        let (mut byte, mut start) = (0, 0);
+        for span in self.known.spans_in_text(text, Hide::Known) {
+            self.words += usize::from(self.known.is_word(&span));
+            start += text[byte..span.bytes.start].chars().count();
+            byte = span.bytes.start;
+            let (end, name) = (start + text[span.bytes].chars().count(), &self.known.secrets[span.secret].0);
+            self.finds.push(Find {
+                path: self.path.clone(),
+                start,
                 end,
-                name: self.names[name].clone(),
-                form,
+                name: name.clone(),
+                form: span.form,
             });
-        }
-        if finds.len() > FINDS_LIMIT {
-            Err(format!("known secrets stand in more than {FINDS_LIMIT} places"))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn finder(&self) -> Option<&AhoCorasick> {
-        self.finder.get_or_init(|| AhoCorasick::new(&self.texts).ok()).as_ref()
-    }
-
-    /// Returns the matches in `text`, ordered by start. Stops early only once it has at least `enough`.
-    fn spans(&self, text: &str, enough: usize) -> Vec<Span> {
-        let is_short = text.len() <= SHORT_TEXT && self.finder.get().is_none() && !text.contains('\n');
-        if self.texts.is_empty() || is_short && !self.texts.iter().any(|form| text.contains(form)) {
-            return Vec::new();
-        }
-        let Some(finder) = self.finder() else { return Vec::new() };
-        let found_in = |text: &str, wanted: fn(Form) -> bool| {
-            let mut spans: Vec<Span> = Vec::new();
-            // Matches are ordered by their end, so a match that contains others comes after them.
-            for found in finder.find_overlapping_iter(text) {
-                let (name, form) = self.patterns[found.pattern()];
-                if wanted(form) {
-                    keep_outermost(&mut spans, Span { bytes: found.range(), name, form });
-                }
-                if spans.len() > enough.saturating_mul(4) {
-                    break;
+            for (count, limit) in
+                [(self.finds.len() - self.words, FINDS_LIMIT), (self.words, WORD_FINDS_LIMIT)]
+            {
+                if count > limit {
+                    return Err(format!("known secrets stand in more than {limit} places"));
                 }
             }
-            spans
-        };
-        let mut spans = found_in(text, |_| true);
-        if text.contains('\n') {
-            // `base64` and `xxd` wrap their lines in the middle of a value.
-            let wrapped = found_in(&text.replace(['\r', '\n'], ""), Form::is_wrapped);
-            spans.extend(forms::rewrap(text, wrapped));
         }
-        spans.sort_by_key(|span| (span.bytes.end, std::cmp::Reverse(span.bytes.start)));
-        let mut outermost = Vec::new();
-        for span in spans {
-            keep_outermost(&mut outermost, span);
-        }
-        outermost
-    }
-
-    /// Replaces each secret with a placeholder that names it, for logs and for messages to the user.
-    pub fn redact(&self, text: &str) -> String {
-        let (mut clean, mut done) = (String::new(), 0);
-        for span in self.spans(text, usize::MAX) {
-            clean.push_str(text.get(done..span.bytes.start).unwrap_or_default());
-            clean += &mark(&self.names[span.name]);
-            done = span.bytes.end;
-        }
-        let rest = &text[done..];
-        match rest.strip_suffix(TRUNCATION_MARKER).and_then(|kept| Some((kept, self.truncated_secret(kept)?)))
-        {
-            Some((kept, (length, name))) => {
-                clean + &kept[..kept.len() - length] + &mark(name) + TRUNCATION_MARKER
-            }
-            None => clean + rest,
-        }
-    }
-
-    /// Finds the longest prefix of a secret at the end of a truncated text. Returns the prefix's length and
-    /// the secret's name.
-    fn truncated_secret(&self, text: &str) -> Option<(usize, &str)> {
-        let prefixes = self.texts.iter().zip(&self.patterns).filter_map(|(form, (name, _))| {
-            let fits = |length: &usize| form.get(..*length).is_some_and(|prefix| text.ends_with(prefix));
-            Some(((SHORTEST_PREFIX..form.len().min(text.len() + 1)).rfind(fits)?, &*self.names[*name]))
-        });
-        prefixes.max()
-    }
-
-    /// Applies [`Self::redact`] to every string, key and number of a value.
-    pub fn redact_value(&self, value: &mut Value) {
-        let mut pending = Vec::from_iter((!self.texts.is_empty()).then_some(value));
-        while let Some(next) = pending.pop() {
-            match next {
-                Value::String(text) => *text = self.redact(text),
-                Value::Number(number) if !self.spans(&number.to_string(), 1).is_empty() => {
-                    *next = self.redact(&number.to_string()).into();
-                }
-                Value::Array(items) => pending.extend(items),
-                Value::Object(fields) => {
-                    *fields = std::mem::take(fields)
-                        .into_iter()
-                        .map(|(key, field)| (self.redact(&key), field))
-                        .collect();
-                    pending.extend(fields.values_mut());
-                }
-                _ => {}
-            }
-        }
-    }
-
-    /// Redacts a value and then serializes it. In the other order, JSON escapes would hide a line-wrapped
-    /// secret.
-    pub fn redact_json(&self, value: &Value) -> String {
-        let mut value = value.clone();
-        self.redact_value(&mut value);
-        value.to_string()
+        Ok(())
     }
 }
 
-fn mark(name: &str) -> String {
-    format!("[secret:{name}]")
+pub fn mark(name: &str) -> String {
+    format!("{MARK_START}{name}]")
 }
 
-/// Adds a span unless another contains it, and removes the spans that it contains. `new` must end no earlier
-/// than the others.
-fn keep_outermost(spans: &mut Vec<Span>, new: Span) {
-    if spans.last().is_some_and(|last| last.bytes.start <= new.bytes.start && new.bytes.end <= last.bytes.end)
-    {
-        return;
+/// Returns the names in all the placeholders of a value's strings.
+pub fn marked_names(value: &Value) -> BTreeSet<&str> {
+    let (mut pending, mut names) = (vec![value], BTreeSet::new());
+    while let Some(next) = pending.pop() {
+        match next {
+            Value::String(text) => {
+                names.extend(text.split(MARK_START).skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)));
+            }
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => pending.extend(fields.values()),
+            _ => {}
+        }
     }
-    while spans.pop_if(|last| new.bytes.start <= last.bytes.start).is_some() {}
-    spans.push(new);
+    names
+}
+
+/// Puts a placeholder in each of these places, which may overlap.
+fn replace(text: &[u8], mut places: Vec<(Range<usize>, &str)>) -> Vec<u8> {
+    places.sort_by_key(|(bytes, _)| (bytes.start, std::cmp::Reverse(bytes.end)));
+    let (mut clean, mut done) = (Vec::with_capacity(text.len()), 0);
+    for (bytes, name) in places {
+        if bytes.start >= done {
+            clean.extend_from_slice(&text[done..bytes.start]);
+            clean.extend_from_slice(mark(name).as_bytes());
+        }
+        done = done.max(bytes.end);
+    }
+    clean.extend_from_slice(&text[done..]);
+    clean
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::types::text::TRUNCATION_MARKER;
+
+    const TOKEN: &str = "acme-live-Zq81mXv0KaT5rWb2Yc7LpN3d";
+
+    fn hidden(value: &str, text: &str, hide: Hide) -> String {
+        KnownSecrets::of(vec![("KEY".to_owned(), value.to_owned())]).hide(text, hide)
+    }
 
     #[test]
-    fn the_start_of_a_secret_is_redacted_only_where_the_text_was_truncated() {
-        let known = KnownSecrets::of(vec![("KEY".to_owned(), "hunter2-hunter3".to_owned())]);
+    fn the_start_of_a_secret_is_hidden_where_the_text_was_cut() {
+        let cut = |text: &str| hidden("hunter2-hunter3", text, Hide::Known);
         assert_eq!(
-            known.redact(&format!("key: hunter2{TRUNCATION_MARKER}")),
+            cut(&format!("key: hunter2{TRUNCATION_MARKER}")),
             format!("key: [secret:KEY]{TRUNCATION_MARKER}")
         );
-        assert_eq!(known.redact("key: hunter2"), "key: hunter2");
+        assert_eq!(cut("key: hunter2"), "key: hunter2");
+    }
+
+    #[test]
+    fn every_fragment_with_eight_random_bytes_is_hidden_and_the_public_prefix_is_not() {
+        for start in 10..TOKEN.len() - 8 {
+            assert_eq!(
+                hidden(TOKEN, &format!("<{}>", &TOKEN[start..start + 8]), Hide::Known),
+                "<[secret:KEY]>"
+            );
+        }
+        assert_eq!(hidden(TOKEN, "Keys begin with acme-live-.", Hide::Known), "Keys begin with acme-live-.");
+    }
+
+    #[test]
+    fn a_hook_cannot_confirm_a_guess_at_a_part() {
+        assert_eq!(hidden(TOKEN, &TOKEN[..30], Hide::WHOLE), TOKEN[..30]);
+        assert_eq!(hidden(TOKEN, TOKEN, Hide::WHOLE), "[secret:KEY]");
+    }
+
+    #[test]
+    fn a_short_word_counts_only_on_its_own() {
+        assert_eq!(
+            hidden("4711", "4711 147110 \x1b[31m4711", Hide::Known),
+            "[secret:KEY] 147110 \x1b[31m[secret:KEY]"
+        );
+    }
+
+    #[test]
+    fn a_secret_that_repeats_itself_is_found_whole_after_a_part_of_it() {
+        let value = "Ab1".repeat(20);
+        assert_eq!(
+            hidden(&value, &format!("<{}-{value}>", &value[..9]), Hide::WHOLE),
+            "<Ab1Ab1Ab1-[secret:KEY]>"
+        );
     }
 }

@@ -198,6 +198,8 @@ pub const MCP: Table = Table {
         ("apply_patch", &[Patch]),
         ("fetch", &[FetchEach("prompt")]),
         ("todo", &[Todo("todos"), Todo("plan")]),
+        // `serve` gives hooks this request as a call.
+        ("resources/read", &[Resource("uri")]),
     ],
     without_action: "",
 };

@@ -43,6 +43,19 @@ pub fn find_tokens_and_random_values(text: &str) -> Vec<(Range<usize>, &str)> {
     find_at_least(text, Confidence::Random)
 }
 
+/// Returns the text with `[redacted]` in the place of each secret, for a hook that sends it somewhere.
+#[allow(dead_code, reason = "only bundled hooks use it")]
+pub fn without_secrets(text: &str) -> String {
+    let mut found = find(text);
+    found.sort_by_key(|(range, _)| range.start);
+    let (mut clean, mut done) = (String::new(), 0);
+    for (range, _) in found {
+        clean.extend(text.get(done..range.start).into_iter().flat_map(|before| [before, "[redacted]"]));
+        done = done.max(range.end);
+    }
+    clean + &text[done..]
+}
+
 /// The byte ranges of `value` that are secret because it is the value of the JSON member `key`.
 pub fn find_in_member(key: &str, value: &str) -> Vec<Range<usize>> {
     // A real quote in the value must not end it.

@@ -2,8 +2,8 @@ use super::*;
 
 /// The chat is a folder: a request adds a line and clears the reaction.
 fn chat(timeout: &str) -> Fixture {
-    let commands =
-        "request = ['sh', '-c', 'rm -f ../reaction; echo asked >> ../posts'], check = ['ls', '../reaction']";
+    let commands = "request = ['sh', '-c', 'rm -f ../reaction; echo asked >> ../posts'], \
+        check = ['sh', '-c', 'ls ../reaction || { wc -l < ../posts >> ../checks; exit 1; }']";
     machine(
         "approval-gate",
         &format!("timeout = '{timeout}'\ngrant = {{ state = true, commands = {{ {commands} }} }}"),
@@ -54,4 +54,24 @@ fn under_another_agent_it_posts_once_and_claims_no_hold() {
     fixture.config(fixture.read(fixture.home.join("hookcage.toml")).replace(&format!("{millis}ms"), "80s"));
     fixture.write("../reaction", "");
     assert_eq!((&stop(&fixture)["calls"][0]["answer"], posts(&fixture)), (&json!("allow"), 1));
+}
+
+#[test]
+fn a_sign_off_does_not_cover_an_edit_that_came_after_the_request() {
+    let fixture = chat("80s");
+    for (count, outcome) in [(1, "object"), (2, "allow")] {
+        std::thread::scope(|scope| {
+            let stop = scope.spawn(|| fixture.call("stop", json!({ "agent": "claude" })));
+            let has_checked = || {
+                std::fs::read_to_string(fixture.root.join("checks"))
+                    .is_ok_and(|checks| checks.contains(&count.to_string()))
+            };
+            eventually("the request is posted and checked", || has_checked().then_some(()));
+            if count == 1 {
+                fixture.write("a.py", "changed");
+            }
+            fixture.write("../reaction", "");
+            assert_eq!(stop.join().unwrap()["outcome"], outcome);
+        });
+    }
 }

@@ -4,6 +4,7 @@ mod approval_gate;
 mod catalogue;
 mod ci_gate;
 mod fail_open;
+mod formatting;
 mod fuel;
 mod limits;
 mod test_gate;

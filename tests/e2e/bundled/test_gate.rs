@@ -84,3 +84,66 @@ fn with_little_time_an_edit_starts_the_suite_and_an_unfinished_run_says_so() {
     assert_eq!(fixture.call("stop", json!({ "session": "another" }))["outcome"], "allow");
     assert_eq!(runs(&fixture), 2);
 }
+
+fn shell_has_run(fixture: &Fixture, command: &str) {
+    let call = json!({ "tool": "dev.shell", "arguments": { "command": command } });
+    assert_eq!(fixture.call("post_tool_call", call)["calls"][0]["answer"], "allow");
+}
+
+#[test]
+fn a_result_is_void_once_the_command_has_changed() {
+    let fixture = project("80s", "true");
+    let config = fixture.read(fixture.home.join("hookcage.toml"));
+    fixture.config(config.replace("'sh', 'suite.sh'", "'true'"));
+    assert_eq!(settled(&fixture)["outcome"], "allow");
+    fixture.config(config);
+    assert_has(settled(&fixture), "FAILED");
+}
+
+#[test]
+fn a_result_is_void_once_an_ignored_input_has_changed_by_whatever_means() {
+    let fixture = project("80s", "found=$(cat node_modules/dep/answer)");
+    for (answer, session, outcome) in [("42", "a", "allow"), ("41", "a", "object"), ("42", "b", "allow")] {
+        fixture.write("node_modules/dep/answer", answer);
+        assert_eq!(fixture.call("stop", json!({ "session": session }))["outcome"], outcome, "{answer}");
+    }
+    assert_eq!(runs(&fixture), 3);
+}
+
+#[test]
+fn a_call_that_may_write_voids_a_result_even_if_it_changes_no_file_of_the_workspace() {
+    let fixture = project("80s", "found=$(cat ../answer)");
+    for (answer, outcome) in [("42", "allow"), ("41", "object")] {
+        fixture.write("../answer", answer);
+        shell_has_run(&fixture, "pip install dep");
+        assert_eq!(settled(&fixture)["outcome"], outcome);
+    }
+    shell_has_run(&fixture, "git status; ls");
+    assert_eq!((&settled(&fixture)["outcome"], runs(&fixture)), (&json!("object"), 2));
+    fixture.write("../answer", "42");
+    assert_eq!(fixture.call("stop", json!({ "session": "another" }))["outcome"], "allow");
+}
+
+#[test]
+fn an_edit_during_a_suite_that_writes_a_file_is_not_missed() {
+    for is_announced in [true, false] {
+        let fixture = project(
+            "80s",
+            "echo more >> report; until [ -e ../go ] || [ ! -e suite.sh ]; do sleep 0.05; done",
+        );
+        fixture.write("../go", "");
+        settled(&fixture);
+        std::fs::remove_file(fixture.root.join("go")).unwrap();
+        fixture.write("answer", "42");
+        std::thread::scope(|scope| {
+            let stop = scope.spawn(|| settled(&fixture));
+            eventually("the suite has read the answer", || (runs(&fixture) == 2).then_some(()));
+            fixture.write("answer", "40");
+            if is_announced {
+                shell_has_run(&fixture, "sed -i s/2/0/ answer");
+            }
+            fixture.write("../go", "");
+            assert_has(stop.join().unwrap(), "FAILED: the answer is 40");
+        });
+    }
+}

@@ -1,4 +1,4 @@
-//! `redact-secrets`, `format-on-edit`, `notify` and `intent-check`.
+//! `redact-secrets`, `notify` and `intent-check`.
 
 use super::*;
 
@@ -20,48 +20,6 @@ fn a_secret_reaches_neither_the_model_nor_the_person_and_is_not_overwritten() {
     assert_eq!(fixture.read("settings"), settings);
     assert_has(client.shown(), "It is [redacted:PASSWORD].");
     assert_lacks(json!([model.bodies(), client.seen, fixture.audit()]), "fake-password");
-}
-
-/// The keys of an entry whose formatter is a shell script on `$1`.
-fn formatting(script: &str, more: &str) -> String {
-    format!(
-        "timeout = '30s'\ngrant = {{ state = true, commands = {{ format = ['sh', '-c', '{script}', 'sh']{more} }} }}\n"
-    )
-}
-
-#[test]
-fn formatters_run_in_their_order_and_the_linters_findings_reach_the_model() {
-    let second = formatting("echo second >> \"$1\"", ", lint = ['grep', '-Hn', 'unused']");
-    let keys =
-        formatting("echo first >> \"$1\"", "") + "[[hook]]\nname = 'two'\nuse = 'builtin:format-on-edit'\n";
-    let mut fixture = machine("format-on-edit", &(keys + &second));
-    let (model, _) = play(&mut fixture, vec![write("-a b.py", "unused\n")]);
-    assert_eq!(fixture.read("-a b.py"), "unused\nfirst\nsecond\n");
-    let read = model.tool_results().join("\n");
-    assert_has(&read, "written");
-    assert_has(&read, "-a b.py:1:unused");
-}
-
-#[test]
-fn an_edit_that_begins_during_formatting_is_not_overwritten() {
-    let slow = "old=$(cat \"$1\"); touch ../read; until [ -e ../go ] || [ ! -e a.py ]; do sleep 0.02; done; \
-                echo \"$old\" > \"$1\"";
-    let fixture = machine("format-on-edit", &formatting(slow, ""));
-    let edit = || json!({ "tool": "dev.write_file", "arguments": { "path": "a.py", "content": "" } });
-    fixture.write("a.py", "older");
-    std::thread::scope(|scope| {
-        scope.spawn(|| fixture.call("post_tool_call", edit()));
-        eventually("the formatter has read the file", || fixture.root.join("read").exists().then_some(()));
-        // For as long as the formatter is at work, an edit can only wait until its own deadline.
-        let config = fixture.read(fixture.home.join("hookcage.toml"));
-        fixture.config(config.replace("'30s'", "'300ms'"));
-        assert_eq!(fixture.call("pre_tool_call", edit())["calls"][0]["failure"], "deadline");
-        fixture.config(config);
-        fixture.write("../go", "");
-        assert_eq!(fixture.call("pre_tool_call", edit())["outcome"], "allow");
-        fixture.write("a.py", "newer");
-    });
-    assert_eq!(fixture.read("a.py"), "newer");
 }
 
 #[test]

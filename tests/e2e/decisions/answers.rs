@@ -137,6 +137,18 @@ fn any_other_answer_of_an_escalate_only_hook_is_turned_with_the_value_unchanged(
 }
 
 #[test]
+fn an_escalate_only_hook_cannot_change_a_call_even_with_a_yes() {
+    for_both(|kind, mut fixture| {
+        let hook = kind.hook("h", "pre_tool_call", "answer = 'escalate', append = '-changed'");
+        fixture.config(hook + "decisions = ['allow', 'escalate']");
+        let mut agent = Agent::start(&mut fixture, vec![touch("made")]);
+        agent.work();
+        assert_eq!(["made", "made-changed"].map(|file| fixture.project.join(file).exists()), [true, false]);
+        assert_has(json!(agent.client.asked()), "its new value was dropped");
+    });
+}
+
+#[test]
 fn an_mcp_hook_without_events_takes_those_whose_tools_it_lists() {
     let fixture = Fixture::new();
     fixture.config(Kind::Mcp.hook("h", "x", "answer = 'deny'").replace("events = ['x']", ""));

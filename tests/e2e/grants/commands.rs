@@ -4,8 +4,12 @@ use std::os::unix::fs::symlink;
 
 use super::*;
 
-/// Leaves a grandchild that holds the pipes, and its pid in a file.
-const LEAVES_A_CHILD: &str = "sleep 600 & echo $! > draft; mv draft pid";
+/// Leaves a grandchild that holds the pipes, and its pid in a file. On Linux it is an orphan in a session of its own.
+const LEAVES_A_CHILD: &str = if cfg!(target_os = "linux") {
+    "(setsid sh -c \"echo \\$\\$ > draft; mv draft pid; exec sleep 600\" &); until [ -e pid ]; do sleep 0.01; done"
+} else {
+    "sleep 600 & echo $! > draft; mv draft pid"
+};
 
 fn script(name: &str, text: &str) -> String {
     format!("commands.{name} = ['sh', '-c', '{text}']")
@@ -107,7 +111,8 @@ fn grandchildren_end_with_the_command_and_their_pipes_are_not_waited_for() {
 #[test]
 fn grandchildren_end_when_the_host_is_killed() {
     let fixture = machine();
-    fixture.config(entry(&script("plain", &format!("{LEAVES_A_CHILD}; wait")), &json!([["run", "plain"]])));
+    fixture
+        .config(entry(&script("plain", &format!("{LEAVES_A_CHILD}; sleep 600")), &json!([["run", "plain"]])));
     let mut host = fixture.command(&["call", "job_start"]).spawn().unwrap();
     let pid = grandchild(&fixture);
     host.kill().unwrap();
@@ -118,7 +123,7 @@ fn grandchildren_end_when_the_host_is_killed() {
 #[test]
 fn grandchildren_end_at_the_hooks_deadline_while_the_host_goes_on() {
     let mut fixture = machine();
-    let hook = entry(&script("plain", &format!("{LEAVES_A_CHILD}; wait")), &json!([["run", "plain"]]));
+    let hook = entry(&script("plain", &format!("{LEAVES_A_CHILD}; sleep 600")), &json!([["run", "plain"]]));
     fixture.config(hook.replace("30s", "500ms"));
     let mut agent = Agent::start(&mut fixture, Vec::new());
     // On a busy machine the deadline may pass before the command has started.
@@ -156,7 +161,7 @@ fn a_background_command_outlives_its_call_and_is_polled_by_later_ones() {
 #[test]
 fn starting_again_ends_the_earlier_run() {
     let fixture = machine();
-    attempt(&fixture, &script("full", &format!("{LEAVES_A_CHILD}; wait")), json!([["start", "full"]]));
+    attempt(&fixture, &script("full", &format!("{LEAVES_A_CHILD}; sleep 600")), json!([["start", "full"]]));
     let (pid, again) = (grandchild(&fixture), script("full", "echo second"));
     attempt(&fixture, &again, json!([["start", "full"]]));
     assert_eq!(finished(&fixture, &again), json!([0, "second\n", ""]));

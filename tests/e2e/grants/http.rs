@@ -76,6 +76,17 @@ fn the_host_adds_the_token_and_the_guest_never_sees_it() {
 }
 
 #[test]
+fn an_echoed_token_is_blanked_however_it_is_escaped() {
+    let mut fixture = machine();
+    fixture.env("API_TOKEN", "Zq81/mXv0+KaT5");
+    let web = answering(
+        r"Zq81\/mXv0+KaT5 Zq81\u002fmXv0\u002BKaT5 Zq81%2FmXv0%2BKaT5 Zq81&#x2F;mXv0+KaT5 WnE4MS9tWHYwK0thVDU=",
+    );
+    let seen = attempt(&fixture, &with_token(&[&web]), json!([["http", "GET", web.url]]));
+    assert_eq!(seen[0][1].as_str().unwrap().replace('*', ""), "    ");
+}
+
+#[test]
 fn the_token_does_not_follow_a_redirect_to_another_listed_host() {
     let mut fixture = machine();
     fixture.env("API_TOKEN", TOKEN);

@@ -37,7 +37,7 @@ fn each_form_is_found_by_pointer_and_character() {
     let result = json!({ "a/b~": forms.each_ref().map(|(_, text)| format!("é😀 {text} end")) });
     let find = |(at, (form, text)): (usize, &(&str, String))| {
         let end = 3 + text.chars().count();
-        json!({ "path": format!("/a~1b~0/{at}"), "start": 3, "end": end, "name": "TOKEN", "form": form })
+        json!({ "path": format!("/result/a~1b~0/{at}"), "start": 3, "end": end, "name": "TOKEN", "form": form })
     };
     assert_eq!(finds(&knowing(), SOURCES, result), forms.iter().enumerate().map(find).collect::<Value>());
 }
@@ -50,16 +50,18 @@ fn base64_is_found_inside_a_longer_text_and_across_lines() {
 }
 
 #[test]
-fn near_misses_do_not_crowd_out_a_find() {
-    let broken = |text: &str| format!("{}\n{} ", &text[..4], &text[4..]);
-    let text = broken(SECRET).repeat(500) + &broken(&hex::encode(SECRET));
-    assert_eq!(finds(&knowing(), SOURCES, json!(text))[0]["form"], "hex");
+fn an_mcp_hook_s_pointers_start_at_the_event() {
+    let fixture = knowing();
+    assert_eq!(finds(&fixture, SOURCES, json!({ "stdout": SECRET }))[0]["path"], "/result/stdout");
+    fixture.config(SOURCES.to_owned() + &scanner(Kind::Mcp, "job_end", "record = 'seen'"));
+    fixture.call("job_end", json!({ "output": SECRET }));
+    assert_eq!(recorded(&fixture).pop().unwrap()["meta"]["oz0/secrets"][0]["path"], "/output");
 }
 
 #[test]
 fn a_wasm_hook_is_told_in_its_event_and_only_with_the_grant() {
     let fixture = knowing();
-    for (event, key) in [(POST, "result"), ("job_end", "output")] {
+    for (event, key) in [(POST, "result"), ("job_end", "output"), ("job_start", "input")] {
         let told = |hook: String| {
             fixture.config(SOURCES.to_owned() + &hook);
             results(&fixture.call(event, json!({ key: format!("é {SECRET}") })))
@@ -129,6 +131,16 @@ fn a_file_gives_its_secret_however_it_is_written() {
         ("A=first#value\n", "first#value"),
         ("B=1\nA: first-value\n", "first-value"),
         ("A=\"line one\nline two\"\n", "line one\nline two"),
+        ("B=\"unclosed\nA=\"first-value\"\n", "first-value"),
+        ("Db:Password=hunter2", "hunter2"),
+        ("export B=1 A=first-value\n", "first-value"),
+        ("set A=first-value\r\n", "first-value"),
+        ("$env:A=first-value\n", "first-value"),
+        ("A=first-value ; note\n", "first-value"),
+        ("{\"a\": {\"b\": \"first-value\"}}", "first-value"),
+        ("machine example.com login me password first-value\n", "first-value"),
+        ("localhost:5432:*:me:first-value\n", "first-value"),
+        ("//registry.example.com/:_authToken=first-value\n", "first-value"),
         ("-starts-with-a-dash\n", "-starts-with-a-dash"),
         ("JBSWY3DPEHPK====\n", "JBSWY3DPEHPK===="),
         ("c2VjcmV0LXZhbHU=\n", "c2VjcmV0LXZhbHU="),

@@ -1,6 +1,7 @@
 //! `serve`, alone and as a proxy.
 
 mod long_jobs;
+mod resources;
 
 use std::{
     io::{BufRead, BufReader, Write},

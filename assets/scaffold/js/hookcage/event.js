@@ -88,7 +88,12 @@ export class Event {
     return list(this.#fields.aliases).map((one) => ({ path: text(one?.path), target: text(one?.target) }));
   }
 
-  /** With the `secrets` grant, where known secrets stand in `result` or `output`. */
+  /** On `pre_tool_call` and `job_start`, the absolute paths of the files that `[secrets]` lists. */
+  get secretFiles() {
+    return list(this.#fields.secret_files).map(text);
+  }
+
+  /** With the `secrets` grant, where known secrets stand in `input`, `result` or `output`. */
   get secrets() {
     const { secrets, result, output } = this.#fields;
     return (this.#secrets ??= readSecrets(secrets, this.event === "post_tool_call" ? result : output));

@@ -95,6 +95,11 @@ class Event:
         return [Alias(typed(one, "path", str), typed(one, "target", str)) for one in listed]
 
     @cached_property
+    def secret_files(self) -> list[str]:
+        """On `pre_tool_call` and `job_start`, the absolute paths of the files that `[secrets]` lists."""
+        return [path for path in typed(self._fields, "secret_files", list) if isinstance(path, str)]
+
+    @cached_property
     def agent_model(self) -> Model | None:
         """For escalate-only hooks, the agent's model, when it is known."""
         known = self._fields.get("agent_model")
@@ -104,7 +109,7 @@ class Event:
 
     @cached_property
     def secrets(self) -> list[Secret]:
-        """With the `secrets` grant, where known secrets stand in `result` or `output`."""
+        """With the `secrets` grant, where known secrets stand in `input`, `result` or `output`."""
         return [
             Secret(
                 path=typed(span, "path", str),
