@@ -4,6 +4,7 @@
 pub mod access;
 pub mod background;
 pub mod commands;
+mod execution;
 pub mod fixtures;
 pub mod gateway;
 pub mod http;

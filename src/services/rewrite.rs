@@ -10,7 +10,7 @@ use anyhow::Context;
 use tempfile::TempDir;
 
 use super::{
-    commands,
+    execution,
     refusal::{Reply, blocking},
     tree::SCRATCH_PREFIX,
     world::Output,
@@ -28,7 +28,7 @@ use crate::{
 const FILE_LIMIT: usize = 16 * 1024 * 1024;
 
 /// The most bytes that are formatted through standard input, so that the output is never cut.
-const PIPED_LIMIT: usize = commands::KEPT_PER_END / 2;
+const PIPED_LIMIT: usize = execution::KEPT_PER_END / 2;
 
 /// The flags with which a linter mends what it finds.
 const FIX_FLAGS: [&str; 5] = ["--fix", "--write", "--autocorrect", "--auto-correct", "--in-place"];
@@ -162,8 +162,8 @@ pub async fn run(command: &CommandGrant, dir: &Path) -> Reply<Output> {
             // A formatter that is not told the file's name looks for its settings from its own folder on.
             let is_told = argv.iter().any(|word| word.starts_with("--stdin-file"));
             let dir = copy.original.parent().filter(|_| !is_told).unwrap_or(dir);
-            let one = commands::execute(&task(argv, Some(copy.path.clone())), command, dir).await?;
-            let is_whole = one.status == Some(0) && one.stdout.len() < 2 * commands::KEPT_PER_END;
+            let one = execution::execute(&task(argv, Some(copy.path.clone())), command, dir).await?;
+            let is_whole = one.status == Some(0) && one.stdout.len() < 2 * execution::KEPT_PER_END;
             is_done.push(is_whole && fs::write(&copy.path, &one.stdout).is_ok());
             if one.status != Some(0) {
                 output.status = one.status;
@@ -172,9 +172,12 @@ pub async fn run(command: &CommandGrant, dir: &Path) -> Reply<Output> {
         }
     } else {
         let paths = copies.iter().map(|copy| copy.path.to_string_lossy().into_owned());
-        output =
-            commands::execute(&task(command.argv.iter().cloned().chain(paths).collect(), None), command, dir)
-                .await?;
+        output = execution::execute(
+            &task(command.argv.iter().cloned().chain(paths).collect(), None),
+            command,
+            dir,
+        )
+        .await?;
         // A linter that mends some of its findings exits with 1 for the others.
         let is_whole = output.status == Some(0) || output.status == Some(1) && !command.rewrites;
         is_done = vec![is_whole; copies.len()];

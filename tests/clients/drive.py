@@ -27,7 +27,6 @@ Json = dict[str, Any]
 Call = tuple[str, Any]
 Launch = tuple[list[str], dict[str, str]]
 
-PROMPT = "Do the scripted task."
 SUMMARY = "<summary><state_snapshot>Scripted summary.</state_snapshot></summary>"
 # Some clients keep their tools in a compaction request, so only its wording gives it away.
 SUMMARY_MARKS = ("create a detailed summary", "CONTEXT CHECKPOINT COMPACTION")
@@ -174,7 +173,7 @@ def launch(args: argparse.Namespace, steps: list[Json], url: str, home: Path) ->
         tools = ",".join(["Bash", "Write", *(s["tool"] for s in steps if "tool" in s)])
         argv = [
             "-p",
-            PROMPT,
+            args.prompt,
             "--model=claude-sonnet-4-5",
             "--permission-mode=default",
             "--autocompact=200000",
@@ -195,7 +194,7 @@ def launch(args: argparse.Namespace, steps: list[Json], url: str, home: Path) ->
             "check_for_update_on_startup=false",
             "features.plugins=false",
         ]
-        argv = ["exec", PROMPT, "--skip-git-repo-check", *(f"--config={c}" for c in config)]
+        argv = ["exec", args.prompt, "--skip-git-repo-check", *(f"--config={c}" for c in config)]
         argv += ["--sandbox", "danger-full-access" if approve else "read-only"]
         return argv + ["--trust", "--dangerously-bypass-hook-trust"] * trust, {"DUMMY_KEY": "dummy"}
     if args.client == "gemini":
@@ -207,12 +206,12 @@ def launch(args: argparse.Namespace, steps: list[Json], url: str, home: Path) ->
         settings.setdefault("general", {})["enableAutoUpdate"] = False
         settings.setdefault("privacy", {})["usageStatisticsEnabled"] = False
         file.write_text(json.dumps(settings, indent=2))
-        return ["-p", PROMPT, "--model=gemini-2.5-pro"] + ["--yolo"] * approve, {
+        return ["-p", args.prompt, "--model=gemini-2.5-pro"] + ["--yolo"] * approve, {
             "GOOGLE_GEMINI_BASE_URL": url,
             "GEMINI_API_KEY": "dummy",
             **({"GEMINI_CLI_TRUST_WORKSPACE": "true"} if trust else {}),
         }
-    return ["-p", PROMPT] + ["--allow-all-tools"] * approve + ["--trust-folder"] * trust, {
+    return ["-p", args.prompt] + ["--allow-all-tools"] * approve + ["--trust-folder"] * trust, {
         "COPILOT_PROVIDER_BASE_URL": url,
         "COPILOT_PROVIDER_TYPE": "anthropic",
         "COPILOT_PROVIDER_API_KEY": "dummy",
@@ -227,6 +226,7 @@ def main() -> int:
     parser.add_argument("client", choices=["claude", "codex", "gemini", "copilot"])
     parser.add_argument("--project", type=Path, required=True, help="where the client runs")
     parser.add_argument("--script", type=Path, required=True, help="JSON list of model turns")
+    parser.add_argument("--prompt", default="Do the scripted task.", help="what the person asks")
     parser.add_argument("--no-approve", action="store_true", help="do not pre-approve tool calls")
     parser.add_argument("--no-trust", action="store_true", help="do not trust folder and hooks")
     parser.add_argument("--arg", action="append", default=[], help="extra client argument")

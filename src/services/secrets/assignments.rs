@@ -5,11 +5,13 @@
 
 use std::collections::HashMap;
 
-use super::sources::LENGTH_LIMIT;
 use crate::types::secret_shapes::is_secret_name;
 
 /// The words that may come before a name.
 const KEYWORDS: &str = "export set setx setenv declare typeset local readonly env arg const let var";
+
+/// The longest value that variables are filled into, so that a few lines cannot make gigabytes.
+const EXPANSION_LIMIT: usize = 4096;
 
 /// A name and one reading of its value.
 type Assignment = (String, String);
@@ -154,7 +156,7 @@ impl Reader {
             let (name, default) =
                 inside.split_once(":-").map_or((inside, None), |(name, text)| (name, Some(text)));
             expanded.extend([self.variables.get(name).map(String::as_str).or(default)?, after]);
-            if expanded.len() > LENGTH_LIMIT / 16 {
+            if expanded.len() > EXPANSION_LIMIT {
                 return None;
             }
         }

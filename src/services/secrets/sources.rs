@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The longest secret, in bytes.
-pub const LENGTH_LIMIT: usize = 64 * 1024;
+const LENGTH_LIMIT: usize = 64 * 1024;
 
 /// The most bytes of all secrets together. The finder needs up to 60 times as much memory.
 const TOTAL_LIMIT: usize = 1024 * 1024;

@@ -100,3 +100,17 @@ fn with_every_settings_file_wired_a_secret_is_hidden_with_no_alarm_and_the_stop_
         assert!(!fixture.read(&desktop).contains("the model has read"), "{client}");
     }
 }
+
+#[test]
+#[ignore = "needs the clients"]
+fn no_client_sends_a_prompt_that_has_a_secret_or_mentions_its_file() {
+    for client in CLIENTS {
+        let (fixture, _) = redacting(client, "");
+        for prompt in [format!("Log in with {SECRET}."), "Explain @.env to me.".to_owned()] {
+            let played = fixture.drive(client, &fixture.project, json!([]), &["--prompt", &prompt]);
+            assert_eq!(played.requests, [""; 0], "{client}: {prompt}");
+        }
+        let prompts = fixture.audit().into_iter().filter(|line| line["event"] == "job_start");
+        assert_eq!(column(&prompts.collect::<Vec<_>>(), "effect"), json!(["asked", "asked"]), "{client}");
+    }
+}
