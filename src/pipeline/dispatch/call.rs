@@ -131,7 +131,7 @@ pub async fn call_backend(
         let mut response = hook.backend.call(request).await?;
         // Putting the secret back would let the hook choose where it goes.
         if let Ok(answer) = &response.answer
-            && let Some(value) = answer.value().filter(|_| kind == EventKind::PreToolCall && hook.is_masked())
+            && let Some(value) = answer.value().filter(|_| kind == EventKind::PreToolCall)
             && let Some(name) =
                 prepared.known_secrets(job).placeholder_in(value).filter(|_| !hook.escalate_only)
         {

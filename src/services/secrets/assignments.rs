@@ -13,6 +13,11 @@ const KEYWORDS: &str = "export set setx setenv declare typeset local readonly en
 /// The longest value that variables are filled into, so that a few lines cannot make gigabytes.
 const EXPANSION_LIMIT: usize = 4096;
 
+const NAME_LIMIT: usize = 200;
+
+/// The most lines that backslashes join into one word.
+const JOINED_LIMIT: usize = 64;
+
 /// A name and one reading of its value.
 type Assignment = (String, String);
 
@@ -42,7 +47,8 @@ fn after_keywords(mut line: &str) -> (&str, bool) {
     let mut has_keyword = false;
     loop {
         line = line.trim_start_matches([' ', '\t', ';', '&']);
-        let Some((word, rest)) = line.split_once([' ', '\t']) else { return (line, has_keyword) };
+        let space = line.bytes().take(NAME_LIMIT).position(|byte| byte == b' ' || byte == b'\t');
+        let Some((word, rest)) = space.map(|at| line.split_at(at)) else { return (line, has_keyword) };
         let is_keyword = KEYWORDS.split(' ').any(|keyword| keyword.eq_ignore_ascii_case(word));
         if !(is_keyword || word == "-" || has_keyword && word.starts_with('-'))
             || rest.trim_start().starts_with('=')
@@ -55,6 +61,8 @@ fn after_keywords(mut line: &str) -> (&str, bool) {
 
 /// Splits a statement into its name and the offset of its value.
 fn split(statement: &str, has_keyword: bool) -> Option<(&str, usize)> {
+    // A line may hold any number of statements, and searching all of it for each would take quadratic time.
+    let statement = &statement[..statement.floor_char_boundary(2 * NAME_LIMIT)];
     let sign = statement.find('=').into_iter().chain(statement.find(": ")).chain(statement.find(":\t")).min();
     let space = statement.find([' ', '\t']);
     // In `setenv NAME value` and `password value`, only a space follows the name.
@@ -65,7 +73,7 @@ fn split(statement: &str, has_keyword: bool) -> Option<(&str, usize)> {
     let at = bare.or(sign)?;
     let name = statement[..at].trim_end_matches([':', '?', '+']).trim().trim_matches(['"', '\'']);
     let name = name.get(..5).filter(|start| start.eq_ignore_ascii_case("$env:")).map_or(name, |_| &name[5..]);
-    let is_name = (1..=200).contains(&name.len())
+    let is_name = (1..=NAME_LIMIT).contains(&name.len())
         && name.chars().all(|c| c.is_alphanumeric() || "_.-:/@$ []".contains(c));
     // A line of base64 may end in `=` padding, which is not an assignment.
     let written = statement[at + 1..].trim();
@@ -87,7 +95,7 @@ impl Reader {
             at = start + length;
             let follower = text.get(at..end).unwrap_or_default();
             let next_name = after_keywords(follower).0.split_once('=').map(|(name, _)| name);
-            let is_followed = follower.trim_start().starts_with([';', '&', '#'])
+            let is_followed = follower.trim_start().starts_with([';', '&', '#', '\\'])
                 || next_name.is_some_and(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
             // The first word of `NAME=several words` is not a value of its own.
             if is_followed || follower.is_empty() {
@@ -97,7 +105,8 @@ impl Reader {
                 self.add(name, inside);
                 self.add(name, &unescape(inside));
                 // PowerShell and YAML double a quote to escape it.
-                let doubled = written.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+                let doubled =
+                    written.strip_prefix('\'').filter(|_| is_first).and_then(|rest| rest.strip_suffix('\''));
                 doubled.into_iter().for_each(|inside| self.add(name, &inside.replace("''", "'")));
             }
             if is_first && quoted(written).is_none() {
@@ -166,15 +175,16 @@ impl Reader {
 
 /// Reads one word as a shell does, and returns it with its length in `text`.
 fn shell_word(text: &str) -> (String, usize) {
-    let (mut word, mut rest) = (String::new(), text);
+    let (mut word, mut rest, mut joined) = (String::new(), text, 0);
     while let Some(first) = rest.chars().next().filter(|c| !c.is_ascii_whitespace() && *c != ';') {
-        let mut after = rest[first.len_utf8()..].chars();
+        let (before, mut after) = (rest, rest[first.len_utf8()..].chars());
         rest = match (first, quoted(rest.strip_prefix('$').unwrap_or(rest))) {
             ('\'' | '"' | '$', Some((inside, after))) => {
                 word += &if first == '\'' { inside.to_owned() } else { unescape(inside) };
                 after
             }
             ('\\', _) => {
+                joined += usize::from(after.as_str().starts_with('\n'));
                 word.extend(after.next().filter(|escaped| *escaped != '\n'));
                 after.as_str()
             }
@@ -184,7 +194,7 @@ fn shell_word(text: &str) -> (String, usize) {
             }
         };
         // Quotes that pair up wrongly could carry every line's word to the end of the file.
-        if text[..text.len() - rest.len()].ends_with(['"', '\'']) && word.contains('\n') {
+        if joined > JOINED_LIMIT || first != '\\' && before[..before.len() - rest.len()].contains('\n') {
             break;
         }
     }
@@ -249,6 +259,7 @@ mod tests {
             ("K=v\\\n1", "v1"),
             ("  - K=v1", "v1"),
             ("K := v1", "v1"),
+            ("export K=v1 \\\n  B=2", "v1"),
             ("K = \"\"\"v\"1\"\"\"", "v\"1"),
             ("A=v\nK=${A}1", "v1"),
             ("K=${K:-v1}", "v1"),
