@@ -1,7 +1,7 @@
 """Counts the made-up tokens that redact-secrets and gitleaks find, and the real files that the hook changes.
 
-    python3 benches/secrets.py tokens --gitleaks /usr/bin/gitleaks
-    python3 benches/secrets.py files ~/.cargo/registry/src /usr/include
+    python3 benches/redaction.py tokens --gitleaks /usr/bin/gitleaks
+    python3 benches/redaction.py files ~/.cargo/registry/src /usr/include
 
 The tokens are drawn from the templates of our own catalogue. None of them is valid anywhere.
 """
