@@ -44,13 +44,30 @@ pub fn below_home(dir: &Path) -> impl Iterator<Item = &Path> {
     dir.ancestors().take_while(|folder| *folder != home::real_user_dir() && folder.parent().is_some())
 }
 
-/// Returns the repository of a linked worktree. Anyone can write a `.git` file, so the folder counts only if
-/// the repository's `worktrees/*/gitdir` points back to it.
-fn repository_of_worktree(root: &Path) -> Option<PathBuf> {
+/// Returns the Git folder of a linked worktree, and that of its repository. Anyone can write a `.git` file, so the
+/// folder counts only if the repository's `worktrees/*/gitdir` points back to it.
+fn git_dirs_of_worktree(root: &Path) -> Option<(PathBuf, PathBuf)> {
     let admin = read_pointer(&root.join(".git"), "gitdir: ")?.canonicalize().ok()?;
     let back = read_pointer(&admin.join("gitdir"), "")?;
     let points_back = back.ends_with(".git") && back.parent()?.canonicalize().ok()? == root;
-    let git_dir = admin.parent().filter(|folder| points_back && folder.ends_with("worktrees"))?.parent()?;
+    let git_dir =
+        admin.parent().filter(|folder| points_back && folder.ends_with("worktrees"))?.parent()?.to_owned();
+    Some((admin, git_dir))
+}
+
+/// Returns the folder that holds a linked worktree's `HEAD`, config or refs, for a path that starts with `.git/` as in
+/// a main checkout, and the rest of that path.
+pub fn linked_git_file<'a>(root: &Path, path: &'a Path) -> Option<(PathBuf, &'a Path)> {
+    let rest = path.strip_prefix(".git").ok()?;
+    let is_shared =
+        ["config", "packed-refs", "refs", "logs/refs"].iter().any(|start| rest.starts_with(start));
+    // A project could otherwise make the folder two levels above itself count as its repository.
+    let (own, shared) = git_dirs_of_worktree(root).filter(|(own, _)| !own.starts_with(root))?;
+    (is_shared || rest == Path::new("HEAD")).then_some((if is_shared { shared } else { own }, rest))
+}
+
+fn repository_of_worktree(root: &Path) -> Option<PathBuf> {
+    let (_, git_dir) = git_dirs_of_worktree(root)?;
     if git_dir.ends_with(".git") {
         return git_dir.parent().map(Path::to_owned);
     }

@@ -97,7 +97,7 @@ fn summaries_of(kind: GrantKind, asks: &Asks, grants: Option<&Grants>) -> Vec<Gr
         }
         GrantKind::Secrets => flag(
             &asks.secrets,
-            "see your known secrets, and learn where they stand in prompts, results and answers",
+            "learn where your known secrets stand in prompts, results and answers, and see them",
         ),
     }
 }

@@ -12,6 +12,7 @@ use super::{
     refusal::{Refusal, Reply},
 };
 use crate::{
+    config::checkout::linked_git_file,
     platform::files,
     store::file,
     types::{
@@ -148,6 +149,9 @@ fn refusal(path: &Path, error: &std::io::Error) -> Refusal {
 }
 
 pub fn locate(root: &Path, path: &Path) -> Reply<PathBuf> {
+    if let Some((git_dir, rest)) = linked_git_file(root, path) {
+        return Ok(Path::new(".git").join(locate(&git_dir, rest)?));
+    }
     // Check containment before existence, so that a hook cannot probe for files outside the workspace.
     let real = crate::config::project::real_path(&root.join(path));
     let Ok(inside) = real.strip_prefix(root) else {
@@ -159,7 +163,8 @@ pub fn locate(root: &Path, path: &Path) -> Reply<PathBuf> {
 }
 
 pub fn read(root: &Path, path: &Path) -> Reply<Vec<u8>> {
-    let bytes = files::open_beneath(root, path).and_then(|open| file::read_open(&open, FILE_LIMIT));
+    let (folder, rest) = linked_git_file(root, path).unwrap_or((root.to_owned(), path));
+    let bytes = files::open_beneath(&folder, rest).and_then(|open| file::read_open(&open, FILE_LIMIT));
     bytes.map_err(|error| refusal(path, &error))
 }
 

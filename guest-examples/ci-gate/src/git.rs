@@ -12,7 +12,7 @@ pub struct Head {
 pub fn head() -> Result<Option<Head>> {
     let Some(head) = workspace::read_text(".git/HEAD")? else {
         return match workspace::read(".git") {
-            Ok(_) => Err(unchecked("a linked worktree or submodule keeps its refs outside the workspace")),
+            Ok(_) => Err(unchecked("a submodule keeps its refs outside the workspace")),
             Err(_) => Ok(None),
         };
     };

@@ -63,3 +63,15 @@ fn a_commit_that_was_just_pushed_waits_for_its_first_run_and_an_unpushed_one_doe
     assert_has(fixture.call("stop", json!({})), "Build: failure");
     assert_eq!(github.requests().len(), 3);
 }
+
+#[test]
+fn in_a_linked_worktree_it_asks_about_that_worktree_s_commit() {
+    let github = Web::start(|_| page("Build", "failure"));
+    let (mut fixture, _) = repository(&github);
+    let script = "git worktree add -q -b side ../side && cd ../side && \
+        git -c user.name=Dev -c user.email=dev@example.com commit -q --allow-empty -m Two && git rev-parse HEAD";
+    let commit = Run::of(fixture.program("sh").args(["-c", script]), "").expect(0).stdout;
+    fixture.project = fixture.root.join("side");
+    assert_has(fixture.call("stop", json!({})), "Build: failure");
+    assert_has(&github.requests()[0].path, commit.trim());
+}

@@ -85,3 +85,15 @@ fn the_revision_changes_with_the_work_and_not_with_what_is_ignored() {
     fixture.write("work", "new");
     assert_ne!(revision(), first);
 }
+
+#[test]
+fn a_forged_git_file_opens_nothing_outside_the_workspace() {
+    let mut fixture = machine();
+    let asks = json!({ "read": { "why": "to test", "globs": [".git/**"] } });
+    fixture.probe_asking(fixture.home.join("probe.wasm"), asks);
+    fixture.write("../config", "outside");
+    fixture.project = fixture.root.join("worktrees/clone");
+    fixture.write(".git", "gitdir: .");
+    fixture.write("gitdir", fixture.project.join(".git").to_str().unwrap());
+    assert_eq!(read(&fixture, "read = true", &[".git/config"]), json!(["NotFound"]));
+}
