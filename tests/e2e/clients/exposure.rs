@@ -107,7 +107,9 @@ fn no_client_sends_a_prompt_that_has_a_secret_or_mentions_its_file() {
     for client in CLIENTS {
         let (fixture, _) = redacting(client, "");
         for prompt in [format!("Log in with {SECRET}."), "Explain @.env to me.".to_owned()] {
-            let played = fixture.drive(client, &fixture.project, json!([]), &["--prompt", &prompt]);
+            let status = (client == "copilot").into();
+            let played =
+                fixture.drive_to_status(status, client, &fixture.project, json!([]), &["--prompt", &prompt]);
             assert_eq!(played.requests, [""; 0], "{client}: {prompt}");
         }
         let prompts = fixture.audit().into_iter().filter(|line| line["event"] == "job_start");

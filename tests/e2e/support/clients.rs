@@ -26,6 +26,19 @@ impl Fixture {
     /// `steps` are the model's turns, and `flags` go to `drive.py`.
     #[track_caller]
     pub fn drive(&self, client: &str, dir: &Path, steps: Value, flags: &[&str]) -> Played {
+        self.drive_to_status(0, client, dir, steps, flags)
+    }
+
+    /// Does what [`Self::drive`] does, for a client that is to exit with this status.
+    #[track_caller]
+    pub fn drive_to_status(
+        &self,
+        status: i32,
+        client: &str,
+        dir: &Path,
+        steps: Value,
+        flags: &[&str],
+    ) -> Played {
         let script = self.write(self.root.join("script.json"), steps.to_string());
         let mut command = self.program("python3");
         command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/drive.py")).arg(client);
@@ -36,7 +49,7 @@ impl Fixture {
         for (name, value) in variables.get_envs().filter_map(|(name, value)| Some((name, value?))) {
             command.arg(format!("--env={}={}", name.display(), value.display()));
         }
-        let run = Run::of(command.arg(format!("--env=PATH={path}")).args(flags), "").expect(0);
+        let run = Run::of(command.arg(format!("--env=PATH={path}")).args(flags), "").expect(status);
         let lines = run.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         let requests = lines.filter(|line| !line["turn"].is_null()).map(|line| line["body"].to_string());
         Played { requests: requests.collect(), output: run.stderr }
