@@ -50,7 +50,7 @@ impl HookBackend for McpHook {
     }
 
     fn takes(&self, kind: EventKind) -> Takes {
-        match self.server.lists(self.function.as_deref().unwrap_or(kind.tool())) {
+        match self.server.lists(self.tool(kind)) {
             Some(true) => Takes::Yes,
             Some(false) => Takes::No,
             None => Takes::AfterStart,

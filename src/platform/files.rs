@@ -108,3 +108,8 @@ pub fn path_of_open(file: &File) -> std::path::PathBuf {
     let dir = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
     format!("{dir}/{}", std::os::fd::AsRawFd::as_raw_fd(file)).into()
 }
+
+/// Checks whether a folder is tagged as a cache. A virtual environment is too, but programs import from it.
+pub fn is_cache_dir(folder: &Path) -> bool {
+    folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists()
+}

@@ -22,7 +22,10 @@ use crate::{
         swap::{Swap, swap_if_unchanged},
     },
     store::file,
-    types::{grant::CommandGrant, text::ShowPath},
+    types::{
+        grant::CommandGrant,
+        text::{ShowPath, among},
+    },
 };
 
 const FILE_LIMIT: usize = 16 * 1024 * 1024;
@@ -51,10 +54,6 @@ const PLAIN_FLAGS: &str = "-q --quiet --write -w --fast --safe -S --skip-string-
 const VALUE_FLAGS: &str = "--line-length --target-version -t --config --config-path --edition --style-edition \
     --ignore-path --log-level --print-width --tab-width --plugin";
 
-fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
-
 fn fixes(command: &CommandGrant) -> bool {
     command.argv.iter().any(|word| FIX_FLAGS.iter().any(|flag| word.starts_with(flag)))
 }
@@ -66,20 +65,21 @@ pub fn is_needed(command: &CommandGrant) -> bool {
 /// Returns the argv that formats `file` from standard input to standard output, if this is known to do the same.
 fn piped(argv: &[String], file: &str) -> Option<Vec<String>> {
     let names: Vec<&str> = argv.iter().map(|word| word.rsplit('/').next().unwrap_or(word)).collect();
-    let start = names.iter().position(|name| !is_among(name, LAUNCHERS))?;
+    let start = names.iter().position(|name| !among(name, LAUNCHERS))?;
     let (words, name_flag) = PIPED.iter().find(|(words, _)| names[start..].starts_with(words))?;
     let mut flags = argv[start + words.len()..].iter();
     while let Some(word) = flags.next() {
         let (flag, has_value) = word.split_once('=').map_or((&**word, false), |(flag, _)| (flag, true));
-        if is_among(flag, VALUE_FLAGS) && (has_value || flags.next().is_some()) || is_among(word, PLAIN_FLAGS)
-        {
+        if among(flag, VALUE_FLAGS) && (has_value || flags.next().is_some()) || among(word, PLAIN_FLAGS) {
             continue;
         }
         return None;
     }
     let is_write = |word: &&String| *word == "--write" || *word == "-w";
     // Without that flag, Prettier changes no file.
-    argv.iter().find(is_write).map(drop).or((words[0] != "prettier").then_some(()))?;
+    if words[0] == "prettier" && !argv.iter().any(|word| is_write(&word)) {
+        return None;
+    }
     let mut argv: Vec<String> = argv.iter().filter(|word| !is_write(word)).cloned().collect();
     argv.extend(name_flag.map(|flag| format!("{flag}={file}")));
     argv.extend((words[0] == "black").then(|| "-".to_owned()));

@@ -11,7 +11,10 @@ use sha2::{Digest as _, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::refusal::{Refusal, Reply, blocking};
-use crate::{platform::files::Stamp, types::pattern::PathPattern};
+use crate::{
+    platform::files::{self, Stamp},
+    types::{pattern::PathPattern, text::among},
+};
 
 const FILE_LIMIT: usize = 500_000;
 
@@ -130,8 +133,7 @@ impl Tree {
     }
 
     fn is_cache(&self, folder: &Path) -> bool {
-        // A virtual environment marks itself as a cache, but holds what the tests import.
-        folder == self.skipped || folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists()
+        folder == self.skipped || files::is_cache_dir(folder)
     }
 }
 
@@ -141,9 +143,7 @@ fn check(cancel: &CancellationToken) -> Reply<()> {
 
 /// Checks for the names of what running programs write all the time.
 fn is_output(name: &str) -> bool {
-    name.ends_with(".log")
-        || name.starts_with(SCRATCH_PREFIX)
-        || OUTPUTS.split(' ').any(|output| output == name)
+    name.ends_with(".log") || name.starts_with(SCRATCH_PREFIX) || among(name, OUTPUTS)
 }
 
 fn hash(path: &Path) -> u64 {

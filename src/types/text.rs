@@ -109,6 +109,11 @@ impl ShowPath for Path {
     }
 }
 
+/// Checks whether a word is in a list of words that are separated by spaces.
+pub fn among(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{platform::files::Stamp, store::file, types::digest::Digest};
+use crate::{
+    platform::files::{self, Stamp},
+    store::file,
+    types::digest::Digest,
+};
 
 /// The folder of a hook's test cases.
 pub const CASES_FOLDER: &str = "cases";
@@ -65,11 +69,9 @@ pub fn scan(dir: &Path, output: &Path, dependencies: &Dependencies) -> BTreeMap<
 /// Checks whether this is a folder that tools write to as they run.
 fn is_generated(entry: &ignore::DirEntry) -> bool {
     let (name, path) = (entry.file_name(), entry.path());
-    // A virtual environment may be tagged as a cache too, but a build imports from it.
-    let is_cache = || path.join("CACHEDIR.TAG").exists() && !path.join("pyvenv.cfg").exists();
     let is_cargo_output = || name == "target" && path.with_file_name("Cargo.toml").exists();
     entry.file_type().is_some_and(|kind| kind.is_dir())
-        && (name == ".git" || name == "__pycache__" || is_cargo_output() || is_cache())
+        && (name == ".git" || name == "__pycache__" || is_cargo_output() || files::is_cache_dir(path))
 }
 
 fn digest_of(path: &Path, metadata: &Metadata) -> Digest {

@@ -12,7 +12,7 @@ use super::{
     list::ActionList,
     paths,
 };
-use crate::types::json;
+use crate::types::{json, text::among};
 
 /// How many levels of objects and lists are searched.
 const DEPTH_LIMIT: usize = 5;
@@ -239,8 +239,4 @@ fn words(name: &str) -> Vec<String> {
         previous = c;
     }
     spaced.split_whitespace().map(str::to_owned).collect()
-}
-
-fn among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|known| known == word)
 }
