@@ -10,6 +10,8 @@ mod call;
 mod console;
 mod doctor;
 mod fuzz;
+mod fuzz_choice;
+mod fuzz_report;
 mod grant;
 mod hook_flags;
 mod inspect;

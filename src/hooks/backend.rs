@@ -1,6 +1,6 @@
 //! Defines the `Backend` enum, which forwards each `HookBackend` method to the hook's back end.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use super::{
     asking::AskingHook,
@@ -80,6 +80,19 @@ impl Backend {
     /// Returns the handlers of a script or a plugin.
     pub fn script(&self) -> Option<&ScriptSource> {
         self.as_script().map(|hook| &hook.source)
+    }
+
+    /// Returns the process behind an MCP hook.
+    pub fn server(&self) -> Option<&Server> {
+        match self {
+            Self::Mcp(hook) => Some(&hook.server),
+            _ => None,
+        }
+    }
+
+    /// Returns the files that the commands of a script hook name.
+    pub fn script_files(&self) -> Vec<PathBuf> {
+        self.as_script().map(ScriptHook::files).unwrap_or_default()
     }
 
     /// Names each interpreter and script that a script hook lacks. It runs nothing.

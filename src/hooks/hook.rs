@@ -12,6 +12,7 @@ use super::{
     backend::Backend,
     context::LoadContext,
     interface::{GrantState, Takes},
+    mcp,
     wasm::WasmHook,
 };
 use crate::{
@@ -197,6 +198,12 @@ impl Hook {
                 .into_script(entry)
                 .in_jail(entry, jail)
         })
+    }
+
+    /// Makes a hook of an `mcp` entry, with a server of its own.
+    pub fn of_server(entry: &HookEntry, setting: &mcp::Setting<'_>) -> Self {
+        Self::new(setting.jail.name.clone(), entry, Backend::Mcp(mcp::load(entry, setting, None)))
+            .in_jail(entry, setting.jail.clone())
     }
 
     pub(super) fn in_jail(self, entry: &HookEntry, jail: HookJail) -> Self {

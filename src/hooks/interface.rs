@@ -147,8 +147,16 @@ pub struct BackendResponse {
     pub notices: Vec<Notice>,
     /// Says what the hook's jail refused that matters, and which grant opens it.
     pub refusal: Option<String>,
+    /// The refusal once it has been applied, with the answer that it may have replaced.
+    pub refused: Option<Box<Refused>>,
     /// Whether a failure kept a guard from judging, so that `on_timeout = "allow"` does not cover it.
     pub must_ask: bool,
+}
+
+/// What a hook answered in a call in which its jail refused it something that matters.
+pub struct Refused {
+    pub answer: Result<Answer, Fault>,
+    pub refusal: String,
 }
 
 /// A whole sentence for the person.
@@ -164,6 +172,18 @@ pub enum Notice {
 impl From<Result<Answer, Fault>> for BackendResponse {
     fn from(answer: Result<Answer, Fault>) -> Self {
         let (fuel, fuel_limit, profile, log, edges, advice, notices, refusal, must_ask) = Default::default();
-        Self { answer, fuel, fuel_limit, profile, log, edges, advice, notices, refusal, must_ask }
+        Self {
+            answer,
+            fuel,
+            fuel_limit,
+            profile,
+            log,
+            edges,
+            advice,
+            notices,
+            refusal,
+            refused: None,
+            must_ask,
+        }
     }
 }

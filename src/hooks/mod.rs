@@ -12,7 +12,7 @@ pub mod hook;
 pub mod interface;
 pub mod known_manifest;
 mod loader;
-mod mcp;
+pub mod mcp;
 pub mod prefilter;
 pub mod refusal;
 mod script;

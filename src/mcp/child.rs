@@ -94,6 +94,11 @@ pub struct JailWatch {
 }
 
 impl JailWatch {
+    /// Waits until the server and its descendants have ended.
+    pub async fn ended(&self) {
+        self.requests.closed().await;
+    }
+
     pub async fn refused(&self) -> Vec<Refused> {
         let (reply, answer) = oneshot::channel();
         let _ = self.requests.send(reply);

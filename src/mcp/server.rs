@@ -14,7 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     child::{Child, Confinement, JailWatch, Launch},
-    connection::Connection,
+    connection::{Connection, EXIT_WAIT},
 };
 use crate::types::{event::EventKind, mutex::locked, quantity::Period};
 
@@ -70,6 +70,15 @@ impl Server {
         if let Some(connection) = self.running() {
             connection.kill();
             self.state().start = None;
+        }
+    }
+
+    /// Kills a jailed server, and waits until it can no longer touch its folders.
+    pub async fn stop(&self) {
+        self.renew();
+        self.state().start = None;
+        if let Some(watch) = self.jail_watch() {
+            let _ = tokio::time::timeout(EXIT_WAIT, watch.ended()).await;
         }
     }
 

@@ -20,7 +20,12 @@ use super::{
 };
 use crate::{
     config::layers::Layers,
-    hooks::{context::Site, hook::Hook, interface::GuestWorld, set::HookSet},
+    hooks::{
+        context::Site,
+        hook::Hook,
+        interface::{GuestWorld, Refused},
+        set::HookSet,
+    },
     types::{
         answer::Fault,
         event::{Event, EventKind},
@@ -66,11 +71,19 @@ impl TestJob {
         hook.time_limit(kind, self.0.hook_set.settings.lifecycle_timeout)
     }
 
-    /// Calls a hook whose host calls reach `world`.
-    pub async fn call(&self, hook: &Hook, event: Event, time: Duration, world: GuestWorld) -> CallResult {
+    /// Calls a hook whose host calls reach `world`. Also returns what its jail refused it, if anything.
+    pub async fn call(
+        &self,
+        hook: &Hook,
+        event: Event,
+        time: Duration,
+        world: GuestWorld,
+    ) -> (CallResult, Option<Box<Refused>>) {
         let (prepared, start) = (PreparedEvent::new(event), Instant::now());
-        let response = call::call_backend(&self.0, hook, &prepared, time, Environment::StandIn(world)).await;
-        call::finish(&self.0, hook, &prepared, response, start.elapsed())
+        let mut response =
+            call::call_backend(&self.0, hook, &prepared, time, Environment::StandIn(world)).await;
+        let refused = response.refused.take();
+        (call::finish(&self.0, hook, &prepared, response, start.elapsed()), refused)
     }
 
     /// Returns the result of a call that failed before it reached the hook.

@@ -113,6 +113,13 @@ impl ScriptHook {
         missing
     }
 
+    /// Returns the scripts that the handlers name.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let resolved =
+            self.source.handlers.iter().map(|handler| self.resolve(handler, &self.folders.workspace));
+        resolved.flat_map(|resolved| resolved.scripts).collect()
+    }
+
     /// Runs the handlers. Also returns what they wrote to standard error.
     pub async fn run(&self, invocation: &Invocation<'_>) -> (Merged, String) {
         let Invocation { event, home, .. } = *invocation;

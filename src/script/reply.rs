@@ -114,7 +114,12 @@ fn exit_text(status: i32, stderr: &str) -> String {
         Some(line) if line == stderr.trim() => {
             format!("it exited with status {status}: {}", text::clip(line, 500))
         }
-        Some(line) => format!("it exited with status {status}: {}\n{stderr}", text::clip(line.trim(), 500)),
+        Some(line) => {
+            // Node prints a whole line of minified code before the stack, and an error may quote its whole input.
+            let all = Vec::from_iter(stderr.lines().map(|line| text::clip(line, 500))).join("\n");
+            let all = text::clip_middle(&all, text::HOOK_TEXT_LIMIT - 1024);
+            format!("it exited with status {status}: {}\n{all}", text::clip(line.trim(), 500))
+        }
         None => format!("it exited with status {status}"),
     }
 }

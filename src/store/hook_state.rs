@@ -26,6 +26,11 @@ impl EntryKey {
         Self(digest::key(&[name.as_bytes(), source.as_bytes(), project]))
     }
 
+    /// Returns a key whose [`Self::jail_dir`] is this absolute path, so that a test leaves nothing in the stores.
+    pub fn scratch(dir: &Path) -> Self {
+        Self(dir.to_string_lossy().into_owned())
+    }
+
     /// Returns the name of the stores of the hook whose manifest has `own_name`. Another hook that takes the
     /// entry's place gets other stores, however it got there.
     pub fn identity(&self, own_name: &str) -> String {

@@ -31,6 +31,9 @@ pub struct Case {
     #[serde(rename = "use")]
     pub source: Option<String>,
     pub hook: Option<Name>,
+    /// Whether an MCP hook runs as a script always does: in the jail, with folders of the case's own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub jail: bool,
     pub timeout: Option<Period>,
     pub after: Option<Period>,
     /// The clock's start time, in milliseconds since the Unix epoch.
@@ -147,6 +150,10 @@ impl Case {
         Self { with, json, steps: self.steps.iter().map(Self::folded).collect(), ..self.clone() }
     }
 
+    pub fn without_config(self) -> Self {
+        Self { config: None, steps: self.steps.into_iter().map(Self::without_config).collect(), ..self }
+    }
+
     pub fn steps(&self) -> &[Self] {
         if self.steps.is_empty() { std::slice::from_ref(self) } else { &self.steps }
     }
@@ -187,19 +194,24 @@ impl Check for Case {
         if self.steps.is_empty() {
             return self.check_step();
         }
-        let Self { version, source, hook, timeout, clock, config, given, steps, .. } = self.clone();
-        if *self != (Self { version, source, hook, timeout, clock, config, given, steps, ..Self::default() })
+        let Self { version, source, hook, jail, timeout, clock, config, given, steps, .. } = self.clone();
+        if *self
+            != (Self { version, source, hook, jail, timeout, clock, config, given, steps, ..Self::default() })
         {
-            let message = "beside [[step]] stand only `use`, `hook`, `config`, `timeout`, `clock` and `given`; move the rest into a step";
+            let message = "beside [[step]] stand only `use`, `hook`, `jail`, `config`, `timeout`, `clock` and `given`; move the rest into a step";
             return Err(ValidationError::at("step", message));
         }
         self.given.check().map_err(|error| error.under("given"))?;
         for (index, step) in self.steps.iter().enumerate() {
-            let checked = if step.steps.is_empty() && step.source.is_none() && step.hook.is_none() {
-                step.check_step()
-            } else {
-                Err(ValidationError::at("", "`use`, `hook` and [[step]] belong at the top of the case"))
-            };
+            let checked =
+                if step.steps.is_empty() && step.source.is_none() && step.hook.is_none() && !step.jail {
+                    step.check_step()
+                } else {
+                    Err(ValidationError::at(
+                        "",
+                        "`use`, `hook`, `jail` and [[step]] belong at the top of the case",
+                    ))
+                };
             checked.map_err(|error| error.under(&index.to_string()).under("step"))?;
         }
         Ok(())
@@ -210,6 +222,8 @@ impl Check for Case {
 pub enum Expected {
     /// Any answer, or an error that the hook reports by itself.
     Any,
+    /// Any answer, and no failure.
+    NoFailure,
     Answer(AnswerKind),
     Failure(Failure),
 }
@@ -218,12 +232,15 @@ impl FromStr for Expected {
     type Err = String;
 
     fn from_str(word: &str) -> Result<Self, String> {
-        let any = keyword::same_word(word, "any").then_some(Self::Any);
+        let any =
+            [Self::Any, Self::NoFailure].into_iter().find(|any| keyword::same_word(word, &any.to_string()));
         any.or(word.parse().ok().map(Self::Answer)).or(word.parse().ok().map(Self::Failure)).ok_or_else(
             || {
                 let answers = AnswerKind::ALL.iter().map(|answer| answer.name());
-                let known: Vec<&str> =
-                    answers.chain(Failure::ALL.iter().map(|failure| failure.name())).chain(["any"]).collect();
+                let known: Vec<&str> = answers
+                    .chain(Failure::ALL.iter().map(|failure| failure.name()))
+                    .chain(["any", "answer"])
+                    .collect();
                 keyword::unknown("answer", word, &known)
             },
         )
@@ -234,6 +251,7 @@ impl fmt::Display for Expected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Any => "any",
+            Self::NoFailure => "answer",
             Self::Answer(answer) => answer.name(),
             Self::Failure(failure) => failure.name(),
         })

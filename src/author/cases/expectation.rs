@@ -16,21 +16,28 @@ pub fn differences(step: &Case, played: &StepResult) -> Vec<String> {
     let call = played.result.as_ref().map(|result| &result.call);
     let answer = played.result.as_ref().and_then(|result| result.answer.as_ref().ok());
     let said = call.and_then(|call| call.reason.as_deref()).unwrap_or_default();
-    let got = match played.fault() {
+    // A refusal by the jail turns a crash into a question, which must not pass for an answer.
+    let hidden = played.process.as_ref().and_then(|process| process.answer.as_ref().err());
+    let got = match played.fault().or(hidden.filter(|_| step.expect == Some(Expected::NoFailure))) {
         Some(fault) => Expected::Failure(fault.kind),
         None => Expected::Answer(answer.map_or(AnswerKind::Allow, Answer::kind)),
     };
     let mut found = Vec::new();
-    let is_any = matches!(got, Expected::Answer(_) | Expected::Failure(Failure::Error));
-    if let Some(expected) =
-        step.expect.filter(|expected| *expected != got && !(*expected == Expected::Any && is_any))
-    {
+    let fits = |expected: &Expected| match expected {
+        Expected::Any => matches!(got, Expected::Answer(_) | Expected::Failure(Failure::Error)),
+        Expected::NoFailure => matches!(got, Expected::Answer(_)),
+        _ => *expected == got,
+    };
+    if let Some(expected) = step.expect.filter(|expected| !fits(expected)) {
         let why = match (call, said) {
             (None, _) => ": the hook was not called, since its `events` or `match` leave this out".to_owned(),
             (_, "") => String::new(),
             _ => format!(": {said}"),
         };
-        let expected = if expected == Expected::Any { "an answer".to_owned() } else { expected.to_string() };
+        let expected = match expected {
+            Expected::Any | Expected::NoFailure => "an answer".to_owned(),
+            _ => expected.to_string(),
+        };
         found.push(format!("expected {expected}, got {got}{why}"));
     }
     let missing = step.says.iter().filter(|wanted| !said.contains(*wanted));

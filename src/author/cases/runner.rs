@@ -9,7 +9,10 @@ use tokio::{
     time::Instant,
 };
 
-use super::{case::Case, script::ScriptUnderTest, stand_in::StandIns};
+use super::{
+    case::Case, process_answer::ProcessAnswer, scratch::JailedHook, script::ScriptUnderTest,
+    server::ServerUnderTest, stand_in::StandIns,
+};
 use crate::{
     config::entry::HookEntry,
     hooks::{hook::Hook, interface::GuestWorld},
@@ -19,7 +22,6 @@ use crate::{
         test_job::{self, TestJob},
     },
     services::secrets::KnownSecrets,
-    store::home::Home,
     types::{
         answer::{Failure, Fault},
         command_grant::CommandOffer,
@@ -36,15 +38,24 @@ use crate::{
 const CLOCK_START: Duration = Duration::from_secs(1_767_225_600);
 
 /// A loaded hook under test, with the schema of its config.
+#[derive(Clone)]
 pub struct HookUnderTest {
     pub hook: Arc<Hook>,
     pub schema: Option<ConfigSchema>,
     pub script: Option<ScriptUnderTest>,
+    pub server: Option<ServerUnderTest>,
+    /// A time limit for each call, which applies if it is shorter than the hook's own.
+    pub time_cap: Option<Duration>,
 }
 
 impl HookUnderTest {
+    pub fn of(hook: Arc<Hook>) -> Self {
+        Self { hook, schema: None, script: None, server: None, time_cap: None }
+    }
+
     /// Loads a Wasm hook with every grant that it asks for. If the hook leaves its HTTP hosts to the
-    /// operator, it is granted the hosts that the cases have fixtures for. `rules` sets its limits.
+    /// operator, it is granted the hosts that the cases have fixtures for. `rules` sets its limits and
+    /// settings, and its grants if it has any.
     pub async fn wasm(
         host: &Host,
         mut file: HookFile,
@@ -60,10 +71,10 @@ impl HookUnderTest {
         let commands =
             asks.commands.keys().map(|name| (name.clone(), CommandOffer::Argv(vec![name.to_string()])));
         let offer = Offer { commands: commands.collect(), http: HttpOffer::Only(hosts), ..Offer::default() };
-        let entry = HookEntry { grant: Some(offer.accepting(asks)), ..rules };
+        let entry = HookEntry { grant: rules.grant.clone().or(Some(offer.accepting(asks))), ..rules };
         let hook = Hook::of_file(&entry, file).map_err(|error| anyhow!(error.message))?;
         hook.ready(host.context()).await.map_err(|why| anyhow!(why))?;
-        Ok(Self { hook: Arc::new(hook), schema, script: None })
+        Ok(Self { schema, ..Self::of(Arc::new(hook)) })
     }
 
     /// Returns the hook's config, overridden by the case's and then the step's, with schema defaults applied.
@@ -95,6 +106,8 @@ pub struct StepResult {
     /// What the hook requested that the case has no fixture for.
     pub missed: Vec<String>,
     pub edges: Vec<u8>,
+    /// The own answer of a script or an MCP hook that was called in the jail.
+    pub process: Option<ProcessAnswer>,
 }
 
 impl StepResult {
@@ -110,7 +123,7 @@ impl StepResult {
 /// Runs cases. Its methods block, so use it on a thread outside the async runtime.
 pub struct Runner {
     job: TestJob,
-    home: Arc<Home>,
+    host: Host,
     /// The runtime for scripts and MCP hooks, which are real processes and need real time.
     real: Handle,
     /// The runtime for Wasm hooks. Its clock is paused, and jumps forward whenever a guest waits.
@@ -121,7 +134,7 @@ impl Runner {
     pub fn new(host: &Host, real: Handle) -> anyhow::Result<Self> {
         let paused =
             tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
-        Ok(Self { job: host.test_job(), home: host.context().home.clone(), real, paused: Some(paused) })
+        Ok(Self { job: host.test_job(), host: host.clone(), real, paused: Some(paused) })
     }
 
     pub fn wait_for<T>(&self, work: impl Future<Output = T>) -> T {
@@ -137,18 +150,56 @@ impl Runner {
         }
     }
 
+    /// Checks whether the hook's filters let this step through. It starts nothing.
+    pub fn may_take(&self, subject: &HookUnderTest, step: &Case) -> bool {
+        step.event.is_some_and(|kind| subject.hook.may_take(&self.event(kind, step, Value::Null)))
+    }
+
+    /// Returns the events that the hook takes. An MCP hook is started in the jail, since its tools may decide.
+    pub fn events(&self, subject: &HookUnderTest) -> anyhow::Result<Vec<EventKind>> {
+        let taken = |hook: &Hook| EventKind::ALL.iter().copied().filter(|kind| hook.takes(*kind)).collect();
+        let Some(server) = &subject.server else { return Ok(taken(&subject.hook)) };
+        self.wait_for(async {
+            let jailed = server.begin(&self.host.context().home, &Case::default())?;
+            let events = jailed.hook.ready(self.host.context()).await.map(|()| taken(&jailed.hook));
+            server.end(jailed, false).await;
+            events.map_err(|why| anyhow!(why))
+        })
+    }
+
     async fn steps(&self, subject: &HookUnderTest, case: &Case) -> Result<Vec<StepResult>, String> {
-        if subject.hook.is_script && subject.script.is_none() {
-            return Err(format!("hook {} cannot be put into a jail for its cases", subject.hook.name));
+        let server = subject.server.as_ref().filter(|server| server.jails(case));
+        let jailed = match (&subject.script, server) {
+            (Some(script), _) => script.begin(case),
+            (None, Some(server)) => server.begin(&self.host.context().home, case),
+            (None, None) if subject.hook.is_script || case.jail && subject.hook.jail.is_some() => {
+                return Err(format!("hook {} cannot be put into a jail for its cases", subject.hook.name));
+            }
+            (None, None) => return self.steps_in(subject, case, None).await,
+        };
+        let jailed = jailed.map_err(explain)?;
+        let played = self.steps_in(subject, case, Some(&jailed)).await;
+        if let Some(server) = server {
+            let is_sound = |step: &StepResult| step.process.as_ref().is_none_or(|own| own.answer.is_ok());
+            let is_clean = ServerUnderTest::leaves_no_files(case)
+                && played.as_ref().is_ok_and(|played| played.iter().all(is_sound));
+            server.end(jailed, is_clean).await;
         }
-        let explain = |error: anyhow::Error| format!("{error:#}");
-        let script = subject.script.as_ref().map(|script| script.begin(&self.home, case));
-        let script = script.transpose().map_err(explain)?;
-        let hook = script.as_ref().map_or(&*subject.hook, |script| &script.hook);
+        played
+    }
+
+    async fn steps_in(
+        &self,
+        subject: &HookUnderTest,
+        case: &Case,
+        jailed: Option<&JailedHook>,
+    ) -> Result<Vec<StepResult>, String> {
+        let hook = jailed.map_or(&*subject.hook, |jailed| &jailed.hook);
+        let scratch = jailed.map(|jailed| &jailed.scratch);
         let (world, began) = (Arc::new(StandIns::default()), Instant::now());
         let add_fixtures = |given| {
             world.state().add_fixtures(given);
-            script.iter().try_for_each(|script| script.add(given)).map_err(explain)
+            scratch.iter().try_for_each(|scratch| scratch.add(given)).map_err(explain)
         };
         if !case.steps.is_empty() {
             add_fixtures(&case.given)?;
@@ -161,14 +212,19 @@ impl Runner {
                 tokio::time::sleep(after.0).await;
             }
             let mut event = self.event(kind, step, subject.config(case, step)?);
-            script.iter().for_each(|script| script.move_in(&mut event));
-            if !hook.may_take(&event) || !hook.takes(kind) {
+            scratch.iter().for_each(|scratch| scratch.move_in(&mut event));
+            let may_take = hook.may_take(&event);
+            // A server's start does not count towards the time limit of a call.
+            let ready =
+                if may_take && jailed.is_some() { hook.ready(self.host.context()).await } else { Ok(()) };
+            if !may_take || !hook.takes(kind) {
                 played.push(StepResult {
                     kind,
                     result: None,
                     effects: Vec::new(),
                     missed: Vec::new(),
                     edges: Vec::new(),
+                    process: None,
                 });
                 continue;
             }
@@ -180,31 +236,33 @@ impl Runner {
                 Some(time) => time.0.min(DECISION_TIMEOUT_LIMIT),
                 None => self.job.time_limit(hook, kind),
             };
-
+            let time = subject.time_cap.map_or(time, |cap| time.min(cap));
             let clock = step.clock.or(case.clock).map_or(CLOCK_START, Duration::from_millis);
             let workspace =
                 step.with.get("workspace").and_then(Value::as_str).filter(|dir| dir.starts_with('/'));
             let guest_world = GuestWorld {
                 world: world.clone(),
-                workspace: match &script {
-                    Some(script) => script.workspace.clone(),
+                workspace: match scratch {
+                    Some(scratch) => scratch.workspace.clone(),
                     None => workspace.unwrap_or(test_job::WORKSPACE).into(),
                 },
                 fixed_time: Some(clock + began.elapsed()),
             };
-            let before = script.as_ref().map(|script| (script, script.snapshot()));
-            let mut result = match scanned {
+            let before = scratch.map(|scratch| (scratch, scratch.snapshot()));
+            let scanned = scanned.map_err(|why| Fault::new(Failure::Error, why));
+            let (mut result, refused) = match ready.map_err(Fault::unavailable).and(scanned) {
                 Ok(()) => self.job.call(hook, event, time, guest_world).await,
-                Err(why) => self.job.fail(hook, event, Fault::new(Failure::Error, why)),
+                Err(fault) => (self.job.fail(hook, event, fault), None),
             };
             let edges = std::mem::take(&mut result.edges);
+            let process = scratch.map(|scratch| ProcessAnswer::of(hook, &result, refused, scratch));
             let state = &mut *world.state();
-            if let Some((script, before)) = before {
-                script.move_out(&mut result);
-                state.effects = script.effects_since(&before);
+            if let Some((scratch, before)) = before {
+                scratch.move_out(&mut result);
+                state.effects = scratch.effects_since(&before);
             }
             let [effects, missed] = [&mut state.effects, &mut state.missed].map(std::mem::take);
-            played.push(StepResult { kind, result: Some(result), edges, effects, missed });
+            played.push(StepResult { kind, result: Some(result), edges, effects, missed, process });
         }
         Ok(played)
     }
@@ -228,6 +286,10 @@ impl Drop for Runner {
             paused.shutdown_background();
         }
     }
+}
+
+fn explain(error: anyhow::Error) -> String {
+    format!("{error:#}")
 }
 
 /// Adds the locations of the case's secrets to the event, unless the case sets `secrets` itself.

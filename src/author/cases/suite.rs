@@ -10,16 +10,15 @@ use std::{
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::{case::Case, runner::HookUnderTest, script::ScriptUnderTest};
+use super::{case::Case, configured, runner::HookUnderTest};
 use crate::{
     author::{
         build::{self, inputs::CASES_FOLDER},
         folder,
     },
-    config::{entry::HookEntry, layers::Layers, project::workspace_of, source::Source},
-    hooks::{context::Site, hook::Hook, set::HookSet},
-    pipeline::host::{Host, Options},
-    script::hook::Folders,
+    config::{project::workspace_of, source::Source},
+    hooks::set::HookSet,
+    pipeline::host::Host,
     types::{keyword, text::ShowPath},
     wasm::file::HookFile,
 };
@@ -133,7 +132,7 @@ impl SubjectLoader<'_> {
             return Ok(subject.clone());
         }
         let subject = Arc::new(match &source {
-            Source::File(folder) if is_plugin(folder) => plugin(folder)?,
+            Source::File(folder) if is_plugin(folder) => configured::plugin(folder)?,
             _ => {
                 let file = HookFile::open(&self.host.context().home, &source)?;
                 HookUnderTest::wasm(self.host, file, &self.cases, Default::default()).await?
@@ -146,7 +145,7 @@ impl SubjectLoader<'_> {
     async fn configured(&mut self) -> anyhow::Result<&[Arc<HookUnderTest>]> {
         if self.configured.is_none() {
             let context = self.host.context();
-            let hook_set = HookSet::in_folder(context, self.dir);
+            let (hook_set, dir) = self.hook_set();
             if let Some(error) = hook_set.load_errors().first() {
                 bail!("{error}");
             }
@@ -156,18 +155,40 @@ impl SubjectLoader<'_> {
                 "there is no hook to test: no hook.toml or plugin is here; give --hook FILE or --config FILE. {notices}"
             );
             for hook in &hook_set.hooks {
+                // A case with `jail = true` starts a server of its own, and must not start one with the user's rights.
+                let needs_server =
+                    |case: &&Case| !case.jail && case.hook.as_ref().is_none_or(|name| *name == hook.name);
+                if hook.backend.server().is_some() && !self.cases.iter().any(needs_server) {
+                    continue;
+                }
                 hook.ready(context).await.map_err(|why| anyhow!("hook {}: {why}", hook.name))?;
             }
-            let workspace = workspace_of(&context.home, self.dir);
-            let subjects = hook_set.hooks.iter().map(|hook| {
-                let schema = hook.backend.file().and_then(|file| file.manifest.config.clone());
-                let script = configured_script(hook, &hook_set.configs, &workspace);
-                Arc::new(HookUnderTest { hook: hook.clone(), schema, script })
-            });
+            let workspace = workspace_of(&context.home, &dir);
+            let subjects =
+                hook_set.hooks.iter().map(|hook| Arc::new(configured::subject(hook, &hook_set, &workspace)));
             self.configured = Some(subjects.collect());
             self.notices.clone_from(&hook_set.notices);
         }
         Ok(self.configured.as_deref().unwrap_or_default())
+    }
+
+    /// Loads the hooks that run in the cases' folder, and returns the folder too. `fuzz --out` may have saved the cases
+    /// outside the project, and then the hooks are those of the current folder.
+    fn hook_set(&self) -> (HookSet, PathBuf) {
+        let (context, here) = (self.host.context(), Path::new("."));
+        let there = HookSet::in_folder(context, self.dir);
+        let is_saved_elsewhere = |case: &&Case| {
+            let Some(name) = &case.hook else { return false };
+            let is_of_project =
+                there.hooks.iter().find(|hook| hook.name == *name).map(|hook| hook.is_of_project);
+            is_of_project.is_none_or(|is_of_project| case.jail && !is_of_project)
+        };
+        match std::path::absolute(here) {
+            Ok(here) if self.cases.iter().all(is_saved_elsewhere) => {
+                (HookSet::in_folder(context, &here), here)
+            }
+            _ => (there, self.dir.to_owned()),
+        }
     }
 
     /// Returns all hooks loaded so far, including configured hooks that no case has used.
@@ -176,37 +197,6 @@ impl SubjectLoader<'_> {
         files.sort_by_key(|subject| &subject.hook.name);
         files.into_iter().chain(self.configured.iter().flatten())
     }
-}
-
-/// Loads a plugin from its folder, as `--hook` does.
-fn plugin(folder: &Path) -> anyhow::Result<HookUnderTest> {
-    let name = std::path::absolute(folder)?.to_string_lossy().into_owned();
-    let host = Host::new(Options { hooks: vec![name], one_shot: true, ..Options::default() })?;
-    let hook_set = HookSet::of(host.context(), Layers::default(), Site { workspace: folder, dirs: &[] });
-    if let Some(error) = hook_set.load_errors().first() {
-        bail!("{error}");
-    }
-    let (hook, entry) = hook_set.hooks.last().zip(host.context().extra.last()).context("it has no hooks")?;
-    let folders = Folders { config: folder.to_owned(), workspace: folder.to_owned(), start: None };
-    let script =
-        script_of(hook, entry, folders).map(|script| ScriptUnderTest { gets_all_grants: true, ..script });
-    Ok(HookUnderTest { hook: hook.clone(), schema: None, script })
-}
-
-fn configured_script(hook: &Hook, configs: &Layers, workspace: &Path) -> Option<ScriptUnderTest> {
-    let layer = configs.layers.iter().find(|layer| layer.path.shown() == hook.origin)?;
-    let entry = layer
-        .file
-        .hooks
-        .iter()
-        .find(|entry| hook.jail.as_ref().is_some_and(|jail| jail.name == entry.name()))?;
-    let workspace = hook.workspace.as_deref().unwrap_or(workspace).to_owned();
-    script_of(hook, entry, Folders { config: layer.dir().to_owned(), workspace, start: hook.base.clone() })
-}
-
-fn script_of(hook: &Hook, entry: &HookEntry, folders: Folders) -> Option<ScriptUnderTest> {
-    let (source, jail) = (hook.backend.script()?.clone(), hook.jail.clone()?);
-    Some(ScriptUnderTest { entry: entry.clone(), source, jail, folders, gets_all_grants: false })
 }
 
 fn pick(subjects: &[Arc<HookUnderTest>], case: &Case) -> anyhow::Result<Arc<HookUnderTest>> {

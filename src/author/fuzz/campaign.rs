@@ -17,6 +17,7 @@ use super::{
     plan::{Plan, Task},
     shrink::shrink,
     slots,
+    target_events::RealEvents,
 };
 use crate::{
     author::cases::{
@@ -39,6 +40,7 @@ pub struct Campaign<'a> {
     pub unmodified: &'a HookUnderTest,
     /// The hook with branch counters and less fuel, so that an infinite loop is cheap to detect.
     pub instrumented: &'a HookUnderTest,
+    pub real: Option<&'a RealEvents>,
     pub runs: u64,
     pub corpus: Vec<CorpusEntry>,
     pub seen: Seen,
@@ -115,8 +117,10 @@ impl Campaign<'_> {
         let (mut case, word) = match self.plan.task(run, &self.corpus) {
             Task::Play(case) => (case, None),
             Task::Word(base, word) => (slots::filled(&base, &word), Some((base, word))),
+            Task::Grow(_) if self.real.is_some() => return None,
             Task::Grow(family) => return self.probe(runner, family),
         };
+        case = self.possible(case)?;
         let large = is_large(&mut case);
         // After an out-of-fuel finding, large cases use the instrumented hook too. The unmodified one would
         // burn its full fuel on each of them.
@@ -140,6 +144,13 @@ impl Campaign<'_> {
         };
         let keyword = word.filter(is_keyword).map(Box::new);
         Some(RunResult::New(CorpusEntry { case, fuel: fuel(&played) }, novelty, keyword))
+    }
+
+    fn possible(&self, case: Case) -> Option<Case> {
+        match self.real {
+            Some(real) => real.repair(&case),
+            None => Some(case),
+        }
     }
 
     fn has_found(&self, failure: Failure) -> bool {
@@ -184,7 +195,9 @@ impl Campaign<'_> {
             return;
         }
         let fault_of = |case: &Case| {
-            let played = runner.play(self.unmodified, case).unwrap_or_default();
+            let played =
+                self.possible(case.clone()).and_then(|case| runner.play(self.unmodified, &case).ok());
+            let played = played.unwrap_or_default();
             // Waiting for a deadline takes time but no fuel, so it is charged a fixed cost.
             let waits = played
                 .iter()
@@ -215,7 +228,7 @@ impl Campaign<'_> {
                 failure: fault.kind.name(),
                 event,
                 detail: fault.detail,
-                case,
+                case: self.possible(case.clone()).unwrap_or(case),
                 signature,
             });
         }

@@ -2,18 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::slots;
+use super::{crash_place, slots};
 use crate::{
     author::cases::{
         case::{Case, Expected},
         runner::StepResult,
+        saving::Label,
     },
-    store::file,
     types::{
         answer::{Failure, Fault},
-        digest,
         event::EventKind,
-        text::{self, ShowPath},
+        quantity::Period,
     },
 };
 
@@ -24,11 +23,16 @@ const RECURSION_THRESHOLD: usize = 5;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature(pub Failure, String);
 
-/// Returns the first failure that is a bug in the hook. An error that the hook reports itself does not count,
+/// Returns the first failure that is a bug in the hook. An error that a Wasm hook reports itself does not count,
 /// and neither does the hook being unavailable.
 pub fn first_fault(played: &[StepResult]) -> Option<(EventKind, &Fault)> {
-    let mut faults = played.iter().filter_map(|step| Some((step.kind, step.fault()?)));
-    faults.find(|(_, fault)| !matches!(fault.kind, Failure::Error | Failure::Unavailable))
+    played.iter().find_map(|step| {
+        let bug = match &step.process {
+            Some(process) => process.bug(),
+            None => step.fault().filter(|fault| !matches!(fault.kind, Failure::Error | Failure::Unavailable)),
+        };
+        Some((step.kind, bug?))
+    })
 }
 
 impl Signature {
@@ -43,7 +47,8 @@ impl Signature {
         let panic_place =
             fault.summary().split_once("panicked at ").and_then(|(_, rest)| rest.split(' ').next());
         let place = match (fault.kind, panic_place, recursing) {
-            (Failure::InvalidAnswer, ..) => fault.summary().split(':').next().unwrap_or_default().to_owned(),
+            (Failure::InvalidAnswer, ..) => crash_place::broken_rule(fault.summary()).to_owned(),
+            (Failure::Error, ..) => crash_place::of(&fault.detail),
             // The place where a limit runs out is arbitrary, so it does not identify the bug.
             (kind, ..) if kind != Failure::Trap => String::new(),
             (_, Some(place), _) => place.to_owned(),
@@ -73,19 +78,18 @@ impl Finding {
         Signature(Failure::OutOfFuel, "growth".to_owned())
     }
 
-    /// Writes a case file that fails until the bug is fixed. `hook` becomes the case's `use` key.
-    pub fn save(&self, dir: &Path, hook: Option<String>) -> anyhow::Result<PathBuf> {
-        let mut case = Case { source: hook, ..self.case.clone() };
+    /// Writes a case file that fails until the bug is fixed.
+    pub fn save(&self, dir: &Path, label: &Label) -> anyhow::Result<PathBuf> {
+        let mut case = self.case.clone();
         for step in slots::steps(&mut case) {
-            step.expect = Some(Expected::Any);
+            step.expect = Some(if label.process.is_some() { Expected::NoFailure } else { Expected::Any });
         }
-        let said = text::one_line(&text::clip(self.detail.lines().next().unwrap_or_default(), 300));
-        let text = format!("# Found by `hookcage fuzz`: {}: {said}\n{}", self.failure, case.to_toml()?);
-        // The name has a hash of the case, so that a later finding never overwrites a different case.
-        let mark = digest::key(&[self.case.to_toml()?.as_bytes()]);
-        let path = dir.join(format!("fuzz-{}-{mark:.8}.toml", self.failure.replace('_', "-")));
-        std::fs::create_dir_all(dir)
-            .map_err(|error| anyhow::anyhow!("cannot make {}: {error}", dir.shown()))?;
-        file::write_shared(&path, text.as_bytes()).map(|()| path)
+        if let Some(process) = label.process.as_ref().filter(|_| self.signature.0 == Failure::Deadline) {
+            // The case then waits no longer than the fuzzer did.
+            case.timeout =
+                process.time_cap.filter(|cap| *cap < process.hook.time_limit(self.event, None)).map(Period);
+        }
+        let comment = format!("{}: {}", self.failure, self.detail.lines().next().unwrap_or_default());
+        label.save(case, dir, &format!("fuzz-{}", self.failure.replace('_', "-")), &comment)
     }
 }

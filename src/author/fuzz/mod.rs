@@ -2,6 +2,7 @@
 //! coverage.
 
 mod campaign;
+mod crash_place;
 mod edge_cases;
 mod feedback;
 pub mod finding;
@@ -12,9 +13,16 @@ mod plan;
 mod seeds;
 mod shrink;
 mod slots;
+pub mod target;
+mod target_events;
+pub mod target_process;
+mod target_tools;
 pub mod words;
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
     cases::{
@@ -34,6 +42,8 @@ use finding::Finding;
 use mutation::CorpusEntry;
 use plan::Plan;
 use seeds::Seeds;
+use target::{Code, Target};
+use target_events::RealEvents;
 use words::Dictionary;
 
 /// An exploratory run gets this fraction of a real call's fuel. One that exhausts it is repeated with the full amount.
@@ -49,8 +59,10 @@ pub struct Limits {
 pub struct Fuzzer {
     host: Host,
     manifest: Manifest,
-    unmodified: HookUnderTest,
-    instrumented: HookUnderTest,
+    pub unmodified: Arc<HookUnderTest>,
+    instrumented: Arc<HookUnderTest>,
+    /// For a script or an MCP hook, the rule for which events count.
+    real: Option<Arc<RealEvents>>,
     seeds: Seeds,
     words: Dictionary,
     /// The reason why the component could not be instrumented with branch counters, if it could not.
@@ -65,18 +77,34 @@ pub struct Progress<'a> {
 }
 
 impl Fuzzer {
-    /// Prepares to fuzz a hook. Its own `cases` become extra seeds, and the string literals in its `source`
+    /// Prepares to fuzz a hook. Its own cases become extra seeds, and the string literals in its source
     /// are added to the dictionary.
-    pub async fn new(host: Host, file: HookFile, cases: Vec<Case>, source: &str) -> anyhow::Result<Self> {
-        let (manifest, bytes) = (file.manifest.clone(), file.bytes()?.into_owned());
-        // The cases must not count towards the size up to which a hook is instrumented.
-        let bytes = sections::without(&bytes, &[sections::CASES]).unwrap_or(bytes);
+    pub async fn new(host: Host, target: Target) -> anyhow::Result<Self> {
+        let Target { manifest, code, source, cases } = target;
         let mut seeds = Seeds::of(&manifest);
         seeds.all.extend(cases.into_iter().map(without_expectations));
+        let (file, entry) = match code {
+            Code::Wasm { file, entry } => (*file, *entry),
+            Code::Process(process) => {
+                return Ok(Self {
+                    words: Dictionary::of(&[], &source),
+                    host,
+                    manifest,
+                    unmodified: process.confirming,
+                    instrumented: process.exploring,
+                    real: Some(process.real),
+                    seeds,
+                    instrument_error: None,
+                });
+            }
+        };
+        let bytes = file.bytes()?.into_owned();
+        // The cases must not count towards the size up to which a hook is instrumented.
+        let bytes = sections::without(&bytes, &[sections::CASES]).unwrap_or(bytes);
         let all: Vec<&Case> = seeds.all.iter().collect();
-        let unmodified = HookUnderTest::wasm(&host, file.clone(), &all, HookEntry::default()).await?;
-        let fuel = (FuelRule::new(None, manifest.fuel, None).base / EXPLORATION_DIVISOR).max(1);
-        let low_fuel = || HookEntry { fuel: Some(fuel), ..HookEntry::default() };
+        let unmodified = HookUnderTest::wasm(&host, file.clone(), &all, entry.clone()).await?;
+        let fuel = (FuelRule::new(entry.fuel, manifest.fuel, None).base / EXPLORATION_DIVISOR).max(1);
+        let low_fuel = || HookEntry { fuel: Some(fuel), ..entry.clone() };
         let counted = async {
             let file = HookFile::from_bytes(
                 &Source::File(manifest.name.to_string().into()),
@@ -89,11 +117,12 @@ impl Fuzzer {
             Err(why) => (HookUnderTest::wasm(&host, file, &all, low_fuel()).await?, Some(format!("{why:#}"))),
         };
         Ok(Self {
-            words: Dictionary::of(&bytes, source),
+            words: Dictionary::of(&bytes, &source),
             host,
             manifest,
-            unmodified,
-            instrumented,
+            unmodified: Arc::new(unmodified),
+            instrumented: Arc::new(instrumented),
+            real: None,
             seeds,
             instrument_error,
         })
@@ -113,6 +142,7 @@ impl Fuzzer {
             plan: Plan::new(limits.seed, &self.manifest, &self.words, &self.seeds),
             unmodified: &self.unmodified,
             instrumented: &self.instrumented,
+            real: self.real.as_deref(),
             // The seeds' fuel use is not known yet. A seed that reaches new coverage is added again with its
             // measured fuel.
             corpus: self

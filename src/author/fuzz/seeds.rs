@@ -196,7 +196,7 @@ fn fixtures(manifest: &Manifest) -> Fixtures {
 }
 
 /// Returns a prompt and an answer in Claude Code's form.
-fn sample_transcript() -> Transcript {
+pub fn sample_transcript() -> Transcript {
     let prompt =
         json!({ "type": "user", "message": { "role": "user", "content": "Fix the failing test, please." } });
     let content = json!([{ "type": "text", "text": "All 12 pass." }]);

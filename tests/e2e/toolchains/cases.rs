@@ -48,7 +48,7 @@ fn a_script_s_home_lasts_for_one_case_and_its_writes_are_its_effects() {
         test(&fixture, &steps).expect(0);
     }
     assert_has(test(&fixture, &steps.replace("'write logs/new', ", "")).expect(1).stdout, "+write logs/new");
-    assert_eq!(fs::read_dir(fixture.home.join("jails")).unwrap().count(), 0);
+    assert!(!fixture.home.join("jails").exists());
 }
 
 #[test]
@@ -118,8 +118,8 @@ fn a_stranger_s_plugin_is_tested_from_its_folder_and_reaches_nothing_outside() {
     for args in [&["gift"][..], &["gift/cases/one.toml"], &["gift/cases", "--hook", "gift"]] {
         assert_has(fixture.run(&[&["test"], args].concat()).expect(0).stdout, "1 passed");
     }
+    fixture.run(&["fuzz", "gift", "--runs", "5"]).expect(0);
     assert!(!fixture.root.join("planted").exists());
-    assert_has(fixture.run(&["fuzz", "gift"]).expect(2).stderr, "only Wasm hooks");
     assert_has(Run::of(fixture.program("sh").arg(script), "").stderr, CANARY);
     assert!(fixture.root.join("planted").exists());
 }
