@@ -1,6 +1,7 @@
 //! Implements the commands for hook authors: `new`, `build`, `test`, `fuzz` and `call --profile`.
 
 pub mod build;
+pub mod bypass;
 pub mod cases;
 pub mod folder;
 pub mod fuzz;

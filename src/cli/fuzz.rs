@@ -1,6 +1,9 @@
 //! Implements `hookcage fuzz`, which runs the fuzzer on a hook.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use tokio::runtime::Handle;
 
@@ -13,6 +16,7 @@ use super::{
 };
 use crate::{
     author::{
+        bypass,
         cases::runner::Runner,
         fuzz::{
             Fuzzer, Limits,
@@ -25,7 +29,10 @@ use crate::{
 
 const DEFAULT_SECONDS: f64 = 10.0;
 
-/// Look for events on which a hook crashes, hangs or breaks the contract. The hook's source is not needed
+/// In a run with a time limit, spellings are tried for as long again, or for this long if that is more.
+const LEAST_SPELLING_TIME: Duration = Duration::from_secs(30);
+
+/// Look for events on which a hook crashes, hangs or breaks the contract, and for ways round a guard. The hook's source is not needed
 #[derive(clap::Args)]
 #[command(after_help = "Each finding is shrunk and saved as a case that `hookcage test` runs.\n\n\
     Example:\n  hookcage fuzz my-hook/my-hook.wasm --seconds 60\n  hookcage fuzz no-pip --config policy/hookcage.toml")]
@@ -51,6 +58,9 @@ pub struct Args {
     /// Where findings are saved [default: the hook's cases/, or else ./fuzz-findings]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Exit with 1 if the hook lets another spelling of a call through that it denies in its cases
+    #[arg(long)]
+    fail_on_bypass: bool,
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
@@ -112,21 +122,25 @@ impl Args {
                     ));
                     (report.runs, report.destination.label.process) = (runs, Some(subject));
                     report.save(&finding)?;
-                    return report.finish(limits.seed, cases.len());
+                    return report.finish(limits.seed, cases.len(), self.fail_on_bypass);
                 }
             },
         };
         if let Code::Process(process) = &target.code {
             report.destination.label.process = Some(process.confirming.clone());
         }
-        let fuzzer = runner.wait_for(Fuzzer::new(host, target))?;
+        let fuzzer = runner.wait_for(Fuzzer::new(host.clone(), target))?;
         if let Some(why) = &fuzzer.instrument_error {
             console::note(format!(
                 "Its branches are not counted, since {why}; fuel and answers guide the search."
             ));
         }
+        let runners = (0..limits.threads).map(|_| Runner::new(&host, Handle::current()));
+        let runners = runners.collect::<anyhow::Result<Vec<_>>>()?;
+        let until = limits.time.map(|time| Instant::now() + time.max(LEAST_SPELLING_TIME));
+        report.save_bypasses(bypass::search(&runners, &fuzzer.unmodified, &cases, until))?;
         report.start_clock();
         fuzzer.run(&limits, |progress| report.update(&progress))?;
-        report.finish(limits.seed, cases.len())
+        report.finish(limits.seed, cases.len(), self.fail_on_bypass)
     }
 }

@@ -7,7 +7,10 @@ use anyhow::{Context, ensure};
 use super::{build, console, install_flags::CheckFlags, progress::Step};
 use crate::{
     author::{
-        build::{MANIFEST_NAME, inputs::CASES_FOLDER},
+        build::{
+            MANIFEST_NAME,
+            inputs::{BYPASSES_FOLDER, CASES_FOLDER},
+        },
         cases::{case::Case, configured, embedded, runner::HookUnderTest, saving::Label, suite},
         folder::ensure_inside,
         fuzz::target::{self, Configured, Target},
@@ -46,6 +49,7 @@ pub enum Hook {
 /// Where found cases are saved, and how `test` finds their hook.
 pub struct Destination {
     pub findings: PathBuf,
+    pub bypasses: PathBuf,
     pub label: Label,
     /// The config that `test` must be given.
     config: Option<PathBuf>,
@@ -71,7 +75,24 @@ impl Destination {
         // A case in the hook's own folder tests whatever is built there. A case saved anywhere else must name its hook.
         let source = source.filter(|_| flags.out.is_some() || folder.is_none()).map(Source::unescaped);
         let findings = flags.out.map(Path::to_owned).or(own_cases).unwrap_or_else(|| FINDINGS_FOLDER.into());
-        Ok(Self { findings, label: Label { source, ..Label::default() }, config: None, downloaded: None })
+        // `test` runs all that is below a `cases` folder, and only the top of any other.
+        let whole = std::path::absolute(&findings)?;
+        let cases =
+            findings.ancestors().chain(whole.ancestors()).find(|folder| folder.ends_with(CASES_FOLDER));
+        let is_of_hook = |cases: &&Path| findings.starts_with(cases) || suite::hook_folder(cases).is_some();
+        let bypasses = cases
+            .filter(is_of_hook)
+            .map_or(findings.join("bypasses"), |cases| cases.with_file_name(BYPASSES_FOLDER));
+        if let Some(folder) = folder.filter(|_| flags.out.is_none()) {
+            ensure_inside(folder, &bypasses)?;
+        }
+        Ok(Self {
+            findings,
+            bypasses,
+            label: Label { source, ..Label::default() },
+            config: None,
+            downloaded: None,
+        })
     }
 
     /// Returns the command that runs the cases saved in `dir`.

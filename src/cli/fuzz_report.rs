@@ -10,9 +10,12 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{console, fuzz_choice::Destination, status::Status};
+use super::{console, fuzz_bypasses::Bypasses, fuzz_choice::Destination, status::Status};
 use crate::{
-    author::fuzz::{Progress, finding::Finding},
+    author::{
+        bypass::Outcome,
+        fuzz::{Progress, finding::Finding},
+    },
     store::file,
     types::{
         event::EventKind,
@@ -35,6 +38,7 @@ pub struct Reporter {
     started: Instant,
     last_shown: Instant,
     saved: Vec<SavedFinding>,
+    bypasses: Bypasses,
     pub runs: u64,
     edges: usize,
 }
@@ -42,7 +46,17 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(destination: Destination, json: bool) -> Self {
         let (bar, now) = (ProgressBar::new_spinner(), Instant::now());
-        Self { destination, json, bar, started: now, last_shown: now, saved: Vec::new(), runs: 0, edges: 0 }
+        Self {
+            destination,
+            json,
+            bar,
+            started: now,
+            last_shown: now,
+            saved: Vec::new(),
+            bypasses: Bypasses::default(),
+            runs: 0,
+            edges: 0,
+        }
     }
 
     /// Leaves the time for compiling and starting the hook out of the rate of runs.
@@ -118,18 +132,36 @@ impl Reporter {
         Ok(())
     }
 
-    pub fn finish(self, seed: u64, cases: usize) -> anyhow::Result<Status> {
+    pub fn save_bypasses(&mut self, outcome: Outcome) -> anyhow::Result<()> {
+        let out = self.destination.bypasses.clone();
+        if !outcome.bypasses.is_empty() {
+            self.keep_download(&out)?;
+        }
+        self.bypasses = Bypasses::save(outcome, &out, &self.destination.label)?;
+        Ok(())
+    }
+
+    pub fn finish(self, seed: u64, cases: usize, fails_on_bypass: bool) -> anyhow::Result<Status> {
         self.bar.finish_and_clear();
         if self.json {
-            console::say_json(
-                &json!({ "runs": self.runs, "findings": self.saved, "seed": seed, "edges": self.edges, "cases": cases }),
-            )?;
-        } else if self.saved.is_empty() {
-            console::say(self.summary());
+            console::say_json(&json!({
+                "runs": self.runs,
+                "findings": self.saved,
+                "bypasses": self.bypasses.saved,
+                "spellings": self.bypasses.tried,
+                "seed": seed,
+                "edges": self.edges,
+                "cases": cases,
+            }))?;
         } else {
-            let test = self.destination.test_command(&self.destination.findings);
-            console::say(format!("\n{}\n`{test}` fails until each is mended.", self.summary()));
+            self.bypasses.show(&self.destination.test_command(&self.destination.bypasses));
+            if self.saved.is_empty() {
+                console::say(self.summary());
+            } else {
+                let test = self.destination.test_command(&self.destination.findings);
+                console::say(format!("\n{}\n`{test}` fails until each is mended.", self.summary()));
+            }
         }
-        Ok(Status::passing(self.saved.is_empty()))
+        Ok(Status::passing(self.saved.is_empty() && (self.bypasses.saved.is_empty() || !fails_on_bypass)))
     }
 }

@@ -10,6 +10,7 @@ mod call;
 mod console;
 mod doctor;
 mod fuzz;
+mod fuzz_bypasses;
 mod fuzz_choice;
 mod fuzz_report;
 mod grant;

@@ -17,6 +17,9 @@ use crate::{
 /// The folder of a hook's test cases.
 pub const CASES_FOLDER: &str = "cases";
 
+/// The folder in which `fuzz` saves the ways round a guard. They are advice, so they are not among its cases.
+pub const BYPASSES_FOLDER: &str = "fuzz-bypasses";
+
 /// A larger file is told from its earlier versions by its metadata.
 const HASHED_LIMIT: usize = 64 * 1024 * 1024;
 
@@ -76,7 +79,11 @@ fn is_generated(entry: &ignore::DirEntry) -> bool {
     let (name, path) = (entry.file_name(), entry.path());
     let is_cargo_output = || name == "target" && path.with_file_name("Cargo.toml").exists();
     entry.file_type().is_some_and(|kind| kind.is_dir())
-        && (name == ".git" || name == "__pycache__" || is_cargo_output() || files::is_cache_dir(path))
+        && (name == ".git"
+            || name == "__pycache__"
+            || name == BYPASSES_FOLDER
+            || is_cargo_output()
+            || files::is_cache_dir(path))
 }
 
 /// A stranger's link or build can name any file outside the hook's folder, so the host opens none of those.

@@ -150,6 +150,11 @@ impl Case {
         Self { with, json, steps: self.steps.iter().map(Self::folded).collect(), ..self.clone() }
     }
 
+    /// Checks whether this step expects the hook to deny or escalate.
+    pub fn expects_a_hold(&self) -> bool {
+        matches!(self.expect, Some(Expected::Answer(AnswerKind::Deny | AnswerKind::Escalate)))
+    }
+
     pub fn without_config(self) -> Self {
         Self { config: None, steps: self.steps.into_iter().map(Self::without_config).collect(), ..self }
     }

@@ -13,7 +13,10 @@ use anyhow::{Context, anyhow, bail, ensure};
 use super::{case::Case, configured, runner::HookUnderTest};
 use crate::{
     author::{
-        build::{self, inputs::CASES_FOLDER},
+        build::{
+            self,
+            inputs::{BYPASSES_FOLDER, CASES_FOLDER},
+        },
         folder,
     },
     config::{project::workspace_of, source::Source},
@@ -81,10 +84,11 @@ pub fn is_plugin(folder: &Path) -> bool {
 }
 
 /// Returns the folder with `hook.toml` or a plugin that `path` belongs to: either `path` itself, or the parent of a
-/// `cases` folder that contains it.
+/// `cases` or `fuzz-bypasses` folder that contains it.
 pub fn hook_folder(path: &Path) -> Option<PathBuf> {
     let path = path.canonicalize().ok()?;
-    let above = path.ancestors().filter(|folder| folder.ends_with(CASES_FOLDER)).filter_map(Path::parent);
+    let holds_cases = |folder: &&Path| folder.ends_with(CASES_FOLDER) || folder.ends_with(BYPASSES_FOLDER);
+    let above = path.ancestors().filter(holds_cases).filter_map(Path::parent);
     std::iter::once(&*path)
         .chain(above)
         .find(|folder| folder.join(build::MANIFEST_NAME).exists() || is_plugin(folder))

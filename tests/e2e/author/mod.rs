@@ -1,10 +1,12 @@
 //! `new`, `build`, `test` and `fuzz`.
 
+mod bypasses;
 mod cases;
 mod component;
 mod embedded;
 mod examples;
 mod fuzz;
+mod fuzz_any;
 mod languages;
 mod rebuild;
 mod scaffold;
