@@ -111,8 +111,13 @@ class Bench:
         """One folder builds all hooks of a language, since at another path cargo would start afresh."""
         folder = self.work / "scaffolds" / language
         if language not in self.scaffolded:
-            shutil.rmtree(folder, ignore_errors=True)
+            earlier = folder.with_suffix(".earlier")
+            shutil.rmtree(earlier, ignore_errors=True)
+            if folder.exists():
+                folder.rename(earlier)
             self.call("new", folder, "--lang", language)
+            if (earlier / "target").exists():
+                (earlier / "target").rename(folder / "target")
             # A build embeds the cases that it finds, and the mode `bare` must have none.
             shutil.rmtree(folder / "cases")
             self.scaffolded.add(language)
