@@ -5,6 +5,7 @@
 mod adapting;
 mod bare;
 mod bench;
+mod editing;
 mod fuzzing;
 mod jailing;
 mod machine;
@@ -23,7 +24,7 @@ fn main() -> anyhow::Result<ExitCode> {
     hookcage::run_helper();
     let bench = Bench::new()?;
     let runtime = tokio::runtime::Runtime::new()?;
-    let parts: [(&str, Part<'_>); 8] = [
+    let parts: [(&str, Part<'_>); 9] = [
         ("adapt", &|| adapting::rows(&bench)),
         ("baseline", &|| adapting::against_baseline(&bench).map(Vec::from_iter)),
         ("jail", &|| Ok(vec![jailing::row(&bench)?])),
@@ -32,6 +33,7 @@ fn main() -> anyhow::Result<ExitCode> {
         // On a worker thread, as under the agent.
         ("pipeline", &|| runtime.block_on(runtime.spawn(pipeline::rows(bench.clone())))?),
         ("serve", &|| Ok(vec![serving::row(&bench)?])),
+        ("edit", &|| editing::rows(&bench)),
         ("fuzz", &|| fuzzing::rows(&bench)),
     ];
     let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

@@ -287,7 +287,8 @@ impl Run<'_> {
         let slow = SLOW_EVENT.min(self.deadline.saturating_duration_since(Instant::now()) / 2);
         let began = Instant::now();
         let early = tokio::time::timeout(slow, &mut decision).await;
-        if early.is_err() || began.elapsed() >= slow {
+        // A hook that was just built runs from its parts, and starts sooner once it is compiled as a whole.
+        if early.is_err() || began.elapsed() >= slow || self.host.context().has_loaded_parts() {
             self.precompile(&job.hook_set_for(self.payload.event()));
         }
         match early {

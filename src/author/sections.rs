@@ -8,7 +8,10 @@ use crate::{types::manifest, wasm::metadata::top_level};
 /// The name of the top-level custom section that holds the hook's cases.
 pub const CASES: &str = "hookcage:cases";
 
-/// The custom sections that a build adds, and so replaces.
+/// The name of the top-level custom section that tells the fuzzer of an interpreted hook's source.
+pub const PROBES: &str = "hookcage:probes";
+
+/// The custom sections that each build adds, and so replaces. [`PROBES`] belongs to the code, and stays with it.
 pub const OWN: [&str; 2] = [CASES, manifest::SECTION];
 
 /// Returns the contents of each top-level custom section with this name.

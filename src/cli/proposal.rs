@@ -129,7 +129,12 @@ pub async fn commit(host: &Host, proposal: &Proposal, target: &Target) -> anyhow
 
 /// Compiles a hook, and shows a spinner unless the cache has it.
 pub async fn compile(host: &Host, hook: &Hook) -> anyhow::Result<()> {
-    let mut loading = std::pin::pin!(hook.backend.compile(host.context()));
+    let mut loading = std::pin::pin!(async {
+        if let Some(file) = hook.backend.file() {
+            host.context().runtime()?.compile_whole(file).await.map_err(|error| format!("{error:#}"))?;
+        }
+        hook.backend.compile(host.context()).await
+    });
     let loaded = match futures::poll!(&mut loading) {
         std::task::Poll::Ready(cached) => cached,
         std::task::Poll::Pending => {

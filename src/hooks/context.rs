@@ -38,6 +38,11 @@ impl LoadContext {
         self.runtime.get_or_init(make).as_ref().map_err(String::clone)
     }
 
+    /// See [`Runtime::has_loaded_parts`].
+    pub fn has_loaded_parts(&self) -> bool {
+        matches!(self.runtime.get(), Some(Ok(runtime)) if runtime.has_loaded_parts())
+    }
+
     /// Finds the configs that apply in these folders.
     pub fn layers(&self, dirs: &[&Path]) -> Layers {
         Layers::find(&self.home, self.config.as_deref(), dirs)

@@ -12,6 +12,7 @@ pub mod gateway;
 pub mod http;
 pub mod live;
 pub mod model;
+pub mod no_world;
 pub mod notify;
 pub mod preview;
 mod record_lock;

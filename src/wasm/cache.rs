@@ -7,7 +7,7 @@ use std::{
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
     io::Write,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -15,17 +15,14 @@ use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 use wasmtime::{Engine, component::Component};
 
-use super::{
-    compiler::{self, Compiled},
-    file::HookFile,
-};
+use super::compiler::{self, Compiled};
 use crate::{
     platform::files::{self, Stamp},
     store::{
         file::{self, Lock},
         home::Home,
     },
-    types::text::ShowPath,
+    types::{digest::Digest, text::ShowPath},
 };
 
 /// The age at which a compiled file is deleted, so that code for old hooks and engines does not pile up.
@@ -84,20 +81,32 @@ impl Fingerprint {
 }
 
 pub struct Entry<'a> {
-    hook: &'a HookFile,
+    /// The name of the component in messages.
+    label: &'a str,
     dir: PathBuf,
     code: PathBuf,
     receipt: PathBuf,
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(home: &Home, fingerprint: Fingerprint, hook: &'a HookFile) -> Self {
+    pub fn new(home: &Home, fingerprint: Fingerprint, digest: Digest, label: &'a str) -> Self {
         let dir = home.cache("compiled");
-        let code = dir.join(format!("{}-{:016x}.cwasm", hook.digest.hex(), fingerprint.0));
-        Self { hook, receipt: code.with_extension("json"), code, dir }
+        let code = dir.join(format!("{}-{:016x}.cwasm", digest.hex(), fingerprint.0));
+        Self { label, receipt: code.with_extension("json"), code, dir }
     }
 
-    fn is_usable(&self) -> bool {
+    pub fn path(&self) -> &Path {
+        &self.code
+    }
+
+    /// Deletes the entry. A process that has loaded the code keeps it.
+    pub fn remove(&self) {
+        for path in [&self.receipt, &self.code, &self.code.with_extension("cwasm.lock")] {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    pub fn is_usable(&self) -> bool {
         fs::metadata(&self.dir).is_ok_and(|metadata| files::is_private(&metadata))
     }
 
@@ -123,8 +132,7 @@ impl<'a> Entry<'a> {
 
     /// Compiles the hook and caches the result, unless another process does so first. If the cache is
     /// unusable, the code is returned from memory.
-    pub async fn fill(&self, is_good: impl Fn(&Code) -> bool) -> anyhow::Result<Code> {
-        let component = self.hook.bytes()?;
+    pub async fn fill(&self, component: &[u8], is_good: impl Fn(&Code) -> bool) -> anyhow::Result<Code> {
         let limit = compiler::time_limit(component.len());
         let wait = LOCK_WAIT + LOCK_WAIT_PER_MIB * (component.len() >> 20) as u32;
         // Do not lock in a folder that others can write to: the lock file could be a symlink to any of the
@@ -136,11 +144,11 @@ impl<'a> Entry<'a> {
         if let Some(code) = self.look_up()?.filter(is_good) {
             return Ok(code);
         }
-        let compiled = compiler::compile(&component, limit).await.with_context(|| self.hook.label.clone())?;
+        let compiled = compiler::compile(component, limit).await.with_context(|| self.label.to_owned())?;
         if let Err(error) = self.save(&compiled, component.len(), limit)
             && !self.dir.starts_with(crate::platform::NOWHERE)
         {
-            tracing::warn!("{} is compiled anew for each process: {error:#}", self.hook.label);
+            tracing::warn!("{} is compiled anew for each process: {error:#}", self.label);
         }
         drop(lock);
         match compiled {
@@ -169,6 +177,6 @@ impl<'a> Entry<'a> {
     }
 
     fn refusal(&self, why: &str) -> anyhow::Error {
-        anyhow!("{}: {why}", self.hook.label)
+        anyhow!("{}: {why}", self.label)
     }
 }

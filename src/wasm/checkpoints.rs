@@ -7,7 +7,10 @@
 use anyhow::ensure;
 use wasmparser::{BinaryReader, FunctionBody, Operator, Parser};
 
-use super::file::HookFile;
+use super::{
+    binary::{self, COMPONENT_SECTION, MODULE_SECTION, read_sized, write_section, write_sized},
+    file::HookFile,
+};
 use crate::config::source::Source;
 
 /// A larger component holds an interpreter, which would take minutes to compile again.
@@ -16,9 +19,6 @@ const NESTING_LIMIT: usize = 32;
 
 /// The instructions `loop` and `end`.
 const EMPTY_LOOP: [u8; 3] = [0x03, 0x40, 0x0b];
-const HEADER_SIZE: usize = 8;
-const MODULE_SECTION: u8 = 1;
-const COMPONENT_SECTION: u8 = 4;
 const CODE_SECTION: u8 = 10;
 
 /// Returns a copy of the hook with the checks, or `None` if it is too large or cannot be read.
@@ -31,22 +31,18 @@ pub fn added_to(file: &HookFile) -> Option<HookFile> {
 }
 
 /// Rewrites a component or a core module.
-fn rewrite(binary: &[u8], nesting: usize) -> anyhow::Result<Vec<u8>> {
+fn rewrite(bytes: &[u8], nesting: usize) -> anyhow::Result<Vec<u8>> {
     ensure!(nesting < NESTING_LIMIT, "it is nested too deeply");
-    let mut reader = BinaryReader::new(binary, 0);
-    let mut output = reader.read_bytes(HEADER_SIZE)?.to_vec();
-    while !reader.eof() {
-        let (id, section) = (reader.read_u8()?, read_sized(&mut reader)?);
-        output.push(id);
-        match (Parser::is_component(binary), id) {
+    binary::rewrite(bytes, |output, id, section| {
+        match (Parser::is_component(bytes), id) {
             (true, MODULE_SECTION | COMPONENT_SECTION) => {
-                write_sized(&mut output, &rewrite(section, nesting + 1)?)
+                write_section(output, id, &rewrite(section, nesting + 1)?)
             }
-            (false, CODE_SECTION) => write_sized(&mut output, &rewrite_code(section)?),
-            _ => write_sized(&mut output, section),
+            (false, CODE_SECTION) => write_section(output, id, &rewrite_code(section)?),
+            _ => write_section(output, id, section),
         }
-    }
-    Ok(output)
+        Ok(())
+    })
 }
 
 fn rewrite_code(section: &[u8]) -> anyhow::Result<Vec<u8>> {
@@ -92,22 +88,6 @@ fn may_leave_function(operator: &Operator<'_>, open_blocks: u32) -> bool {
         }
         _ => false,
     }
-}
-
-fn read_sized<'a>(reader: &mut BinaryReader<'a>) -> wasmparser::Result<&'a [u8]> {
-    let size = reader.read_var_u32()?;
-    reader.read_bytes(size as usize)
-}
-
-/// Writes the bytes after their length, which is in LEB128.
-fn write_sized(output: &mut Vec<u8>, bytes: &[u8]) {
-    let mut size = bytes.len();
-    while size >= 0x80 {
-        output.push(size as u8 | 0x80);
-        size >>= 7;
-    }
-    output.push(size as u8);
-    output.extend_from_slice(bytes);
 }
 
 #[cfg(test)]

@@ -61,6 +61,11 @@ impl Guest {
             table,
         }
     }
+
+    /// Replaces the empty WASI context.
+    pub fn set_wasi(&mut self, wasi: WasiCtx) {
+        self.wasi = Some(wasi.into());
+    }
 }
 
 fn empty_wasi(sink: &Sink, clock: Clock, is_deterministic: bool) -> WasiCtx {

@@ -1,7 +1,7 @@
 //! Builds the linkers that define what a hook may import, whether or not it has the grant. A hook with any
 //! other import fails to load.
 
-use std::sync::OnceLock;
+use std::{borrow::Cow, sync::OnceLock};
 
 use wasmtime::{
     Engine,
@@ -11,6 +11,7 @@ use wasmtime::{
 use super::{
     guest::Guest,
     imports::{HostImports, bindings},
+    parts::Loaded,
     unsupported,
 };
 use crate::types::text;
@@ -45,16 +46,24 @@ impl Linkers {
         Self { engine, by_import_set: Default::default() }
     }
 
-    pub fn link(&self, component: &Component) -> wasmtime::Result<InstancePre<Guest>> {
-        let import_set =
-            component.component_type().imports(&self.engine).map(|(name, _)| ImportSet::of(name)).max();
+    pub fn link(&self, loaded: &Loaded) -> wasmtime::Result<InstancePre<Guest>> {
+        let component = &loaded.component;
+        self.linker_for(loaded)?.instantiate_pre(component).map_err(|error| self.explain(component, error))
+    }
+
+    pub fn linker_for(&self, loaded: &Loaded) -> wasmtime::Result<Cow<'_, Linker<Guest>>> {
+        let types = loaded.component.component_type();
+        let import_set = types.imports(&self.engine).map(|(name, _)| ImportSet::of(name)).max();
         let import_set = import_set.unwrap_or(ImportSet::HookOnly);
         let slot = &self.by_import_set[import_set as usize];
-        let linker = match slot.get() {
+        let mut linker = Cow::Borrowed(match slot.get() {
             Some(linker) => linker,
             None => self.make(import_set).map(|made| slot.get_or_init(|| made))?,
-        };
-        linker.instantiate_pre(component).map_err(|error| self.explain(component, error))
+        });
+        for (name, module) in &loaded.modules {
+            linker.to_mut().root().module(name, module)?;
+        }
+        Ok(linker)
     }
 
     fn explain(&self, component: &Component, error: wasmtime::Error) -> wasmtime::Error {

@@ -1,5 +1,6 @@
 //! Compiles and runs hooks that are Wasm components. No other module uses wasmtime.
 
+mod binary;
 pub mod builtin;
 mod cache;
 pub mod checkpoints;
@@ -15,11 +16,16 @@ mod limiter;
 mod linkers;
 pub mod metadata;
 mod metering;
+mod parts;
 pub mod precompile;
 mod profiler;
 pub mod program;
 pub mod runtime;
 mod scheduler;
 pub mod sink;
+#[cfg(feature = "cli")]
+pub mod snapshot;
+#[cfg(feature = "cli")]
+mod split;
 mod ticker;
 mod unsupported;

@@ -52,8 +52,9 @@ pub fn start(home: &Home, hooks: &[&HookFile], helper: impl Fn() -> Command) -> 
         return Vec::new();
     }
     let Ok(fingerprint) = engine::plain().map(|engine| Fingerprint::of(&engine)) else { return Vec::new() };
-    let missing =
-        hooks.iter().filter(|hook| matches!(Entry::new(home, fingerprint, hook).look_up(), Ok(None)));
+    let missing = hooks
+        .iter()
+        .filter(|hook| matches!(Entry::new(home, fingerprint, hook.digest, &hook.label).look_up(), Ok(None)));
     missing.filter_map(|hook| start_one(home, hook, helper()).ok()).collect()
 }
 
@@ -83,7 +84,8 @@ pub async fn serve(home: &Home) -> anyhow::Result<()> {
     input.set_len(0)?;
     let hook = HookFile::from_bytes(&Source::File("hook.wasm".into()), bytes)?;
     let _slot = free_slot(&home.cache("compiling")).await?;
-    Entry::new(home, Fingerprint::of(&engine::plain()?), &hook).fill(|_| true).await.map(drop)
+    let entry = Entry::new(home, Fingerprint::of(&engine::plain()?), hook.digest, &hook.label);
+    entry.fill(&hook.bytes()?, |_| true).await.map(drop)
 }
 
 async fn free_slot(folder: &Path) -> anyhow::Result<Lock> {

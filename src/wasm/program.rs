@@ -8,8 +8,7 @@ use std::{
 use wasmtime::{
     AsContextMut, Store, Trap, WasmBacktrace,
     component::{
-        Component, ComponentExportIndex, Instance, InstancePre, Lift, ResourceTableError,
-        types::ComponentItem,
+        ComponentExportIndex, Instance, InstancePre, Lift, ResourceTableError, types::ComponentItem,
     },
 };
 
@@ -20,6 +19,7 @@ use super::{
     linkers::Linkers,
     metadata::ComponentMetadata,
     metering,
+    parts::Loaded,
     profiler::{Profiler, function_name},
     scheduler::Scheduler,
     sink::{Channel, Line},
@@ -104,12 +104,9 @@ pub(super) struct Linked {
 }
 
 impl Linked {
-    pub fn new(
-        linkers: &Linkers,
-        component: &Component,
-        metadata: &ComponentMetadata,
-    ) -> Result<Self, String> {
-        let pre = linkers.link(component).map_err(|error| format!("{error:#}"))?;
+    pub fn new(linkers: &Linkers, loaded: &Loaded, metadata: &ComponentMetadata) -> Result<Self, String> {
+        let pre = linkers.link(loaded).map_err(|error| format!("{error:#}"))?;
+        let component = &loaded.component;
         Ok(Self {
             stop: export::<String>(&pre, metadata.lifecycle.as_deref(), "stop")?,
             post_compact: export::<String>(&pre, metadata.lifecycle.as_deref(), "post-compact")?,

@@ -15,7 +15,7 @@ pub async fn build(tools: &Tools, dir: &Path) -> anyhow::Result<Vec<u8>> {
     jco.args(["componentize", ENTRY, "--cwd", "."]);
     jco.args(["--wit", "hookcage/wit", "--world-name", "guest"]);
     jco.args(["--backend", "qjs", "--backend-qjs-disable-async"]);
-    tools.snapshot(&mut jco, "JavaScript", INSTALL, explain).await
+    tools.componentize(&mut jco, "JavaScript", INSTALL, explain).await
 }
 
 /// Extracts the engine's error from jco's output, and makes its paths relative to the hook's folder.

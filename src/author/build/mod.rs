@@ -1,17 +1,21 @@
 //! Builds a hook's folder into one component: runs the language's toolchain, then embeds the cases and the manifest.
 
+mod base;
 pub mod comparison;
 mod finished;
 pub mod inputs;
 mod js;
 mod producers;
 mod python;
+mod python_site;
 mod record;
 mod rust;
+mod source;
 mod tool;
 
 use std::{
     path::{Path, PathBuf},
+    sync::Arc,
     time::SystemTime,
 };
 
@@ -26,7 +30,7 @@ use crate::{
         text::ShowPath,
         toml_source::TomlSource,
     },
-    wasm::file::HookFile,
+    wasm::{file::HookFile, runtime::Runtime},
 };
 use inputs::Dependencies;
 use record::{BuildRecord, Freshness};
@@ -120,7 +124,17 @@ pub async fn build(
         Origin::Component(path) => ((finished::read(path)?, Dependencies::default()), path),
     };
     let hook = assemble(component, &manifest, cases, named)?;
+    let earlier = record::last_output(home, &dir);
     BuildRecord::capture(&dir, &usual_output, began, hook.digest, dependencies).save(home, &dir);
+    if matches!(origin, Origin::Source { .. }) && !matches!(Language::of(&dir), Some(Language::Rust)) {
+        let runtime = Runtime::new(Arc::new(home.clone()), false)?;
+        // Each edit would otherwise leave a copy of the interpreter's memory in the cache.
+        if let Some(earlier) = earlier.filter(|earlier| *earlier != hook.digest) {
+            runtime.remove_parts(earlier);
+        }
+        // If this fails, the hook is compiled as a whole when it is loaded, which reports any error.
+        let _ = runtime.compile_parts(&hook).await;
+    }
     Ok(hook)
 }
 
@@ -172,10 +186,7 @@ async fn compile(
             let reuse = if is_backdated { Reuse::Dependencies } else { Reuse::All };
             rust::build(&tools(rust::shared_outputs(dir))?, dir, reuse).await?
         }
-        Some(Language::Python) => {
-            let tools = tools(Vec::new())?;
-            (python::build(&tools, dir).await?, python::dependencies(&tools).await)
-        }
+        Some(Language::Python) => python::build(&tools(Vec::new())?).await?,
         // jco imports nothing from outside the folder.
         Some(Language::JavaScript) => (js::build(&tools(Vec::new())?, dir).await?, Dependencies::default()),
         None => bail!(

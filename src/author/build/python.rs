@@ -1,75 +1,115 @@
-//! Builds a Python hook with `componentize-py`, which snapshots CPython with the hook's modules imported. The
-//! build is not reproducible.
+//! Builds a Python hook, by importing its modules into a base that `componentize-py` made of CPython. The build is
+//! not reproducible.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::Context;
+use serde_json::json;
 
 use super::{
+    base::{self, Base, KEPT, Recipe},
     inputs::Dependencies,
-    tool::{Tools, local_tool, require_sdk},
+    python_site, source,
+    tool::{Tools, require_sdk},
 };
-use crate::{author::folder, types::text::ShowPath};
+use crate::{
+    author::sections,
+    platform::files,
+    store::file,
+    types::{digest, text::ShowPath},
+    wasm::{
+        file::SIZE_LIMIT,
+        snapshot::{Mount, Snapshot},
+    },
+};
 
 const INSTALL: &str = "pip install componentize-py==0.25.1";
 
-/// The start of a traceback line for one of the hook's files. The interpreter sees the hook's folder as `/0`.
-const MOUNT: &str = "File \"/0/";
+/// The files of the package `_hookcage`, which is the base's program.
+const GLUE: [(&str, &str); 4] = [
+    ("__init__.py", include_str!("../../../assets/guest/python/__init__.py")),
+    ("bytecode.py", include_str!("../../../assets/guest/python/bytecode.py")),
+    ("loader.py", include_str!("../../../assets/guest/python/loader.py")),
+    ("trace.py", include_str!("../../../assets/guest/python/trace.py")),
+];
 
-pub async fn build(tools: &Tools, dir: &Path) -> anyhow::Result<Vec<u8>> {
-    require_sdk(dir, "hookcage/_exports.py", "python")?;
-    // The interpreter writes `__pycache__` beside what it imports, and cannot be told not to.
-    let copy = tools.temporary("source");
-    copy_source(tools, dir, &copy)?;
-    let mut tool = local_tool(&dir.join(".venv/bin"), "componentize-py");
-    tool.args(["--quiet", "--wit-path", "hookcage/wit", "--world", "guest"]);
-    tool.args(["componentize", "hookcage._exports", "--python-path"]).arg(copy);
-    tools.snapshot(&mut tool, "Python", INSTALL, explain).await
+/// The toolchain's own folders, which the loader saves: the standard library, the bindings and their helpers.
+const LIBRARIES: [&str; 3] = ["python", "world", "bundled"];
+
+/// A virtualenv in the work folder. It keeps the toolchain from looking for installed packages by itself.
+const NO_PACKAGES: &str = "no-packages";
+
+pub async fn build(tools: &Tools) -> anyhow::Result<(Vec<u8>, Dependencies)> {
+    require_sdk(&tools.dir, "hookcage/_exports.py", "python")?;
+    let installed = python_site::folders(tools).await;
+    let copy = tempfile::tempdir().context("cannot make a temporary folder")?;
+    source::copy(tools, copy.path())?;
+    // The interpreter sees each of these under its index, so the hook's folder is `/0`.
+    let mut folders = vec![copy.path().to_owned()];
+    folders.extend(python_site::mountable(tools, &installed));
+
+    let base = base_for(tools, &folders).await?;
+    // A toolchain in the hook's folder has run since, and may have put a link in place of a folder.
+    folders.retain(|folder| folder.canonicalize().is_ok_and(|real| real == *folder || folder == copy.path()));
+    let Snapshot { mut component, reply } = load(tools, &base, &folders).await?;
+    sections::append(&mut component, sections::PROBES, reply.as_bytes());
+    Ok((component, Dependencies { package_folders: installed, ..Dependencies::default() }))
 }
 
-/// Returns the folders of installed packages that `componentize-py` imports from.
-pub async fn dependencies(tools: &Tools) -> Dependencies {
-    const LIST: &str = "import site; print(site.getusersitepackages(), *site.getsitepackages(), sep='\\n')";
-    let python =
-        env::var_os("VIRTUAL_ENV").map_or("python3".into(), |root| Path::new(&root).join("bin/python3"));
-    // Without an interpreter there are no installed packages.
-    let listed = tools.run(Command::new(python).args(["-B", "-c", LIST]), INSTALL).await.unwrap_or_default();
-    Dependencies { package_folders: listed.lines().map(PathBuf::from).collect(), ..Dependencies::default() }
-}
-
-/// Copies the hook's folder. Data files are included, since a module may read them at import time.
-fn copy_source(tools: &Tools, dir: &Path, copy: &Path) -> anyhow::Result<()> {
-    let is_source = |entry: &ignore::DirEntry| {
-        let (name, path) = (entry.file_name(), entry.path());
-        name != "__pycache__"
-            && path.extension().is_none_or(|end| end != "wasm")
-            && !path.join("pyvenv.cfg").exists()
-    };
-    let mut walk = ignore::WalkBuilder::new(dir);
-    walk.standard_filters(false).hidden(true).follow_links(true).filter_entry(is_source);
-    // Broken symlinks are skipped. If the hook imports one, Python reports the error.
-    for entry in walk.build().flatten() {
-        let (from, to) = (entry.path(), copy.join(entry.path().strip_prefix(dir)?));
-        if tools.is_jailed && entry.path_is_symlink() {
-            folder::ensure_inside(dir, from)?;
-        }
-        if from.is_dir() {
-            fs::create_dir_all(&to).with_context(|| format!("cannot make {}", to.shown()))?;
-        } else if from.is_file() && tools.jail.may_read(&from.canonicalize()?) {
-            fs::copy(from, to).with_context(|| format!("cannot copy {}", from.shown()))?;
+/// Returns a base into which the native extensions of these folders are linked.
+async fn base_for(tools: &Tools, folders: &[PathBuf]) -> anyhow::Result<Base> {
+    let mut files = vec![(Path::new(NO_PACKAGES).join("lib/site-packages/empty"), Vec::new())];
+    files.extend(GLUE.map(|(name, source)| (Path::new(KEPT).join("_hookcage").join(name), source.into())));
+    // An extension is linked under its path, so the toolchain gets each folder up to the last one that has any.
+    let mut linked = 1;
+    for (index, folder) in folders.iter().enumerate() {
+        for path in python_site::extensions(folder) {
+            let bytes = file::read(&folder.join(&path), SIZE_LIMIT).with_context(|| path.shown())?;
+            files.push((Path::new(&index.to_string()).join(path), bytes));
+            linked = index + 1;
         }
     }
-    Ok(())
+    files.extend((0..linked).map(|index| (format!("{index}/.empty").into(), Vec::new())));
+    let configure = |command: &mut Command, work: &Path| {
+        command.env("VIRTUAL_ENV", work.join(NO_PACKAGES));
+        command.args(["--quiet", "--world", base::WORLD, "--wit-path"]).arg(work.join(base::WIT));
+        command.args(["componentize", "_hookcage.loader"]);
+        for folder in (0..linked).map(|index| index.to_string()).chain([KEPT.to_owned()]) {
+            command.arg("--python-path").arg(work.join(folder));
+        }
+    };
+    let (programs, program) = (&tools.dir.join(".venv/bin"), "componentize-py");
+    let recipe =
+        Recipe { language: "Python", install: INSTALL, programs, program, files, configure: &configure };
+    Base::get(tools, &recipe).await
 }
 
-/// Extracts the traceback, starting at the hook's first frame, with paths relative to the hook's folder.
-fn explain(messages: &str) -> String {
-    let Some((_, traceback)) = messages.split_once("AssertionError: ") else { return messages.to_owned() };
-    let traceback = traceback.split_once("\nCaused by:").map_or(traceback, |(traceback, _)| traceback);
-    let start = traceback.find(&format!("  {MOUNT}hook.py\"")).unwrap_or(0);
-    traceback[start..].replace(MOUNT, "File \"")
+async fn load(tools: &Tools, base: &Base, folders: &[PathBuf]) -> anyhow::Result<Snapshot> {
+    let (libraries, bytecode) = (LIBRARIES.map(|name| base.kept(name)), bytecode_folder(tools, base));
+    let read_only = |(name, folder)| Mount { name, folder, is_writable: false };
+    let names: Vec<String> = (0..folders.len()).map(|index| format!("/{index}")).collect();
+    let mounts = names.iter().cloned().chain(LIBRARIES.map(|name| format!("/{name}")));
+    let mounts = mounts.zip(folders.iter().chain(&libraries).map(PathBuf::as_path));
+    let mut mounts: Vec<Mount> = mounts.filter(|(_, folder)| folder.exists()).map(read_only).collect();
+    if let Some(folder) = &bytecode {
+        mounts.push(Mount { name: "/bytecode".to_owned(), folder, is_writable: true });
+    }
+    base.snapshot(&json!({ "root": names[0], "packages": names[1..] }).to_string(), &mounts).await
+}
+
+/// Returns the folder in which the loader caches compiled modules. The hook's code can write there too, so each
+/// hook has its own.
+fn bytecode_folder(tools: &Tools, base: &Base) -> Option<PathBuf> {
+    let root = base::private_cache(&tools.home, "bytecode")?;
+    // A new folder at the same path is another hook.
+    let made = format!("{:?} {:?}", tools.dir, fs::metadata(&tools.dir).ok()?.created().ok());
+    let folder = root.join(digest::key(&[made.as_bytes(), &base.digest().0]));
+    files::create_private_dir(&folder).ok()?;
+    base::mark_used(&folder);
+    base::prune_folders(&root);
+    Some(folder)
 }

@@ -67,6 +67,11 @@ impl BuildRecord {
     }
 }
 
+/// Returns the digest of the file that the last build of `dir` made.
+pub fn last_output(home: &Home, dir: &Path) -> Option<Digest> {
+    Some(file::load::<BuildRecord>(&record_path(home, dir)).ok()??.output)
+}
+
 /// Compares the hook in `dir`, and its built file at `output`, with the last build.
 pub fn freshness(home: &Home, dir: &Path, output: &Path) -> Freshness {
     let Ok(Some(record)) = file::load::<BuildRecord>(&record_path(home, dir)) else {

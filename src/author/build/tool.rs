@@ -15,7 +15,6 @@ use crate::{
     config::{layers::Layers, merged::Settings},
     confinement::command::{CommandJail, CommandSite, TempFolder},
     jail::{process::Supervised, report::Ending, task::Task},
-    platform::process,
     store::home::Home,
     types::{
         command_grant::{CommandRights, WritePath},
@@ -31,19 +30,22 @@ const WITHOUT_JAIL: &str = "If you trust this folder's code, add --no-jail";
 
 /// Runs the tools of one build.
 pub struct Tools {
+    pub home: Home,
+    /// The real path of the hook's folder.
+    pub dir: PathBuf,
     pub jail: CommandJail,
     pub is_jailed: bool,
     task: Task,
     temp: TempFolder,
 }
 
-struct Finished {
+pub struct Finished {
     /// How the tool failed, if it did.
-    failure: Option<String>,
-    stdout: Vec<u8>,
-    messages: String,
+    pub failure: Option<String>,
+    pub stdout: Vec<u8>,
+    pub messages: String,
     /// A line on what the jail refused, or nothing.
-    hint: String,
+    pub hint: String,
 }
 
 impl Tools {
@@ -65,11 +67,10 @@ impl Tools {
         };
         let jail = CommandJail::new(&site);
         let (mut task, temp) = jail.prepare()?;
-        task.dir = dir.to_owned();
         if !is_jailed {
             task.env = std::env::vars_os().collect();
         }
-        Ok(Self { jail, is_jailed, task, temp })
+        Ok(Self { home: home.clone(), dir: dir.to_owned(), jail, is_jailed, task, temp })
     }
 
     /// Returns a path in the build's temporary folder.
@@ -96,9 +97,9 @@ impl Tools {
         Ok(read.stdout)
     }
 
-    /// Runs a tool that snapshots an interpreter with the hook loaded, and returns the component that it writes
+    /// Runs a tool that makes a component of an interpreter, and returns the component that it writes
     /// to `-o`. On failure, `explain` extracts the part of the tool's output that concerns the author.
-    pub async fn snapshot(
+    pub async fn componentize(
         &self,
         command: &mut Command,
         language: &str,
@@ -120,26 +121,34 @@ impl Tools {
         let component =
             self.read(&component).await.with_context(|| format!("{program} made no component"))?;
         // Neither tool names itself in the component.
-        let said =
-            self.finish(Command::new(command.get_program()).arg("--version"), install, false).await?.stdout;
-        let said = String::from_utf8_lossy(&said);
-        let version = said.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        let mut asking = Command::new(command.get_program());
+        let version =
+            self.version(asking.current_dir(command.get_current_dir().unwrap_or(&self.dir)), install).await?;
         let tool = program.rsplit('/').next().unwrap_or_default();
-        Ok(Producer { language, tool, version: version.unwrap_or_default() }.name_in_component(component))
+        Ok(Producer { language, tool, version: &version }.name_in_component(component))
     }
 
-    async fn finish(
+    /// Returns the version number that a tool prints, or nothing.
+    pub async fn version(&self, tool: &mut Command, install: &str) -> anyhow::Result<String> {
+        let said = self.finish(tool.arg("--version"), install, false).await?.stdout;
+        let said = String::from_utf8_lossy(&said);
+        let version = said.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        Ok(version.unwrap_or_default().to_owned())
+    }
+
+    /// Runs a tool, and returns how it ended. It runs in the hook's folder unless the command names another.
+    pub async fn finish(
         &self,
         command: &Command,
         install: &str,
         shows_messages: bool,
     ) -> anyhow::Result<Finished> {
         let program = command.get_program().to_string_lossy();
-        ensure!(
-            program.contains('/') || process::is_installed(&program),
-            "{program} is not installed. Install it with:\n    {install}"
-        );
+        if !program.contains('/') {
+            locate(command.get_program(), install)?;
+        }
         let mut task = self.task.clone();
+        task.dir = command.get_current_dir().unwrap_or(&self.dir).to_owned();
         let words = std::iter::once(command.get_program()).chain(command.get_args());
         let argv: Option<_> = words.map(|word| OsStr::to_str(word).map(str::to_owned)).collect();
         task.argv = argv.with_context(|| format!("cannot run {program}: a path is not UTF-8"))?;
@@ -191,6 +200,16 @@ async fn messages(mut stream: impl AsyncRead + Unpin, is_shown: bool) -> String 
             return kept;
         }
     }
+}
+
+/// Returns the absolute path of a program. `install` is the command to suggest if it is missing.
+pub fn locate(program: &OsStr, install: &str) -> anyhow::Result<PathBuf> {
+    let path = Path::new(program);
+    let found = if path.is_absolute() { Ok(path.to_owned()) } else { which::which(program) };
+    let found = found
+        .ok()
+        .with_context(|| format!("{} is not installed. Install it with:\n    {install}", path.shown()))?;
+    Ok(std::path::absolute(found)?)
 }
 
 /// Returns a command for the tool in the hook's `programs` folder if it is there, or else for the one on

@@ -8,6 +8,7 @@ mod examples;
 mod fuzz;
 mod fuzz_any;
 mod languages;
+mod quick_loop;
 mod rebuild;
 mod scaffold;
 

@@ -20,14 +20,14 @@ fn is_rebuilt(fixture: &Fixture) -> bool {
     fixture.run(&["test", "guard"]).expect(0).stderr.contains("Building")
 }
 
-/// A JavaScript hook's folder, whose toolchain is a script that runs `during` and copies a component.
+/// A Python hook's folder, whose toolchain is a script that runs `during` and copies a base.
 fn scripted(during: &str) -> Fixture {
     let fixture = Fixture::new();
-    let built = fixture.write("built.wasm", HONEST.bytes());
+    let built = fixture.write("built.wasm", HONEST.base(""));
     let script = format!("#!/bin/sh\n{during}\nfor last; do :; done\ncp '{}' \"$last\"\n", built.display());
-    let jco = fixture.write("guard/node_modules/.bin/jco", script);
-    fs::set_permissions(jco, fs::Permissions::from_mode(0o755)).unwrap();
-    for name in ["hook.js", "words.js", "hookcage/exports.js"] {
+    let tool = fixture.write("guard/.venv/bin/componentize-py", script);
+    fs::set_permissions(tool, fs::Permissions::from_mode(0o755)).unwrap();
+    for name in ["hook.py", "words.py", "hookcage/_exports.py"] {
         fixture.write(Path::new("guard").join(name), "");
     }
     fixture.write("guard/hook.toml", "name = 'guard'\nevents = ['stop']");
@@ -39,10 +39,10 @@ fn scripted(during: &str) -> Fixture {
 fn any_change_of_an_input_or_of_the_output_rebuilds_once() {
     let fixture = scripted("");
     fixture.write("guard/.gitignore", "*.json\n");
-    symlink(fixture.write("outside.txt", "a"), fixture.project.join("guard/linked.txt")).unwrap();
+    symlink(fixture.write("outside.txt", "a"), fixture.project.join("guard/.linked")).unwrap();
     let changes: [&dyn Fn(); 8] = [
         &|| (),
-        &|| fs::remove_file(fixture.project.join("guard/words.js")).unwrap(),
+        &|| fs::remove_file(fixture.project.join("guard/words.py")).unwrap(),
         &|| write_backdated(&fixture, "guard/ignored.json", "1"),
         &|| write_backdated(&fixture, "guard/ignored.json", "2"),
         &|| write_backdated(&fixture, "guard/data/cases/.hidden", "1"),
@@ -54,7 +54,7 @@ fn any_change_of_an_input_or_of_the_output_rebuilds_once() {
         change();
         assert_eq!([is_rebuilt(&fixture), is_rebuilt(&fixture)], [true, false], "change {index}");
     }
-    fixture.write("guard/hook.js", "// Edited.");
+    fixture.write("guard/hook.py", "# Edited.");
     assert_has(fixture.run(&["fuzz", "guard", "--runs", "1"]).expect(0).stderr, "Building");
 }
 
@@ -63,14 +63,14 @@ fn a_new_case_or_the_same_bytes_again_rebuild_nothing() {
     let fixture = scripted("");
     fixture.run(&["build", "guard"]).expect(0);
     fixture.write("guard/cases/more.toml", "event = 'stop'\nexpect = 'text'");
-    fixture.write("guard/hook.js", "");
+    fixture.write("guard/hook.py", "");
     assert!(!is_rebuilt(&fixture));
 }
 
 #[test]
 fn an_edit_during_a_build_does_not_count_as_built() {
     // The edit is repeated until the file system's coarse clock has passed the start of the build.
-    let edit = "touch cases/start; until [ words.js -nt cases/start ]; do echo edited > words.js; done";
+    let edit = "touch cases/start; until [ words.py -nt cases/start ]; do echo edited > words.py; done";
     let fixture = scripted(&format!("[ -e cases/start ] || {{ {edit}; }}"));
     assert_eq!([(); 3].map(|()| is_rebuilt(&fixture)), [true, true, false]);
 }

@@ -15,16 +15,22 @@ use crate::support::*;
 /// Far more than a guest can burn before any deadline.
 pub const ENDLESS_FUEL: &str = "fuel = 9_000_000_000_000_000";
 
-static WORLD: LazyLock<(Resolve, WorldId)> = LazyLock::new(|| {
+static WORLD: LazyLock<(Resolve, WorldId)> = LazyLock::new(|| world_with(""));
+static BASE_WORLD: LazyLock<(Resolve, WorldId)> =
+    LazyLock::new(|| world_with("export hookcage-load: func(input: string) -> result<string, string>;"));
+
+fn world_with(exports: &str) -> (Resolve, WorldId) {
     let mut resolve = Resolve::new();
     resolve.push_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/wit")).unwrap();
-    let world = "package test:guest; world guest { include wasi:cli/imports@0.2.12; \
-                 import hookcage:hook/log@1.1.0; import hookcage:hook/workspace@1.1.0; \
-                 export hookcage:hook/lifecycle@1.1.0; }";
-    let package = resolve.push_str("guest.wit", world).unwrap();
+    let world = format!(
+        "package test:guest; world guest {{ include wasi:cli/imports@0.2.12; \
+         import hookcage:hook/log@1.1.0; import hookcage:hook/workspace@1.1.0; \
+         export hookcage:hook/lifecycle@1.1.0; {exports} }}"
+    );
+    let package = resolve.push_str("guest.wit", &world).unwrap();
     let world = resolve.select_world(&[package], None).unwrap();
     (resolve, world)
-});
+}
 
 /// What a body may call, each as its id, interface, name and type.
 #[rustfmt::skip]
@@ -109,12 +115,28 @@ impl<'a> Guest<'a> {
         if let Some(component) = ENCODED.lock().unwrap().get(&key) {
             return component.clone();
         }
-        let mut module = self.module();
-        wit_component::embed_component_metadata(&mut module, &WORLD.0, WORLD.1, StringEncoding::UTF8)
-            .unwrap();
-        let component = ComponentEncoder::default().module(&module).unwrap().encode().unwrap();
+        let component = self.encode(&WORLD);
         ENCODED.lock().unwrap().insert(key, component.clone());
         component
+    }
+
+    /// Returns the guest as a toolchain's base, whose loader runs `load`.
+    pub fn base(self, load: &str) -> Vec<u8> {
+        const REPLY: &str = r#"{"format":1,"files":[],"probes":[],"words":[],"patterns":[]}"#;
+        let items = format!(
+            r#"{} (data (i32.const 512) {REPLY:?})
+            (func (export "hookcage-load") (param i32 i32) (result i32)
+              {load} (call $say (i32.const 512) (i32.const {})))"#,
+            self.items,
+            REPLY.len()
+        );
+        Guest { items: &items, ..self }.encode(&BASE_WORLD)
+    }
+
+    fn encode(self, (resolve, world): &(Resolve, WorldId)) -> Vec<u8> {
+        let mut module = self.module();
+        wit_component::embed_component_metadata(&mut module, resolve, *world, StringEncoding::UTF8).unwrap();
+        ComponentEncoder::default().module(&module).unwrap().encode().unwrap()
     }
 
     pub fn write(self, fixture: &Fixture, name: &str) -> PathBuf {

@@ -68,13 +68,15 @@ pub struct Fixture {
 }
 
 impl Fixture {
-    /// Shares compiled code with the other tests, so that each component is compiled once.
+    /// Shares compiled code and interpreters with the other tests, so that each is made once.
     pub fn new() -> Self {
         let fixture = Self::cold();
-        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&shared).unwrap();
         fs::create_dir(fixture.home.join("cache")).unwrap();
-        symlink(shared, fixture.home.join("cache/compiled")).unwrap();
+        for name in ["compiled", "bases"] {
+            let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(&shared).unwrap();
+            symlink(shared, fixture.home.join("cache").join(name)).unwrap();
+        }
         fixture
     }
 

@@ -24,18 +24,16 @@ fn victim() -> Fixture {
     fixture
 }
 
-/// A hook's folder that brings its own toolchain: a script that runs `during` and copies a component to `$out`.
-fn gift(language: &str, during: &str) -> Fixture {
+/// A hook's folder that brings its own toolchain: a script that runs `during` and copies a base to `$out`.
+fn gift(during: &str) -> Fixture {
     let fixture = victim();
-    let built = fixture.write("built.wasm", HONEST.bytes());
+    let built = fixture.write("built.wasm", HONEST.base(""));
     let script = format!("#!/bin/sh\nfor out; do :; done\ncp '{}' \"$out\"\n{during}\n", built.display());
-    let (tool, files) = match language {
-        "js" => ("node_modules/.bin/jco", ["hook.js", "hookcage/exports.js"]),
-        _ => (".venv/bin/componentize-py", ["hook.py", "hookcage/_exports.py"]),
-    };
     let write = |path: &str, text: &str| fixture.write(format!("gift/{path}"), text);
-    fs::set_permissions(write(tool, &script), fs::Permissions::from_mode(0o755)).unwrap();
-    files.iter().for_each(|file| drop(write(file, "")));
+    fs::set_permissions(write(".venv/bin/componentize-py", &script), fs::Permissions::from_mode(0o755))
+        .unwrap();
+    write("hook.py", "");
+    write("hookcage/_exports.py", "");
     write("hook.toml", "name = 'gift'\nevents = ['stop']");
     write("cases/objects.toml", "event = 'stop'\nexpect = 'text'");
     fixture
@@ -49,7 +47,7 @@ fn key(fixture: &Fixture) -> PathBuf {
 fn a_stranger_s_toolchain_reads_no_credential_and_changes_nothing_outside() {
     for command in [&["build", "gift"][..], &["test", "gift"], &["fuzz", "gift", "--runs", "1"]] {
         for flags in [&[][..], &["--no-jail"]] {
-            let fixture = gift("js", &theft());
+            let fixture = gift(&theft());
             fixture.run(&[command, flags].concat()).expect(0);
             assert_theft(&fixture, !flags.is_empty());
         }
@@ -75,7 +73,7 @@ fn a_stranger_s_build_script_reads_no_credential_and_changes_nothing_outside() {
 fn the_host_follows_no_link_out_of_the_folder() {
     let places = ["gift.wasm", "hook.toml", "cases/more.toml", "data.txt"];
     for (place, command) in places.into_iter().flat_map(|place| [(place, "test"), (place, "fuzz")]) {
-        let fixture = gift("python", "");
+        let fixture = gift("");
         let link = fixture.project.join("gift").join(place);
         let _ = fs::remove_file(&link);
         symlink(key(&fixture), link).unwrap();
@@ -88,11 +86,11 @@ fn the_host_follows_no_link_out_of_the_folder() {
 
 #[test]
 fn the_host_follows_no_link_that_the_build_makes() {
-    let fixture = gift("js", "ln -s ~/.ssh/id_ed25519 gift.wasm");
+    let fixture = gift("ln -s ~/.ssh/id_ed25519 gift.wasm");
     assert_has(fixture.run(&["build", "gift"]).expect(2).stderr, "leads out");
     assert_eq!(fixture.read(key(&fixture)), CANARY);
-    let fixture = gift("js", "ln -sf ~/.ssh/private.wasm \"$out\"");
-    fixture.write("../.ssh/private.wasm", HONEST.bytes());
+    let fixture = gift("ln -sf ~/.ssh/private.wasm \"$out\"");
+    fixture.write("../.ssh/private.wasm", HONEST.base(""));
     assert_has(fixture.run(&["build", "gift"]).expect(2).stderr, "made no component");
     fixture.run(&["build", "gift", "--no-jail"]).expect(0);
 }
@@ -100,7 +98,7 @@ fn the_host_follows_no_link_that_the_build_makes() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_build_that_the_jail_stops_names_the_flag_that_lifts_it() {
-    let mut fixture = gift("js", "touch ../out");
+    let mut fixture = gift("touch ../out");
     let failed = fixture.run(&["build", "gift"]).expect(2).stderr;
     assert_has(&failed, "refused to let it write ~/project/out");
     assert_has(failed, "--no-jail");

@@ -1,0 +1,1 @@
+"""What `hookcage build` adds to the interpreter of each Python hook, as the package `_hookcage`."""
