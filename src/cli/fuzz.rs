@@ -20,6 +20,7 @@ use crate::{
         cases::runner::Runner,
         fuzz::{
             Fuzzer, Limits,
+            corpus::Corpus,
             target::Code,
             target_process::{self, Prepared},
         },
@@ -46,6 +47,9 @@ pub struct Args {
     /// Start from these cases [default: those in the hook's file, or in cases/ beside its source or its config]
     #[arg(long, value_name = "DIR")]
     cases: Option<PathBuf>,
+    /// Keep the cases that reach something new in this folder, and start from those that are there
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
     /// Stop after this many runs. With --seed, the outcome repeats exactly
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     runs: Option<u64>,
@@ -87,6 +91,7 @@ impl Args {
     }
 
     fn fuzz(&self, Choice { host, hook, cases, destination }: Choice) -> anyhow::Result<Status> {
+        let corpus = self.corpus.as_deref().map(Corpus::open).transpose()?;
         let limits = Limits {
             seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
             runs: self.runs,
@@ -105,6 +110,12 @@ impl Args {
                 count => format!("It starts from its {}.", text::count(count, "case")),
             }
         ));
+        if let Some(corpus) = corpus.as_ref().filter(|corpus| !corpus.cases.is_empty()) {
+            console::note(format!(
+                "The corpus has {} from earlier runs.",
+                text::count(corpus.cases.len(), "case")
+            ));
+        }
         let (runner, mut report) =
             (Runner::new(&host, Handle::current())?, Reporter::new(destination, self.json));
         let target = match hook {
@@ -130,7 +141,7 @@ impl Args {
             report.destination.label.process = Some(process.confirming.clone());
         }
         let fuzzer = runner.wait_for(Fuzzer::new(host.clone(), target))?;
-        if let Some(why) = &fuzzer.instrument_error {
+        if let Some(why) = &fuzzer.subjects.uncounted {
             console::note(format!(
                 "Its branches are not counted, since {why}; fuel and answers guide the search."
             ));
@@ -138,9 +149,9 @@ impl Args {
         let runners = (0..limits.threads).map(|_| Runner::new(&host, Handle::current()));
         let runners = runners.collect::<anyhow::Result<Vec<_>>>()?;
         let until = limits.time.map(|time| Instant::now() + time.max(LEAST_SPELLING_TIME));
-        report.save_bypasses(bypass::search(&runners, &fuzzer.unmodified, &cases, until))?;
+        report.save_bypasses(bypass::search(&runners, &fuzzer.subjects.unmodified, &cases, until))?;
         report.start_clock();
-        fuzzer.run(&limits, |progress| report.update(&progress))?;
+        report.unreached = fuzzer.run(&limits, corpus.as_ref(), |progress| report.update(&progress))?;
         report.finish(limits.seed, cases.len(), self.fail_on_bypass)
     }
 }

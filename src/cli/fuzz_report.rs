@@ -14,7 +14,7 @@ use super::{console, fuzz_bypasses::Bypasses, fuzz_choice::Destination, status::
 use crate::{
     author::{
         bypass::Outcome,
-        fuzz::{Progress, finding::Finding},
+        fuzz::{Progress, coverage::code_map::Region, finding::Finding},
     },
     store::file,
     types::{
@@ -41,6 +41,7 @@ pub struct Reporter {
     bypasses: Bypasses,
     pub runs: u64,
     edges: usize,
+    pub unreached: Vec<Region>,
 }
 
 impl Reporter {
@@ -56,6 +57,7 @@ impl Reporter {
             bypasses: Bypasses::default(),
             runs: 0,
             edges: 0,
+            unreached: Vec::new(),
         }
     }
 
@@ -132,6 +134,19 @@ impl Reporter {
         Ok(())
     }
 
+    fn show_unreached(&self) {
+        const SHOWN: usize = 12;
+        if self.json || self.unreached.is_empty() {
+            return;
+        }
+        console::say("\nNever reached, so not tested. A case that gets there would lead the fuzzer in:");
+        self.unreached.iter().take(SHOWN).for_each(|region| console::say(format!("  {region}")));
+        if self.unreached.len() > SHOWN {
+            console::say(format!("  and {} more, which --json lists", self.unreached.len() - SHOWN));
+        }
+        console::say("");
+    }
+
     pub fn save_bypasses(&mut self, outcome: Outcome) -> anyhow::Result<()> {
         let out = self.destination.bypasses.clone();
         if !outcome.bypasses.is_empty() {
@@ -143,6 +158,7 @@ impl Reporter {
 
     pub fn finish(self, seed: u64, cases: usize, fails_on_bypass: bool) -> anyhow::Result<Status> {
         self.bar.finish_and_clear();
+        self.show_unreached();
         if self.json {
             console::say_json(&json!({
                 "runs": self.runs,
@@ -152,6 +168,7 @@ impl Reporter {
                 "seed": seed,
                 "edges": self.edges,
                 "cases": cases,
+                "unreached": self.unreached,
             }))?;
         } else {
             self.bypasses.show(&self.destination.test_command(&self.destination.bypasses));

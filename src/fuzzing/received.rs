@@ -6,7 +6,10 @@ use serde_json::json;
 
 use crate::{
     adapt::{input::Input, payload::Payload},
-    author::fuzz::{instrument::instrument, words::Dictionary},
+    author::fuzz::{
+        coverage::instrument::instrument,
+        words::{ComponentStrings, Dictionary, source::Literals},
+    },
     dialects::{
         agent::{Agent, event_named},
         event::AgentEvent,
@@ -30,7 +33,7 @@ pub fn artifact(bytes: &[u8]) -> bool {
 
 /// Reads and instruments a component, as `hookcage fuzz` does.
 pub fn component(bytes: &[u8]) -> bool {
-    Dictionary::of(bytes, &String::from_utf8_lossy(bytes));
+    Dictionary::new(Literals::in_source(&String::from_utf8_lossy(bytes)), ComponentStrings::of(bytes));
     instrument(bytes).is_ok()
 }
 

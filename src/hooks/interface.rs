@@ -131,6 +131,8 @@ pub struct GuestWorld {
     pub workspace: PathBuf,
     /// The time at which the guest's clock starts, for a run that must repeat exactly.
     pub fixed_time: Option<Duration>,
+    /// Whether the guest is asked which of its branches the call took.
+    pub is_traced: bool,
 }
 
 /// A hook's answer, with what was measured while it ran.
@@ -140,7 +142,7 @@ pub struct BackendResponse {
     pub fuel_limit: Option<u64>,
     pub profile: Option<Profile>,
     pub log: Vec<Line>,
-    /// The branch counters of a component that `fuzz` instrumented.
+    /// The branch counters of a traced call.
     pub edges: Vec<u8>,
     /// Text for the model beside an answer that is not `advise`.
     pub advice: Option<String>,

@@ -91,13 +91,13 @@ impl HookBackend for WasmHook {
             [&json[..json.len() - 1], ",", &Value::Object(own_fields).to_string()[1..]].concat()
         };
         let program = self.program(context).await.map_err(Fault::unavailable)?;
-        let GuestWorld { world, workspace, fixed_time } = services.world(&self.identity);
+        let GuestWorld { world, workspace, fixed_time, is_traced } = services.world(&self.identity);
         let access = Access::new(self.grants.clone(), world, workspace, services.secret_files())
             .for_event(event.kind, json);
         let limits = Limits { fuel: self.fuel, memory: self.memory, time: time_limit };
         let (may_modify, is_profiled) = (self.may_modify(), context.profiles);
         let run = program
-            .call(Invocation { event, json, limits, access, may_modify, fixed_time, is_profiled })
+            .call(Invocation { event, json, limits, access, may_modify, fixed_time, is_profiled, is_traced })
             .await;
         Ok(BackendResponse {
             fuel: Some(run.fuel),

@@ -71,6 +71,7 @@ pub struct Invocation<'a> {
     /// The start time of the guest's wall clock. Setting it makes the run deterministic.
     pub fixed_time: Option<Duration>,
     pub is_profiled: bool,
+    pub is_traced: bool,
 }
 
 pub struct Run {
@@ -81,7 +82,7 @@ pub struct Run {
     pub fuel_limit: u64,
     pub profile: Option<Profile>,
     pub log: Vec<Line>,
-    /// Hit counts for each branch. They are empty unless the component was instrumented and did not trap.
+    /// Hit counts for each branch. They are empty unless the call was traced and did not trap.
     pub edges: Vec<u8>,
 }
 
@@ -100,6 +101,8 @@ pub(super) struct Linked {
     stop: Option<ComponentExportIndex>,
     post_compact: Option<ComponentExportIndex>,
     decide: Option<ComponentExportIndex>,
+    /// Starts the tracer that an interpreter's guest carries.
+    trace: Option<ComponentExportIndex>,
     edges: Vec<ComponentExportIndex>,
 }
 
@@ -111,6 +114,7 @@ impl Linked {
             stop: export::<String>(&pre, metadata.lifecycle.as_deref(), "stop")?,
             post_compact: export::<String>(&pre, metadata.lifecycle.as_deref(), "post-compact")?,
             decide: export::<Decision>(&pre, metadata.policy.as_deref(), "decide")?,
+            trace: component.get_export_index(None, "hookcage-trace"),
             edges: (0..).map_while(|index| component.get_export_index(None, edges_export(index))).collect(),
             pre,
         })
@@ -124,6 +128,9 @@ impl Linked {
         edges: Option<&mut Vec<u8>>,
     ) -> wasmtime::Result<Result<Answer, Fault>> {
         let instance = self.pre.instantiate_async(&mut *store).await?;
+        if let Some(trace) = self.trace.filter(|_| edges.is_some()) {
+            instance.get_typed_func::<(), ()>(&mut *store, trace)?.call_async(&mut *store, ()).await?;
+        }
         let returned = match kind.export() {
             Export::Stop => {
                 invoke(store, instance, self.stop, json).await?.map(|text| Ok(Answer::Text(text)))
@@ -199,7 +206,8 @@ fn answer_of(decision: Decision) -> Result<Answer, Fault> {
 
 impl Program {
     pub async fn call(&self, invocation: Invocation<'_>) -> Run {
-        let Invocation { event, json, mut limits, access, may_modify, fixed_time, is_profiled } = invocation;
+        let Invocation { event, json, mut limits, access, may_modify, fixed_time, is_profiled, is_traced } =
+            invocation;
         if is_profiled {
             limits.time = limits.time * 2 + SAMPLING_TIME;
         }
@@ -231,7 +239,7 @@ impl Program {
             store.set_fuel(first_limit.total())?;
             deadline.install(&mut store, metering::on_transition)?;
             metering::await_next_sample(&mut store.as_context_mut(), 0)?;
-            deadline.drive(linked.run(&mut store, event.kind, json, fixed_time.and(Some(&mut edges)))).await
+            deadline.drive(linked.run(&mut store, event.kind, json, is_traced.then_some(&mut edges))).await
         };
         let ended = tokio::time::timeout(limits.time, work).await;
         let fuel_left = store.get_fuel().unwrap_or(u64::MAX);

@@ -21,7 +21,7 @@ use crate::{
         outcome::CallResult,
         test_job::{self, TestJob},
     },
-    services::secrets::KnownSecrets,
+    services::{secrets::KnownSecrets, world::Changed},
     types::{
         answer::{Failure, Fault},
         command_grant::CommandOffer,
@@ -46,11 +46,13 @@ pub struct HookUnderTest {
     pub server: Option<ServerUnderTest>,
     /// A time limit for each call, which applies if it is shorter than the hook's own.
     pub time_cap: Option<Duration>,
+    /// Whether each step reports the branches that it took and the state that it left.
+    pub is_traced: bool,
 }
 
 impl HookUnderTest {
     pub fn of(hook: Arc<Hook>) -> Self {
-        Self { hook, schema: None, script: None, server: None, time_cap: None }
+        Self { hook, schema: None, script: None, server: None, time_cap: None, is_traced: false }
     }
 
     /// Loads a Wasm hook with every grant that it asks for. If the hook leaves its HTTP hosts to the
@@ -106,6 +108,7 @@ pub struct StepResult {
     /// What the hook requested that the case has no fixture for.
     pub missed: Vec<String>,
     pub edges: Vec<u8>,
+    pub state: Changed,
     /// The own answer of a script or an MCP hook that was called in the jail.
     pub process: Option<ProcessAnswer>,
 }
@@ -224,6 +227,7 @@ impl Runner {
                     effects: Vec::new(),
                     missed: Vec::new(),
                     edges: Vec::new(),
+                    state: Changed::new(),
                     process: None,
                 });
                 continue;
@@ -247,6 +251,7 @@ impl Runner {
                     None => workspace.unwrap_or(test_job::WORKSPACE).into(),
                 },
                 fixed_time: Some(clock + began.elapsed()),
+                is_traced: subject.is_traced,
             };
             let before = scratch.map(|scratch| (scratch, scratch.snapshot()));
             let scanned = scanned.map_err(|why| Fault::new(Failure::Error, why));
@@ -262,7 +267,8 @@ impl Runner {
                 state.effects = scratch.effects_since(&before);
             }
             let [effects, missed] = [&mut state.effects, &mut state.missed].map(std::mem::take);
-            played.push(StepResult { kind, result: Some(result), edges, effects, missed, process });
+            let state = if subject.is_traced { state.given.state.clone() } else { Changed::new() };
+            played.push(StepResult { kind, result: Some(result), edges, state, effects, missed, process });
         }
         Ok(played)
     }

@@ -5,279 +5,188 @@
 
 use std::{
     collections::HashSet,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::atomic::{AtomicUsize, Ordering},
     time::Instant,
 };
 
 use super::{
-    feedback::{Novelty, Seen},
-    finding::{Finding, Signature, first_fault},
+    coverage::feedback::{Novelty, Seen, hash},
+    finding::{Signature, first_fault},
     growth::{self, InputFamily},
     mutation::CorpusEntry,
-    plan::{Plan, Task},
-    shrink::shrink,
+    plan::{Plan, Rank, Task},
     slots,
-    target_events::RealEvents,
+    subjects::Subjects,
+    triage::{Triage, fuel},
+    trial::{Engine, Trial},
 };
 use crate::{
     author::cases::{
         case::Case,
-        runner::{HookUnderTest, Runner, StepResult},
+        runner::{Runner, StepResult},
     },
-    types::{answer::Failure, text::grouped},
+    types::answer::Failure,
 };
 
-const CORPUS_LIMIT: usize = 4096;
-const FINDINGS_LIMIT: usize = 20;
-
-/// A case with more bytes of text than this is slow. It normally runs directly on the unmodified hook, and is
-/// never added to the corpus.
-const LARGE_CASE_BYTES: usize = 4 * 1024;
+/// How many tasks are drawn for one run of a process before a repeat is accepted.
+const DRAWS_LIMIT: usize = 200;
 
 pub struct Campaign<'a> {
     pub plan: Plan<'a>,
-    /// The unmodified hook, on which every finding is confirmed.
-    pub unmodified: &'a HookUnderTest,
-    /// The hook with branch counters and less fuel, so that an infinite loop is cheap to detect.
-    pub instrumented: &'a HookUnderTest,
-    pub real: Option<&'a RealEvents>,
+    pub subjects: &'a Subjects,
     pub runs: u64,
-    pub corpus: Vec<CorpusEntry>,
-    pub seen: Seen,
-    pub findings: Vec<Finding>,
-    /// The signatures seen so far, each with whether its input was large. That flag distinguishes a slow hook
-    /// from one that never finishes.
-    pub known: HashSet<(Signature, bool)>,
+    pub seen: Seen<'a>,
+    pub triage: Triage<'a>,
+    /// Hashes of the cases that a process has been given.
+    pub sent: HashSet<u64>,
 }
 
 /// A result of a run that must be processed once the batch has ended.
 enum RunResult {
-    /// The run reached new coverage. If a keyword caused that, the last field has the base case and the
-    /// keyword.
-    New(CorpusEntry, Novelty, Option<Box<(Case, String)>>),
-    Failed(Case, Signature),
-    Grows(InputFamily),
+    New(Box<NewCase>),
+    /// A case that is too large for the corpus reached something new.
+    Reached(Vec<Novelty>),
+    Failed(Box<Case>, Signature),
+    Grows(Box<InputFamily>),
 }
 
-fn is_large(case: &mut Case) -> bool {
-    let lists = case.steps().iter().flat_map(|step| step.with.values()).filter_map(|value| value.as_array());
-    lists.map(Vec::len).sum::<usize>() > 64
-        || slots::texts(case).iter().map(|text| text.len()).sum::<usize>() > LARGE_CASE_BYTES
+struct NewCase {
+    case: Case,
+    /// What each step was the first to show, and its fuel.
+    steps: Vec<(Novelty, u64)>,
+    /// If a word of the dictionary made the difference, the case without it, and the word.
+    keyword: Option<(Case, String)>,
 }
 
-fn fuel(played: &[StepResult]) -> u64 {
-    played.iter().map(StepResult::fuel).sum()
-}
-
-impl Campaign<'_> {
-    pub fn is_full(&self) -> bool {
-        self.findings.len() >= FINDINGS_LIMIT
-    }
-
+impl<'a> Campaign<'a> {
     /// Runs one batch, stopping early at run number `last` or at the time `until`.
     pub fn batch(&mut self, runners: &[Runner], last: u64, until: Option<Instant>) {
         // Batches start small, because at first nearly every run adds to the corpus.
-        let end = last.min(self.runs + (16 + self.runs / 8).min(1024));
-        let next = AtomicU64::new(self.runs);
+        let longest = if self.subjects.engine == Engine::Compiled { 1024 } else { 256 };
+        let count = (16 + self.runs / 8).min(longest).min(last - self.runs);
+        let tasks = Vec::from_iter((0..count).map(|_| self.next_task()));
+        let next = AtomicUsize::new(0);
         let in_time = || until.is_none_or(|until| Instant::now() < until);
         let work = |runner: &Runner| {
-            let runs = std::iter::from_fn(|| {
-                in_time().then(|| next.fetch_add(1, Ordering::Relaxed)).filter(|run| *run < end)
-            });
-            runs.filter_map(|run| Some((run, self.explore(runner, run)?))).collect::<Vec<_>>()
+            let mut results = Vec::new();
+            while in_time()
+                && let index = next.fetch_add(1, Ordering::Relaxed)
+                && let Some(task) = tasks.get(index)
+            {
+                results.extend(self.explore(runner, task).map(|result| (index, result)));
+            }
+            results
         };
-        let mut results =
-            std::thread::scope(|scope| {
-                let others: Vec<_> = runners[1..].iter().map(|runner| scope.spawn(|| work(runner))).collect();
-                let mut results = work(&runners[0]);
-                results.extend(others.into_iter().flat_map(|thread| {
-                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                }));
-                results
-            });
-        results.sort_by_key(|(run, _)| *run);
-        self.runs = next.into_inner().min(end);
-        for (_, result) in results {
+        let mut results = std::thread::scope(|scope| {
+            let others: Vec<_> = runners[1..].iter().map(|runner| scope.spawn(|| work(runner))).collect();
+            let mut results = work(&runners[0]);
+            for thread in others {
+                results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            results
+        });
+        results.sort_by_key(|(index, _)| *index);
+        self.runs += next.into_inner().min(tasks.len()) as u64;
+        for (index, result) in results {
             match result {
-                _ if self.is_full() => {}
-                RunResult::New(parent, novelty, keyword) => {
-                    if let Some(keyword) = keyword {
-                        let (base, word) = *keyword;
-                        self.plan.schedule_sweep(base, word, self.runs);
-                    }
-                    self.keep(parent, novelty);
-                }
-                RunResult::Failed(case, signature) => self.confirm_failure(&runners[0], case, signature),
-                RunResult::Grows(family) => self.measure(&runners[0], &family),
+                _ if self.triage.is_full() => {}
+                RunResult::New(new) => self.keep(*new, tasks[index].rank()),
+                RunResult::Reached(steps) => steps.iter().for_each(|novelty| self.seen.note(novelty)),
+                RunResult::Failed(case, signature) => self.triage.confirm(&runners[0], *case, signature),
+                RunResult::Grows(family) => self.triage.measure(&runners[0], &family),
             }
         }
     }
 
-    fn explore(&self, runner: &Runner, run: u64) -> Option<RunResult> {
-        let (mut case, word) = match self.plan.task(run, &self.corpus) {
-            Task::Play(case) => (case, None),
-            Task::Word(base, word) => (slots::filled(&base, &word), Some((base, word))),
-            Task::Grow(_) if self.real.is_some() => return None,
-            Task::Grow(family) => return self.probe(runner, family),
+    /// Returns the next task. A run of a process is slow, so none is spent on a case that it has had or would
+    /// not be called for.
+    fn next_task(&mut self) -> Task<'a> {
+        for _ in 0..if self.subjects.engine == Engine::Process { DRAWS_LIMIT } else { 0 } {
+            let task = self.plan.next_task();
+            let case = match self.plan.trial(&task) {
+                Some(Trial::Play(case)) => self.subjects.possible(case),
+                _ => None,
+            };
+            if case
+                .is_some_and(|case| self.sent.insert(hash(serde_json::to_string(&case).unwrap_or_default())))
+            {
+                return task;
+            }
+        }
+        self.plan.next_task()
+    }
+
+    fn explore(&self, runner: &Runner, task: &Task<'_>) -> Option<RunResult> {
+        let (case, word) = match self.plan.trial(task)? {
+            Trial::Play(case) => (case, None),
+            Trial::Word(base, word) => (slots::filled(&base, &word), Some((base, word))),
+            Trial::Grow(family) => return self.probe(runner, family),
         };
-        case = self.possible(case)?;
-        let large = is_large(&mut case);
-        // After an out-of-fuel finding, large cases use the instrumented hook too. The unmodified one would
-        // burn its full fuel on each of them.
-        let subject =
-            if large && !self.has_found(Failure::OutOfFuel) { self.unmodified } else { self.instrumented };
-        let played = runner.play(subject, &case).ok()?;
+        let Subjects { exploring, unmodified, .. } = self.subjects;
+        let mut case = self.subjects.possible(case)?;
+        let is_large = self.subjects.is_large(&mut case);
+        let mut played = runner.play(exploring, &case).ok()?;
+        // A sound hook may need all of its fuel for a large case. Once one has run out of it, that is not tried again.
+        let is_spent = first_fault(&played).is_some_and(|(_, fault)| fault.kind == Failure::OutOfFuel);
+        if is_spent && is_large && !self.triage.has_found(Failure::OutOfFuel) {
+            played = runner.play(unmodified, &case).ok()?;
+        }
         if let Some((_, fault)) = first_fault(&played) {
             let signature = Signature::of(fault);
-            return (!self.is_known(&signature, large)).then_some(RunResult::Failed(case, signature));
+            return (!self.triage.is_known(&signature, is_large))
+                .then(|| RunResult::Failed(case.into(), signature));
         }
-        let novelty = self.seen.novelty(&played);
-        if large || novelty.is_empty() {
+        let novelties = Vec::from_iter(played.iter().map(|step| self.seen.novelty(step)));
+        if novelties.iter().all(Novelty::is_empty) {
             return None;
+        }
+        if is_large {
+            return Some(RunResult::Reached(novelties));
         }
         // A word is a keyword if the same case with other letters in its place misses a new branch.
         let is_keyword = |(base, word): &(Case, String)| {
             let other = word.replace(|c: char| c.is_ascii_alphanumeric(), "q");
-            runner
-                .play(self.instrumented, &slots::filled(base, &other))
-                .is_ok_and(|other| novelty.has_edge_beyond(&self.seen, &other))
+            let other = runner.play(exploring, &slots::filled(base, &other));
+            other.is_ok_and(|other| {
+                novelties.iter().any(|novelty| novelty.has_edge_beyond(&self.seen, &other))
+            })
         };
-        let keyword = word.filter(is_keyword).map(Box::new);
-        Some(RunResult::New(CorpusEntry { case, fuel: fuel(&played) }, novelty, keyword))
-    }
-
-    fn possible(&self, case: Case) -> Option<Case> {
-        match self.real {
-            Some(real) => real.repair(&case),
-            None => Some(case),
-        }
-    }
-
-    fn has_found(&self, failure: Failure) -> bool {
-        self.findings.iter().any(|finding| finding.signature.0 == failure)
-    }
-
-    fn is_known(&self, signature: &Signature, large: bool) -> bool {
-        let with = |large| self.known.contains(&(signature.clone(), large));
-        with(false) || with(true) && (large || signature.0 != Failure::OutOfFuel)
+        let keyword = word.filter(is_keyword);
+        let steps = novelties.into_iter().zip(played.iter().map(StepResult::fuel)).collect();
+        Some(RunResult::New(Box::new(NewCase { case, steps, keyword })))
     }
 
     fn probe(&self, runner: &Runner, family: InputFamily) -> Option<RunResult> {
-        if self.has_found(Failure::OutOfFuel) {
+        if self.triage.has_found(Failure::OutOfFuel) {
             return None;
         }
         let mut fuels = Vec::new();
         for doublings in 0..3 {
             let case = family.at(growth::MIN_BYTES << doublings);
-            let played = runner.play(self.unmodified, &case).ok()?;
+            let played = runner.play(&self.subjects.unmodified, &case).ok()?;
             match first_fault(&played) {
                 // If only a larger input runs out of fuel, the cause may be superlinear growth.
                 Some((_, fault)) if fault.kind == Failure::OutOfFuel && doublings > 0 => {
-                    return Some(RunResult::Grows(family));
+                    return Some(RunResult::Grows(family.into()));
                 }
-                Some((_, fault)) => return Some(RunResult::Failed(case, Signature::of(fault))),
+                Some((_, fault)) => return Some(RunResult::Failed(case.into(), Signature::of(fault))),
                 None => fuels.push(fuel(&played)),
             }
         }
-        (growth::ratio(&fuels) > growth::SUSPICIOUS_RATIO).then_some(RunResult::Grows(family))
+        (growth::ratio(&fuels) > growth::SUSPICIOUS_RATIO).then(|| RunResult::Grows(family.into()))
     }
 
-    fn keep(&mut self, parent: CorpusEntry, novelty: Novelty) {
-        if self.seen.add(novelty) && self.corpus.len() < CORPUS_LIMIT {
-            self.corpus.push(parent);
+    /// Adds the history up to each step that is still new.
+    fn keep(&mut self, new: NewCase, rank: Rank) {
+        if let Some((base, word)) = new.keyword {
+            self.plan.add_keyword(base, word);
         }
-    }
-
-    /// Confirms a failure on the unmodified hook, shrinks it, and records it unless it is a duplicate.
-    fn confirm_failure(&mut self, runner: &Runner, mut case: Case, first_signature: Signature) {
-        let large = is_large(&mut case);
-        if self.is_known(&first_signature, large) {
-            return;
-        }
-        let fault_of = |case: &Case| {
-            let played =
-                self.possible(case.clone()).and_then(|case| runner.play(self.unmodified, &case).ok());
-            let played = played.unwrap_or_default();
-            // Waiting for a deadline takes time but no fuel, so it is charged a fixed cost.
-            let waits = played
-                .iter()
-                .filter(|step| step.fault().is_some_and(|fault| fault.kind == Failure::Deadline));
-            let cost = fuel(&played) + waits.count() as u64 * 500_000_000;
-            (first_fault(&played).map(|(event, fault)| (event, fault.clone())), cost)
-        };
-        let Some((_, fault)) = fault_of(&case).0 else { return };
-        let signature = Signature::of(&fault);
-        let is_duplicate = self.is_known(&signature, large);
-        let mut case = if is_duplicate {
-            case
-        } else {
-            shrink(case, |case| {
-                let (fault, cost) = fault_of(case);
-                (fault.is_some_and(|(_, fault)| Signature::of(&fault) == signature), cost)
-            })
-        };
-        let is_duplicate = is_duplicate || self.is_known(&signature, is_large(&mut case));
-        let found = if is_duplicate { None } else { fault_of(&case).0 };
-        self.known.extend([
-            (first_signature, large),
-            (signature.clone(), large),
-            (signature.clone(), is_large(&mut case)),
-        ]);
-        if let Some((event, fault)) = found {
-            self.findings.push(Finding {
-                failure: fault.kind.name(),
-                event,
-                detail: fault.detail,
-                case: self.possible(case.clone()).unwrap_or(case),
-                signature,
-            });
-        }
-    }
-
-    /// Keeps doubling an input while its fuel use grows superlinearly, and records any finding that results.
-    fn measure(&mut self, runner: &Runner, family: &InputFamily) {
-        let mut fuels = Vec::new();
-        let mut bytes = growth::MIN_BYTES;
-        while !self.has_found(Failure::OutOfFuel)
-            && (fuels.len() < 3 || growth::ratio(&fuels) > growth::SUSPICIOUS_RATIO)
-        {
-            let mut case = family.at(bytes);
-            let Ok(played) = runner.play(self.unmodified, &case) else { return };
-            let counts: Vec<String> = fuels.iter().rev().take(3).rev().map(|fuel| grouped(*fuel)).collect();
-            let growth =
-                format!("its fuel grows faster than its input ({} as that doubles)", counts.join(", "));
-            if let Some((_, fault)) = first_fault(&played) {
-                let (before, grew) =
-                    (self.findings.len(), fault.kind == Failure::OutOfFuel && fuels.len() > 1);
-                self.confirm_failure(runner, case, Signature::of(fault));
-                if grew {
-                    for finding in &mut self.findings[before..] {
-                        finding.detail.insert_str(0, &format!("{growth}, until "));
-                    }
-                }
-                return;
+        let mut cost = 0;
+        for (count, (novelty, fuel)) in (1..).zip(new.steps) {
+            cost += fuel + self.subjects.engine.call_cost();
+            if let Some(gain) = self.seen.add(novelty) {
+                self.plan.keep(CorpusEntry { case: self.plan.up_to(&new.case, count), cost }, rank, gain);
             }
-            fuels.push(fuel(&played));
-            if bytes >= growth::MAX_BYTES {
-                if growth::ratio(&fuels) > growth::SUPERLINEAR_RATIO
-                    && growth::ratio(&fuels[..fuels.len() - 1]) > growth::SUPERLINEAR_RATIO
-                {
-                    // A linear hook would use at most twice the fuel that it used on half of this input.
-                    for step in slots::steps(&mut case) {
-                        step.max_fuel = Some(fuels[fuels.len() - 2] * 2);
-                    }
-                    let (event, signature) = (played[0].kind, Finding::superlinear_signature());
-                    self.findings.push(Finding {
-                        failure: "superlinear",
-                        event,
-                        detail: growth,
-                        case,
-                        signature,
-                    });
-                }
-                return;
-            }
-            bytes *= 2;
         }
     }
 }

@@ -1,53 +1,49 @@
-//! Fuzzes a hook component without needing its source. Cases are generated and mutated, guided by branch
-//! coverage.
+//! Fuzzes a hook without needing its source. Cases are generated and edited, guided by the code and the states that
+//! they reach.
 
 mod campaign;
+pub mod corpus;
+pub mod coverage;
 mod crash_place;
 mod edge_cases;
-mod feedback;
+mod edits;
 pub mod finding;
 mod growth;
-pub mod instrument;
 mod mutation;
+mod opening;
 mod plan;
 mod seeds;
 mod shrink;
 mod slots;
+mod stage;
+mod subjects;
 pub mod target;
 mod target_events;
 pub mod target_process;
 mod target_tools;
+mod triage;
+mod trial;
 pub mod words;
 
 use std::{
-    sync::Arc,
+    collections::HashSet,
     time::{Duration, Instant},
 };
 
-use super::{
-    cases::{
-        case::Case,
-        runner::{HookUnderTest, Runner},
-    },
-    sections,
-};
-use crate::{
-    config::{entry::HookEntry, source::Source},
-    pipeline::host::Host,
-    types::{fuel::FuelRule, manifest::Manifest},
-    wasm::file::HookFile,
-};
+use serde_json::Value;
+
+use super::cases::runner::Runner;
+use crate::{pipeline::host::Host, types::manifest::Manifest};
 use campaign::Campaign;
+use corpus::Corpus;
+use coverage::{code_map::Region, feedback::Seen};
 use finding::Finding;
-use mutation::CorpusEntry;
 use plan::Plan;
 use seeds::Seeds;
+pub use subjects::Subjects;
 use target::{Code, Target};
-use target_events::RealEvents;
-use words::Dictionary;
-
-/// An exploratory run gets this fraction of a real call's fuel. One that exhausts it is repeated with the full amount.
-const EXPLORATION_DIVISOR: u64 = 10;
+use triage::Triage;
+use words::{ComponentStrings, Dictionary, source::Literals};
 
 pub struct Limits {
     pub seed: u64,
@@ -59,14 +55,9 @@ pub struct Limits {
 pub struct Fuzzer {
     host: Host,
     manifest: Manifest,
-    pub unmodified: Arc<HookUnderTest>,
-    instrumented: Arc<HookUnderTest>,
-    /// For a script or an MCP hook, the rule for which events count.
-    real: Option<Arc<RealEvents>>,
+    pub subjects: Subjects,
     seeds: Seeds,
     words: Dictionary,
-    /// The reason why the component could not be instrumented with branch counters, if it could not.
-    pub instrument_error: Option<String>,
 }
 
 pub struct Progress<'a> {
@@ -77,98 +68,70 @@ pub struct Progress<'a> {
 }
 
 impl Fuzzer {
-    /// Prepares to fuzz a hook. Its own cases become extra seeds, and the string literals in its source
-    /// are added to the dictionary.
+    /// Prepares to fuzz a hook. Its own cases become seeds, and its source and settings give words.
     pub async fn new(host: Host, target: Target) -> anyhow::Result<Self> {
         let Target { manifest, code, source, cases } = target;
-        let mut seeds = Seeds::of(&manifest);
-        seeds.all.extend(cases.into_iter().map(without_expectations));
-        let (file, entry) = match code {
-            Code::Wasm { file, entry } => (*file, *entry),
-            Code::Process(process) => {
-                return Ok(Self {
-                    words: Dictionary::of(&[], &source),
-                    host,
-                    manifest,
-                    unmodified: process.confirming,
-                    instrumented: process.exploring,
-                    real: Some(process.real),
-                    seeds,
-                    instrument_error: None,
-                });
+        let (seeds, mut literals) = (Seeds::of(&manifest, cases), Literals::in_source(&source));
+        let (subjects, compiled) = match code {
+            Code::Process(process) => (Subjects::of_process(process), ComponentStrings::default()),
+            Code::Wasm { file, entry } => {
+                Subjects::of_wasm(&host, *file, *entry, &seeds.all, &mut literals).await?
             }
         };
-        let bytes = file.bytes()?.into_owned();
-        // The cases must not count towards the size up to which a hook is instrumented.
-        let bytes = sections::without(&bytes, &[sections::CASES]).unwrap_or(bytes);
-        let all: Vec<&Case> = seeds.all.iter().collect();
-        let unmodified = HookUnderTest::wasm(&host, file.clone(), &all, entry.clone()).await?;
-        let fuel = (FuelRule::new(entry.fuel, manifest.fuel, None).base / EXPLORATION_DIVISOR).max(1);
-        let low_fuel = || HookEntry { fuel: Some(fuel), ..entry.clone() };
-        let counted = async {
-            let file = HookFile::from_bytes(
-                &Source::File(manifest.name.to_string().into()),
-                instrument::instrument(&bytes)?,
-            )?;
-            HookUnderTest::wasm(&host, file, &all, low_fuel()).await
-        };
-        let (instrumented, instrument_error) = match counted.await {
-            Ok(instrumented) => (instrumented, None),
-            Err(why) => (HookUnderTest::wasm(&host, file, &all, low_fuel()).await?, Some(format!("{why:#}"))),
-        };
-        Ok(Self {
-            words: Dictionary::of(&bytes, &source),
-            host,
-            manifest,
-            unmodified: Arc::new(unmodified),
-            instrumented: Arc::new(instrumented),
-            real: None,
-            seeds,
-            instrument_error,
-        })
+        subjects.unmodified.schema.iter().for_each(|schema| literals.add_defaults(schema));
+        literals.add_setting(&subjects.unmodified.hook.config);
+        for config in seeds.own.iter().filter_map(|case| case.config.clone()) {
+            literals.add_setting(&Value::Object(config));
+        }
+        Ok(Self { host, manifest, subjects, seeds, words: Dictionary::new(literals, compiled) })
     }
 
-    /// Fuzzes until a limit is reached, blocking the thread. `report` is called after each batch, and can
-    /// stop the fuzzer by returning an error.
+    /// Fuzzes until a limit is reached, blocking the thread, and returns the parts of the hook that no run reached.
+    /// `report` is called after each batch, and can stop the fuzzer by returning an error.
     pub fn run(
         &self,
         limits: &Limits,
+        corpus: Option<&Corpus>,
         mut report: impl FnMut(Progress<'_>) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
+    ) -> anyhow::Result<Vec<Region>> {
+        let Self { host, manifest, subjects, seeds, words } = self;
         let runners =
-            (0..limits.threads.max(1)).map(|_| Runner::new(&self.host, tokio::runtime::Handle::current()));
+            (0..limits.threads.max(1)).map(|_| Runner::new(host, tokio::runtime::Handle::current()));
         let runners = runners.collect::<anyhow::Result<Vec<_>>>()?;
+        let kept = corpus.map_or(&[][..], |corpus| &corpus.cases);
         let mut campaign = Campaign {
-            plan: Plan::new(limits.seed, &self.manifest, &self.words, &self.seeds),
-            unmodified: &self.unmodified,
-            instrumented: &self.instrumented,
-            real: self.real.as_deref(),
-            // The seeds' fuel use is not known yet. A seed that reaches new coverage is added again with its
-            // measured fuel.
-            corpus: self
-                .seeds
-                .broad
-                .iter()
-                .map(|case| CorpusEntry { case: case.clone(), fuel: u64::MAX })
-                .collect(),
+            plan: Plan::new(limits.seed, subjects.engine, manifest, words, seeds, kept),
+            subjects,
             runs: 0,
-            seen: Default::default(),
-            findings: Vec::new(),
-            known: Default::default(),
+            seen: Seen::new(&subjects.map, &words.own),
+            triage: Triage::new(subjects),
+            sent: HashSet::new(),
         };
         let (last, until) = (limits.runs.unwrap_or(u64::MAX), limits.time.map(|time| Instant::now() + time));
-        while campaign.runs < last && until.is_none_or(|until| Instant::now() < until) && !campaign.is_full()
+        while campaign.runs < last
+            && until.is_none_or(|until| Instant::now() < until)
+            && !campaign.triage.is_full()
         {
+            let before = campaign.plan.corpus.len();
             campaign.batch(&runners, last, until);
-            let Campaign { runs, seen, corpus, findings, .. } = &campaign;
-            report(Progress { runs: *runs, edges: seen.edges(), corpus: corpus.len(), findings })?;
+            let Campaign { runs, seen, plan, triage, .. } = &campaign;
+            if let Some(corpus) = corpus {
+                plan.corpus[before..].iter().try_for_each(|entry| corpus.add(&entry.case))?;
+            }
+            let (edges, corpus) = (seen.reached.len(), plan.corpus.len());
+            report(Progress { runs: *runs, edges, corpus, findings: &triage.findings })?;
         }
-        Ok(())
+        Ok(self.unreached(&campaign))
     }
-}
 
-fn without_expectations(case: Case) -> Case {
-    let Case { timeout, after, event, without, config, with, given, steps, .. } = case;
-    let steps = steps.into_iter().map(without_expectations).collect();
-    Case { timeout, after, event, without, config, with, given, steps, ..Case::default() }
+    fn unreached(&self, Campaign { seen, triage, .. }: &Campaign<'_>) -> Vec<Region> {
+        let crashes = Vec::from_iter(triage.findings.iter().map(|finding| finding.detail.as_str()));
+        let mut unreached = self.subjects.map.unreached(&seen.reached, &crashes);
+        if !self.subjects.map.has_lines() {
+            let decided = self.manifest.events.iter().filter(|kind| kind.is_enforced() || kind.is_stop());
+            let silent = decided.filter(|kind| !seen.opinions.contains(kind));
+            unreached.extend(silent.map(|event| Region::Opinion { event: *event }));
+        }
+        unreached
+    }
 }

@@ -5,79 +5,127 @@ use serde_json::{Value, json};
 
 use super::{
     edge_cases::{self, TEXTS, UNITS},
-    seeds::{HOST_FIELDS, simplest_value},
+    edits::{
+        document::Document,
+        fixture,
+        sequence::{self, History},
+        shape, splice,
+    },
+    growth::{InputFamily, Shape},
+    seeds::{self, HOST_FIELDS, simplest_value},
     slots,
+    trial::{Engine, Trial},
+    words::Dictionary,
 };
 use crate::{
     author::cases::case::Case,
-    services::{
-        fixtures::{File, Model},
-        world::Scope,
-    },
     types::{
         action::ActionKind,
-        grant_kind::GrantKind,
         manifest::Manifest,
         schema::{ConfigSchema, Type},
     },
 };
 
-const STEPS_LIMIT: usize = 5;
 const TOURNAMENT_SIZE: usize = 6;
 
-/// A corpus entry: a case that reached new coverage, and the fuel that it used.
+/// One in this many random runs measures fuel growth, which is costly: three calls on kilobytes of input.
+const GROWTH_EVERY: u32 = 400;
+
+/// A case that reached something new, and what its run cost, in fuel.
 pub struct CorpusEntry {
     pub case: Case,
-    pub fuel: u64,
+    pub cost: u64,
 }
 
 pub struct Mutator<'a> {
     pub rng: Rng,
     pub manifest: &'a Manifest,
-    pub words: &'a [String],
+    pub words: &'a Dictionary,
     pub corpus: &'a [CorpusEntry],
+    /// The steps that a history may get, if the hook remembers anything.
+    pub other_steps: Option<&'a [Case]>,
 }
 
 impl<'a> Mutator<'a> {
-    pub fn pick<T>(&mut self, items: &'a [T]) -> Option<&'a T> {
+    pub fn trial(&mut self, engine: Engine) -> Trial {
+        if engine == Engine::Process || self.rng.u32(..GROWTH_EVERY) > 0 {
+            return Trial::Play(self.mutant());
+        }
+        let mut base = sequence::last_alone(&self.parent());
+        let texts = slots::texts(&mut base);
+        let slot = self.rng.usize(..texts.len().max(1));
+        let own = texts.get(slot).filter(|text| text.len() < 64 && self.rng.bool());
+        let unit = own.map_or(self.word(), |text| text).to_owned() + ["", " ", "\n"][self.rng.usize(..3)];
+        Trial::Grow(InputFamily { base, shape: Shape::Repeated { slot: Some(slot), unit } })
+    }
+
+    fn pick<T>(&mut self, items: &'a [T]) -> Option<&'a T> {
         items.get(self.rng.usize(..items.len().max(1)))
     }
 
     /// Picks a corpus entry to mutate. It prefers recent entries, which found the latest coverage, and cheap
     /// ones, which allow more runs.
-    pub fn parent(&mut self) -> Case {
+    fn parent(&mut self) -> Case {
         let from = if self.rng.bool() { self.corpus.len() * 3 / 4 } else { 0 };
-        let candidates = (0..if self.rng.u8(..16) == 0 { 1 } else { TOURNAMENT_SIZE })
+        let candidates = (0..if self.rng.u8(..4) == 0 { 1 } else { TOURNAMENT_SIZE })
             .filter_map(|_| self.pick(&self.corpus[from..]));
-        candidates.min_by_key(|parent| parent.fuel).map(|parent| parent.case.clone()).unwrap_or_default()
+        candidates.min_by_key(|parent| parent.cost).map(|parent| parent.case.clone()).unwrap_or_default()
     }
 
-    pub fn mutant(&mut self) -> Case {
+    fn mutant(&mut self) -> Case {
         let mut case = self.parent();
-        let has_grants = self.manifest.grants != Default::default();
         for _ in 0..1 << self.rng.u8(..3) {
-            let steps = slots::steps(&mut case);
-            let step = &mut steps[self.rng.usize(..steps.len())];
-            match self.rng.u8(..20) {
-                0..4 => self.mutate_event(step),
-                4 => step.without.extend(self.pick(&HOST_FIELDS).map(|key| key.to_string())),
-                5 => self.configure(step),
-                6 | 7 if has_grants => self.corrupt_fixture(step),
-                8 if self.manifest.grants.state.is_some() => self.add_step(&mut case),
-                _ => {
-                    let mut texts = slots::texts(&mut case);
-                    if !texts.is_empty() {
-                        let index = self.rng.usize(..texts.len());
-                        self.edit(texts[index]);
-                    }
+            let index = self.rng.usize(..case.steps().len());
+            let step = &mut slots::steps(&mut case)[index];
+            match (self.rng.u8(..24), self.other_steps) {
+                (0..3, _) => {
+                    let mut changed = step.clone();
+                    self.mutate_event(&mut changed);
+                    case = slots::with_fields(&case, index, &changed.with);
                 }
+                (3, _) => step.without.extend(self.pick(&HOST_FIELDS).map(|key| key.to_string())),
+                (4, _) => {
+                    let optional = step.event.map(|kind| seeds::optional_fields(kind, &[]));
+                    step.with.extend(self.rng.choice(optional.unwrap_or_default()));
+                }
+                (5, _) => self.configure(&mut case),
+                (6, _) if self.manifest.grants != Default::default() => case = self.break_stand_in(&case),
+                (7..13, Some(others)) => case = sequence::random(&case, others, &mut self.rng),
+                _ => self.mutate_text(&mut case),
             }
         }
         case
     }
 
-    pub fn word(&mut self) -> &'a str {
-        match self.rng.bool().then(|| self.pick(self.words)).flatten() {
+    fn mutate_text(&mut self, case: &mut Case) {
+        let Some(text) = self.rng.choice(slots::texts(case)) else { return };
+        let (old, mut new) = (text.clone(), None);
+        if self.rng.u8(..3) > 0 {
+            new = self
+                .reshaped(&old)
+                .or_else(|| Some(splice::random(&old, self.words, &mut self.rng)?.apply(&old)));
+        }
+        let new = new.unwrap_or_else(|| {
+            let mut new = old.clone();
+            self.edit(&mut new);
+            new
+        });
+        if self.rng.u8(..4) == 0 {
+            *text = new;
+        } else {
+            *case = slots::replaced(case, &old, &new);
+        }
+    }
+
+    fn reshaped(&mut self, text: &str) -> Option<String> {
+        let document = (self.rng.u8(..4) > 0).then(|| Document::parse(text))??;
+        let mut value = document.value.clone();
+        shape::random(&value, self.words, &mut self.rng)?.apply(&mut value)?;
+        document.with(&value)
+    }
+
+    fn word(&mut self) -> &'a str {
+        match self.rng.bool().then(|| self.pick(&self.words.all)).flatten() {
             Some(word) => word,
             None => self.pick(TEXTS).copied().unwrap_or_default(),
         }
@@ -179,12 +227,12 @@ impl<'a> Mutator<'a> {
 
     /// Sets a random config key. The host validates configs against the schema, so only valid values are
     /// tried.
-    fn configure(&mut self, step: &mut Case) {
+    fn configure(&mut self, case: &mut Case) {
         let Some(schema) = &self.manifest.config else { return };
         if let Some((key, property)) =
             schema.properties.get_index(self.rng.usize(..schema.properties.len().max(1)))
         {
-            step.config.get_or_insert_default().insert(key.clone(), self.valid_value(property));
+            case.config.get_or_insert_default().insert(key.clone(), self.valid_value(property));
         }
     }
 
@@ -207,61 +255,14 @@ impl<'a> Mutator<'a> {
         }
     }
 
-    /// Changes a fixture so that it fails or returns junk.
-    fn corrupt_fixture(&mut self, step: &mut Case) {
-        let given = &mut step.given;
-        let junk = self.word().to_owned();
-        let results = given.commands.values_mut().flat_map(|runs| &mut runs.0);
-        match self.rng.u8(..10) {
-            0 => given.broken.extend(self.rng.choice(Vec::from_iter(GrantKind::services()))),
-            1 => given.ungranted.extend(self.rng.choice(Vec::from_iter(GrantKind::services()))),
-            2 => {
-                let hex = hex::encode([&b"\xff\xfe"[self.rng.usize(..2)..], junk.as_bytes()].concat());
-                let file = if self.rng.bool() { File::Bytes { hex } } else { File::There(false) };
-                if let Some(first) = given.files.values_mut().next() {
-                    *first = file;
-                }
-            }
-            3 => results.for_each(|result| result.status = [1, 2, 127, -1][self.rng.usize(..4)]),
-            4 => results.for_each(|result| result.error = Some(junk.clone())),
-            5 => drop(
-                given
-                    .state
-                    .entry(*self.pick(Scope::ALL).unwrap_or(&Scope::Session))
-                    .or_default()
-                    .insert(junk, self.value().to_string()),
-            ),
-            6 => {
-                given.model = given
-                    .model
-                    .take()
-                    .filter(|_| self.rng.bool())
-                    .map(|model| Model { error: Some(junk), ..model })
-            }
-            _ => {
-                let index = self.rng.usize(..given.http.len().max(1));
-                let Some(exchange) = given.http.get_mut(index) else { return };
-                match (self.rng.u8(..6), &mut exchange.json) {
-                    (0, _) => {
-                        exchange.status = Some([204, 304, 400, 401, 403, 404, 429, 500][self.rng.usize(..8)])
-                    }
-                    (1, _) => exchange.error = Some(junk),
-                    (2, _) => drop(exchange.headers.insert(self.word().to_owned(), junk)),
-                    (3, _) | (_, None) => exchange.body = Some(junk),
-                    (_, Some(json)) => self.mutate_value(json),
-                }
-            }
+    fn break_stand_in(&mut self, case: &Case) -> Case {
+        let history = History::of(case);
+        let mut given = history.last_given();
+        if let Some(exchange) = given.http.first_mut().filter(|_| self.rng.u8(..4) == 0) {
+            exchange.headers.insert(self.word().to_owned(), self.word().to_owned());
+        } else if let Some(breakage) = self.rng.choice(fixture::all(&given)) {
+            breakage(&mut given);
         }
-    }
-
-    /// Adds a step, since a stateful hook may fail only on state that an earlier call saved.
-    fn add_step(&mut self, case: &mut Case) {
-        let other = if self.rng.bool() { case.clone() } else { self.parent() };
-        if case.steps.is_empty() {
-            *case = Case { steps: vec![std::mem::take(case)], ..Case::default() };
-        }
-        if case.steps.len() < STEPS_LIMIT {
-            case.steps.extend(other.steps().last().cloned());
-        }
+        history.giving(given, self.rng.bool()).into_case()
     }
 }

@@ -1,180 +1,277 @@
-//! Decides what each fuzzer run tries. The choice is deterministic, given the seed, the run's number, the
-//! corpus and the keywords found so far.
+//! Decides what each run tries. The choice depends only on the seed and on what earlier batches reached.
 //!
-//! The first runs go through a fixed list of inputs that often expose bugs. Later runs are random mutations.
+//! Three sources take turns: the fixed opening, the systematic edits of the cases in the corpus, and random
+//! mutations.
 
-use serde_json::Value;
+use std::{
+    collections::{BTreeMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use fastrand::Rng;
 
 use super::{
-    edge_cases::{self, TEXTS, UNITS},
-    growth::{InputFamily, Shape},
+    coverage::feedback::{Gain, hash},
+    edits::{
+        TIERS, Tier,
+        document::Format,
+        sequence::{self, History},
+    },
     mutation::{CorpusEntry, Mutator},
-    seeds::{HOST_FIELDS, Seeds},
-    slots,
+    opening,
+    seeds::Seeds,
+    stage::Part,
+    trial::{Engine, LazyTrial, Trial},
     words::Dictionary,
 };
-use crate::{
-    author::cases::case::Case,
-    types::{grant_kind::GrantKind, json, manifest::Manifest},
-};
+use crate::{author::cases::case::Case, types::manifest::Manifest};
 
-pub enum Task {
-    Play(Case),
-    /// Runs the case with every string replaced by this word from the dictionary.
-    Word(Case, String),
-    Grow(InputFamily),
+const CORPUS_LIMIT: usize = 4096;
+const KEYWORDS_LIMIT: usize = 8;
+
+/// The most steps that are kept for adding to histories.
+const OTHER_STEPS_LIMIT: usize = 48;
+
+/// The most trials of one stage. A sample is taken of more.
+const STAGE_LIMIT: usize = 6000;
+
+/// How many stages of a rank take turns, so that a slow hook's few runs are spread over a case's parts.
+const STAGES_AT_ONCE: usize = 6;
+
+/// How often the hook's own cases are repeated, to try each edit several times in a row.
+const OWN_REPEATS: usize = 4;
+
+/// How far a case or a stage is from what the author wrote. Each rank gets half the runs of the one before.
+pub type Rank = usize;
+
+/// The rank of a case that was not made from one of the hook's own.
+const GENERATED: Rank = 2;
+
+pub enum Task<'a> {
+    /// A trial, and the rank that it gets if it reaches something new.
+    Listed(LazyTrial<'a>, Rank),
+    /// A random mutation, with its own seed.
+    Random(u64),
 }
 
-/// One in this many random runs measures fuel growth, which is costly: three calls on kilobytes of input.
-const GROWTH_EVERY: u32 = 1000;
-const SWEEPS_LIMIT: usize = 8;
+impl Task<'_> {
+    pub fn rank(&self) -> Rank {
+        if let Self::Listed(_, rank) = self { *rank } else { GENERATED }
+    }
+}
 
-type LazyTask<'a> = Box<dyn Fn() -> Task + Send + Sync + 'a>;
+struct Stage<'a> {
+    case: Arc<Case>,
+    part: Part,
+    tier: Tier,
+    /// The rank of the cases that it finds.
+    offspring: Rank,
+    /// The trials that are left, once the stage has begun.
+    trials: Option<Vec<LazyTrial<'a>>>,
+}
 
 pub struct Plan<'a> {
-    seed: u64,
+    rng: Rng,
+    engine: Engine,
     manifest: &'a Manifest,
     words: &'a Dictionary,
-    /// The tasks of the first runs. Each is built on demand, since some cases are megabytes in size.
-    initial_tasks: Vec<LazyTask<'a>>,
-    /// For each keyword that the hook reacts to: the run at which its sweep starts, its case, and the
-    /// keyword. A sweep tries each dictionary word after the keyword.
-    sweeps: Vec<(u64, Case, String)>,
+    has_own_cases: bool,
+    /// The seeds and the kept corpus, which run first and unchanged.
+    first: VecDeque<(&'a Case, Rank)>,
+    opening: VecDeque<LazyTrial<'a>>,
+    stages: BTreeMap<Rank, VecDeque<Stage<'a>>>,
+    /// Hashes of the cases, parts and keywords that have had their stages.
+    staged: HashSet<u64>,
+    keywords: usize,
+    turn: u64,
+    stage_turn: u64,
+    pub corpus: Vec<CorpusEntry>,
+    /// Steps that the hook treats differently from each other.
+    other_steps: Vec<Case>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(seed: u64, manifest: &'a Manifest, words: &'a Dictionary, seeds: &'a Seeds) -> Self {
-        let mut plan = Self { seed, manifest, words, initial_tasks: Vec::new(), sweeps: Vec::new() };
-        plan.each(&seeds.all, [()], |case, ()| case.clone());
-        plan.each(&seeds.broad, [()], |case, ()| Case {
-            without: HOST_FIELDS.map(str::to_owned).to_vec(),
-            ..case.clone()
-        });
-        plan.each(&seeds.broad, edge_cases::multibyte_texts(), |case, text| slots::filled(case, text));
-        plan.each(&seeds.broad, HOST_FIELDS, |case, key| Case {
-            without: vec![key.to_string()],
-            ..case.clone()
-        });
-        plan.each(
-            &seeds.broad,
-            GrantKind::services().filter(|_| manifest.grants != Default::default()),
-            |case, grant| {
-                let mut case = case.clone();
-                case.given.broken.push(*grant);
-                case
-            },
-        );
-        plan.fields(&seeds.all, 1);
-        plan.growth(&seeds.broad);
-        plan.each(&seeds.broad, UNITS, |case, unit| slots::filled(case, &unit.repeat(30_000 / unit.len())));
-        plan.each(&seeds.broad, [300_000, 1_500_000], |case, bytes| {
-            slots::filled(case, &"a".repeat(*bytes / size_divisor(case)))
-        });
-        plan.each(&seeds.broad, words.passages.iter().take(4), |case, passage| slots::filled(case, passage));
-        plan.each(&seeds.all, TEXTS, |case, text| slots::filled(case, text));
-        plan.fields(&seeds.all, usize::MAX);
-        plan.each(&seeds.broad, words.passages.iter().skip(4), |case, passage| slots::filled(case, passage));
-        for (word, case) in
-            words.words.iter().flat_map(|word| seeds.broad.iter().map(move |case| (word, case)))
-        {
-            plan.initial_tasks.push(Box::new(|| Task::Word(case.clone(), word.clone())));
-        }
-        plan.each(&seeds.broad, [0, 1, 2], |case, slot| {
-            InputFamily {
-                base: case.clone(),
-                shape: Shape::Repeated { slot: Some(*slot), unit: "a".to_owned() },
-            }
-            .at(4_300_000)
-        });
-        plan
-    }
-
-    fn each<T: Clone + Send + Sync + 'a>(
-        &mut self,
-        cases: &'a [Case],
-        inputs: impl IntoIterator<Item = T>,
-        make: fn(&Case, &T) -> Case,
-    ) {
-        for input in inputs {
-            for case in cases {
-                let input = input.clone();
-                self.initial_tasks.push(Box::new(move || Task::Play(make(case, &input))));
-            }
-        }
-    }
-
-    /// Adds tasks that change each field of each event in turn: first removing it, then setting it to each
-    /// edge-case value. Only the first `changes` of these changes are used.
-    fn fields(&mut self, cases: &'a [Case], changes: usize) {
-        let replacements = std::iter::once(None).chain(edge_cases::values().map(Some));
-        for change in replacements.take(changes).map(std::sync::Arc::new) {
-            for case in cases {
-                for pointer in slots::pointers(&Value::Object(case.with.clone())) {
-                    let change = change.clone();
-                    self.initial_tasks.push(Box::new(move || {
-                        let mut event = Value::Object(case.with.clone());
-                        match (&*change, event.pointer_mut(&pointer)) {
-                            (Some(value), Some(place)) => *place = value.clone(),
-                            _ => drop(slots::remove(&mut event, &pointer)),
-                        }
-                        Task::Play(Case { with: json::fields(event), ..case.clone() })
-                    }));
+    pub fn new(
+        seed: u64,
+        engine: Engine,
+        manifest: &'a Manifest,
+        words: &'a Dictionary,
+        seeds: &'a Seeds,
+        kept: &'a [Case],
+    ) -> Self {
+        let rank = |index| if index < seeds.own.len() || seeds.own.is_empty() { 1 } else { GENERATED };
+        let first = seeds.all.iter().enumerate().map(|(index, case)| (case, rank(index)));
+        // A seed that reaches something new is added again, with the fuel that it used.
+        let unmeasured = |case: &Case| CorpusEntry { case: case.clone(), cost: u64::MAX };
+        let mut plan = Self {
+            rng: Rng::with_seed(seed),
+            engine,
+            manifest,
+            words,
+            has_own_cases: !seeds.own.is_empty(),
+            first: first.chain(kept.iter().map(|case| (case, GENERATED))).collect(),
+            opening: opening::trials(engine, manifest, words, seeds).into(),
+            stages: BTreeMap::new(),
+            staged: HashSet::new(),
+            keywords: 0,
+            turn: 0,
+            stage_turn: 0,
+            corpus: seeds.broad.iter().map(unmeasured).collect(),
+            other_steps: Vec::new(),
+        };
+        for case in &seeds.own {
+            if plan.is_stateful() {
+                plan.add_stages(case, 0, Gain::OwnCode);
+                plan.add_stages(&sequence::repeated(case, OWN_REPEATS), 1, Gain::OwnCode);
+            } else {
+                for count in 1..=case.steps().len() {
+                    plan.add_stages(&plan.up_to(case, count), 0, Gain::OwnCode);
                 }
             }
         }
+        plan
     }
 
-    fn growth(&mut self, cases: &'a [Case]) {
-        let repeated = UNITS.iter().map(|unit| Shape::Repeated { slot: None, unit: unit.to_string() });
-        for shape in [Shape::Distinct(" "), Shape::Distinct("\n"), Shape::Lists].into_iter().chain(repeated) {
-            for case in cases {
-                let shape = shape.clone();
-                self.initial_tasks.push(Box::new(move || {
-                    Task::Grow(InputFamily { base: case.clone(), shape: shape.clone() })
-                }));
+    /// Checks whether an earlier call can change a later one. A process can keep files in its private home.
+    fn is_stateful(&self) -> bool {
+        let asks = &self.manifest.grants;
+        asks.state.is_some()
+            || asks.commands.values().any(|ask| ask.background)
+            || self.engine == Engine::Process
+    }
+
+    /// Returns the smallest case that repeats the step with this number.
+    pub fn up_to(&self, case: &Case, count: usize) -> Case {
+        let prefix = sequence::prefix(case, count);
+        if self.is_stateful() { prefix } else { sequence::last_alone(&prefix) }
+    }
+
+    /// Adds a case that reached something new.
+    pub fn keep(&mut self, entry: CorpusEntry, rank: Rank, gain: Gain) {
+        if self.corpus.len() >= CORPUS_LIMIT {
+            return;
+        }
+        if gain >= Gain::State && self.is_stateful() && self.other_steps.len() < OTHER_STEPS_LIMIT {
+            let step = History::of(&entry.case).last_step();
+            let is_sound =
+                step.without.is_empty() && step.given.broken.is_empty() && step.given.ungranted.is_empty();
+            if is_sound && !self.other_steps.contains(&step) {
+                self.other_steps.push(step);
+            }
+        }
+        if gain > Gain::Cost {
+            self.add_stages(&entry.case, rank, gain);
+        }
+        self.corpus.push(entry);
+    }
+
+    fn add_stages(&mut self, case: &Case, rank: Rank, gain: Gain) {
+        if !self.staged.insert(hash(serde_json::to_string(case).unwrap_or_default())) {
+            return;
+        }
+        let (case, steps) = (Arc::new(case.clone()), case.steps().len());
+        let offspring = rank.max(1);
+        let step_cost = if self.engine == Engine::Process { 1 } else { 6 };
+        let rank = rank + (steps / step_cost).checked_ilog2().map_or(0, |doublings| doublings as Rank + 1)
+            - Rank::from(self.engine == Engine::Process);
+        let mut parts = Part::of(&case);
+        parts.extend(self.is_stateful().then_some(Part::History));
+        let mut json_text = None;
+        for part in parts {
+            let content = match &part {
+                Part::Text(text) => hash((0, text)),
+                Part::Document(text, _) | Part::Unparsed(text, _) => hash((1, text)),
+                Part::Fields(index) => {
+                    hash((2, case.steps()[*index].event, Vec::from_iter(case.steps()[*index].with.keys())))
+                }
+                _ => hash(3),
+            };
+            let is_repeat = !self.staged.insert(hash((content, steps)));
+            let delay = match (&part, gain) {
+                (Part::History, Gain::State | Gain::OwnCode) => {
+                    2 * Rank::from(self.engine == Engine::Process)
+                }
+                (_, Gain::OwnCode) => Rank::from(is_repeat),
+                _ => 2 + Rank::from(is_repeat),
+            };
+            // Few edits of its text leave JSON valid, and those are made as edits of the document.
+            let is_json = matches!(&part, Part::Text(text) if json_text.as_ref() == Some(text));
+            if let Part::Document(text, document) = &part {
+                json_text = (document.format == Format::Json).then(|| text.clone());
+            }
+            for tier in 0..TIERS {
+                let stage = Stage { case: case.clone(), part: part.clone(), tier, offspring, trials: None };
+                self.stages
+                    .entry(rank + delay + 3 * Rank::from(is_json) + tier)
+                    .or_default()
+                    .push_back(stage);
             }
         }
     }
 
-    /// Schedules a sweep that tries each word after this keyword. It starts at run `next`, or later if runs
-    /// are already scheduled there.
-    pub fn schedule_sweep(&mut self, case: Case, keyword: String, next: u64) {
-        let free = self
-            .sweeps
-            .last()
-            .map_or(self.initial_tasks.len() as u64, |(start, ..)| start + self.words.words.len() as u64);
-        if self.sweeps.len() < SWEEPS_LIMIT && self.sweeps.iter().all(|(.., earlier)| *earlier != keyword) {
-            self.sweeps.push((free.max(next), case, keyword));
+    /// Schedules each word of the dictionary after this keyword.
+    pub fn add_keyword(&mut self, case: Case, keyword: String) {
+        if self.keywords < KEYWORDS_LIMIT && self.staged.insert(hash((4, &keyword))) {
+            self.keywords += 1;
+            let part = Part::Keyword(keyword.into());
+            let stage = Stage { case: Arc::new(case), part, tier: 0, offspring: GENERATED, trials: None };
+            // Without the source, this is the only way to a second keyword.
+            let rank = if self.words.own.is_empty() { 0 } else { GENERATED };
+            self.stages.entry(rank).or_default().push_front(stage);
         }
     }
 
-    pub fn task(&self, run: u64, corpus: &[CorpusEntry]) -> Task {
-        if let Some(make_task) = usize::try_from(run).ok().and_then(|run| self.initial_tasks.get(run)) {
-            return make_task();
+    pub fn next_task(&mut self) -> Task<'a> {
+        if let Some((case, rank)) = self.first.pop_front() {
+            return Task::Listed(Box::new(|| Some(Trial::Play(case.clone()))), rank);
         }
-        if let Some((start, case, keyword)) = self.sweeps.iter().rfind(|(start, ..)| *start <= run)
-            && let Some(word) = self.words.words.get((run - start) as usize)
-        {
-            return Task::Word(case.clone(), format!("{keyword} {word}"));
+        self.turn += 1;
+        // The edits of a case that the author wrote find more than the opening does, and those of others less.
+        let is_openings_turn =
+            if self.has_own_cases { self.turn.is_multiple_of(3) } else { !self.turn.is_multiple_of(4) };
+        if let Some(trial) = self.opening.pop_front_if(|_| is_openings_turn) {
+            return Task::Listed(trial, GENERATED);
         }
-        let rng = fastrand::Rng::with_seed(
-            fastrand::Rng::with_seed(self.seed).u64(..) ^ run.wrapping_mul(0x9e37_79b9_7f4a_7c15),
-        );
-        let mut mutator = Mutator { rng, manifest: self.manifest, words: &self.words.words, corpus };
-        if mutator.rng.u32(..GROWTH_EVERY) > 0 {
-            return Task::Play(mutator.mutant());
-        }
-        let mut base = mutator.parent();
-        let texts = slots::texts(&mut base);
-        let slot = mutator.rng.usize(..texts.len().max(1));
-        let own = texts.get(slot).filter(|text| text.len() < 64 && mutator.rng.bool());
-        let unit =
-            own.map_or(mutator.word(), |text| text).to_owned() + ["", " ", "\n"][mutator.rng.usize(..3)];
-        Task::Grow(InputFamily { base, shape: Shape::Repeated { slot: Some(slot), unit } })
+        let is_randoms_turn = self.opening.is_empty() && self.turn.is_multiple_of(3);
+        (!is_randoms_turn)
+            .then(|| self.next_edit())
+            .flatten()
+            .unwrap_or_else(|| Task::Random(self.rng.u64(..)))
     }
-}
 
-/// Returns a divisor for the string length, which keeps an event with many strings within the size limit.
-fn size_divisor(case: &Case) -> usize {
-    slots::texts(&mut case.clone()).len().div_ceil(10).max(1)
+    fn next_edit(&mut self) -> Option<Task<'a>> {
+        self.stage_turn += 1;
+        loop {
+            self.stages.retain(|_, stages| !stages.is_empty());
+            let place = (self.stage_turn.trailing_zeros() as usize).checked_rem(self.stages.len())?;
+            let stages = self.stages.values_mut().nth(place)?;
+            let index = self.rng.usize(..stages.len().min(STAGES_AT_ONCE));
+            let Stage { case, part, tier, offspring, trials } = &mut stages[index];
+            let trials = trials.get_or_insert_with(|| {
+                let mut trials = part.trials(case, *tier, self.words, &self.other_steps);
+                // The dictionary has its likeliest words first.
+                if matches!(part, Part::Keyword(_)) {
+                    trials.reverse()
+                } else {
+                    self.rng.shuffle(&mut trials)
+                }
+                trials.split_off(trials.len().saturating_sub(STAGE_LIMIT))
+            });
+            match trials.pop() {
+                Some(trial) => return Some(Task::Listed(trial, *offspring)),
+                None => drop(stages.remove(index)),
+            }
+        }
+    }
+
+    pub fn trial(&self, task: &Task<'_>) -> Option<Trial> {
+        let seed = match task {
+            Task::Listed(make, _) => return make(),
+            Task::Random(seed) => *seed,
+        };
+        let Self { manifest, words, corpus, .. } = self;
+        let other_steps = self.is_stateful().then_some(&self.other_steps[..]);
+        let mut mutator = Mutator { rng: Rng::with_seed(seed), manifest, words, corpus, other_steps };
+        Some(mutator.trial(self.engine))
+    }
 }

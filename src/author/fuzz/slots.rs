@@ -1,35 +1,42 @@
 //! Finds the strings and JSON values in a case that the fuzzer can mutate.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     author::cases::case::Case,
-    services::fixtures::{File, Transcript},
+    pipeline::test_job::WORKSPACE,
+    services::fixtures::{File, OTHERS, Transcript},
 };
 
 /// Keys whose values select which part of a hook runs. Overwriting them would keep the hook from reading the
 /// other fields.
-const STRUCTURAL: [&str; 5] = ["kind", "tool", "agent", "event", "form"];
+pub const STRUCTURAL: [&str; 5] = ["kind", "tool", "agent", "event", "form"];
 
 pub fn steps(case: &mut Case) -> &mut [Case] {
     if case.steps.is_empty() { std::slice::from_mut(case) } else { &mut case.steps }
 }
 
+fn within<'a>(key: &str, value: &'a mut Value, found: &mut Vec<&'a mut String>) {
+    match value {
+        Value::String(text) if !STRUCTURAL.contains(&key) => found.push(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| within("", item, found)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| within(key, field, found)),
+        _ => {}
+    }
+}
+
+/// Returns the strings of one step's event, except structural ones.
+pub fn event_texts(step: &mut Case) -> Vec<&mut String> {
+    let mut found = Vec::new();
+    step.with.iter_mut().for_each(|(key, value)| within(key, value, &mut found));
+    found
+}
+
 /// Returns every string that the hook can read from the case's events and fixtures, except structural ones.
 pub fn texts(case: &mut Case) -> Vec<&mut String> {
-    fn within<'a>(key: &str, value: &'a mut Value, found: &mut Vec<&'a mut String>) {
-        match value {
-            Value::String(text) if !STRUCTURAL.contains(&key) => found.push(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| within("", item, found)),
-            Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| within(key, field, found)),
-            _ => {}
-        }
-    }
     let Case { with, given, steps, .. } = case;
     let mut found = Vec::new();
-    for (key, value) in with.iter_mut() {
-        within(key, value, &mut found);
-    }
+    with.iter_mut().for_each(|(key, value)| within(key, value, &mut found));
     found.extend(
         given
             .files
@@ -45,9 +52,6 @@ pub fn texts(case: &mut Case) -> Vec<&mut String> {
     );
     for exchange in &mut given.http {
         found.extend(exchange.body.iter_mut().chain(exchange.headers.values_mut()));
-        if let Some(json) = &mut exchange.json {
-            within("", json, &mut found);
-        }
     }
     found.extend(given.model.iter_mut().flat_map(|model| &mut model.replies));
     if let Some(Transcript::Text(text)) = &mut given.transcript {
@@ -62,6 +66,33 @@ pub fn filled(case: &Case, text: &str) -> Case {
     let mut case = case.clone();
     for slot in texts(&mut case) {
         text.clone_into(slot);
+    }
+    case
+}
+
+/// Returns a copy of the case with `new` wherever it had the string `old`. So a command stays the same in the
+/// arguments and in the actions, and a path in each step.
+pub fn replaced(case: &Case, old: &str, new: &str) -> Case {
+    let mut case = case.clone();
+    for text in texts(&mut case).into_iter().filter(|text| *text == old) {
+        new.clone_into(text);
+    }
+    // A file that the event names must exist under its new name too.
+    let relative =
+        |path: &str| path.strip_prefix(WORKSPACE).unwrap_or(path).trim_start_matches('/').to_owned();
+    if let Some(file) = case.given.files.get(&relative(old)).filter(|_| old != OTHERS).cloned() {
+        case.given.files.entry(relative(new)).or_insert(file);
+    }
+    case
+}
+
+/// Returns a copy of the case in which the step at `index`, and each one like it, has other fields.
+pub fn with_fields(case: &Case, index: usize, fields: &Map<String, Value>) -> Case {
+    let (model, mut case) = (&case.steps()[index], case.clone());
+    for step in
+        steps(&mut case).iter_mut().filter(|step| step.event == model.event && step.with == model.with)
+    {
+        step.with.clone_from(fields);
     }
     case
 }

@@ -86,9 +86,15 @@ pub fn source_folder(source: &Source, file: &HookFile) -> Option<PathBuf> {
 }
 
 fn source_text(folder: &Path) -> String {
-    ["hook.py", "hook.js", "hook.ts", "src/lib.rs", "main.go", "hook.c"]
+    const FILES_LIMIT: usize = 200;
+    let walk = ignore::WalkBuilder::new(folder.join("src")).sort_by_file_name(Ord::cmp).build();
+    let modules = walk.take(FILES_LIMIT).flatten().map(ignore::DirEntry::into_path);
+    let is_module =
+        |path: &PathBuf| path.extension().is_some_and(|end| end == "rs") && !path.ends_with("tests.rs");
+    ["hook.py", "hook.js", "hook.ts", "main.go", "hook.c"]
         .iter()
         .map(|name| folder.join(name))
+        .chain(modules.filter(is_module))
         .filter(|path| ensure_inside(folder, path).is_ok())
         .filter_map(|path| file::read_text(&path).ok()?)
         .collect()

@@ -250,7 +250,8 @@ impl Services for CallServices<'_> {
         if let Some(recording) = recording {
             world = Arc::new(Recorder { world, replies: recording.replies.clone() });
         }
-        GuestWorld { world, workspace: self.job.workspace_of(self.hook).to_owned(), fixed_time: None }
+        let workspace = self.job.workspace_of(self.hook).to_owned();
+        GuestWorld { world, workspace, fixed_time: None, is_traced: false }
     }
 
     fn workspace(&self) -> &Path {

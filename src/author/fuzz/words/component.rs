@@ -1,19 +1,20 @@
-//! Extracts a fuzzing dictionary from a component: the strings that its code may compare its input with.
+//! Extracts the strings that a compiled component's code may compare its input with.
 
 use indexmap::IndexSet;
-use wasmparser::{DataKind, Operator, Parser, Payload};
+use wasmparser::{Operator, Parser, Payload};
+
+use crate::author::fuzz::coverage::instrument::address_of;
 
 const WORDS_LIMIT: usize = 6000;
 const LONGEST_WORD: usize = 64;
 const PASSAGE_BYTES: usize = 8 * 1024;
 
 #[derive(Default)]
-pub struct Dictionary {
+pub struct ComponentStrings {
     /// Individual strings, with the most likely keywords first.
     pub words: Vec<String>,
-    /// All of the component's text, in large chunks. A compiler stores strings without separators, and an
-    /// interpreter has too many to try one by one, but a hook's substring search for any of them matches a
-    /// chunk.
+    /// All of the component's text, in large chunks. A compiler stores strings without separators, but a
+    /// hook's substring search for any of them matches a chunk.
     pub passages: Vec<String>,
 }
 
@@ -41,15 +42,13 @@ fn looks_like_words(text: &str) -> bool {
     text.as_bytes().windows(4).any(is_word)
 }
 
-impl Dictionary {
-    /// Extracts the dictionary. `source` is the hook's source code, or empty if that is not available.
-    pub fn of(component: &[u8], source: &str) -> Self {
+impl ComponentStrings {
+    pub fn of(component: &[u8]) -> Self {
         let mut collector = StringCollector::default();
         for payload in Parser::new(0).parse_all(component).map_while(Result::ok) {
             collector.take(payload);
         }
-        let literals = source.lines().flat_map(|line| line.split(['"', '\'', '`']).skip(1).step_by(2));
-        let mut words: IndexSet<&str> = literals.collect();
+        let mut words = IndexSet::<&str>::new();
         let pointers = collector.data.iter().flat_map(|(address, bytes)| {
             let aligned = bytes.get(address.wrapping_neg() as usize % 4..).unwrap_or_default();
             aligned
@@ -82,14 +81,7 @@ impl<'a> StringCollector<'a> {
         match payload {
             Payload::DataSection(segments) => {
                 for segment in segments.into_iter().map_while(Result::ok) {
-                    let address = match segment.kind {
-                        DataKind::Active { offset_expr, .. } => {
-                            offset_expr.get_operators_reader().read().ok()
-                        }
-                        DataKind::Passive => None,
-                    };
-                    let address =
-                        if let Some(Operator::I32Const { value }) = address { value as u32 } else { 0 };
+                    let address = address_of(&segment.kind).unwrap_or(0);
                     self.data.push((address, segment.data));
                 }
                 self.data.sort_by_key(|(address, _)| *address);
@@ -159,8 +151,8 @@ mod tests {
     fn bytes_that_are_printable_by_chance_are_in_a_passage_but_are_not_words() {
         let module =
             wat::parse_str(r#"(module (memory 1) (data (i32.const 0) "deploy\00N!N#N\00"))"#).unwrap();
-        let dictionary = Dictionary::of(&module, "");
-        assert_eq!(dictionary.words, ["deploy"]);
-        assert!(dictionary.passages[0].contains("N!N#N"));
+        let strings = ComponentStrings::of(&module);
+        assert_eq!(strings.words, ["deploy"]);
+        assert!(strings.passages[0].contains("N!N#N"));
     }
 }

@@ -3,7 +3,7 @@
 //! The component's largest core module gets an extra memory with a counter for each block, and the component
 //! gets an extra export that reads it. Everything is appended, so no existing index changes.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use anyhow::{Context, ensure};
 use wasm_encoder::{
@@ -13,7 +13,9 @@ use wasm_encoder::{
     InstanceSection, InstructionSink, MemArg, MemoryType, Module, ModuleArg, ModuleSection, PrimitiveValType,
     RawSection, SectionId, TypeSection, ValType,
 };
-use wasmparser::{FunctionBody, Instance, Operator, Parser, Payload, TypeRef, Validator};
+use wasmparser::{
+    DataKind, FunctionBody, Instance, KnownCustom, Name, Operator, Parser, Payload, TypeRef, Validator,
+};
 
 use crate::wasm::{metadata::top_level, program::edges_export};
 
@@ -29,7 +31,38 @@ const COUNTERS_LIMIT: u32 = 65_536 - FIRST_COUNTER;
 /// take longer to compile than to fuzz.
 const SIZE_LIMIT: usize = 1024 * 1024;
 
-pub fn instrument(component: &[u8]) -> anyhow::Result<Vec<u8>> {
+/// A smaller constant is not the address of any data.
+const LOWEST_ADDRESS: u32 = 1024;
+
+/// Where the counters of a module are.
+#[derive(Default)]
+pub struct Layout {
+    pub counters: usize,
+    pub functions: Vec<CountedFunction>,
+    /// Each data segment, with its address.
+    data: Vec<(u32, Vec<u8>)>,
+}
+
+pub struct CountedFunction {
+    /// It is empty if the module has no names.
+    pub name: String,
+    pub counters: Range<usize>,
+    /// The constants that may be addresses, each after the counter of its block.
+    pub constants: Vec<(usize, u32)>,
+}
+
+impl Layout {
+    /// Returns the module's data from an address to the end of its segment.
+    pub fn data_at(&self, address: u32) -> &[u8] {
+        let rest = |(start, bytes): &'_ (u32, Vec<u8>)| {
+            address.checked_sub(*start).filter(|at| (*at as usize) < bytes.len())
+        };
+        let found = self.data.iter().find_map(|segment| Some(&segment.1[rest(segment)? as usize..]));
+        found.unwrap_or_default()
+    }
+}
+
+pub fn instrument(component: &[u8]) -> anyhow::Result<(Vec<u8>, Layout)> {
     ensure!(component.len() <= SIZE_LIMIT, "it is larger than 1 MiB");
     let (mut modules, mut instances) = (Vec::new(), Vec::new());
     let mut sections = Vec::new();
@@ -54,32 +87,41 @@ pub fn instrument(component: &[u8]) -> anyhow::Result<Vec<u8>> {
         modules.iter().enumerate().max_by_key(|(_, range)| range.len()).context("it has no module")?;
     let instance =
         instances.iter().position(|module| *module == Some(main)).context("its module is nested")?;
-    let (module, counters) = with_counters(&component[range.clone()])?;
+    let (module, layout) = with_counters(&component[range.clone()])?;
     let mut bytes = wasm_encoder::Component::new().finish();
     for (id, own) in sections {
         let is_main = id == ComponentSectionId::CoreModule as u8 && own == *range;
         RawSection { id, data: if is_main { &module } else { &component[own] } }
             .append_to_component(&mut bytes);
     }
-    append_reader(&mut bytes, instance as u32, counters)?;
+    append_reader(&mut bytes, instance as u32, layout.counters as u32)?;
     Validator::new().validate_all(&bytes)?;
-    Ok(bytes)
+    Ok((bytes, layout))
 }
 
-/// Returns the instrumented module and the number of counters in it.
-fn with_counters(module: &[u8]) -> anyhow::Result<(Vec<u8>, u32)> {
+fn with_counters(module: &[u8]) -> anyhow::Result<(Vec<u8>, Layout)> {
     let (mut sections, mut code) = (Vec::<(u8, Range<usize>)>::new(), CodeSection::new());
-    let mut counters = Counters { memory: 0, count: 0 };
+    let mut counters = Counters { memory: 0, count: 0, functions: Vec::new() };
+    let (mut imported_functions, mut names, mut data) = (0, HashMap::new(), Vec::new());
     for payload in Parser::new(0).parse_all(module) {
         let payload = payload?;
         match &payload {
             Payload::ImportSection(imports) => {
                 for import in imports.clone().into_imports() {
-                    counters.memory += u32::from(matches!(import?.ty, TypeRef::Memory(_)));
+                    let kind = import?.ty;
+                    counters.memory += u32::from(matches!(kind, TypeRef::Memory(_)));
+                    imported_functions += u32::from(matches!(kind, TypeRef::Func(_)));
                 }
             }
             Payload::MemorySection(memories) => counters.memory += memories.count(),
             Payload::CodeSectionEntry(body) => drop(code.raw(&counters.rewrite(module, body)?)),
+            Payload::DataSection(segments) => {
+                for segment in segments.clone() {
+                    let segment = segment?;
+                    data.extend(address_of(&segment.kind).map(|address| (address, segment.data.to_vec())));
+                }
+            }
+            Payload::CustomSection(section) => names.extend(function_names(section.as_known())),
             _ => {}
         }
         sections.extend(payload.as_section());
@@ -113,7 +155,29 @@ fn with_counters(module: &[u8]) -> anyhow::Result<(Vec<u8>, u32)> {
             _ => rewritten.section(&RawSection { id, data }),
         };
     }
-    Ok((rewritten.finish(), counters.count.min(COUNTERS_LIMIT)))
+    let Counters { count, mut functions, .. } = counters;
+    for (index, function) in (imported_functions..).zip(&mut functions) {
+        function.name = format!("{:#}", rustc_demangle::demangle(names.get(&index).unwrap_or(&"")));
+    }
+    // Functions that share their counters cannot be told apart.
+    functions.retain(|_| count <= COUNTERS_LIMIT);
+    Ok((rewritten.finish(), Layout { counters: count.min(COUNTERS_LIMIT) as usize, functions, data }))
+}
+
+/// Returns the fixed address of a data segment, if it has one.
+pub fn address_of(segment: &DataKind<'_>) -> Option<u32> {
+    let DataKind::Active { offset_expr, .. } = segment else { return None };
+    let Ok(Operator::I32Const { value }) = offset_expr.get_operators_reader().read() else { return None };
+    Some(value as u32)
+}
+
+fn function_names(section: KnownCustom<'_>) -> Vec<(u32, &str)> {
+    let KnownCustom::Name(parts) = section else { return Vec::new() };
+    let functions = parts.map_while(Result::ok).filter_map(|part| match part {
+        Name::Function(names) => Some(names.into_iter().map_while(Result::ok)),
+        _ => None,
+    });
+    functions.flatten().map(|naming| (naming.index, naming.name)).collect()
 }
 
 /// Returns a copy of a list section with `entry` appended and the entry count updated.
@@ -128,21 +192,30 @@ struct Counters {
     /// The index of the memory that holds the counters.
     memory: u32,
     count: u32,
+    functions: Vec<CountedFunction>,
 }
 
 impl Counters {
     fn rewrite(&mut self, module: &[u8], body: &FunctionBody<'_>) -> anyhow::Result<Vec<u8>> {
         let mut operators = body.get_operators_reader()?;
         let mut bytes = module[body.range().start..operators.original_position()].to_vec();
+        let (first, mut constants) = (self.count as usize, Vec::new());
         self.count_here(&mut bytes);
         while !operators.eof() {
             let (operator, start) = operators.read_with_offset()?;
             bytes.extend(&module[start..operators.original_position()]);
+            if let Operator::I32Const { value } = operator
+                && value as u32 >= LOWEST_ADDRESS
+            {
+                constants.push((self.count as usize - 1, value as u32));
+            }
             use Operator::{BrIf, Else, End, If, Loop};
             if matches!(operator, Loop { .. } | If { .. } | Else | BrIf { .. } | End) && !operators.eof() {
                 self.count_here(&mut bytes);
             }
         }
+        let counters = first..self.count as usize;
+        self.functions.push(CountedFunction { name: String::new(), counters, constants });
         Ok(bytes)
     }
 
