@@ -4,14 +4,14 @@ use hookcage_sdk::{Error, Event, Hook, Result, commands};
 
 const BUDGET: u64 = 400;
 const MOST_FILES: usize = 5000;
-const GENERATED: [&str; 3] = [".lock", "-lock.json", ".snap"];
+const REVIEWED: [&str; 3] = ["src/", "tests/", "docs/"];
 
 /// The path in a line of `git diff --numstat`, and how many of its lines have changed.
 fn change(line: &str) -> Option<(&str, u64)> {
     let [added, removed, path] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else {
         return None;
     };
-    if path.is_empty() || GENERATED.iter().any(|ending| path.ends_with(ending)) {
+    if !REVIEWED.iter().any(|folder| path.starts_with(folder)) || path.ends_with(".snap") {
         return None;
     }
     let count = |field: &str| u64::from(field.parse::<u32>().expect("git prints a count"));
