@@ -15,9 +15,10 @@ fn main() -> io::Result<()> {
         let bytes = format!("include_bytes!({})", in_package(path));
         Ok(format!("Builtin {{ name: {name:?}, digest: Digest({digest:?}), bytes: {bytes} }},"))
     })?;
-    embed("assets/scaffold", "scaffold.rs", |path, relative| {
-        Ok(format!("({relative:?}, include_str!({})),", in_package(path)))
-    })
+    let text =
+        |path: &Path, relative: &Path| Ok(format!("({relative:?}, include_str!({})),", in_package(path)));
+    embed("assets/guest/js", "js_glue.rs", text)?;
+    embed("assets/scaffold", "scaffold.rs", text)
 }
 
 /// Writes a Rust slice with an element for each file below `dir`, which is relative to the package.

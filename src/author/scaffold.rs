@@ -14,6 +14,7 @@ keywords! {
         Rust = "rust",
         Python = "python",
         JavaScript = "js",
+        TypeScript = "ts",
     }
 }
 
@@ -27,7 +28,15 @@ impl Language {
             Self::Rust => "src/lib.rs",
             Self::Python => "hook.py",
             Self::JavaScript => "hook.js",
+            Self::TypeScript => "hook.ts",
         }
+    }
+
+    /// Checks whether a new hook gets the template at `path` of this folder of `assets/scaffold`.
+    fn takes(self, folder: &str, path: &str) -> bool {
+        // TypeScript uses the JavaScript SDK, whose comments have its types.
+        let is_shared = folder == "js" && !["hook.js", "jsconfig.json"].contains(&path);
+        folder == "common" || folder == self.name() || (self == Self::TypeScript && is_shared)
     }
 }
 
@@ -39,8 +48,7 @@ pub fn create(dir: &Path, language: Language) -> anyhow::Result<Name> {
         let (folder, path) = path.split_once('/')?;
         // `Cargo.toml` and `.gitignore` are stored with an `.in` suffix. Under their real names they would
         // make Cargo leave template files out of the hookcage package.
-        let path = dir.join(path.strip_suffix(".in").unwrap_or(path));
-        (folder == "common" || folder == language.name()).then_some((path, text))
+        language.takes(folder, path).then(|| (dir.join(path.strip_suffix(".in").unwrap_or(path)), text))
     });
     for (path, _) in files.clone() {
         let is_free = file::optional(fs::symlink_metadata(&path)).with_context(|| path.shown())?.is_none();

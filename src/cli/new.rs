@@ -14,7 +14,7 @@ use crate::{
 pub struct Args {
     /// The folder to create. The hook is named after it
     dir: PathBuf,
-    /// rust, python or js
+    /// rust, python, js or ts
     #[arg(long, default_value = "rust")]
     lang: Language,
 }

@@ -1,7 +1,8 @@
 // HOOK_NAME: a method for each event that hook.toml lists.
 //
 // Each call gets a fresh instance, so keep what must last in `state`.
-// This is plain JavaScript with `import`: there is no Node.js, and nothing is `async`.
+// You can import the packages that package.json lists in "dependencies". There is no Node.js, and nothing is
+// `async`.
 
 import { allow, defineHook, deny } from "./hookcage/index.js";
 

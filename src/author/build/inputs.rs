@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     fs::{self, Metadata},
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,9 @@ pub struct Dependencies {
     /// Folders of installed packages. Their entries are named after the packages' versions, so those names are
     /// enough.
     pub package_folders: Vec<PathBuf>,
+    /// When the build finished installing npm packages into the hook's folder, which it did before it read them.
+    #[serde(skip)]
+    pub installed: Option<SystemTime>,
 }
 
 pub struct Input {

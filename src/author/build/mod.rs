@@ -5,6 +5,7 @@ pub mod comparison;
 mod finished;
 pub mod inputs;
 mod js;
+mod js_packages;
 mod producers;
 mod python;
 mod python_site;
@@ -60,7 +61,12 @@ enum Language {
 
 impl Language {
     fn of(dir: &Path) -> Option<Self> {
-        let markers = [("Cargo.toml", Self::Rust), ("hook.py", Self::Python), ("hook.js", Self::JavaScript)];
+        let markers = [
+            ("Cargo.toml", Self::Rust),
+            ("hook.py", Self::Python),
+            ("hook.js", Self::JavaScript),
+            ("hook.ts", Self::JavaScript),
+        ];
         markers.into_iter().find(|(name, _)| dir.join(name).exists()).map(|(_, language)| language)
     }
 }
@@ -187,11 +193,10 @@ async fn compile(
             rust::build(&tools(rust::shared_outputs(dir))?, dir, reuse).await?
         }
         Some(Language::Python) => python::build(&tools(Vec::new())?).await?,
-        // jco imports nothing from outside the folder.
-        Some(Language::JavaScript) => (js::build(&tools(Vec::new())?, dir).await?, Dependencies::default()),
+        Some(Language::JavaScript) => js::build(&tools(Vec::new())?).await?,
         None => bail!(
-            "{} has no Cargo.toml, hook.py or hook.js; `hookcage new DIR` starts a hook. For another language, \
-             compile a component and run `hookcage build DIR --component FILE`",
+            "{} has no Cargo.toml, hook.py, hook.js or hook.ts; `hookcage new DIR` starts a hook. For another \
+             language, compile a component and run `hookcage build DIR --component FILE`",
             dir.shown()
         ),
     })

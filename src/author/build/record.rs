@@ -53,8 +53,10 @@ impl BuildRecord {
         dependencies: Dependencies,
     ) -> Self {
         let as_read = |(path, Input { digest, metadata }): (String, Input)| {
+            let is_npm_s = path.contains("/node_modules/") || path.ends_with("/package-lock.json");
+            let read = dependencies.installed.filter(|_| is_npm_s).unwrap_or(began);
             // Cargo writes its lock file before it compiles anything.
-            let is_as_read = files::changed_at(&metadata) <= began || path.ends_with("/Cargo.lock");
+            let is_as_read = files::changed_at(&metadata) <= read || path.ends_with("/Cargo.lock");
             (path, is_as_read.then_some(digest))
         };
         let inputs = inputs::scan(dir, output, &dependencies).into_iter().map(as_read).collect();

@@ -12,7 +12,10 @@ const BUILDERS_SECRET: &str = "only-the-builder-knows-this";
 
 /// A machine with the toolchains, and a new hook in `guard/`.
 fn new_hook(language: &str) -> Fixture {
-    let mut fixture = Fixture::cold();
+    new_hook_in(Fixture::new(), language)
+}
+
+fn new_hook_in(mut fixture: Fixture, language: &str) -> Fixture {
     fixture.use_python_packages();
     fixture.env("HOOKCAGE_COMPILE_TIMEOUT_SECS", 400).env("BUILDERS_SECRET", BUILDERS_SECRET);
     if language == "rust" {
@@ -28,8 +31,11 @@ fn listing(dir: &Path) -> BTreeSet<String> {
 }
 
 fn goes_from_new_to_the_agent(language: &str) {
-    let mut fixture = new_hook(language);
+    // A shared interpreter would have been built without the builder's secret.
+    let mut fixture = new_hook_in(Fixture::cold(), language);
     fixture.run(&["build", "guard"]).expect(0);
+    let built = fs::read(fixture.project.join("guard/guard.wasm")).unwrap();
+    assert!(!String::from_utf8_lossy(&built).contains(BUILDERS_SECRET));
     fixture.run(&["test", "guard"]).expect(0);
     let fuzzed = fixture.run(&["fuzz", "guard/guard.wasm", "--runs", "300", "--seed", "1", "--json"]);
     let report = fuzzed.expect(0).json();
@@ -89,6 +95,23 @@ fn a_python_hook_goes_from_new_to_the_agent() {
 #[ignore = "needs the guests' toolchains"]
 fn a_js_hook_goes_from_new_to_the_agent() {
     goes_from_new_to_the_agent("js");
+}
+
+#[test]
+#[ignore = "needs the guests' toolchains"]
+fn a_ts_hook_goes_from_new_to_the_agent() {
+    goes_from_new_to_the_agent("ts");
+}
+
+#[test]
+#[ignore = "needs the guests' toolchains"]
+fn the_ts_scaffold_passes_a_strict_check_in_which_the_sdk_has_types() {
+    let fixture = new_hook("ts");
+    let check = || Run::of(fixture.program("tsc").args(["--project", "guard"]), "");
+    check().expect(0);
+    assert!(!fixture.project.join("guard/hook.js").exists());
+    fixture.write("guard/hook.ts", fixture.read("guard/hook.ts").replace("event.output", "event.usage"));
+    assert_has(check().stdout, "'includes' does not exist on type 'number'");
 }
 
 #[test]
@@ -174,7 +197,6 @@ impl Probe {
         let built = fixture.home.join("guard.wasm");
         fixture.run(&["build", "guard", "-o", built.to_str().unwrap()]).expect(0);
         assert_eq!(listing(&fixture.project), before);
-        assert!(!String::from_utf8_lossy(&fs::read(built).unwrap()).contains(BUILDERS_SECRET));
 
         let web = Web::start(|request| match request.path.as_str() {
             "/junk" => Response::new(200, "<html>"),

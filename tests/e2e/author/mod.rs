@@ -7,6 +7,7 @@ mod embedded;
 mod examples;
 mod fuzz;
 mod fuzz_any;
+mod js_libraries;
 mod languages;
 mod quick_loop;
 mod rebuild;
