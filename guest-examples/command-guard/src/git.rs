@@ -16,7 +16,7 @@ pub fn harm(step: &Step, place: &Place, shared_branches: &[&str]) -> Option<&'st
     if step.program != "git" {
         return None;
     }
-    let (global, rest) = Args::leading(step.args, "C c git-dir work-tree namespace");
+    let (global, rest) = Args::of_git(step.args);
     let (subcommand, rest) = rest.split_first()?;
     let args = Args::parse(rest, "b B e m o s exclude message source push-option repo");
     let is_shared = |reference: &str| {

@@ -2,6 +2,9 @@
 
 use crate::text::among;
 
+/// The options that make a command harmful. Git and the GNU tools also take any clear start of such a name.
+const ABBREVIATED: [&str; 6] = ["hard", "recursive", "force", "delete", "mirror", "discard-changes"];
+
 #[derive(Debug, Default)]
 pub struct Args<'a> {
     /// Each option's name without dashes, and its value or an empty text.
@@ -28,6 +31,11 @@ impl<'a> Args<'a> {
         let mut args = Self::default();
         let rest = args.take_options(words, valued);
         (args, rest)
+    }
+
+    /// The options that stand before git's subcommand, and the words from there on.
+    pub fn of_git(words: &'a [String]) -> (Self, &'a [String]) {
+        Self::leading(words, "C c git-dir work-tree namespace")
     }
 
     /// Whether any of these options is given.
@@ -58,7 +66,7 @@ impl<'a> Args<'a> {
                 Some(long) => self.options.push(match long.split_once('=') {
                     Some(pair) => pair,
                     None if among(long, valued) => (long, next_word()),
-                    None => (long, ""),
+                    None => (full_name(long), ""),
                 }),
                 // No real cluster of letters is longer.
                 None => {
@@ -76,4 +84,8 @@ impl<'a> Args<'a> {
         }
         words
     }
+}
+
+fn full_name(long: &str) -> &str {
+    ABBREVIATED.into_iter().find(|name| long.len() > 1 && name.starts_with(long)).unwrap_or(long)
 }

@@ -5,8 +5,10 @@ use crate::{
     budget::Result,
     shell::Shell,
     syntax::Kind,
-    text::{TYPED, UNKNOWN, UNSET},
+    text::{TYPED, UNKNOWN, UNSET, among, assignment},
 };
+
+pub const DECLARATIONS: &str = "export local declare readonly typeset";
 
 impl Shell<'_> {
     /// Runs a simple command: a function, a builtin or a program.
@@ -23,6 +25,11 @@ impl Shell<'_> {
             self.scope.variables.insert("@".to_owned(), outer.unwrap_or_default());
             return output;
         }
+        self.builtin_or_program(argv, input)
+    }
+
+    fn builtin_or_program(&mut self, argv: &[String], input: &str) -> Result<String> {
+        let Some((name, args)) = argv.split_first() else { return Ok(String::new()) };
         match name.as_str() {
             "cd" => self.change_folder(Args::parse(args, "").operands.first().copied())?,
             "pushd" => self.change_folder(Some(args.first().map_or("-", String::as_str)))?,
@@ -44,15 +51,25 @@ impl Shell<'_> {
             }
             "builtin" | "command" => {
                 let (options, rest) = Args::leading(args, "");
-                return match rest.first().map(String::as_str) {
-                    _ if options.has("v V") => Ok(rest.join("\n")),
-                    Some("cd") => self.change_folder(rest.get(1).map(String::as_str)).map(|()| String::new()),
-                    _ => self.launch(rest, input),
-                };
+                if options.has("v V") {
+                    return Ok(rest.join("\n"));
+                }
+                return self.nested(|shell| shell.builtin_or_program(rest, input));
             }
+            _ if among(name, DECLARATIONS) => self.declare(argv)?,
             _ => return self.start(argv, input),
         }
         Ok(String::new())
+    }
+
+    /// Makes the assignments that the parser did not see as such, as in `export "A=1"` or `command export A=1`.
+    pub fn declare(&mut self, argv: &[String]) -> Result<()> {
+        for (name, value) in argv.iter().filter_map(|word| assignment(word)) {
+            let in_home = value.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+            let value = in_home.map_or_else(|| value.to_owned(), |rest| self.place.home.clone() + rest);
+            if argv[0] == "export" { self.export(name, &value)? } else { self.scope.set(name, value) }
+        }
+        Ok(())
     }
 
     fn change_folder(&mut self, target: Option<&str>) -> Result<()> {

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, mem, rc::Rc};
 use crate::{
     Access, Mishap, Place, Step, Touch,
     budget::{Budget, Result},
+    builtins::DECLARATIONS,
     parse::parse,
     path,
     syntax::{Assignment, Command, Kind, Part, Pipeline, Redirect, Script, Value, Word},
@@ -201,9 +202,9 @@ impl<'a> Shell<'a> {
         if matches!(program, "test" | "[") {
             self.note_tested(words);
         }
-        if argv.is_empty() || among(program, "export local declare readonly typeset") {
+        if argv.is_empty() || among(program, DECLARATIONS) {
             assignments.iter().try_for_each(|assignment| self.assign(assignment, program == "export"))?;
-            Ok(String::new())
+            self.declare(&argv).map(|()| String::new())
         } else if assignments.is_empty() || program == "read" {
             self.call(&argv, input)
         } else {

@@ -102,3 +102,17 @@ fn a_wasm_guard_is_respelled_too() {
     let report = fuzz(&fixture, "1", &["--json", "--cases", "mine"]).json();
     assert!(spellings(&report, "whitespace").contains(&"make  deploy".to_owned()), "{report:#}");
 }
+
+#[test]
+fn no_other_spelling_of_a_command_gets_round_the_bundled_guards() {
+    let fixture = Fixture::new();
+    for name in ["command-guard", "protect-paths"] {
+        let cases = format!("{}/guest-examples/{name}", env!("CARGO_MANIFEST_DIR"));
+        let args = ["fuzz", &format!("builtin:{name}"), "--cases", &cases, "--runs", "1", "--json"];
+        let report = fixture.run(&args).expect(0).json();
+        assert!(report["spellings"].as_u64().unwrap() > 100);
+        // An edit of `.env` is denied because it shows the old text, which writing the file afresh does not.
+        let mut bypasses = report["bypasses"].as_array().unwrap().iter();
+        assert!(bypasses.all(|bypass| bypass["original"] == "dev.edit_file .env"), "{report:#}");
+    }
+}

@@ -161,7 +161,7 @@ impl Shell<'_> {
     }
 
     fn git_files(&mut self, args: &[String], input: &str) -> Result<()> {
-        let Some((subcommand, rest)) = Args::leading(args, "C c").1.split_first() else { return Ok(()) };
+        let Some((subcommand, rest)) = Args::of_git(args).1.split_first() else { return Ok(()) };
         let args = Args::parse(rest, "b B s source");
         match subcommand.as_str() {
             "rm" if args.has("cached n dry-run") => Ok(()),

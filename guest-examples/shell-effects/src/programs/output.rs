@@ -19,7 +19,7 @@ impl Shell<'_> {
         let Call { program, args, input } = call;
         // Other programs with no input most likely read the files that they name.
         let input = if input == TYPED && !matches!(program, "cat" | "tee") { "" } else { input };
-        let options = Args::parse(args, "");
+        let options = Args::parse(if program == "git" { Args::of_git(args).1 } else { args }, "");
         let first = options.operands.first().copied().unwrap_or_default();
         let line = match program {
             "echo" => {

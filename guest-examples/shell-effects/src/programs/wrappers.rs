@@ -73,7 +73,7 @@ impl Shell<'_> {
             "ssh" => self.ssh(call)?,
             "docker" | "docker-compose" | "podman" | "kubectl" => return self.container(call),
             "git"
-                if let [first, second, rest @ ..] = args
+                if let [first, second, rest @ ..] = Args::of_git(args).1
                     && first == "submodule"
                     && second == "foreach" =>
             {
