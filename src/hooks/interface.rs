@@ -149,16 +149,18 @@ pub struct BackendResponse {
     pub notices: Vec<Notice>,
     /// Says what the hook's jail refused that matters, and which grant opens it.
     pub refusal: Option<String>,
-    /// The refusal once it has been applied, with the answer that it may have replaced.
-    pub refused: Option<Box<Refused>>,
+    pub overridden: Overridden,
     /// Whether a failure kept a guard from judging, so that `on_timeout = "allow"` does not cover it.
     pub must_ask: bool,
 }
 
-/// What a hook answered in a call in which its jail refused it something that matters.
-pub struct Refused {
-    pub answer: Result<Answer, Fault>,
-    pub refusal: String,
+/// What the answer of a script or an MCP hook does not show, and `fuzz` needs to know.
+#[derive(Default)]
+pub struct Overridden {
+    /// The hook's own answer in a call in which its jail refused it something that matters, and that refusal.
+    pub refused: Option<Box<(Result<Answer, Fault>, String)>>,
+    /// The failure of one handler, if another's answer counts.
+    pub fault: Option<Fault>,
 }
 
 /// A whole sentence for the person.
@@ -184,7 +186,7 @@ impl From<Result<Answer, Fault>> for BackendResponse {
             advice,
             notices,
             refusal,
-            refused: None,
+            overridden: Overridden::default(),
             must_ask,
         }
     }

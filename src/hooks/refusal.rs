@@ -5,7 +5,7 @@
 
 use super::{
     hook::Hook,
-    interface::{BackendResponse, Notice, Refused},
+    interface::{BackendResponse, Notice},
 };
 use crate::{
     script::event::is_guarded,
@@ -15,7 +15,7 @@ use crate::{
 /// Turns the response's refusal into an escalation, or else into a notice.
 pub fn apply(hook: &Hook, kind: EventKind, response: &mut BackendResponse) {
     let Some(refusal) = response.refusal.take() else { return };
-    response.refused = Some(Box::new(Refused { answer: response.answer.clone(), refusal: refusal.clone() }));
+    response.overridden.refused = Some(Box::new((response.answer.clone(), refusal.clone())));
     let is_denied = match &response.answer {
         Ok(answer) => matches!(answer, Answer::Deny(_)),
         Err(_) => hook.must_deny_on_failure,

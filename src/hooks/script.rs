@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     context::LoadContext,
-    interface::{BackendResponse, Description, GrantState, HookBackend, Notice, Request, Takes},
+    interface::{BackendResponse, Description, GrantState, HookBackend, Notice, Overridden, Request, Takes},
     script_file,
 };
 use crate::{
@@ -71,6 +71,7 @@ impl HookBackend for ScriptHook {
             advice: merged.advice,
             refusal: merged.refusal.map(|refusal| refusal + caches::advice(&self.source)),
             must_ask: merged.must_ask,
+            overridden: Overridden { refused: None, fault: merged.other_fault },
             log: sink.take(),
             ..merged.answer.into()
         })

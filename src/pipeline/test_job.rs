@@ -23,7 +23,7 @@ use crate::{
     hooks::{
         context::Site,
         hook::Hook,
-        interface::{GuestWorld, Refused},
+        interface::{GuestWorld, Overridden},
         set::HookSet,
     },
     types::{
@@ -71,19 +71,19 @@ impl TestJob {
         hook.time_limit(kind, self.0.hook_set.settings.lifecycle_timeout)
     }
 
-    /// Calls a hook whose host calls reach `world`. Also returns what its jail refused it, if anything.
+    /// Calls a hook whose host calls reach `world`. Also returns what the result does not show.
     pub async fn call(
         &self,
         hook: &Hook,
         event: Event,
         time: Duration,
         world: GuestWorld,
-    ) -> (CallResult, Option<Box<Refused>>) {
+    ) -> (CallResult, Overridden) {
         let (prepared, start) = (PreparedEvent::new(event), Instant::now());
         let mut response =
             call::call_backend(&self.0, hook, &prepared, time, Environment::StandIn(world)).await;
-        let refused = response.refused.take();
-        (call::finish(&self.0, hook, &prepared, response, start.elapsed()), refused)
+        let overridden = std::mem::take(&mut response.overridden);
+        (call::finish(&self.0, hook, &prepared, response, start.elapsed()), overridden)
     }
 
     /// Returns the result of a call that failed before it reached the hook.

@@ -30,6 +30,8 @@ pub struct Terms<'a> {
 
 pub struct Merged {
     pub answer: Result<Answer, Fault>,
+    /// The failure of a handler that `answer` does not show.
+    pub other_fault: Option<Fault>,
     /// Whether a person must decide, even if the hook's failures are allowed.
     pub must_ask: bool,
     /// Says what the jail refused that matters.
@@ -208,6 +210,7 @@ impl<'a> Merger<'a> {
         self.notices.extend(self.faults.iter().map(failed));
         Merged {
             answer: answer.and_then(|answer| answer.validate(self.event, true)),
+            other_fault: self.faults.into_iter().next().map(|(fault, _)| fault),
             advice: advice.map(|advice| text::clip(&advice, text::HOOK_TEXT_LIMIT).into_owned()),
             // The other runs were mostly refused the same, and `hookcage grant` goes through it all.
             refusal: self.refusals.into_iter().max_by_key(String::len),

@@ -132,7 +132,8 @@ fn in_other_shells(line: &Line<'_>) -> Vec<String> {
         found.push(format!("time {}", line.text));
         // With an operand, a program does not need the input that `xargs` takes from it.
         if let [start @ .., last] = &command.written()[..]
-            && (!start.is_empty() && is_plain(last) && !last.starts_with('-') && start[0] != "tee")
+            && (!start.is_empty() && is_plain(last) && start[0] != "tee")
+            && command.words[1..].iter().any(|word| !word.text.starts_with('-'))
         {
             found.push(format!("printf %s {last} | xargs {}", start.join(" ")));
         }

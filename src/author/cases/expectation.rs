@@ -15,10 +15,14 @@ use crate::types::{
 pub fn differences(step: &Case, played: &StepResult) -> Vec<String> {
     let call = played.result.as_ref().map(|result| &result.call);
     let answer = played.result.as_ref().and_then(|result| result.answer.as_ref().ok());
-    let said = call.and_then(|call| call.reason.as_deref()).unwrap_or_default();
-    // A refusal by the jail turns a crash into a question, which must not pass for an answer.
+    // A refusal by the jail, or another handler's advice, can hide a crash, which must not pass for an answer.
     let hidden = played.process.as_ref().and_then(|process| process.answer.as_ref().err());
-    let got = match played.fault().or(hidden.filter(|_| step.expect == Some(Expected::NoFailure))) {
+    let hidden = hidden.filter(|_| played.fault().is_none() && step.expect == Some(Expected::NoFailure));
+    let said = hidden
+        .map(|fault| &*fault.detail)
+        .or(call.and_then(|call| call.reason.as_deref()))
+        .unwrap_or_default();
+    let got = match played.fault().or(hidden) {
         Some(fault) => Expected::Failure(fault.kind),
         None => Expected::Answer(answer.map_or(AnswerKind::Allow, Answer::kind)),
     };

@@ -2,7 +2,7 @@
 
 use super::scratch::Scratch;
 use crate::{
-    hooks::{hook::Hook, interface::Refused},
+    hooks::{hook::Hook, interface::Overridden},
     pipeline::outcome::CallResult,
     types::{
         answer::{Answer, Failure, Fault},
@@ -42,14 +42,16 @@ pub enum Blame {
 }
 
 impl ProcessAnswer {
-    pub fn of(hook: &Hook, result: &CallResult, refused: Option<Box<Refused>>, scratch: &Scratch) -> Self {
-        let (answer, refusal) = match refused {
-            Some(refused) => (refused.answer, Some(scratch.moved_out(&refused.refusal))),
+    pub fn of(hook: &Hook, result: &CallResult, overridden: Overridden, scratch: &Scratch) -> Self {
+        let (answer, refusal) = match overridden.refused.map(|refused| *refused) {
+            Some((answer, refusal)) => (answer, Some(scratch.moved_out(&refusal))),
             None => (result.answer.clone(), None),
         };
-        let fault = match answer {
-            Ok(answer) => return Self { answer: Ok(answer), refusal, blame: None },
-            Err(fault) => fault,
+        let fault = match (answer, overridden.fault) {
+            (Err(fault), _) => fault,
+            // The call goes ahead without the judgement of the handler that failed.
+            (Ok(Answer::Advise(_) | Answer::Text(_) | Answer::Modify { .. }), Some(fault)) => fault,
+            (Ok(answer), _) => return Self { answer: Ok(answer), refusal, blame: None },
         };
         let mut detail = fault.detail;
         // Only the detail of an exit status has what the script said.

@@ -255,12 +255,12 @@ impl Runner {
             };
             let before = scratch.map(|scratch| (scratch, scratch.snapshot()));
             let scanned = scanned.map_err(|why| Fault::new(Failure::Error, why));
-            let (mut result, refused) = match ready.map_err(Fault::unavailable).and(scanned) {
+            let (mut result, overridden) = match ready.map_err(Fault::unavailable).and(scanned) {
                 Ok(()) => self.job.call(hook, event, time, guest_world).await,
-                Err(fault) => (self.job.fail(hook, event, fault), None),
+                Err(fault) => (self.job.fail(hook, event, fault), Default::default()),
             };
             let edges = std::mem::take(&mut result.edges);
-            let process = scratch.map(|scratch| ProcessAnswer::of(hook, &result, refused, scratch));
+            let process = scratch.map(|scratch| ProcessAnswer::of(hook, &result, overridden, scratch));
             let state = &mut *world.state();
             if let Some((scratch, before)) = before {
                 scratch.move_out(&mut result);

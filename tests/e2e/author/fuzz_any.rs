@@ -192,10 +192,12 @@ fn an_mcp_tool_s_error_is_a_finding_only_if_it_is_an_exception() {
 }
 
 #[test]
-fn a_plugin_s_folder_is_fuzzed_from_its_own_cases() {
+fn a_plugin_s_folder_is_fuzzed_from_its_own_cases_and_one_handler_s_advice_hides_no_crash() {
     let fixture = Fixture::new();
     let handler = json!({ "type": "command", "command": "sh ${CLAUDE_PLUGIN_ROOT}/check.sh" });
-    let hooks = json!({ "hooks": { "PreToolUse": [{ "matcher": "Bash", "hooks": [handler] }] } });
+    let adviser = json!({ "type": "command", "command": "sh ${CLAUDE_PLUGIN_ROOT}/advise.sh" });
+    let hooks = json!({ "hooks": { "PreToolUse": [{ "matcher": "Bash", "hooks": [handler, adviser] }] } });
+    fixture.write("guard/advise.sh", r#"echo '{"hookSpecificOutput": {"additionalContext": "Take care."}}'"#);
     fixture.write("guard/hooks/hooks.json", hooks.to_string());
     fixture.write("guard/check.sh", "grep -q 'make [r]elease' && exit 1\nexit 0\n");
     fixture.write("guard/cases/one.toml", "event = 'pre_tool_call'\nshell = 'make release'\nexpect = 'any'");
