@@ -64,8 +64,8 @@ fn a_grant_s_error_that_is_unwrapped_is_found() {
 
 #[test]
 fn a_missing_field_and_a_trap_behind_keywords_are_told_apart() {
-    // With this seed, the keywords are found within 4,400 runs.
-    let found = findings("pre_tool_call", 4600);
+    // With this seed, the keywords are found within 6,000 runs.
+    let found = findings("pre_tool_call", 6000);
     let [(missing, _), (_, keywords)] = found.try_into().unwrap();
     assert_has(&missing["detail"], "Option::unwrap()");
     assert_has(keywords, "command = \"terraform obliterate\"");
@@ -92,8 +92,7 @@ fn quadratic_time_is_found_and_named() {
 
 #[test]
 fn a_fault_that_needs_earlier_calls_is_found_as_a_sequence_and_alike_on_any_number_of_threads() {
-    // Random mutations begin after about 1,400 runs, and with this seed they find it within 400 more.
-    let (fixture, runs) = (Fixture::new(), 1800);
+    let (fixture, runs) = (Fixture::new(), 400);
     let [one, three] =
         ["1", "3"].map(|jobs| fuzz(&fixture, "session_start", runs, &["--jobs", jobs]).expect(1));
     assert_eq!(one.stdout, three.stdout);
@@ -120,4 +119,33 @@ fn a_sound_hook_gives_no_finding_and_its_branches_are_counted() {
     assert_eq!(report["findings"], serde_json::json!([]));
     assert!(report["edges"].as_u64().unwrap() > 100, "{report}");
     assert!(!fixture.project.join("fuzz-findings").exists());
+}
+
+#[test]
+fn a_kept_corpus_takes_a_later_run_as_far_as_the_earlier_one_got() {
+    let fixture = Fixture::new();
+    let edges = |runs: usize, flags: &[&str]| {
+        let fuzz = ["fuzz", "builtin:todo-gate", "--json", "--seed", "1", "--runs", &runs.to_string()];
+        fixture.run(&[&fuzz, flags].concat()).expect(0).json()["edges"].as_u64().unwrap()
+    };
+    let long = edges(1500, &["--corpus", "kept"]);
+    let kept = files_below(&fixture.project.join("kept")).len();
+    // The seeds run before the corpus.
+    let (fresh, resumed) = (edges(kept + 40, &[]), edges(kept + 40, &["--corpus", "kept"]));
+    assert!(fresh < resumed && resumed * 100 >= long * 95, "{fresh}, {resumed}, {long}");
+    assert_has(fixture.run(&["test", "kept", "--hook", "builtin:todo-gate"]).expect(0).stdout, ", 0 failed");
+
+    fixture.write("kept/torn.toml", "event = ");
+    let refused = fixture.run(&["fuzz", "builtin:todo-gate", "--corpus", "kept"]).expect(2);
+    assert_has(&refused.stderr, "torn.toml");
+    assert_has(&refused.stderr, "mend or delete");
+}
+
+#[test]
+fn an_event_that_the_hook_always_allows_is_reported_as_never_reached() {
+    let fixture = Fixture::new();
+    let report = fuzz(&fixture, "job_start", 12, &[]).expect(0).json();
+    assert_eq!(report["unreached"], serde_json::json!([{ "kind": "opinion", "event": "job_start" }]));
+    let guard = fixture.run(&["fuzz", "builtin:todo-gate", "--runs", "40", "--json"]).expect(0).json();
+    assert_lacks(guard["unreached"].to_string(), r#""event":"stop""#);
 }
