@@ -151,7 +151,8 @@ impl<'a> Plan<'a> {
         if self.corpus.len() >= CORPUS_LIMIT {
             return;
         }
-        if gain >= Gain::State && self.is_stateful() && self.other_steps.len() < OTHER_STEPS_LIMIT {
+        let is_new_step = gain == Gain::OwnCode || gain == Gain::State && entry.case.steps().len() == 1;
+        if is_new_step && self.is_stateful() && self.other_steps.len() < OTHER_STEPS_LIMIT {
             let step = History::of(&entry.case).last_step();
             let is_sound =
                 step.without.is_empty() && step.given.broken.is_empty() && step.given.ungranted.is_empty();

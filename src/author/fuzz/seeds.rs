@@ -3,7 +3,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::edits::{document::Format, sequence::History};
+use super::{
+    edits::{document::Format, sequence::History},
+    slots,
+};
 use crate::{
     author::cases::case::Case,
     pipeline::test_job::WORKSPACE,
@@ -92,7 +95,7 @@ impl Seeds {
             model.config = first.config.clone().or(model.config);
         }
         let own_steps = || own.iter().flat_map(Case::steps).take(OWN_STEPS_LIMIT);
-        let own_path = own_steps().find_map(path_in).unwrap_or(FILE);
+        let own_path = slots::absolute(own_steps().find_map(slots::path_in).unwrap_or(FILE));
         let (mut broad, mut all) = (Vec::new(), own.clone());
         for kind in manifest.events.iter().copied() {
             let case = |with: Value| Case { event: Some(kind), with: event(with, manifest), ..model.clone() };
@@ -101,7 +104,7 @@ impl Seeds {
             if let Some(call) = own_steps().find(is_other_call).filter(|_| kind.is_tool_call()) {
                 all.push(case(call.with.clone().into()));
             }
-            let mut samples = fields_of(kind, manifest, own_path).into_iter().map(case);
+            let mut samples = fields_of(kind, manifest, &own_path).into_iter().map(case);
             let first = samples.next();
             all.extend(samples.chain(first.clone()).chain(first.clone().map(with_circumstances)));
             broad.extend(first);
@@ -119,13 +122,6 @@ pub fn prepared(case: Case) -> Case {
     }
     let steps = steps.into_iter().map(prepared).collect();
     Case { timeout, after, clock, event, without, config, with, given, steps, ..Case::default() }
-}
-
-/// Returns the path that a step's tool call names.
-pub fn path_in(step: &Case) -> Option<&str> {
-    let action = step.with.get("actions").map(|actions| &actions[0]);
-    let places = action.into_iter().chain(step.with.get("arguments"));
-    places.flat_map(|place| [&place["path"], &place["file_path"]]).find_map(Value::as_str)
 }
 
 /// Adds the fields that only some agents give.

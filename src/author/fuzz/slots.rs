@@ -1,5 +1,7 @@
 //! Finds the strings and JSON values in a case that the fuzzer can mutate.
 
+use std::path::Path;
+
 use serde_json::{Map, Value};
 
 use crate::{
@@ -95,6 +97,18 @@ pub fn with_fields(case: &Case, index: usize, fields: &Map<String, Value>) -> Ca
         step.with.clone_from(fields);
     }
     case
+}
+
+/// Returns the path that a step's tool call names.
+pub fn path_in(step: &Case) -> Option<&str> {
+    let action = step.with.get("actions").map(|actions| &actions[0]);
+    let places = action.into_iter().chain(step.with.get("arguments"));
+    places.flat_map(|place| [&place["path"], &place["file_path"]]).find_map(Value::as_str)
+}
+
+/// Returns a path of an event as the host gives it in the actions.
+pub fn absolute(path: &str) -> String {
+    Path::new(WORKSPACE).join(path).to_string_lossy().into_owned()
 }
 
 /// Returns the JSON pointers of the values nested in `root`, parents first. Only the first 64 children of

@@ -167,7 +167,7 @@ fn expected_format(case: &Case, text: &str) -> Option<Format> {
             return Some(Format::Json);
         }
         if step.with.get("arguments").is_some_and(|arguments| arguments["content"] == text) {
-            return Format::of_file(seeds::path_in(step)?);
+            return Format::of_file(slots::path_in(step)?);
         }
     }
     None

@@ -2,7 +2,7 @@
 //! has reached no new code yet.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
 };
 
@@ -16,35 +16,59 @@ const EXACT_LIMIT: u64 = 4;
 /// A larger number is taken for a time or a size, and not for a count.
 const COUNT_LIMIT: u64 = 512;
 const ITEMS_LIMIT: usize = 32;
-const DEPTH_LIMIT: usize = 3;
+const DEPTH_LIMIT: usize = 4;
 
-/// Hashes the state. Of its keys and strings, only the author's own `words` are told apart, since the rest came
-/// from the input.
+/// Hashes the state. Most of its keys and strings came from the input, so only the author's own `words` are told
+/// apart, and whether a string stands in more than one place.
 pub fn shape(state: &Changed, words: &HashSet<&str>) -> u64 {
-    let entries = state
-        .iter()
-        .flat_map(|(scope, entries)| entries.iter().take(ITEMS_LIMIT).map(move |one| (scope, one)));
-    let shapes = entries.map(|(scope, (key, text))| {
-        let value = json::parse(text).map_or(0, |value| shape_of(&value, words, 0));
-        hash((scope.name(), words.get(key.as_str()), value))
-    });
-    hash((BTreeSet::from_iter(shapes), size(state.values().map(|entries| entries.len() as u64).sum())))
+    let parsed = |(key, text): (&String, &String)| (key.clone(), json::parse(text).unwrap_or_default());
+    let stores =
+        Vec::from_iter(state.values().map(|entries| Value::Object(entries.iter().map(parsed).collect())));
+    let mut shaper = Shaper { words, counts: HashMap::new() };
+    stores.iter().for_each(|store| shaper.count(store));
+    hash(Vec::from_iter(stores.iter().map(|store| shaper.shape(store, 0))))
 }
 
-fn shape_of(value: &Value, words: &HashSet<&str>, depth: usize) -> u64 {
-    let inner = |value| if depth < DEPTH_LIMIT { shape_of(value, words, depth + 1) } else { 0 };
-    let (length, parts): (usize, BTreeSet<u64>) = match value {
-        Value::Null => return 0,
-        Value::Bool(flag) => return hash(flag),
-        Value::Number(number) => return hash(number.as_u64().map(size)),
-        Value::String(text) => return hash((text.is_empty(), words.get(text.as_str()))),
-        Value::Array(items) => (items.len(), items.iter().take(ITEMS_LIMIT).map(inner).collect()),
-        Value::Object(fields) => {
-            let field = |(key, value): (&String, _)| hash((words.get(key.as_str()), inner(value)));
-            (fields.len(), fields.iter().take(ITEMS_LIMIT).map(field).collect())
+struct Shaper<'a> {
+    words: &'a HashSet<&'a str>,
+    /// How often each key or string occurs.
+    counts: HashMap<&'a str, usize>,
+}
+
+impl<'a> Shaper<'a> {
+    fn count(&mut self, value: &'a Value) {
+        match value {
+            Value::String(text) => *self.counts.entry(text).or_default() += 1,
+            Value::Array(items) => items.iter().for_each(|item| self.count(item)),
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    *self.counts.entry(key).or_default() += 1;
+                    self.count(field);
+                }
+            }
+            _ => {}
         }
-    };
-    hash((value.is_array(), size(length as u64), parts))
+    }
+
+    fn text(&self, text: &str) -> u64 {
+        hash((text.is_empty(), self.words.get(text), self.counts.get(text) > Some(&1)))
+    }
+
+    fn shape(&self, value: &Value, depth: usize) -> u64 {
+        let inner = |value| if depth < DEPTH_LIMIT { self.shape(value, depth + 1) } else { 0 };
+        let (length, parts): (usize, BTreeSet<u64>) = match value {
+            Value::Null => return 0,
+            Value::Bool(flag) => return hash(flag),
+            Value::Number(number) => return hash(number.as_u64().map(size)),
+            Value::String(text) => return self.text(text),
+            Value::Array(items) => (items.len(), items.iter().take(ITEMS_LIMIT).map(inner).collect()),
+            Value::Object(fields) => {
+                let field = |(key, value): (&String, _)| hash((self.text(key), inner(value)));
+                (fields.len(), fields.iter().take(ITEMS_LIMIT).map(field).collect())
+            }
+        };
+        hash((value.is_array(), size(length as u64), parts))
+    }
 }
 
 fn size(count: u64) -> u64 {
@@ -65,7 +89,13 @@ mod tests {
     fn counts_and_own_words_make_a_new_shape_but_paths_and_times_do_not() {
         let words = HashSet::from(["job", "red", "green"]);
         let of = |text: &str| shape(&[(Scope::Session, [("job".into(), text.into())].into())].into(), &words);
-        for (one, other) in [("1", "2"), ("\"red\"", "\"green\""), ("[]", "[\"a\"]"), ("null", "{}")] {
+        for (one, other) in [
+            ("1", "2"),
+            ("\"red\"", "\"green\""),
+            ("[]", "[\"a\"]"),
+            ("null", "{}"),
+            (r#"["a","a"]"#, r#"["a","b"]"#),
+        ] {
             assert_ne!(of(one), of(other));
         }
         for (one, other) in [("1767225600", "1767229999"), ("{\"a.py\":1}", "{\"b.py\":1}")] {

@@ -1,6 +1,6 @@
 //! Builds histories for a hook that remembers earlier calls: an event again and again, or events in a new order.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
 
@@ -11,7 +11,7 @@ use crate::{
         fuzz::{slots, words::Dictionary},
     },
     services::fixtures::Fixtures,
-    types::quantity::Period,
+    types::{event::EventKind, quantity::Period},
 };
 
 /// Every step of a run is checked, so one long history also tries each shorter one.
@@ -20,6 +20,7 @@ const USUAL_REPEATS: usize = 12;
 /// A larger number in the source is not taken for a count of calls.
 const THRESHOLD_LIMIT: usize = 256;
 const STEPS_LIMIT: usize = 300;
+const FOLLOWERS_LIMIT: usize = 3;
 
 /// A random history stays short, because each step costs a call.
 const RANDOM_STEPS_LIMIT: usize = 16;
@@ -98,6 +99,16 @@ impl History {
             last.given = given;
         }
         self
+    }
+
+    /// Adds a step from `last_step`, about a file that the history has named: the one at `index`, or the last.
+    fn then_about(self, step: &Case, index: usize, times: usize) -> Self {
+        let paths = Vec::from_iter(self.steps.iter().filter_map(slots::path_in));
+        let step = match slots::path_in(step).zip(paths.get(index).or(paths.last())) {
+            Some((old, new)) => slots::replaced(step, old, &slots::absolute(new)),
+            None => step.clone(),
+        };
+        self.then(&step, times)
     }
 
     fn again(self, times: usize) -> Self {
@@ -181,20 +192,30 @@ pub fn all<'a>(length: usize, others: &[Case], words: &Dictionary, tier: Tier) -
             all.push(Box::new(move |history| history.again(5).paused(length, pause)));
         }
     }
-    for other in others.iter().cloned().map(std::sync::Arc::new) {
+    // What one event leaves behind often breaks the handler of another, so one step of each event follows.
+    let mut followers = others.to_vec();
+    followers.sort_by_key(|step| step.event.map(EventKind::name));
+    followers.dedup_by_key(|step| step.event);
+    let followers = Arc::new(followers);
+    for other in others.iter().cloned().map(Arc::new) {
         let mut add = |extend: fn(History, &Case, usize) -> History| {
-            let other = other.clone();
-            all.push(Box::new(move |history| extend(history, &other, longest)));
+            let (other, followers) = (other.clone(), followers.clone());
+            all.push(Box::new(move |history| {
+                let followers =
+                    followers.iter().filter(|step| step.event != other.event).take(FOLLOWERS_LIMIT);
+                followers.fold(extend(history, &other, longest), |history, step| history.then(step, 1))
+            }));
         };
         match tier {
-            0 => add(|history, other, _| history.then(other, 3)),
+            0 => add(|history, other, _| history.then_about(other, usize::MAX, 1)),
             1 => {
+                add(|history, other, _| history.then_about(other, 0, 3));
                 add(|history, other, _| history.after(other));
-                add(|history, other, _| history.then(other, 1).cycled(0));
-                add(|history, other, _| history.again(5).then(other, 2));
+                add(|history, other, _| history.again(5).then(other, 1));
             }
             _ => {
-                add(|history, other, _| history.again(5).numbered(1).then(other, 2));
+                add(|history, other, _| history.then(other, 1).cycled(0));
+                add(|history, other, _| history.again(5).numbered(1).then_about(other, usize::MAX, 2));
                 add(|history, other, longest| history.again(longest).then(other, 2));
                 add(|history, other, _| {
                     let length = history.steps.len();
@@ -215,9 +236,11 @@ pub fn random(case: &Case, others: &[Case], rng: &mut Rng) -> Case {
         (1, _) if length > 1 => history.steps.swap(index, rng.usize(..length)),
         (2, _) if length > 1 => history.steps[index].after = rng.choice(PAUSES).map(Period),
         (3, Some(other)) if has_room => history = history.after(other),
-        (4 | 5, _) if has_room => history = history.again(rng.usize(1..6)),
+        (4, _) if has_room => history = history.again(1).numbered(length),
+        (7, Some(other)) if has_room => history = history.then(other, 1),
+        (5, _) if has_room => history = history.again(rng.usize(1..6)),
         (6, _) if length < RANDOM_STEPS_LIMIT / 2 => history = history.cycled(0),
-        (_, Some(other)) if has_room => history = history.then(other, rng.usize(1..3)),
+        (_, Some(other)) if has_room => history = history.then_about(other, index, rng.usize(1..3)),
         _ => {}
     }
     history.into_case()
