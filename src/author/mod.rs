@@ -8,3 +8,4 @@ pub mod fuzz;
 pub mod profile;
 pub mod scaffold;
 pub mod sections;
+pub mod watched;

@@ -36,6 +36,7 @@ mod test;
 mod trace;
 mod trust;
 mod update;
+mod watch;
 
 use std::process::ExitCode;
 

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{build, console, install_flags::CheckFlags, progress::Step, status::Status};
+use super::{build, console, install_flags::CheckFlags, progress::Step, status::Status, watch};
 use crate::{
     author::{
         build::{MANIFEST_NAME, inputs::CASES_FOLDER},
@@ -20,6 +20,7 @@ use crate::{
             runner::{Runner, StepResult},
             suite::{self, SubjectLoader},
         },
+        watched::Subject,
     },
     config::source::Source,
     install::candidate,
@@ -33,10 +34,9 @@ use crate::{
 
 /// Run a hook's cases, with stand-ins for its grants
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  hookcage test my-hook --coverage\n  hookcage test oci://ghcr.io/team/hook:1.0\n  \
-    hookcage test policy --config policy/hookcage.toml"
-)]
+#[command(after_help = "Example:\n  hookcage test my-hook --coverage\n  hookcage test my-hook --watch\n  \
+    hookcage test oci://ghcr.io/team/hook:1.0\n  \
+    hookcage test policy --config policy/hookcage.toml")]
 pub struct Args {
     /// A hook's or a plugin's folder, a folder of cases, or one case; or a .wasm file, an https:// address or an
     /// oci:// reference, whose embedded cases are run
@@ -55,7 +55,12 @@ pub struct Args {
     checks: CheckFlags,
     #[command(flatten)]
     jail: build::JailFlag,
-    /// Print one JSON object
+    /// Run again after each change to the hook or its cases, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
+    #[arg(long = watch::RUN_FLAG, hide = true)]
+    is_watched_run: bool,
+    /// Print one JSON object, and with --watch one for each run
     #[arg(long)]
     json: bool,
 }
@@ -83,6 +88,28 @@ type Loaded = (Vec<(PathBuf, Case)>, Option<Source>, Option<HookFile>);
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
+        if self.watch && !self.is_watched_run {
+            return self.run_after_each_change().await;
+        }
+        let owes_an_object = self.is_watched_run && self.json;
+        let result = self.run_once().await;
+        if owes_an_object && let Err(error) = &result {
+            watch::say_error(&format!("{error:#}"))?;
+        }
+        result
+    }
+
+    async fn run_after_each_change(&self) -> anyhow::Result<Status> {
+        ensure!(
+            self.path.exists(),
+            "{}: no such file or folder; --watch needs a hook or cases on this machine",
+            self.path.shown()
+        );
+        let hook = self.hook.as_deref().map(candidate::source_of);
+        watch::run(&Subject { path: &self.path, hook, config: self.config.as_deref() }, self.json).await
+    }
+
+    async fn run_once(self) -> anyhow::Result<Status> {
         let target = candidate::source_of(&self.path.to_string_lossy());
         let is_hook = match &target {
             Source::File(_) => suite::is_hook_file(&self.path),

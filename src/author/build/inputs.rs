@@ -25,7 +25,7 @@ pub const BYPASSES_FOLDER: &str = "fuzz-bypasses";
 const HASHED_LIMIT: usize = 64 * 1024 * 1024;
 
 /// Ends a walk that a link has led into the whole disk.
-const ENTRIES_LIMIT: usize = 200_000;
+pub const ENTRIES_LIMIT: usize = 200_000;
 
 /// What a toolchain reads besides the hook's own folder.
 #[derive(Default, Serialize, Deserialize)]
@@ -54,7 +54,10 @@ pub fn scan(dir: &Path, output: &Path, dependencies: &Dependencies) -> BTreeMap<
         // A build reads hidden and ignored files like any others.
         walk.standard_filters(false).follow_links(true);
         walk.filter_entry(move |entry| {
-            entry.path() != cases && entry.path() != output && !is_generated(entry)
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            entry.path() != cases
+                && entry.path() != output
+                && !(is_folder && is_generated_folder(entry.path()))
         });
         let is_inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(dir));
         for entry in walk.build().take(ENTRIES_LIMIT).flatten() {
@@ -79,15 +82,14 @@ pub fn scan(dir: &Path, output: &Path, dependencies: &Dependencies) -> BTreeMap<
 }
 
 /// Checks whether this is a folder that tools write to as they run.
-fn is_generated(entry: &ignore::DirEntry) -> bool {
-    let (name, path) = (entry.file_name(), entry.path());
+pub fn is_generated_folder(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
     let is_cargo_output = || name == "target" && path.with_file_name("Cargo.toml").exists();
-    entry.file_type().is_some_and(|kind| kind.is_dir())
-        && (name == ".git"
-            || name == "__pycache__"
-            || name == BYPASSES_FOLDER
-            || is_cargo_output()
-            || files::is_cache_dir(path))
+    name == ".git"
+        || name == "__pycache__"
+        || name == BYPASSES_FOLDER
+        || is_cargo_output()
+        || files::is_cache_dir(path)
 }
 
 /// A stranger's link or build can name any file outside the hook's folder, so the host opens none of those.

@@ -34,6 +34,7 @@ use crate::{
     wasm::{file::HookFile, runtime::Runtime},
 };
 use inputs::Dependencies;
+pub use record::last_dependencies;
 use record::{BuildRecord, Freshness};
 use rust::Reuse;
 use tool::Tools;

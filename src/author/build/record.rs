@@ -74,6 +74,12 @@ pub fn last_output(home: &Home, dir: &Path) -> Option<Digest> {
     Some(file::load::<BuildRecord>(&record_path(home, dir)).ok()??.output)
 }
 
+/// Returns what the last build of the hook in `dir`, a real path, read from outside that folder.
+pub fn last_dependencies(home: &Home, dir: &Path) -> Dependencies {
+    let record = file::load::<BuildRecord>(&record_path(home, dir)).ok().flatten();
+    record.map(|record| record.dependencies).unwrap_or_default()
+}
+
 /// Compares the hook in `dir`, and its built file at `output`, with the last build.
 pub fn freshness(home: &Home, dir: &Path, output: &Path) -> Freshness {
     let Ok(Some(record)) = file::load::<BuildRecord>(&record_path(home, dir)) else {

@@ -12,6 +12,7 @@ mod languages;
 mod quick_loop;
 mod rebuild;
 mod scaffold;
+mod watch;
 
 use crate::support::Fixture;
 
