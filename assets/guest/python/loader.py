@@ -7,12 +7,13 @@ the builds.
 import json
 import os
 import random
+import re
 import sys
 import traceback
 from importlib import import_module
 from typing import Any
 
-from . import bytecode, trace
+from . import bytecode, import_errors, libraries, trace
 
 Err = import_module("componentize_py_types").Err
 
@@ -67,15 +68,18 @@ def _load(root: str, packages: list[str]) -> str:
     sys.path[:] = ["/python", "/world", root, *packages, "/bundled"]
     sys.path_importer_cache.clear()
     _sdk = import_module("hookcage._exports")
+    libraries.prepare(packages)
     return trace.describe(root)
 
 
 def _explain(error: BaseException, root: str) -> str:
-    """The traceback from the hook's first frame on, with paths that are relative to the hook's folder."""
+    """The traceback from the hook's first frame on, with paths that are relative to their mounts."""
+    if explanation := import_errors.explain(error, root):
+        return f"the hook cannot be imported: {explanation}"
     own = tuple(f'  File "{name}' for name in _OWN_FILES)
     text = "".join(part for part in traceback.format_exception(error) if not part.startswith(own))
     start = max(text.find(f'  File "{root}/hook.py"'), 0)
-    return "the hook cannot be imported:\n" + text[start:].replace(f'File "{root}/', 'File "')
+    return "the hook cannot be imported:\n" + re.sub(r'File "/\d+/', 'File "', text[start:])
 
 
 def _save(folder: str) -> None:

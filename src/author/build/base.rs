@@ -245,6 +245,18 @@ pub fn private_cache(home: &Home, name: &str) -> Option<PathBuf> {
     files::is_private(&fs::metadata(&folder).ok()?).then_some(folder)
 }
 
+/// Returns a folder in the cache `name` that is own to this hook and `key`, for what the hook's code has a say in.
+pub fn cache_of_hook(tools: &Tools, name: &str, key: &[u8]) -> Option<PathBuf> {
+    let root = private_cache(&tools.home, name)?;
+    // A new folder at the same path is another hook.
+    let made = format!("{:?} {:?}", tools.dir, fs::metadata(&tools.dir).ok()?.created().ok());
+    let folder = root.join(digest::key(&[made.as_bytes(), key]));
+    files::create_private_dir(&folder).ok()?;
+    mark_used(&folder);
+    prune_folders(&root);
+    Some(folder)
+}
+
 /// Keeps [`prune_folders`] from deleting this folder.
 pub fn mark_used(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.set_modified(SystemTime::now()));

@@ -8,6 +8,7 @@ mod js;
 mod js_packages;
 mod producers;
 mod python;
+mod python_packages;
 mod python_site;
 mod record;
 mod rust;

@@ -2,7 +2,6 @@
 //! not reproducible.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -13,14 +12,13 @@ use serde_json::json;
 use super::{
     base::{self, Base, KEPT, Recipe},
     inputs::Dependencies,
-    python_site, source,
+    python_packages, python_site, source,
     tool::{Tools, require_sdk},
 };
 use crate::{
     author::sections,
-    platform::files,
     store::file,
-    types::{digest, text::ShowPath},
+    types::text::ShowPath,
     wasm::{
         file::SIZE_LIMIT,
         snapshot::{Mount, Snapshot},
@@ -30,9 +28,11 @@ use crate::{
 const INSTALL: &str = "pip install componentize-py==0.25.1";
 
 /// The files of the package `_hookcage`, which is the base's program.
-const GLUE: [(&str, &str); 4] = [
+const GLUE: [(&str, &str); 6] = [
     ("__init__.py", include_str!("../../../assets/guest/python/__init__.py")),
     ("bytecode.py", include_str!("../../../assets/guest/python/bytecode.py")),
+    ("import_errors.py", include_str!("../../../assets/guest/python/import_errors.py")),
+    ("libraries.py", include_str!("../../../assets/guest/python/libraries.py")),
     ("loader.py", include_str!("../../../assets/guest/python/loader.py")),
     ("trace.py", include_str!("../../../assets/guest/python/trace.py")),
 ];
@@ -45,11 +45,13 @@ const NO_PACKAGES: &str = "no-packages";
 
 pub async fn build(tools: &Tools) -> anyhow::Result<(Vec<u8>, Dependencies)> {
     require_sdk(&tools.dir, "hookcage/_exports.py", "python")?;
+    let listed = python_packages::fetch(tools).await?;
     let installed = python_site::folders(tools).await;
     let copy = tempfile::tempdir().context("cannot make a temporary folder")?;
     source::copy(tools, copy.path())?;
     // The interpreter sees each of these under its index, so the hook's folder is `/0`.
     let mut folders = vec![copy.path().to_owned()];
+    folders.extend(listed.folder);
     folders.extend(python_site::mountable(tools, &installed));
 
     let base = base_for(tools, &folders).await?;
@@ -57,7 +59,10 @@ pub async fn build(tools: &Tools) -> anyhow::Result<(Vec<u8>, Dependencies)> {
     folders.retain(|folder| folder.canonicalize().is_ok_and(|real| real == *folder || folder == copy.path()));
     let Snapshot { mut component, reply } = load(tools, &base, &folders).await?;
     sections::append(&mut component, sections::PROBES, reply.as_bytes());
-    Ok((component, Dependencies { package_folders: installed, ..Dependencies::default() }))
+    Ok((
+        component,
+        Dependencies { package_folders: installed, paths: listed.paths, ..Dependencies::default() },
+    ))
 }
 
 /// Returns a base into which the native extensions of these folders are linked.
@@ -89,7 +94,8 @@ async fn base_for(tools: &Tools, folders: &[PathBuf]) -> anyhow::Result<Base> {
 }
 
 async fn load(tools: &Tools, base: &Base, folders: &[PathBuf]) -> anyhow::Result<Snapshot> {
-    let (libraries, bytecode) = (LIBRARIES.map(|name| base.kept(name)), bytecode_folder(tools, base));
+    let (libraries, bytecode) =
+        (LIBRARIES.map(|name| base.kept(name)), base::cache_of_hook(tools, "bytecode", &base.digest().0));
     let read_only = |(name, folder)| Mount { name, folder, is_writable: false };
     let names: Vec<String> = (0..folders.len()).map(|index| format!("/{index}")).collect();
     let mounts = names.iter().cloned().chain(LIBRARIES.map(|name| format!("/{name}")));
@@ -99,17 +105,4 @@ async fn load(tools: &Tools, base: &Base, folders: &[PathBuf]) -> anyhow::Result
         mounts.push(Mount { name: "/bytecode".to_owned(), folder, is_writable: true });
     }
     base.snapshot(&json!({ "root": names[0], "packages": names[1..] }).to_string(), &mounts).await
-}
-
-/// Returns the folder in which the loader caches compiled modules. The hook's code can write there too, so each
-/// hook has its own.
-fn bytecode_folder(tools: &Tools, base: &Base) -> Option<PathBuf> {
-    let root = base::private_cache(&tools.home, "bytecode")?;
-    // A new folder at the same path is another hook.
-    let made = format!("{:?} {:?}", tools.dir, fs::metadata(&tools.dir).ok()?.created().ok());
-    let folder = root.join(digest::key(&[made.as_bytes(), &base.digest().0]));
-    files::create_private_dir(&folder).ok()?;
-    base::mark_used(&folder);
-    base::prune_folders(&root);
-    Some(folder)
 }

@@ -3,5 +3,5 @@
 
 pub mod command_line;
 pub mod downloads;
-mod indexes;
+pub mod indexes;
 pub mod needs;

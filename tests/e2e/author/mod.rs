@@ -9,6 +9,7 @@ mod fuzz;
 mod fuzz_any;
 mod js_libraries;
 mod languages;
+mod python_libraries;
 mod quick_loop;
 mod rebuild;
 mod scaffold;

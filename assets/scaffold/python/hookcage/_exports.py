@@ -24,6 +24,7 @@ _DECIDED = {name for name in vars(Hook) if not name.startswith("_")} - {
 }
 _MESSAGE_LIMIT = 1000
 _FRAMES_LIMIT = 32
+_HOOK_FOLDER = __file__.removesuffix("hookcage/_exports.py")
 
 _policy = binding("wit_world.exports.policy")
 _Authored: Any = getattr(import_tracking_generators("hook"), "Hook", Hook)
@@ -99,20 +100,26 @@ def _crash(error: BaseException) -> NoReturn:
         message = " ".join(str(error)[:_MESSAGE_LIMIT].splitlines())
         if isinstance(error, ModuleNotFoundError):
             message += "; import it at the top of the file"
-        log.error("\n".join([f"{type(error).__name__}: {message}", *_frames(error)[:_FRAMES_LIMIT]]))
+        log.error("\n".join([f"{type(error).__name__}: {message}", *_frames(error)]))
     finally:
         os.abort()
 
 
 def _frames(error: BaseException) -> list[str]:
     """Innermost first, without this file's."""
-    frames = []
+    frames: list[str] = []
+    last_own = 0
     trace = error.__traceback__
     while trace:
         code = trace.tb_frame.f_code
         if code.co_filename != __file__:
             # The first folder is where the toolchain mounted the source.
             file = code.co_filename.split("/", 2)[-1]
+            if code.co_filename.startswith(_HOOK_FOLDER) and not file.startswith("hookcage/"):
+                last_own = len(frames)
             frames.append(f"  at {code.co_name} ({file}:{trace.tb_lineno})")
         trace = trace.tb_next
-    return frames[::-1]
+    # However deep a library went, the author needs the line that called it.
+    if len(frames) - last_own > _FRAMES_LIMIT:
+        return [*frames[: 1 - _FRAMES_LIMIT : -1], "  ...", frames[last_own]]
+    return frames[::-1][:_FRAMES_LIMIT]
