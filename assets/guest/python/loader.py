@@ -13,7 +13,7 @@ import traceback
 from importlib import import_module
 from typing import Any
 
-from . import bytecode, import_errors, libraries, trace
+from . import bytecode, import_errors, libraries, package_data, trace
 
 Err = import_module("componentize_py_types").Err
 
@@ -69,6 +69,7 @@ def _load(root: str, packages: list[str]) -> str:
     sys.path_importer_cache.clear()
     _sdk = import_module("hookcage._exports")
     libraries.prepare(packages)
+    package_data.keep(packages)
     return trace.describe(root)
 
 

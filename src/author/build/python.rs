@@ -28,12 +28,13 @@ use crate::{
 const INSTALL: &str = "pip install componentize-py==0.25.1";
 
 /// The files of the package `_hookcage`, which is the base's program.
-const GLUE: [(&str, &str); 6] = [
+const GLUE: [(&str, &str); 7] = [
     ("__init__.py", include_str!("../../../assets/guest/python/__init__.py")),
     ("bytecode.py", include_str!("../../../assets/guest/python/bytecode.py")),
     ("import_errors.py", include_str!("../../../assets/guest/python/import_errors.py")),
     ("libraries.py", include_str!("../../../assets/guest/python/libraries.py")),
     ("loader.py", include_str!("../../../assets/guest/python/loader.py")),
+    ("package_data.py", include_str!("../../../assets/guest/python/package_data.py")),
     ("trace.py", include_str!("../../../assets/guest/python/trace.py")),
 ];
 

@@ -90,6 +90,10 @@ def plugin(name):
 def fail(depth=50):
     return fail(depth - 1) if depth else 1 / 0
 
+def late_data():
+    folder = importlib.resources.files(__name__)
+    return [file.read_text() for file in folder.iterdir() if file.is_file() and file.suffix == ".txt"]
+
 __all__ = ["lazy"]
 
 def __getattr__(name):
@@ -123,12 +127,11 @@ fn list_packages(fixture: &Fixture) {
         fixture,
         "import library as l, shared",
         USES_ALL,
-        "slow 1.0 data DATA 1/2 82 colorsys NAME one",
+        "slow 1.0 data DATA 1/2 82 colorsys NAME ['data'] one",
     );
 }
 
-const USES_ALL: &str =
-    "f'{l.SPEED} {l.VERSION} {l.DATA} {l.late()} {l.plugin(\"first\")} {l.lazy.NAME} {shared.WORD}'";
+const USES_ALL: &str = "f'{l.SPEED} {l.VERSION} {l.DATA} {l.late()} {l.plugin(\"first\")} {l.lazy.NAME} {l.late_data()} {shared.WORD}'";
 const FETCHING: &str = "Fetching the hook's Python packages";
 
 #[test]
