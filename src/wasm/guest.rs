@@ -5,7 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 use wasmtime::component::ResourceTable;
-use wasmtime_wasi::{Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{
+    Deterministic, HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView,
+};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::{
@@ -62,13 +64,19 @@ impl Guest {
         }
     }
 
-    /// Replaces the empty WASI context.
-    pub fn set_wasi(&mut self, wasi: WasiCtx) {
-        self.wasi = Some(wasi.into());
+    /// Lets `extend` add to the WASI context, which otherwise has no files.
+    pub fn extend_wasi(
+        &mut self,
+        extend: impl FnOnce(&mut WasiCtxBuilder) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut wasi = empty_wasi(&self.imports.sink, self.clock, self.is_deterministic);
+        extend(&mut wasi)?;
+        self.wasi = Some(wasi.build().into());
+        Ok(())
     }
 }
 
-fn empty_wasi(sink: &Sink, clock: Clock, is_deterministic: bool) -> WasiCtx {
+fn empty_wasi(sink: &Sink, clock: Clock, is_deterministic: bool) -> WasiCtxBuilder {
     let mut wasi = WasiCtx::builder();
     wasi.stdout(sink.stream(Channel::Stdout))
         .stderr(sink.stream(Channel::Stderr))
@@ -84,14 +92,14 @@ fn empty_wasi(sink: &Sink, clock: Clock, is_deterministic: bool) -> WasiCtx {
         let cycle = || Deterministic::new((0..8).flat_map(|block| Digest::of([block]).0).skip(5).collect());
         wasi.secure_random(cycle()).insecure_random(cycle());
     }
-    wasi.build()
+    wasi
 }
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let ctx = self
-            .wasi
-            .get_or_insert_with(|| empty_wasi(&self.imports.sink, self.clock, self.is_deterministic).into());
+        let ctx = self.wasi.get_or_insert_with(|| {
+            empty_wasi(&self.imports.sink, self.clock, self.is_deterministic).build().into()
+        });
         WasiCtxView { ctx, table: &mut self.table }
     }
 }

@@ -15,16 +15,16 @@ use wasmtime::{
     Store, Trap,
     component::{Linker, types::ComponentItem},
 };
-use wasmtime_wasi::{FsPerms, WasiCtx};
+use wasmtime_wasi::FsPerms;
 
 use super::{
     cache::Fingerprint,
     engine,
-    guest::Guest,
+    file::SIZE_LIMIT,
+    guest::{Guest, HANDLES_LIMIT},
     interface::InterfaceName,
     linkers::Linkers,
     parts::{Loaded, PartsEntry},
-    sink::Channel,
 };
 use crate::{
     services::{access::Access, no_world::NoWorld},
@@ -39,9 +39,10 @@ use crate::{
 
 const LOAD: &str = "hookcage-load";
 
-/// This imports several hundred thousand lines of Python, and ends an endless loop within a minute.
+/// This imports several hundred thousand lines of Python, and ends an endless loop in seconds.
 const FUEL: u64 = 40_000_000_000;
-const FUEL_PER_YIELD: u64 = 10_000_000;
+/// The time limit is checked at each yield.
+const FUEL_PER_YIELD: u64 = 100_000;
 const MEMORY: u64 = 512 << 20;
 /// Only code that sleeps gets this far without running out of fuel.
 const TIME: Duration = Duration::from_secs(300);
@@ -93,7 +94,7 @@ impl fmt::Display for HostCall {
 
 impl std::error::Error for HostCall {}
 
-/// A toolchain's output in the form that [`take`] needs.
+/// Returns a toolchain's output in the form that [`take`] needs.
 pub fn prepare(base: &[u8]) -> anyhow::Result<Vec<u8>> {
     state::expose(base).context(UNKNOWN_LAYOUT)
 }
@@ -133,7 +134,11 @@ pub async fn take(home: &Home, load: Load<'_>) -> anyhow::Result<Snapshot> {
         |what: String| anyhow!("the hook's top-level code {what}; move that work into its methods");
     match ended {
         Ok(Ok(Ok((reply, dump)))) => {
-            Ok(Snapshot { component: state::restore(load.base, &dump).context(UNKNOWN_LAYOUT)?, reply })
+            let component = state::restore(load.base, &dump).context(UNKNOWN_LAYOUT)?;
+            if component.len() + reply.len() > SIZE_LIMIT {
+                return Err(too_much(format!("makes the file larger than {}", Size(SIZE_LIMIT as u64))));
+            }
+            Ok(Snapshot { component, reply })
         }
         Ok(Ok(Err(message))) => Err(failed(&message)),
         Err(_) => Err(too_much(format!("takes more than {}", Period(TIME)))),
@@ -185,18 +190,18 @@ fn store_for(linkers: &Linkers, mounts: &[Mount<'_>]) -> anyhow::Result<Store<Gu
     let access = Access::new(Arc::default(), Arc::new(NoWorld), PathBuf::new(), Vec::new());
     let rule = FuelRule::new(None, None, None);
     let mut guest = Guest::new(access, FuelLimit { rule, event_bytes: 0, reply_bytes: 0 }, MEMORY, None);
-    let (mut wasi, sink) = (WasiCtx::builder(), &guest.imports.sink);
-    wasi.stdout(sink.stream(Channel::Stdout)).stderr(sink.stream(Channel::Stderr));
-    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-    for Mount { name, folder, is_writable } in mounts {
-        let rights = if *is_writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
-        wasi.preopened_dir(folder, name, rights)
-            .map_err(|why| anyhow!("cannot open {}: {why}", folder.shown()))?;
-    }
-    guest.set_wasi(wasi.build());
+    guest.extend_wasi(|wasi| {
+        for Mount { name, folder, is_writable } in mounts {
+            let rights = if *is_writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+            wasi.preopened_dir(folder, name, rights)
+                .map_err(|why| anyhow!("cannot open {}: {why}", folder.shown()))?;
+        }
+        Ok(())
+    })?;
     let mut store = Store::new(&linkers.engine, guest);
     store.limiter(|guest| &mut guest.limiter);
     store.set_hostcall_fuel(MEMORY as usize);
+    store.set_max_component_handles(HANDLES_LIMIT);
     store.set_fuel(FUEL)?;
     store.fuel_async_yield_interval(Some(FUEL_PER_YIELD))?;
     // Nothing advances this engine's epoch.

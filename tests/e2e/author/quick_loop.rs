@@ -141,6 +141,10 @@ fn top_level_code_has_limits_and_no_host() {
         (BOMB.body, "takes more than 512 MiB of memory"),
         // Filling memory burns much fuel in little time.
         ("(loop (memory.fill (i32.const 0) (i32.const 0) (i32.const 65536)) br 0)", "has not ended after"),
+        (
+            "(drop (memory.grow (i32.const 1100))) (memory.fill (i32.const 65536) (i32.const 1) (i32.const 70_000_000))",
+            "larger than 64 MiB",
+        ),
         (TRAP.body, "crashed while it was being built"),
     ] {
         let fixture = machine(HONEST.base(load), "");
