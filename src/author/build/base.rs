@@ -127,7 +127,7 @@ impl Base {
         parts.extend(files.iter().flat_map(|(path, bytes)| [path.as_os_str().as_encoded_bytes(), bytes]));
 
         let Some(root) = private_cache(&tools.home, "bases") else {
-            return Self::make(tools, recipe, &toolchain, &files, tempfile::tempdir()?).await;
+            return Self::make(tools, recipe, &toolchain, &files, source::private_folder()?).await;
         };
         let folder = root.join(digest::key(&parts));
         let _lock = tokio::time::timeout(LOCK_WAIT, Lock::acquire(&folder)).await;

@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde_json::json;
 
 use super::{
@@ -48,16 +48,18 @@ pub async fn build(tools: &Tools) -> anyhow::Result<(Vec<u8>, Dependencies)> {
     require_sdk(&tools.dir, "hookcage/_exports.py", "python")?;
     let listed = python_packages::fetch(tools).await?;
     let installed = python_site::folders(tools).await;
-    let copy = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let copy = source::private_folder()?;
     source::copy(tools, copy.path())?;
     // The interpreter sees each of these under its index, so the hook's folder is `/0`.
     let mut folders = vec![copy.path().to_owned()];
     folders.extend(listed.folder);
     folders.extend(python_site::mountable(tools, &installed));
 
+    // A toolchain in the hook's folder may put a link in place of a folder that has passed the checks.
+    let real_paths = || folders.iter().map(|folder| folder.canonicalize().ok()).collect::<Vec<_>>();
+    let checked = real_paths();
     let base = base_for(tools, &folders).await?;
-    // A toolchain in the hook's folder has run since, and may have put a link in place of a folder.
-    folders.retain(|folder| folder.canonicalize().is_ok_and(|real| real == *folder || folder == copy.path()));
+    ensure!(real_paths() == checked, "a folder of packages was replaced during the build");
     let Snapshot { mut component, reply } = load(tools, &base, &folders).await?;
     sections::append(&mut component, sections::PROBES, reply.as_bytes());
     Ok((

@@ -128,6 +128,28 @@ fn a_jailed_build_cannot_change_a_cached_base() {
 }
 
 #[test]
+fn top_level_code_gets_no_folder_that_a_link_passes_off_as_packages() {
+    // The loader traps if it has more than the hook's folder and its bytecode.
+    let load = "(call $preopens (i32.const 16)) (if (i32.gt_u (i32.load (i32.const 20)) (i32.const 2)) (then unreachable))";
+    let mut fixture = machine(HONEST.base(load), "Not yet");
+    let (environment, private) =
+        (fixture.project.join("guard/.venv"), fixture.root.join(".ssh/site-packages"));
+    let packages = environment.join("lib/site-packages");
+    fixture.env("VIRTUAL_ENV", environment.display());
+    [&packages, &private].iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    assert_has(fixture.run(&["build", "guard"]).expect(2).stderr, "crashed");
+
+    let swap = format!("rm -r '{0}'; ln -s '{1}' '{0}'", packages.display(), private.display());
+    let body = format!("{swap}; exec '{}/bin/componentize-py' \"$@\"", fixture.project.display());
+    write_script(&fixture, "guard/.venv/bin/componentize-py", &body);
+    assert_has(fixture.run(&["build", "guard"]).expect(2).stderr, "was replaced during the build");
+    fixture.run(&["build", "guard"]).expect(0);
+    fs::remove_file(&packages).unwrap();
+    symlink(&fixture.project, &packages).unwrap();
+    fixture.run(&["build", "guard"]).expect(0);
+}
+
+#[test]
 fn a_hook_builds_without_a_cache() {
     let fixture = machine(HONEST.base(""), "Not yet");
     fixture.write(fixture.home.join("cache"), "");
@@ -235,6 +257,12 @@ fn new_hook(language: &str) -> Fixture {
     fixture.use_python_packages();
     fixture.run(&["new", "guard", "--lang", language]).expect(0);
     fixture
+}
+
+#[test]
+#[ignore = "needs the guests' toolchains"]
+fn an_edited_js_hook_is_what_a_whole_build_would_be() {
+    compiles_once_and_agrees_with_the_shipped_file(&new_hook("js"), "guard/hook.js");
 }
 
 #[test]
