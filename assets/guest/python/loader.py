@@ -4,6 +4,7 @@ The toolchain imports this module once. It has the standard library only then, s
 the builds.
 """
 
+import gc
 import json
 import os
 import random
@@ -70,7 +71,12 @@ def _load(root: str, packages: list[str]) -> str:
     _sdk = import_module("hookcage._exports")
     libraries.prepare(packages)
     package_data.keep(packages)
-    return trace.describe(root)
+    probes = trace.describe(root)
+    # The SDK freezes what exists in each call. That writes to each object that is not frozen yet, and so
+    # would copy most pages of the snapshot.
+    gc.collect()
+    gc.freeze()
+    return probes
 
 
 def _explain(error: BaseException, root: str) -> str:
