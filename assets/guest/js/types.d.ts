@@ -16,6 +16,8 @@ export interface Bundle {
   files: SourceFile[];
   /** For each line of `code`, runs of `column file line` with commas between them. The file -1 is glue. */
   lines: string[];
+  /** The author's regular expressions, since the engine does not say where a wrong one is. */
+  expressions: { pattern: string; flags: string; place: string }[];
 }
 
 /** What the SDK's exports.js exports. */

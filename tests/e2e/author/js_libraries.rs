@@ -244,9 +244,16 @@ fn a_failed_build_names_the_place_the_import_chain_and_the_fix() {
     package("outer", json!({}), "require('native');");
     package("native", json!({}), "module.exports = require('./addon.node');");
     package("picky", json!({ "napi": {} }), "\nthrow new Error('Unsupported OS');");
+    package("novel", json!({}), "exports.a = 1;\nglobalThis.B = class { accessor b; };");
     package("reader", json!({}), "require('node:fs').readdirSync('.');");
     package("needy", json!({ "type": "module" }), "\nimport 'peer';");
-    let cases: [(&str, &[&str]); 9] = [
+    let cases: [(&str, &[&str]); 12] = [
+        ("\nimport 'novel';", &["SyntaxError", "(node_modules/novel/index.js:2)\nImport chain: hook.ts"]),
+        (
+            "\nimport 'https://localhost/a.js';",
+            &["fetches no addresses; use a package of npm\n  at hook.ts:2"],
+        ),
+        ("\nglobalThis.f = () => /(?<a/;", &["SyntaxError", "(hook.ts:2)"]),
         ("const f = () => 1;\nconst g: = 2;", &["SyntaxError", "\n  at hook.ts:2"]),
         ("function f() {\n}\nimport 'left-pad';", &["lists left-pad in \"dependencies\"\n  at hook.ts:3"]),
         ("\nimport './gone.js';", &["cannot find `./gone.js`; check the path\n  at hook.ts:2"]),

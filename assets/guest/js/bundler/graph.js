@@ -22,6 +22,12 @@ export class Graph {
   /** @type {Map<string, number>} */
   indexes = new Map();
 
+  /**
+   * The path of a file that imports each specifier which is no file.
+   * @type {Map<string, string>}
+   */
+  importers = new Map();
+
   /** @type {Map<string, boolean>} */
   #nativePackages = new Map();
 
@@ -60,6 +66,7 @@ export class Graph {
    * @param {number} [importer]
    */
   #add(id, importer) {
+    if (importer !== undefined && !path.isAbsolute(id)) this.importers.set(id, this.ids[importer]);
     if (this.indexes.has(id) || !path.isAbsolute(id) || isBelow(RUNTIME, id)) return;
     this.indexes.set(id, this.ids.length);
     this.ids.push(id);

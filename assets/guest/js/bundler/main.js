@@ -61,6 +61,7 @@ async function bundle(folder, condition) {
     code: awaits ? `(async ${body})` : `(${body})`,
     files: graph.files,
     lines: ["", ...lineTable(chunk, graph, tracer)],
+    expressions: tracer.expressions,
   };
   const outside = graph.ids.filter((id) => !folder.holds(id));
   return { bundled: { bundle, awaits, imports: [...imports].sort(), probes: section, outside } };

@@ -4,6 +4,7 @@
 /** @import { Graph } from "./graph.js" */
 /** @import { Tracer } from "./tracer.js" */
 
+import fs from "node:fs";
 import { stripVTControlCharacters } from "node:util";
 
 /**
@@ -50,9 +51,21 @@ export class Problems {
     const missing = this.#unresolved.filter(
       ({ id = "", exporter = "" }) => !this.folder.isLibrary(id) || external.includes(exporter),
     );
-    const all = [...new Set([...this.#errors, ...missing].map((log) => this.#describeOne(log)))].sort();
+    // The bundler leaves the import of an address in place, without a warning.
+    const addresses = external.filter((specifier) => !missing.some((log) => log.exporter === specifier));
+    const described = [...this.#errors, ...missing].map((log) => this.#describeOne(log));
+    const all = [...new Set([...described, ...addresses.map((one) => this.#describeAddress(one))])].sort();
     const more = all.length > SHOWN_LIMIT ? [`and ${all.length - SHOWN_LIMIT} more`] : [];
     return [...all.slice(0, SHOWN_LIMIT), ...more].join("\n");
+  }
+
+  /** @param {string} address */
+  #describeAddress(address) {
+    const message = `cannot import \`${address}\`, since a build fetches no addresses; use a package of npm`;
+    const id = this.graph.importers.get(address);
+    if (!id) return message;
+    const line = fs.readFileSync(id, "utf8").split(address)[0].split("\n").length;
+    return `${message}\n  at ${this.folder.nameOf(id)}:${line}`;
   }
 
   /** @param {Log} log */

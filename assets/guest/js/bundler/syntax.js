@@ -13,6 +13,14 @@ export function childrenOf(node) {
   return values.filter((value) => typeof value?.type === "string").sort((a, b) => a.start - b.start);
 }
 
+/**
+ * @param {Node} node
+ * @returns {Node[]} The regular expression literals below it.
+ */
+export function expressionsIn(node) {
+  return node.regex ? [node] : childrenOf(node).flatMap(expressionsIn);
+}
+
 export class SourceText {
   /** @param {string} text */
   constructor(text) {

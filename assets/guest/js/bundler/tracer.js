@@ -1,6 +1,7 @@
 // Gives each function of the author's files a second body, with probes, which runs only under the fuzzer. A
 // real call pays one check for each function that it enters.
 
+/** @import { Bundle } from "../types.d.ts" */
 /** @import { Folder } from "./folder.js" */
 /** @import { Body } from "./probes.js" */
 /** @import { Node } from "./syntax.js" */
@@ -8,7 +9,7 @@
 import fs from "node:fs";
 
 import { Probes } from "./probes.js";
-import { SourceText } from "./syntax.js";
+import { SourceText, expressionsIn } from "./syntax.js";
 import { collectWords } from "./words.js";
 
 /** The variable that holds the counters, and is undefined until tracing starts. */
@@ -20,6 +21,9 @@ const PLACEHOLDER = /\b__hookcage_probe_(\d+)_(\d+)\b/g;
 /** @typedef {{ id: string, program: Node, probeLines: [number, number][] }} TracedFile */
 
 export class Tracer {
+  /** @type {Bundle["expressions"]} */
+  expressions = [];
+
   /** @type {TracedFile[]} */
   #files = [];
 
@@ -48,6 +52,9 @@ export class Tracer {
     const { program, errors } = parse(source.text);
     // The bundler reports the errors of the file as it is.
     if (errors.length > 0) return source.text;
+    for (const { regex, start } of expressionsIn(program)) {
+      this.expressions.push({ ...regex, place: `${this.folder.nameOf(id)}:${source.lineAt(start)}` });
+    }
     const file = this.#files.length;
     const probes = new Probes(program, source, (index) => `${HITS}[__hookcage_probe_${file}_${index}]++`);
     const { text, origins } = new TwoBodies(source, probes);

@@ -28,7 +28,22 @@ const engineStack = /** @type {PropertyDescriptor} */ (
 export function evaluate(bundle) {
   ({ files, lines } = bundle);
   translateStacks();
-  return (0, eval)("\n".repeat(LINES_BEFORE) + bundle.code);
+  try {
+    return (0, eval)("\n".repeat(LINES_BEFORE) + bundle.code);
+  } catch (error) {
+    bundle.expressions.forEach(checkExpression);
+    throw error;
+  }
+}
+
+/** @param {Bundle["expressions"][number]} expression */
+function checkExpression({ pattern, flags, place }) {
+  try {
+    RegExp(pattern, flags);
+  } catch (error) {
+    const stack = { value: `    at <anonymous> (/${place}:1)` };
+    throw Object.defineProperty(error, "stack", stack);
+  }
 }
 
 /** A trace is translated only when it is read, so an exception that is caught costs no more fuel. */
@@ -80,7 +95,9 @@ function translated(stack) {
   if (typeof stack !== "string") return stack;
   const kept = [];
   let libraryFrames = 0;
-  for (const text of stack.split("\n")) {
+  for (const entry of stack.split("\n")) {
+    // The place of a syntax error has no function's name.
+    const text = entry.startsWith("    at <input>:") ? `    at <anonymous> (${entry.slice(7)})` : entry;
     const opening = text.startsWith("    at ") ? text.lastIndexOf("(") : -1;
     const [script, line, column] = opening < 0 ? [] : text.slice(opening + 1, -1).split(":");
     if (script === "<input>" && Number(line) > LINES_BEFORE) {
