@@ -7,6 +7,7 @@ mod embedded;
 mod examples;
 mod fuzz;
 mod fuzz_any;
+mod fuzz_search;
 mod js_libraries;
 mod languages;
 mod python_libraries;
