@@ -21,7 +21,7 @@ use crate::{
 
 const FINDINGS_LIMIT: usize = 20;
 
-/// Waiting for a deadline takes time but no fuel, so it is charged as this many calls.
+/// Waiting for a deadline takes time but no fuel, so it is charged as this many calls, and at least this much fuel.
 const DEADLINE_CALLS: u64 = 20;
 const DEADLINE_FUEL: u64 = 500_000_000;
 
@@ -70,10 +70,9 @@ impl<'a> Triage<'a> {
         let failed = played.chunks(1).position(|step| first_fault(step).is_some()).unwrap_or(played.len());
         let small = shrink(sequence::prefix(case, failed + 1), |case| {
             let played = self.play(runner, subject, case);
-            let is_late =
-                |step: &&StepResult| step.fault().is_some_and(|fault| fault.kind == Failure::Deadline);
-            let waiting = played.iter().filter(is_late).count() as u64
-                * DEADLINE_FUEL.max(DEADLINE_CALLS * engine.call_cost());
+            let late =
+                played.chunks(1).filter_map(first_fault).filter(|(_, fault)| fault.kind == Failure::Deadline);
+            let waiting = late.count() as u64 * DEADLINE_FUEL.max(DEADLINE_CALLS * engine.call_cost());
             let fails = first_fault(&played).is_some_and(|(_, fault)| Signature::of(fault) == *signature);
             (fails, fuel(&played) + played.len() as u64 * engine.call_cost() + waiting)
         });
