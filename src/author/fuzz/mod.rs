@@ -18,9 +18,6 @@ mod slots;
 mod stage;
 mod subjects;
 pub mod target;
-mod target_events;
-pub mod target_process;
-mod target_tools;
 mod triage;
 mod trial;
 pub mod words;
@@ -41,7 +38,7 @@ use finding::Finding;
 use plan::Plan;
 use seeds::Seeds;
 pub use subjects::Subjects;
-use target::{Code, Target};
+use target::hook::{Code, Target};
 use triage::Triage;
 use words::{ComponentStrings, Dictionary, source::Literals};
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::{
     coverage::{code_map::CodeMap, instrument::instrument, probes::Probes},
     slots,
-    target::Process,
-    target_events::RealEvents,
+    target::{events::RealEvents, hook::Process},
     trial::Engine,
     words::{ComponentStrings, source::Literals},
 };

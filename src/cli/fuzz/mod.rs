@@ -1,5 +1,9 @@
 //! Implements `hookcage fuzz`, which runs the fuzzer on a hook.
 
+mod bypasses;
+mod choice;
+mod report;
+
 use std::{
     path::PathBuf,
     time::{Duration, Instant},
@@ -7,13 +11,7 @@ use std::{
 
 use tokio::runtime::Handle;
 
-use super::{
-    build, console,
-    fuzz_choice::{Choice, Flags, Hook},
-    fuzz_report::Reporter,
-    install_flags::CheckFlags,
-    status::Status,
-};
+use super::{build, console, install_flags::CheckFlags, status::Status};
 use crate::{
     author::{
         bypass,
@@ -21,12 +19,16 @@ use crate::{
         fuzz::{
             Fuzzer, Limits,
             corpus::Corpus,
-            target::Code,
-            target_process::{self, Prepared},
+            target::{
+                hook::Code,
+                process::{self, Prepared},
+            },
         },
     },
     types::text,
 };
+use choice::{Choice, Flags, Hook};
+use report::Reporter;
 
 const DEFAULT_SECONDS: f64 = 10.0;
 
@@ -120,7 +122,7 @@ impl Args {
             (Runner::new(&host, Handle::current())?, Reporter::new(destination, self.json));
         let target = match hook {
             Hook::Wasm(target) => *target,
-            Hook::Process(subject) => match target_process::prepare(&runner, *subject, &cases)? {
+            Hook::Process(subject) => match process::prepare(&runner, *subject, &cases)? {
                 Prepared::Ready { target, notes } => {
                     notes.into_iter().for_each(console::note);
                     *target

@@ -10,12 +10,13 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{console, fuzz_bypasses::Bypasses, fuzz_choice::Destination, status::Status};
+use super::{bypasses::Bypasses, choice::Destination};
 use crate::{
     author::{
         bypass::Outcome,
         fuzz::{Progress, coverage::code_map::Region, finding::Finding},
     },
+    cli::{console, status::Status},
     store::file,
     types::{
         event::EventKind,

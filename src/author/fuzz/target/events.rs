@@ -7,9 +7,9 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::{seeds, target_tools as tools};
+use super::tools;
 use crate::{
-    author::cases::case::Case,
+    author::{cases::case::Case, fuzz::seeds},
     pipeline::test_job::{HOME, WORKSPACE},
     services::fixtures::{File, Fixtures, OTHERS, Transcript},
     types::{

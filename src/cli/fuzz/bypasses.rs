@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::console;
 use crate::{
     author::{
         bypass::{Bypass, Outcome, spelling::Kind},
         cases::saving::Label,
     },
+    cli::console,
     types::text,
 };
 

@@ -12,16 +12,18 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{
-    finding::{Finding, Signature, first_fault},
-    target::{Code, Process, Target},
-    target_events::RealEvents,
-    target_tools as tools,
+    events::RealEvents,
+    hook::{Code, Process, Target},
+    tools,
 };
 use crate::{
-    author::cases::{
-        case::Case,
-        process_answer::Blame,
-        runner::{HookUnderTest, Runner},
+    author::{
+        cases::{
+            case::Case,
+            process_answer::Blame,
+            runner::{HookUnderTest, Runner},
+        },
+        fuzz::finding::{Finding, Signature, first_fault},
     },
     config::{project::real_path, script::Condition},
     jail,

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::{build, console, install_flags::CheckFlags, progress::Step};
 use crate::{
     author::{
         build::{
@@ -13,8 +12,9 @@ use crate::{
         },
         cases::{case::Case, configured, embedded, runner::HookUnderTest, saving::Label, suite},
         folder::ensure_inside,
-        fuzz::target::{self, Configured, Target},
+        fuzz::target::hook::{Configured, Target, cases_beside, cases_in, source_folder},
     },
+    cli::{build, console, install_flags::CheckFlags, progress::Step},
     config::source::Source,
     install::candidate,
     pipeline::host::{Host, Options},
@@ -135,13 +135,13 @@ impl Choice {
     async fn of_file(source: Source, given: Option<Vec<Case>>, flags: &Flags<'_>) -> anyhow::Result<Self> {
         let host = candidate::host_for(&source, Options::default())?;
         let file = candidate::open(&source, &flags.checks.checks()?, Step::download).await?;
-        let folder = target::source_folder(&source, &file);
+        let folder = source_folder(&source, &file);
         let mut destination = Destination::new(flags, Some(&source), folder.as_deref())?;
         destination.downloaded = matches!(source, Source::Remote(_)).then(|| file.clone());
         let cases = match (given, folder.as_deref().filter(|folder| folder.join(CASES_FOLDER).is_dir())) {
             (Some(given), _) => given,
             // The cases beside a hook's source are newer than those in its file.
-            (None, Some(folder)) => target::cases_in(folder)?,
+            (None, Some(folder)) => cases_in(folder)?,
             (None, None) => embedded_cases(&file),
         };
         let hook = Hook::Wasm(Box::new(Target::of_file(file, folder.as_deref(), cases.clone())));
@@ -150,7 +150,7 @@ impl Choice {
 
     fn of_plugin(folder: &Path, given: Option<Vec<Case>>, flags: &Flags<'_>) -> anyhow::Result<Self> {
         let destination = Destination::new(flags, Some(&Source::File(folder.to_owned())), Some(folder))?;
-        let cases = given.map_or_else(|| target::cases_beside(folder), Ok)?;
+        let cases = given.map_or_else(|| cases_beside(folder), Ok)?;
         let hook = Hook::Process(Box::new(configured::plugin(folder)?));
         Ok(Self { host: Host::new(Options::default())?, hook, cases, destination })
     }
@@ -179,7 +179,7 @@ impl Choice {
 }
 
 fn given_cases(path: &Path) -> anyhow::Result<Vec<Case>> {
-    let cases = target::cases_in(path).context("--cases")?;
+    let cases = cases_in(path).context("--cases")?;
     ensure!(
         !cases.is_empty(),
         "--cases: {} holds no case; add a .toml file with `event` and `expect`",
