@@ -132,7 +132,7 @@ impl<'a> Campaign<'a> {
             played = runner.play(unmodified, &case).ok()?;
         }
         if let Some((_, fault)) = first_fault(&played) {
-            let signature = Signature::of(fault);
+            let signature = self.subjects.signature(fault);
             return (!self.triage.is_known(&signature, is_large))
                 .then(|| RunResult::Failed(case.into(), signature));
         }
@@ -169,7 +169,9 @@ impl<'a> Campaign<'a> {
                 Some((_, fault)) if fault.kind == Failure::OutOfFuel && doublings > 0 => {
                     return Some(RunResult::Grows(family.into()));
                 }
-                Some((_, fault)) => return Some(RunResult::Failed(case.into(), Signature::of(fault))),
+                Some((_, fault)) => {
+                    return Some(RunResult::Failed(case.into(), self.subjects.signature(fault)));
+                }
                 None => fuels.push(fuel(&played)),
             }
         }

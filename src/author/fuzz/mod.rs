@@ -17,7 +17,7 @@ mod shrink;
 mod slots;
 mod stage;
 mod subjects;
-pub mod target;
+pub mod targets;
 mod triage;
 mod trial;
 pub mod words;
@@ -38,7 +38,7 @@ use finding::Finding;
 use plan::Plan;
 use seeds::Seeds;
 pub use subjects::Subjects;
-use target::hook::{Code, Target};
+use targets::hook::{Code, Target};
 use triage::Triage;
 use words::{ComponentStrings, Dictionary, source::Literals};
 

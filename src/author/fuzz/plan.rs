@@ -14,7 +14,6 @@ use super::{
     coverage::feedback::{Gain, hash},
     edits::{
         TIERS, Tier,
-        document::Format,
         sequence::{self, History},
     },
     mutation::{CorpusEntry, Mutator},
@@ -24,13 +23,20 @@ use super::{
     trial::{Engine, LazyTrial, Trial},
     words::Dictionary,
 };
-use crate::{author::cases::case::Case, types::manifest::Manifest};
+use crate::{
+    author::cases::case::Case,
+    types::{json, manifest::Manifest},
+};
 
 const CORPUS_LIMIT: usize = 4096;
 const KEYWORDS_LIMIT: usize = 8;
 
 /// The most steps that are kept for adding to histories.
 const OTHER_STEPS_LIMIT: usize = 48;
+
+const DOUBLED_STEPS_LIMIT: usize = 4;
+
+const SHORT_HISTORY: usize = 6;
 
 /// The most trials of one stage. A sample is taken of more.
 const STAGE_LIMIT: usize = 6000;
@@ -78,8 +84,12 @@ pub struct Plan<'a> {
     has_own_cases: bool,
     /// The seeds and the kept corpus, which run first and unchanged.
     first: VecDeque<(&'a Case, Rank)>,
+    /// Each new history twice over. That is cheap, and often enough, so it comes before any stage.
+    doubled: VecDeque<(Case, Rank)>,
     opening: VecDeque<LazyTrial<'a>>,
-    stages: BTreeMap<Rank, VecDeque<Stage<'a>>>,
+    /// For each rank, the stages of the first tier and then the rest. The first are short, and must not wait for
+    /// the others.
+    stages: BTreeMap<Rank, [VecDeque<Stage<'a>>; 2]>,
     /// Hashes of the cases, parts and keywords that have had their stages.
     staged: HashSet<u64>,
     keywords: usize,
@@ -111,6 +121,7 @@ impl<'a> Plan<'a> {
             has_own_cases: !seeds.own.is_empty(),
             first: first.chain(kept.iter().map(|case| (case, GENERATED))).collect(),
             opening: opening::trials(engine, manifest, words, seeds).into(),
+            doubled: VecDeque::new(),
             stages: BTreeMap::new(),
             staged: HashSet::new(),
             keywords: 0,
@@ -151,7 +162,11 @@ impl<'a> Plan<'a> {
         if self.corpus.len() >= CORPUS_LIMIT {
             return;
         }
-        let is_new_step = gain == Gain::OwnCode || gain == Gain::State && entry.case.steps().len() == 1;
+        let has_room = entry.case.steps().len() == 1 || self.other_steps.len() < OTHER_STEPS_LIMIT / 4;
+        let is_new_step = gain == Gain::OwnCode || gain == Gain::State && has_room;
+        if gain >= Gain::State && self.is_stateful() && entry.case.steps().len() <= DOUBLED_STEPS_LIMIT {
+            self.doubled.push_back((sequence::doubled(&entry.case), rank));
+        }
         if is_new_step && self.is_stateful() && self.other_steps.len() < OTHER_STEPS_LIMIT {
             let step = History::of(&entry.case).last_step();
             let is_sound =
@@ -172,40 +187,28 @@ impl<'a> Plan<'a> {
         }
         let (case, steps) = (Arc::new(case.clone()), case.steps().len());
         let offspring = rank.max(1);
-        let step_cost = if self.engine == Engine::Process { 1 } else { 6 };
-        let rank = rank + (steps / step_cost).checked_ilog2().map_or(0, |doublings| doublings as Rank + 1)
-            - Rank::from(self.engine == Engine::Process);
+        // Each step costs a call, so a long history waits. A process is so slow that any history does.
+        let is_process = self.engine == Engine::Process;
+        let length = if is_process { steps - 1 } else { steps / SHORT_HISTORY };
+        let rank = rank + length.checked_ilog2().map_or(0, |doublings| doublings as Rank + 1);
         let mut parts = Part::of(&case);
-        parts.extend(self.is_stateful().then_some(Part::History));
-        let mut json_text = None;
+        parts.extend([Part::History, Part::Sequel].into_iter().filter(|_| self.is_stateful()));
         for part in parts {
-            let content = match &part {
-                Part::Text(text) => hash((0, text)),
-                Part::Document(text, _) | Part::Unparsed(text, _) => hash((1, text)),
-                Part::Fields(index) => {
-                    hash((2, case.steps()[*index].event, Vec::from_iter(case.steps()[*index].with.keys())))
-                }
-                _ => hash(3),
-            };
-            let is_repeat = !self.staged.insert(hash((content, steps)));
-            let delay = match (&part, gain) {
-                (Part::History, Gain::State | Gain::OwnCode) => {
-                    2 * Rank::from(self.engine == Engine::Process)
-                }
+            let is_repeat = !self.staged.insert(hash((part.content(&case), steps)));
+            let mut delay = match (&part, gain) {
+                (Part::History, Gain::State | Gain::OwnCode) => 2 * Rank::from(is_process),
+                (Part::Sequel, Gain::OwnCode) => 3 * Rank::from(is_process),
                 (_, Gain::OwnCode) => Rank::from(is_repeat),
                 _ => 2 + Rank::from(is_repeat),
             };
             // Few edits of its text leave JSON valid, and those are made as edits of the document.
-            let is_json = matches!(&part, Part::Text(text) if json_text.as_ref() == Some(text));
-            if let Part::Document(text, document) = &part {
-                json_text = (document.format == Format::Json).then(|| text.clone());
+            if matches!(&part, Part::Text(text) if text.starts_with(['{', '[']) && json::parse(text).is_ok())
+            {
+                delay += 3;
             }
             for tier in 0..TIERS {
                 let stage = Stage { case: case.clone(), part: part.clone(), tier, offspring, trials: None };
-                self.stages
-                    .entry(rank + delay + 3 * Rank::from(is_json) + tier)
-                    .or_default()
-                    .push_back(stage);
+                self.stages.entry(rank + delay + tier).or_default()[usize::from(tier > 0)].push_back(stage);
             }
         }
     }
@@ -218,7 +221,7 @@ impl<'a> Plan<'a> {
             let stage = Stage { case: Arc::new(case), part, tier: 0, offspring: GENERATED, trials: None };
             // Without the source, this is the only way to a second keyword.
             let rank = if self.words.own.is_empty() { 0 } else { GENERATED };
-            self.stages.entry(rank).or_default().push_front(stage);
+            self.stages.entry(rank).or_default()[1].push_front(stage);
         }
     }
 
@@ -241,11 +244,17 @@ impl<'a> Plan<'a> {
     }
 
     fn next_edit(&mut self) -> Option<Task<'a>> {
+        if let Some((case, rank)) =
+            self.doubled.pop_front_if(|_| self.engine != Engine::Process || self.rng.bool())
+        {
+            return Some(Task::Listed(Box::new(move || Some(Trial::Play(case.clone()))), rank));
+        }
         self.stage_turn += 1;
         loop {
-            self.stages.retain(|_, stages| !stages.is_empty());
+            self.stages.retain(|_, queues| queues.iter().any(|stages| !stages.is_empty()));
             let place = (self.stage_turn.trailing_zeros() as usize).checked_rem(self.stages.len())?;
-            let stages = self.stages.values_mut().nth(place)?;
+            let [short, long] = self.stages.values_mut().nth(place)?;
+            let stages = if long.is_empty() || !short.is_empty() && self.rng.bool() { short } else { long };
             let index = self.rng.usize(..stages.len().min(STAGES_AT_ONCE));
             let Stage { case, part, tier, offspring, trials } = &mut stages[index];
             let trials = trials.get_or_insert_with(|| {

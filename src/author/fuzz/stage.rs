@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{
+    coverage::feedback::hash,
     edits::{
         Tier,
         document::{Document, Format},
@@ -35,6 +36,8 @@ pub enum Part {
     Fields(usize),
     StandIns,
     History,
+    /// A further step, which is the last one with an edit.
+    Sequel,
     /// Each word of the dictionary after a word that the hook reacts to.
     Keyword(Arc<str>),
 }
@@ -60,6 +63,17 @@ impl Part {
         parts.extend((0..steps.len()).rev().filter(is_last_alike).take(STEPS_LIMIT).map(Self::Fields));
         parts.extend((!History::of(case).last_given().is_empty()).then_some(Self::StandIns));
         parts
+    }
+
+    /// Hashes what the part's edits work on, to tell whether another case has had the same ones.
+    pub fn content(&self, case: &Case) -> u64 {
+        let (text, step) = match self {
+            Self::Text(text) | Self::Document(text, _) | Self::Unparsed(text, _) => (Some(text), None),
+            Self::Fields(index) => (None, case.steps().get(*index)),
+            _ => (None, None),
+        };
+        let fields = step.map(|step| (step.event, Vec::from_iter(step.with.keys())));
+        hash((std::mem::discriminant(self), text, fields))
     }
 
     /// Returns the trials of one tier. `others` are the steps that a history may get.
@@ -108,6 +122,21 @@ impl Part {
                     Some(extend(History::of(case)).into_case())
                 })
             }
+            Self::Sequel if tier < 2 => {
+                let (last, followers) =
+                    (Arc::new(History::of(case).last_step()), sequence::followers(others));
+                let after_the_rest = |edit: LazyTrial<'a>| -> LazyTrial<'a> {
+                    let (case, followers) = (case.clone(), followers.clone());
+                    Box::new(move || {
+                        let Trial::Play(step) = edit()? else { return None };
+                        Some(Trial::Play(
+                            History::of(&case).then(&step, 1).followed_by(&followers).into_case(),
+                        ))
+                    })
+                };
+                let parts = Self::of(&last).into_iter();
+                parts.flat_map(|part| part.trials(&last, tier, words, &[])).map(after_the_rest).collect()
+            }
             Self::Keyword(keyword) => {
                 let after = |word: &'a String| -> LazyTrial<'a> {
                     let (case, keyword) = (case.clone(), keyword.clone());
@@ -115,7 +144,7 @@ impl Part {
                 };
                 words.all.iter().map(after).collect()
             }
-            Self::Unparsed(..) | Self::StandIns => Vec::new(),
+            Self::Unparsed(..) | Self::StandIns | Self::Sequel => Vec::new(),
         }
     }
 }

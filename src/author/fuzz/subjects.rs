@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{
     coverage::{code_map::CodeMap, instrument::instrument, probes::Probes},
+    finding::Signature,
     slots,
-    target::{events::RealEvents, hook::Process},
+    targets::{events::RealEvents, hook::Process},
     trial::Engine,
     words::{ComponentStrings, source::Literals},
 };
@@ -16,7 +17,7 @@ use crate::{
     },
     config::{entry::HookEntry, source::Source},
     pipeline::host::Host,
-    types::fuel::FuelRule,
+    types::{answer::Fault, fuel::FuelRule},
     wasm::file::HookFile,
 };
 
@@ -29,6 +30,9 @@ const LARGE_ITEMS: usize = 64;
 
 /// The hook's own cases raise that size, so that their edits are not large, but no further than this.
 const LARGEST_OWN_BYTES: usize = 64 * 1024;
+
+/// A backtrace this long was cut, as that of a recursion is, and where it ends is arbitrary.
+const RECURSION_FRAMES: usize = 30;
 
 pub struct Subjects {
     pub engine: Engine,
@@ -109,6 +113,14 @@ impl Subjects {
         match &self.real {
             Some(real) => real.repair(&case),
             None => Some(case),
+        }
+    }
+
+    /// Identifies a bug. A library may refuse one wrong call in several ways, so the author's line counts.
+    pub fn signature(&self, fault: &Fault) -> Signature {
+        match self.map.own_frame(&fault.detail).filter(|_| fault.detail.lines().count() < RECURSION_FRAMES) {
+            Some(frame) => Signature::of(&Fault::new(fault.kind, format!("\n{frame}"))),
+            None => Signature::of(fault),
         }
     }
 

@@ -73,7 +73,8 @@ impl<'a> Triage<'a> {
             let late =
                 played.chunks(1).filter_map(first_fault).filter(|(_, fault)| fault.kind == Failure::Deadline);
             let waiting = late.count() as u64 * DEADLINE_FUEL.max(DEADLINE_CALLS * engine.call_cost());
-            let fails = first_fault(&played).is_some_and(|(_, fault)| Signature::of(fault) == *signature);
+            let fails =
+                first_fault(&played).is_some_and(|(_, fault)| self.subjects.signature(fault) == *signature);
             (fails, fuel(&played) + played.len() as u64 * engine.call_cost() + waiting)
         });
         self.subjects.possible(small).unwrap_or_else(|| case.clone())
@@ -87,7 +88,7 @@ impl<'a> Triage<'a> {
         }
         let played = self.play(runner, unmodified, &case);
         let Some((event, fault)) = first_fault(&played) else { return };
-        let (signature, mut is_large) = (Signature::of(fault), was_large);
+        let (signature, mut is_large) = (self.subjects.signature(fault), was_large);
         if !self.is_known(&signature, was_large) {
             let small = self.shrunk(runner, &case, &played, &signature);
             let again = self.play(runner, unmodified, &small);
@@ -122,7 +123,7 @@ impl<'a> Triage<'a> {
             if let Some((_, fault)) = first_fault(&played) {
                 let (before, grew) =
                     (self.findings.len(), fault.kind == Failure::OutOfFuel && fuels.len() > 1);
-                self.confirm(runner, case, Signature::of(fault));
+                self.confirm(runner, case, self.subjects.signature(fault));
                 if grew {
                     for finding in &mut self.findings[before..] {
                         finding.detail.insert_str(0, &format!("{growth}, until "));

@@ -12,7 +12,7 @@ use crate::{
         },
         cases::{case::Case, configured, embedded, runner::HookUnderTest, saving::Label, suite},
         folder::ensure_inside,
-        fuzz::target::hook::{Configured, Target, cases_beside, cases_in, source_folder},
+        fuzz::targets::hook::{Configured, Target, cases_beside, cases_in, source_folder},
     },
     cli::{build, console, install_flags::CheckFlags, progress::Step},
     config::source::Source,

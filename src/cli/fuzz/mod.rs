@@ -19,7 +19,7 @@ use crate::{
         fuzz::{
             Fuzzer, Limits,
             corpus::Corpus,
-            target::{
+            targets::{
                 hook::Code,
                 process::{self, Prepared},
             },

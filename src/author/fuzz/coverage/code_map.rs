@@ -54,6 +54,8 @@ impl fmt::Display for Region {
 pub struct CodeMap {
     /// For each counter, whether it is in the author's own code.
     own: Vec<bool>,
+    /// The author's files, if the counters have lines.
+    files: Vec<String>,
     /// Each region with its counters. It is reached if any of them is.
     regions: IndexMap<Region, Vec<usize>>,
 }
@@ -68,7 +70,7 @@ impl CodeMap {
                 regions.entry(Region::Lines { file, first, last }).or_default().push(counter);
             }
         }
-        Self { own: vec![true; described.probes.len()], regions }
+        Self { own: vec![true; described.probes.len()], files: described.files.clone(), regions }
     }
 
     /// Maps a compiled module. `name` is the hook's, which its crate shares, and `literals` are from its source.
@@ -79,7 +81,7 @@ impl CodeMap {
             Some((literal, literal.split(['{', '}']).take(3).find(is_telling)?))
         });
         let messages = Vec::from_iter(pieces.take(MESSAGES_LIMIT));
-        let mut map = Self { own: vec![false; layout.counters], regions: IndexMap::new() };
+        let mut map = Self { own: vec![false; layout.counters], ..Self::default() };
         for function in &layout.functions {
             // The author's methods are usually inlined into the export, or into the SDK's code that calls them.
             let (name, counters) = (&function.name, function.counters.clone());
@@ -113,7 +115,13 @@ impl CodeMap {
     }
 
     pub fn has_lines(&self) -> bool {
-        matches!(self.regions.first(), Some((Region::Lines { .. }, _)))
+        !self.files.is_empty()
+    }
+
+    /// Returns the innermost frame of a backtrace that is in the author's files.
+    pub fn own_frame<'a>(&self, detail: &'a str) -> Option<&'a str> {
+        let is_own = |frame: &&str| self.files.iter().any(|file| !lines_in(frame, file).is_empty());
+        detail.lines().filter(|line| line.starts_with("  at ")).find(is_own)
     }
 
     /// Returns the regions that no counter in `reached` belongs to, with neighbouring lines joined.
@@ -173,6 +181,14 @@ mod tests {
     fn neighbouring_and_nested_lines_are_joined() {
         assert_eq!(unreached(&[0], &[]), ["hook.py:4-6", "hook.py:9-14"]);
         assert_eq!(unreached(&[0, 3, 5], &[]), ["hook.py:4", "hook.py:6", "hook.py:11-12"]);
+    }
+
+    #[test]
+    fn a_crash_in_a_library_is_placed_at_the_author_s_call() {
+        let map = CodeMap { files: vec!["hook.py".to_owned()], ..CodeMap::default() };
+        let detail =
+            "ValueError\n  at port (url/hook.py:182)\n  at judge (hook.py:24)\n  at stop (hook.py:35)";
+        assert_eq!(map.own_frame(detail), Some("  at judge (hook.py:24)"));
     }
 
     #[test]

@@ -82,7 +82,7 @@ impl History {
     }
 
     /// Adds a step from `last_step`.
-    fn then(mut self, step: &Case, times: usize) -> Self {
+    pub fn then(mut self, step: &Case, times: usize) -> Self {
         let is_known = step.given == self.last_given();
         let again = Case { given: Fixtures::default(), ..step.clone() };
         self.steps
@@ -109,6 +109,12 @@ impl History {
             None => step.clone(),
         };
         self.then(&step, times)
+    }
+
+    pub fn followed_by(self, followers: &[Case]) -> Self {
+        let last = self.steps.last().and_then(|step| step.event);
+        let others = followers.iter().filter(|step| step.event != last).take(FOLLOWERS_LIMIT);
+        others.fold(self, |history, step| history.then(step, 1))
     }
 
     fn again(self, times: usize) -> Self {
@@ -173,6 +179,19 @@ pub fn last_alone(case: &Case) -> Case {
     History { shared, steps: vec![Case { given: Fixtures::default(), ..step }] }.into_case()
 }
 
+/// Returns one step of each event. What one event leaves behind often breaks the handler of another.
+pub fn followers(others: &[Case]) -> Arc<[Case]> {
+    let mut followers = others.to_vec();
+    followers.sort_by_key(|step| step.event.map(EventKind::name));
+    followers.dedup_by_key(|step| step.event);
+    followers.into()
+}
+
+/// Returns the case twice over, or four times if it has one step.
+pub fn doubled(case: &Case) -> Case {
+    History::of(case).cycled(4).into_case()
+}
+
 pub type Extension<'a> = Box<dyn Fn(History) -> History + Send + Sync + 'a>;
 
 /// Returns every way of a tier to make a longer history. `others` are steps that the hook treats differently.
@@ -192,19 +211,11 @@ pub fn all<'a>(length: usize, others: &[Case], words: &Dictionary, tier: Tier) -
             all.push(Box::new(move |history| history.again(5).paused(length, pause)));
         }
     }
-    // What one event leaves behind often breaks the handler of another, so one step of each event follows.
-    let mut followers = others.to_vec();
-    followers.sort_by_key(|step| step.event.map(EventKind::name));
-    followers.dedup_by_key(|step| step.event);
-    let followers = Arc::new(followers);
+    let followers = followers(others);
     for other in others.iter().cloned().map(Arc::new) {
         let mut add = |extend: fn(History, &Case, usize) -> History| {
             let (other, followers) = (other.clone(), followers.clone());
-            all.push(Box::new(move |history| {
-                let followers =
-                    followers.iter().filter(|step| step.event != other.event).take(FOLLOWERS_LIMIT);
-                followers.fold(extend(history, &other, longest), |history, step| history.then(step, 1))
-            }));
+            all.push(Box::new(move |history| extend(history, &other, longest).followed_by(&followers)));
         };
         match tier {
             0 => add(|history, other, _| history.then_about(other, usize::MAX, 1)),

@@ -34,7 +34,10 @@ enum Place {
     Value,
     /// The start or the end of a value.
     Edge,
+    End,
     Number,
+    /// Two arguments that follow each other.
+    Pair,
     /// A run of punctuation or blanks.
     Separator,
     /// Where a further argument fits.
@@ -57,6 +60,8 @@ enum Place {
 enum Filler {
     Nothing,
     Doubled,
+    /// Two arguments in the other order, or one of them twice.
+    Swapped,
     /// The old text in quotes or in another letter case.
     Respelled,
     /// The old text as another editor would save it.
@@ -74,6 +79,8 @@ enum Filler {
 const RULES: &[(Tier, Place, Filler)] = &[
     (0, Place::Value, Filler::Nothing),
     (0, Place::Tail, Filler::Nothing),
+    (0, Place::Pair, Filler::Swapped),
+    (0, Place::End, Filler::List(&[":a", "=", "/", "@", "-a"])),
     (0, Place::Separator, Filler::Nothing),
     (0, Place::Separator, Filler::Doubled),
     (0, Place::Line, Filler::Nothing),
@@ -117,7 +124,7 @@ const COMMON: &[&str] = &[
 #[rustfmt::skip]
 const AFFIXES: &[&str] = &[
     "a", "é", "1", "=", ":", "/", ".", "-", "+", "@", ",", "^", "~", "*", "!", "%", "#", "?", "\\", "'", "\"", "(", "[",
-    " ", "\n", "-a", ".1", "../",
+    " ", "\n", "-a", ".1", "../", ":99999", "=a", "a@", "a:", ".a", "/a",
 ];
 
 /// Values of each type, as YAML, TOML and settings files write them.
@@ -159,6 +166,10 @@ impl Place {
             Self::Edge => {
                 let edges = values(text).into_iter().flat_map(|value| [value.start, value.end]);
                 sorted(edges.map(|at| at..at).collect())
+            }
+            Self::End => sorted(values(text).into_iter().map(|value| value.end..value.end).collect()),
+            Self::Pair => {
+                arguments().zip(arguments().skip(1)).map(|(one, next)| one.start..next.end).collect()
             }
             Self::Number => runs(text, |c| c.is_ascii_digit()).collect(),
             Self::Separator => runs(text, |c| !c.is_alphanumeric() && c != '\n').collect(),
@@ -241,6 +252,12 @@ impl Filler {
                 vec![format!("{old} {old}"), format!("{old}\n{old}")]
             }
             Self::Doubled => vec![old.repeat(2)],
+            Self::Swapped => {
+                let (first, second) = (old.split_whitespace().next(), old.split_whitespace().next_back());
+                let (first, second) = first.zip(second).unwrap_or_default();
+                let gap = old.get(first.len()..old.len() - second.len()).unwrap_or(" ");
+                [(second, first), (first, first)].map(|(one, other)| [one, gap, other].concat()).into()
+            }
             Self::Respelled => {
                 vec![format!("'{old}'"), format!("\"{old}\""), old.to_uppercase(), old.to_lowercase()]
             }
@@ -309,6 +326,7 @@ mod tests {
     #[test]
     fn a_command_keeps_its_form_and_gets_one_odd_argument() {
         let edited = edited("npm install left-pad@1.3.0", &["--tag"]);
+        assert!(edited.contains(&"npm left-pad@1.3.0 install".to_owned()));
         for wanted in ["left-pad@", "left-pad@latest", "@a/b@1.3.0", "left-pad@1.a.0", "left-pad@1.3.0 --tag"]
         {
             assert!(edited.contains(&format!("npm install {wanted}")), "{wanted}");
