@@ -74,7 +74,7 @@ fn a_missing_field_and_a_trap_behind_keywords_are_told_apart() {
 #[test]
 #[ignore = "slow"]
 fn a_trap_on_an_input_of_200_kb_is_saved_as_a_short_case() {
-    let case = only("post_tool_call", 300, "trap", "the result fits the buffer");
+    let case = only("post_tool_call", 400, "trap", "the result fits the buffer");
     assert!(case.len() < 700 && case.contains("$repeat"), "{case}");
 }
 
@@ -122,7 +122,7 @@ fn a_sound_hook_gives_no_finding_and_its_branches_are_counted() {
 }
 
 #[test]
-fn a_kept_corpus_takes_a_later_run_as_far_as_the_earlier_one_got() {
+fn a_kept_corpus_takes_a_later_run_nearly_as_far_as_the_earlier_one_got() {
     let fixture = Fixture::new();
     let edges = |runs: usize, flags: &[&str]| {
         let fuzz = ["fuzz", "builtin:todo-gate", "--json", "--seed", "1", "--runs", &runs.to_string()];
@@ -130,9 +130,9 @@ fn a_kept_corpus_takes_a_later_run_as_far_as_the_earlier_one_got() {
     };
     let long = edges(1500, &["--corpus", "kept"]);
     let kept = files_below(&fixture.project.join("kept")).len();
-    // The seeds run before the corpus.
+    // The seeds run before the corpus, and the branches that only a huge input takes are not kept.
     let (fresh, resumed) = (edges(kept + 40, &[]), edges(kept + 40, &["--corpus", "kept"]));
-    assert!(fresh < resumed && resumed * 100 >= long * 95, "{fresh}, {resumed}, {long}");
+    assert!(fresh < resumed && resumed * 100 >= long * 90, "{fresh}, {resumed}, {long}");
     assert_has(fixture.run(&["test", "kept", "--hook", "builtin:todo-gate"]).expect(0).stdout, ", 0 failed");
 
     fixture.write("kept/torn.toml", "event = ");

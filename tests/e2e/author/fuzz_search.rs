@@ -121,9 +121,9 @@ fn a_rust_hook_s_unreached_code_is_named_by_its_messages() {
     let never = r#"if event.rejections as usize == event.output.len() + 77_001 && event.agent.len() == 31 {
         return Ok(Some(format!("Nothing gets here in {} tries.", event.rejections)));
     }
-    if event.output.contains("TODO")"#;
+    Ok(event.output"#;
     let source = fixture.read("hook/src/lib.rs");
-    fixture.write("hook/src/lib.rs", source.replace(r#"if event.output.contains("TODO")"#, never));
+    fixture.write("hook/src/lib.rs", source.replace("Ok(event.output", never));
     let unreached = fuzz(&fixture, "hook", 3000, &[]).expect(0).json()["unreached"].clone();
     assert_eq!(unreached, json!([{ "kind": "message", "text": "Nothing gets here in {} tries." }]));
 }
