@@ -145,7 +145,10 @@ impl Reporter {
         if self.unreached.len() > SHOWN {
             console::say(format!("  and {} more, which --json lists", self.unreached.len() - SHOWN));
         }
-        console::say("");
+        // The other parts of the report begin with a blank line of their own.
+        if self.saved.is_empty() && self.bypasses.saved.is_empty() {
+            console::say("");
+        }
     }
 
     pub fn save_bypasses(&mut self, outcome: Outcome) -> anyhow::Result<()> {
