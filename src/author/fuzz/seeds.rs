@@ -8,10 +8,11 @@ use super::{
     slots,
 };
 use crate::{
-    author::cases::case::Case,
+    author::cases::case::{Case, Expected},
     pipeline::test_job::WORKSPACE,
     services::fixtures::{CommandResult, Exchange, File, Fixtures, Model, OTHERS, Runs, Transcript},
     types::{
+        answer::Failure,
         event::EventKind,
         json::{self, fields},
         manifest::Manifest,
@@ -86,7 +87,7 @@ impl Seeds {
     /// Makes the seeds. Generated events borrow the stand-ins, the settings and the path of the hook's own cases,
     /// which are known to get past its first checks.
     pub fn of(manifest: &Manifest, own: Vec<Case>) -> Self {
-        let own = Vec::from_iter(own.into_iter().map(prepared));
+        let own = Vec::from_iter(own.into_iter().filter_map(without_expected_failures).map(prepared));
         let mut model =
             Case { given: fixtures(manifest), config: simplest_config(manifest), ..Case::default() };
         if let Some(first) = own.first() {
@@ -111,6 +112,17 @@ impl Seeds {
         }
         Self { own, broad, all }
     }
+}
+
+/// Drops the steps that expect a crash or a spent limit. The author knows of those, so they are no findings.
+fn without_expected_failures(mut case: Case) -> Option<Case> {
+    let is_known =
+        |step: &Case| matches!(step.expect, Some(Expected::Failure(failure)) if failure != Failure::Error);
+    if case.steps().iter().all(is_known) {
+        return None;
+    }
+    case.steps.retain(|step| !is_known(step));
+    Some(case)
 }
 
 /// Drops what a case expects, and gives each response as text. TOML could not hold every mutant of its `json`.

@@ -149,3 +149,17 @@ fn an_event_that_the_hook_always_allows_is_reported_as_never_reached() {
     let guard = fixture.run(&["fuzz", "builtin:todo-gate", "--runs", "40", "--json"]).expect(0).json();
     assert_lacks(guard["unreached"].to_string(), r#""event":"stop""#);
 }
+
+#[test]
+fn a_failure_that_a_case_expects_is_not_found_again() {
+    let fixture = Fixture::new();
+    let findings = |expected: &str| {
+        let input = "{ '$repeat' = '(', times = 100000 }";
+        fixture.write(
+            "own/deep.toml",
+            format!("event = 'job_start'\nwith.input = {input}\nexpect = '{expected}'"),
+        );
+        fuzz(&fixture, "job_start", 2, &["--cases", "own"]).json()["findings"].as_array().unwrap().len()
+    };
+    assert_eq!((findings("trap"), findings("allow")), (0, 1));
+}
