@@ -12,14 +12,11 @@ pub mod spelling;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::BTreeMap,
-    sync::atomic::{AtomicUsize, Ordering},
-    time::Instant,
-};
+use std::{collections::BTreeMap, time::Instant};
 
 use super::cases::{
     case::Case,
+    parallel::in_parallel,
     runner::{HookUnderTest, Runner},
 };
 use denial::Denial;
@@ -104,27 +101,4 @@ pub fn search(
 fn within<T>(mut items: Vec<T>, mut budget: usize, cost: impl Fn(&T) -> usize) -> Vec<T> {
     items.retain(|item| budget.checked_sub(cost(item)).map(|left| budget = left).is_some());
     items
-}
-
-/// Returns the results in the order of the items. Those that are not begun by `until` are left out.
-fn in_parallel<T: Sync, R: Send>(
-    runners: &[Runner],
-    items: &[T],
-    until: Option<Instant>,
-    work: impl Fn(&Runner, &T) -> R + Sync,
-) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let take = || {
-        let index =
-            until.is_none_or(|until| Instant::now() < until).then(|| next.fetch_add(1, Ordering::Relaxed))?;
-        Some((index, items.get(index)?))
-    };
-    let drain =
-        |runner| Vec::from_iter(std::iter::from_fn(&take).map(|(index, item)| (index, work(runner, item))));
-    let results: BTreeMap<usize, R> = std::thread::scope(|scope| {
-        let threads = Vec::from_iter(runners.iter().map(|runner| scope.spawn(move || drain(runner))));
-        let joined = threads.into_iter().map(|thread| thread.join());
-        joined.flat_map(|results| results.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    });
-    results.into_values().collect()
 }

@@ -6,6 +6,7 @@ pub mod coverage;
 pub mod embedded;
 pub mod expectation;
 pub mod fuel_advice;
+pub mod parallel;
 pub mod process_answer;
 pub mod repeat;
 pub mod runner;

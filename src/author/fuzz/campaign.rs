@@ -3,11 +3,7 @@
 //! Runs are done in batches. Within a batch every thread sees the same corpus, and results are processed in
 //! order of run number, so the outcome does not depend on the number or timing of threads.
 
-use std::{
-    collections::HashSet,
-    sync::atomic::{AtomicUsize, Ordering},
-    time::Instant,
-};
+use std::{collections::HashSet, time::Instant};
 
 use super::{
     coverage::feedback::{Novelty, Seen, hash},
@@ -23,6 +19,7 @@ use super::{
 use crate::{
     author::cases::{
         case::Case,
+        parallel::in_parallel,
         runner::{Runner, StepResult},
     },
     types::answer::Failure,
@@ -65,32 +62,13 @@ impl<'a> Campaign<'a> {
         let longest = if self.subjects.engine == Engine::Compiled { 1024 } else { 256 };
         let count = (16 + self.runs / 8).min(longest).min(last - self.runs);
         let tasks = Vec::from_iter((0..count).map(|_| self.next_task()));
-        let next = AtomicUsize::new(0);
-        let in_time = || until.is_none_or(|until| Instant::now() < until);
-        let work = |runner: &Runner| {
-            let mut results = Vec::new();
-            while in_time()
-                && let index = next.fetch_add(1, Ordering::Relaxed)
-                && let Some(task) = tasks.get(index)
-            {
-                results.extend(self.explore(runner, task).map(|result| (index, result)));
-            }
-            results
-        };
-        let mut results = std::thread::scope(|scope| {
-            let others: Vec<_> = runners[1..].iter().map(|runner| scope.spawn(|| work(runner))).collect();
-            let mut results = work(&runners[0]);
-            for thread in others {
-                results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-            results
-        });
-        results.sort_by_key(|(index, _)| *index);
-        self.runs += next.into_inner().min(tasks.len()) as u64;
-        for (index, result) in results {
+        let results = in_parallel(runners, &tasks, until, |runner, task| self.explore(runner, task));
+        self.runs += results.len() as u64;
+        for (task, result) in tasks.iter().zip(results) {
+            let Some(result) = result else { continue };
             match result {
                 _ if self.triage.is_full() => {}
-                RunResult::New(new) => self.keep(*new, tasks[index].rank()),
+                RunResult::New(new) => self.keep(*new, task.rank()),
                 RunResult::Reached(steps) => steps.iter().for_each(|novelty| self.seen.note(novelty)),
                 RunResult::Failed(case, signature) => self.triage.confirm(&runners[0], *case, signature),
                 RunResult::Grows(family) => self.triage.measure(&runners[0], &family),

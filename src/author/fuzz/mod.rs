@@ -46,11 +46,9 @@ pub struct Limits {
     pub seed: u64,
     pub runs: Option<u64>,
     pub time: Option<Duration>,
-    pub threads: usize,
 }
 
 pub struct Fuzzer {
-    host: Host,
     manifest: Manifest,
     pub subjects: Subjects,
     seeds: Seeds,
@@ -66,13 +64,13 @@ pub struct Progress<'a> {
 
 impl Fuzzer {
     /// Prepares to fuzz a hook. Its own cases become seeds, and its source and settings give words.
-    pub async fn new(host: Host, target: Target) -> anyhow::Result<Self> {
+    pub async fn new(host: &Host, target: Target) -> anyhow::Result<Self> {
         let Target { manifest, code, source, cases } = target;
         let (seeds, mut literals) = (Seeds::of(&manifest, cases), Literals::in_source(&source));
         let (subjects, compiled) = match code {
             Code::Process(process) => (Subjects::of_process(process), ComponentStrings::default()),
             Code::Wasm { file, entry } => {
-                Subjects::of_wasm(&host, *file, *entry, &seeds.all, &mut literals).await?
+                Subjects::of_wasm(host, *file, *entry, &seeds.all, &mut literals).await?
             }
         };
         subjects.unmodified.schema.iter().for_each(|schema| literals.add_defaults(schema));
@@ -80,21 +78,19 @@ impl Fuzzer {
         for config in seeds.own.iter().filter_map(|case| case.config.clone()) {
             literals.add_setting(&Value::Object(config));
         }
-        Ok(Self { host, manifest, subjects, seeds, words: Dictionary::new(literals, compiled) })
+        Ok(Self { manifest, subjects, seeds, words: Dictionary::new(literals, compiled) })
     }
 
     /// Fuzzes until a limit is reached, blocking the thread, and returns the parts of the hook that no run reached.
     /// `report` is called after each batch, and can stop the fuzzer by returning an error.
     pub fn run(
         &self,
+        runners: &[Runner],
         limits: &Limits,
         corpus: Option<&Corpus>,
         mut report: impl FnMut(Progress<'_>) -> anyhow::Result<()>,
     ) -> anyhow::Result<Vec<Region>> {
-        let Self { host, manifest, subjects, seeds, words } = self;
-        let runners =
-            (0..limits.threads.max(1)).map(|_| Runner::new(host, tokio::runtime::Handle::current()));
-        let runners = runners.collect::<anyhow::Result<Vec<_>>>()?;
+        let Self { manifest, subjects, seeds, words } = self;
         let kept = corpus.map_or(&[][..], |corpus| &corpus.cases);
         let mut campaign = Campaign {
             plan: Plan::new(limits.seed, subjects.engine, manifest, words, seeds, kept),
@@ -110,7 +106,7 @@ impl Fuzzer {
             && !campaign.triage.is_full()
         {
             let before = campaign.plan.corpus.len();
-            campaign.batch(&runners, last, until);
+            campaign.batch(runners, last, until);
             let Campaign { runs, seen, plan, triage, .. } = &campaign;
             if let Some(corpus) = corpus {
                 plan.corpus[before..].iter().try_for_each(|entry| corpus.add(&entry.case))?;

@@ -98,15 +98,15 @@ impl Args {
             seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
             runs: self.runs,
             time: self.seconds.or(self.runs.is_none().then(|| Duration::from_secs_f64(DEFAULT_SECONDS))),
-            threads: self
-                .jobs
-                .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from),
         };
+        let threads = self
+            .jobs
+            .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
         console::note(format!(
             "Fuzzing {} with seed {}, on {}. {}",
             hook.name(),
             limits.seed,
-            text::count(limits.threads, "thread"),
+            text::count(threads, "thread"),
             match cases.len() {
                 0 => "It has no cases to start from, so all events are generated.".to_owned(),
                 count => format!("It starts from its {}.", text::count(count, "case")),
@@ -118,11 +118,12 @@ impl Args {
                 text::count(corpus.cases.len(), "case")
             ));
         }
-        let (runner, mut report) =
-            (Runner::new(&host, Handle::current())?, Reporter::new(destination, self.json));
+        let runners = (0..threads).map(|_| Runner::new(&host, Handle::current()));
+        let runners = runners.collect::<anyhow::Result<Vec<_>>>()?;
+        let (runner, mut report) = (&runners[0], Reporter::new(destination, self.json));
         let target = match hook {
             Hook::Wasm(target) => *target,
-            Hook::Process(subject) => match process::prepare(&runner, *subject, &cases)? {
+            Hook::Process(subject) => match process::prepare(runner, *subject, &cases)? {
                 Prepared::Ready { target, notes } => {
                     notes.into_iter().for_each(console::note);
                     *target
@@ -142,18 +143,17 @@ impl Args {
         if let Code::Process(process) = &target.code {
             report.destination.label.process = Some(process.confirming.clone());
         }
-        let fuzzer = runner.wait_for(Fuzzer::new(host.clone(), target))?;
+        let fuzzer = runner.wait_for(Fuzzer::new(&host, target))?;
         if let Some(why) = &fuzzer.subjects.uncounted {
             console::note(format!(
                 "Its branches are not counted, since {why}; fuel and answers guide the search."
             ));
         }
-        let runners = (0..limits.threads).map(|_| Runner::new(&host, Handle::current()));
-        let runners = runners.collect::<anyhow::Result<Vec<_>>>()?;
         let until = limits.time.map(|time| Instant::now() + time.max(LEAST_SPELLING_TIME));
         report.save_bypasses(bypass::search(&runners, &fuzzer.subjects.unmodified, &cases, until))?;
         report.start_clock();
-        report.unreached = fuzzer.run(&limits, corpus.as_ref(), |progress| report.update(&progress))?;
+        report.unreached =
+            fuzzer.run(&runners, &limits, corpus.as_ref(), |progress| report.update(&progress))?;
         report.finish(limits.seed, cases.len(), self.fail_on_bypass)
     }
 }
