@@ -35,6 +35,7 @@ pub mod http;
 pub mod log;
 pub mod model;
 pub mod notify;
+pub mod permit;
 pub mod state;
 pub mod time;
 pub mod transcript;
@@ -112,7 +113,7 @@ pub trait Hook {
         Ok(Decision::Allow)
     }
 
-    /// The agent is about to ask whether a tool call may run. `Allow` never approves, and `modify` is a failure.
+    /// The agent is about to ask whether a tool call may run. Only [`permit`] approves, and `modify` is a failure.
     fn permission_request(event: &Event) -> Result<Decision> {
         Ok(Decision::Allow)
     }

@@ -58,6 +58,8 @@ pub struct Hook {
     pub on_failure: OnFailure,
     pub escalate_only: bool,
     pub monitor: bool,
+    /// Whether the entry offers the `permit` grant.
+    pub offers_permit: bool,
     pub config: Value,
     /// The rules as the config entry states them, which are recorded for `replay`.
     pub stated: Rules,
@@ -118,6 +120,7 @@ impl Hook {
             },
             escalate_only,
             monitor: entry.mode == Some(Mode::Monitor),
+            offers_permit: entry.grant.as_ref().is_some_and(|grant| grant.permit),
             config: Value::Object(entry.config.clone().unwrap_or_default()),
             stated: Rules {
                 config: entry.config.clone().unwrap_or_default(),
@@ -331,6 +334,15 @@ impl Hook {
             && self.backend.may_modify()
             && self.could_take(EventKind::PostToolCall)
             && self.config["token_shapes"] != false
+    }
+
+    /// Checks whether the hook may skip the agent's permission prompt. A repository must not be able to, and an
+    /// escalate-only hook can only ask.
+    pub fn may_permit(&self) -> bool {
+        self.offers_permit
+            && !self.is_of_project
+            && !self.escalate_only
+            && self.backend.grants().is_none_or(|state| state.grants.permit)
     }
 
     pub fn reads_transcript(&self) -> bool {

@@ -138,6 +138,8 @@ pub struct GuestWorld {
 /// A hook's answer, with what was measured while it ran.
 pub struct BackendResponse {
     pub answer: Result<Answer, Fault>,
+    /// Whether the hook asked to skip the agent's permission prompt, with or without the grant.
+    pub permits: bool,
     pub fuel: Option<u64>,
     pub fuel_limit: Option<u64>,
     pub profile: Option<Profile>,
@@ -178,6 +180,7 @@ impl From<Result<Answer, Fault>> for BackendResponse {
         let (fuel, fuel_limit, profile, log, edges, advice, notices, refusal, must_ask) = Default::default();
         Self {
             answer,
+            permits: false,
             fuel,
             fuel_limit,
             profile,

@@ -100,6 +100,7 @@ impl HookBackend for WasmHook {
             .call(Invocation { event, json, limits, access, may_modify, fixed_time, is_profiled, is_traced })
             .await;
         Ok(BackendResponse {
+            permits: run.permits,
             fuel: Some(run.fuel),
             fuel_limit: Some(run.fuel_limit),
             profile: run.profile,

@@ -128,7 +128,7 @@ fn summaries_of(kind: GrantKind, asks: &Asks, grants: Option<&Grants>) -> Vec<Gr
         lets: one_line(lets),
         why: one_line(why),
         granted: grants.map(|grants| kind.granted(grants)),
-        dangerous: false,
+        dangerous: kind == GrantKind::Permit,
     };
     let flag = |ask: &Option<Ask>, lets| ask.iter().map(|ask| summary(lets, &ask.why)).collect();
     match kind {
@@ -158,6 +158,7 @@ fn summaries_of(kind: GrantKind, asks: &Asks, grants: Option<&Grants>) -> Vec<Gr
         GrantKind::Modify => {
             flag(&asks.modify, "rewrite the arguments, results, prompts or answers of its events")
         }
+        GrantKind::Permit => flag(&asks.permit, "run tool calls without the agent's permission prompt"),
         GrantKind::Secrets => flag(
             &asks.secrets,
             "learn where your known secrets stand in prompts, results and answers, and see them",

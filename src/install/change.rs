@@ -168,6 +168,7 @@ fn powers(manifest: &Manifest) -> Vec<String> {
             | GrantKind::Notify
             | GrantKind::Model
             | GrantKind::Modify
+            | GrantKind::Permit
             | GrantKind::Secrets
             | GrantKind::Transcript => {
                 all.push(format!("the grant `{kind}`"));

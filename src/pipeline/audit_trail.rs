@@ -34,6 +34,20 @@ keywords! {
     }
 }
 
+keywords! {
+    /// What became of a hook's request to skip the agent's permission prompt.
+    pub enum PermitEffect {
+        /// The agent was told to run the call without a prompt.
+        Used = "used",
+        /// The permit waits for the agent's permission request for the call.
+        Deferred = "deferred",
+        /// A hook objected, changed the call, failed or could not run.
+        Voided = "voided",
+        /// The hook is in monitor mode, or the agent cannot skip its prompt.
+        Ignored = "ignored",
+    }
+}
+
 #[derive(Serialize)]
 pub struct AuditLine {
     pub version: Version,

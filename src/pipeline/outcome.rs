@@ -4,7 +4,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::audit_trail::AuditTrail;
+use super::audit_trail::{AuditTrail, PermitEffect};
 use crate::{
     types::{
         answer::{Answer, AnswerKind, Failure, Fault},
@@ -103,6 +103,9 @@ pub struct Call {
     /// Whether the hook is in monitor mode, in which its answer is logged but not obeyed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub monitor: bool,
+    /// What became of the hook's permit, if it gave one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) permit: Option<PermitEffect>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) log: Vec<Line>,
     #[serde(skip)]

@@ -14,6 +14,8 @@ pub struct Access {
     pub(super) secret_files: Vec<PathBuf>,
     /// The JSON of a tool call that has not run yet, if the hook may read the files that it changes.
     pub(super) tool_call: Option<Box<str>>,
+    /// Whether the event is about a tool call that has not run yet.
+    pub(super) is_pending_call: bool,
 }
 
 impl Access {
@@ -23,13 +25,13 @@ impl Access {
         workspace: PathBuf,
         secret_files: Vec<PathBuf>,
     ) -> Self {
-        Self { grants, world, workspace, secret_files, tool_call: None }
+        Self { grants, world, workspace, secret_files, tool_call: None, is_pending_call: false }
     }
 
     /// Keeps the event for previews, if the hook could make one.
     pub fn for_event(mut self, kind: EventKind, json: &str) -> Self {
-        let is_pending = kind.is_tool_call() && kind != EventKind::PostToolCall;
-        self.tool_call = (is_pending && self.grants.read.is_some()).then(|| json.into());
+        self.is_pending_call = kind.is_pending_call();
+        self.tool_call = (self.is_pending_call && self.grants.read.is_some()).then(|| json.into());
         self
     }
 }

@@ -133,6 +133,10 @@ impl World for LiveWorld {
         Ok(())
     }
 
+    fn permit(&self) -> Reply<()> {
+        Ok(())
+    }
+
     async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response> {
         http::send(request, grant).await
     }

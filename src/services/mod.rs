@@ -14,6 +14,7 @@ pub mod live;
 pub mod model;
 pub mod no_world;
 pub mod notify;
+mod permit;
 pub mod preview;
 mod record_lock;
 pub mod recorder;

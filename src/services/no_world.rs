@@ -62,6 +62,10 @@ impl World for NoWorld {
         refused()
     }
 
+    fn permit(&self) -> Reply<()> {
+        refused()
+    }
+
     async fn send(&self, _: &Request, _: &HttpGrant) -> Reply<Response> {
         refused()
     }

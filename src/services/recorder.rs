@@ -190,6 +190,10 @@ impl World for Recorder {
         self.world.notify(text).await.inspect_err(|_| self.record_broken(GrantKind::Notify))
     }
 
+    fn permit(&self) -> Reply<()> {
+        self.world.permit()
+    }
+
     async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response> {
         let response = self.world.send(request, grant).await;
         let (url, method) = (request.url.to_string(), Some(request.method.to_string()));

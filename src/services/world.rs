@@ -38,6 +38,8 @@ pub trait World: Send + Sync {
     /// Returns the progress of the last run that was started under this name with this command.
     async fn poll(&self, name: &str, command: &CommandGrant) -> Reply<Progress>;
     async fn notify(&self, text: &str) -> Reply<()>;
+    /// Accepts a request for a permit. It changes nothing, and lets a test case withhold the grant.
+    fn permit(&self) -> Reply<()>;
     /// Sends one HTTP request, without following redirects.
     async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response>;
     async fn identify(&self) -> Reply<Identity>;

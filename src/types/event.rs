@@ -183,6 +183,11 @@ impl EventKind {
         self.spec().is_tool_call
     }
 
+    /// Returns whether the event is about a tool call that has not run yet.
+    pub(crate) fn is_pending_call(self) -> bool {
+        matches!(self, Self::PreToolCall | Self::PermissionRequest)
+    }
+
     /// Returns whether the event's value is scanned for known secrets.
     pub(crate) fn is_scanned(self) -> bool {
         self.spec().is_scanned

@@ -35,6 +35,8 @@ pub struct Offer {
     pub model: bool,
     /// Lets the hook change tool arguments, tool results, prompts and answers.
     pub modify: bool,
+    /// Lets the hook skip the agent's own permission prompt for a call. It counts only in your own config.
+    pub permit: bool,
     /// Tells the hook where known secrets occur in an event.
     pub secrets: bool,
     /// Lets a Wasm hook read the session's transcript. A script always can.
@@ -128,6 +130,7 @@ impl Offer {
         self.notify |= asks.notify.is_some();
         self.model |= asks.model.is_some();
         self.modify |= asks.modify.is_some();
+        self.permit |= asks.permit.is_some();
         self.secrets |= asks.secrets.is_some();
         self.transcript |= asks.transcript.is_some();
         if self.read == ReadOffer::default() {
@@ -164,6 +167,7 @@ pub struct Grants {
     /// The manifest's reason for using the model, if the hook has this grant.
     pub model: Option<String>,
     pub modify: bool,
+    pub permit: bool,
     pub secrets: bool,
     pub transcript: bool,
 }
@@ -214,6 +218,7 @@ impl Grants {
             http: http.filter(|grant| !grant.hosts.is_empty()),
             model: asks.model.as_ref().filter(|_| offer.model).map(|ask| ask.why.clone()),
             modify: offer.modify && asks.modify.is_some(),
+            permit: offer.permit && asks.permit.is_some(),
             secrets: offer.secrets && asks.secrets.is_some(),
             transcript: offer.transcript && asks.transcript.is_some(),
         }

@@ -16,6 +16,7 @@ keywords! {
         Http = "http",
         Model = "model",
         Modify = "modify",
+        Permit = "permit",
         Secrets = "secrets",
         Transcript = "transcript",
     }
@@ -32,6 +33,7 @@ impl GrantKind {
             Self::Http => asks.http.is_some(),
             Self::Model => asks.model.is_some(),
             Self::Modify => asks.modify.is_some(),
+            Self::Permit => asks.permit.is_some(),
             Self::Secrets => asks.secrets.is_some(),
             Self::Transcript => asks.transcript.is_some(),
         }
@@ -47,6 +49,7 @@ impl GrantKind {
             Self::Http => offer.http != HttpOffer::default(),
             Self::Model => offer.model,
             Self::Modify => offer.modify,
+            Self::Permit => offer.permit,
             Self::Secrets => offer.secrets,
             Self::Transcript => offer.transcript,
         }
@@ -62,6 +65,7 @@ impl GrantKind {
             Self::Http => grants.http.is_some(),
             Self::Model => grants.model.is_some(),
             Self::Modify => grants.modify,
+            Self::Permit => grants.permit,
             Self::Secrets => grants.secrets,
             Self::Transcript => grants.transcript,
         }
@@ -70,9 +74,13 @@ impl GrantKind {
     /// Returns the grants that are only on or off. The others list globs, commands or hosts.
     pub fn flags() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|kind| match kind {
-            Self::State | Self::Notify | Self::Model | Self::Modify | Self::Secrets | Self::Transcript => {
-                true
-            }
+            Self::State
+            | Self::Notify
+            | Self::Permit
+            | Self::Model
+            | Self::Modify
+            | Self::Secrets
+            | Self::Transcript => true,
             Self::Read | Self::Commands | Self::Http => false,
         })
     }
@@ -86,6 +94,7 @@ impl GrantKind {
             | Self::Notify
             | Self::Http
             | Self::Model
+            | Self::Permit
             | Self::Transcript => true,
             Self::Modify | Self::Secrets => false,
         })

@@ -164,6 +164,8 @@ pub struct Asks {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub modify: Option<Ask>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub permit: Option<Ask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub secrets: Option<Ask>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transcript: Option<Ask>,

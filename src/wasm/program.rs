@@ -76,6 +76,8 @@ pub struct Invocation<'a> {
 
 pub struct Run {
     pub answer: Result<Answer, Fault>,
+    /// Whether the guest asked to skip the agent's permission prompt.
+    pub permits: bool,
     /// The fuel used. It is too low after a timeout, because a guest updates the count only periodically.
     pub fuel: u64,
     /// The limit, with all that the call earned.
@@ -221,15 +223,19 @@ impl Program {
             run_queue: is_live.then(|| (self.scheduler.run_queue.clone(), self.digest)),
             manual_epoch: (is_live && self.runs_without_ticker).then(|| self.plain.pre.engine().clone()),
         };
-        let _running =
-            match deadline.manual_epoch.is_none().then(|| self.scheduler.ticker.enter()).transpose() {
-                Ok(running) => running,
-                Err(error) => {
-                    let answer = Err(Fault::unavailable(format!("cannot start a thread: {error}")));
-                    let (fuel, profile, log, edges) = Default::default();
-                    return Run { answer, fuel, fuel_limit: first_limit.total(), profile, log, edges };
-                }
-            };
+        let _running = match deadline
+            .manual_epoch
+            .is_none()
+            .then(|| self.scheduler.ticker.enter())
+            .transpose()
+        {
+            Ok(running) => running,
+            Err(error) => {
+                let answer = Err(Fault::unavailable(format!("cannot start a thread: {error}")));
+                let (permits, fuel, profile, log, edges) = Default::default();
+                return Run { answer, permits, fuel, fuel_limit: first_limit.total(), profile, log, edges };
+            }
+        };
         let slot = self.pooled.as_ref().zip(self.scheduler.pool_permits.try_acquire().ok());
         let linked = slot.as_ref().map_or(&self.plain, |(pooled, _)| pooled);
         let mut store = limited_store(linked, Guest::new(access, first_limit, limits.memory, fixed_time));
@@ -246,7 +252,7 @@ impl Program {
         let Guest { limiter, imports, fuel_limit, profiler, .. } = store.into_data();
         let fuel = fuel_limit.total().saturating_sub(fuel_left);
         drop(slot);
-        let log = imports.sink.take();
+        let (log, permits) = (imports.sink.take(), imports.permits);
         let mut answer = match (ended, limiter.refused) {
             (Ok(Err(_)), Some(refused)) => Err(Fault::new(Failure::Memory, refused)),
             (Err(_), _) => Err(Fault::deadline(limits.time)),
@@ -268,7 +274,7 @@ impl Program {
             }
         }
         let profile = profiler.map(|profiler| profiler.finish(fuel));
-        Run { answer, fuel, fuel_limit: fuel_limit.total(), profile, log, edges }
+        Run { answer, permits, fuel, fuel_limit: fuel_limit.total(), profile, log, edges }
     }
 }
 

@@ -2,7 +2,7 @@
 
 import * as sdk from "./hookcage/index.js";
 
-const { commands, http, model, notify, state, time, transcript, workspace } = sdk;
+const { commands, http, model, notify, permit, state, time, transcript, workspace } = sdk;
 
 const { random } = Math;
 
@@ -54,6 +54,7 @@ const STEPS = {
   start: commands.start,
   wait: finished,
   notify: notify.send,
+  permit: permit.request,
   http: fetched,
   identify: model.identify,
   ask: model.ask,

@@ -8,7 +8,7 @@ import uuid
 from dataclasses import asdict
 
 import hookcage
-from hookcage import commands, http, log, model, notify, state, time, transcript, workspace
+from hookcage import commands, http, log, model, notify, permit, state, time, transcript, workspace
 
 KINDS = {"NotGranted": "not-granted", "NotFound": "not-found", "OverLimit": "over-limit"}
 GENERATOR = random.Random()
@@ -62,6 +62,7 @@ STEPS = {
     "start": commands.start,
     "wait": finished,
     "notify": notify.send,
+    "permit": permit.request,
     "http": fetched,
     "identify": lambda: asdict(model.identify()),
     "ask": model.ask,

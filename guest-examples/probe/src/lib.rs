@@ -9,8 +9,8 @@
 use std::time::Duration;
 
 use hookcage_sdk::{
-    Decision, Error, Event, Hook, Result, Value, commands, http, json, log, model, notify, state, time,
-    transcript, workspace,
+    Decision, Error, Event, Hook, Result, Value, commands, http, json, log, model, notify, permit, state,
+    time, transcript, workspace,
 };
 
 struct Probe;
@@ -131,6 +131,7 @@ fn attempt(event: &Event, step: &Value) -> Result<Value> {
             other => format!("{other:?}").into(),
         },
         ["notify", text] => json!(notify::send(text)?),
+        ["permit"] => json!(permit::request()?),
         ["http", method, url, ref body @ ..] => {
             let response = http::request(method, url).body(body.concat()).send()?;
             json!([response.status, response.text(), response.headers])

@@ -44,6 +44,8 @@ pub struct Case {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub without: Vec<String>,
     pub expect: Option<Expected>,
+    /// Whether the hook must ask to skip the agent's permission prompt, or must not.
+    pub permit: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "texts")]
     pub says: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "texts")]
@@ -174,6 +176,12 @@ impl Case {
             return Err(ValidationError::at(
                 "shell",
                 "`shell` goes with pre_tool_call, post_tool_call or permission_request",
+            ));
+        }
+        if self.permit == Some(true) && !event.is_pending_call() {
+            return Err(ValidationError::at(
+                "permit",
+                "`permit` goes with pre_tool_call or permission_request",
             ));
         }
         match self.expect {

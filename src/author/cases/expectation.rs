@@ -44,6 +44,11 @@ pub fn differences(step: &Case, played: &StepResult) -> Vec<String> {
         };
         found.push(format!("expected {expected}, got {got}{why}"));
     }
+    match (step.permit, call.is_some_and(|call| call.permit.is_some())) {
+        (Some(true), false) => found.push("expected a permit, got none".to_owned()),
+        (Some(false), true) => found.push("expected no permit, got one".to_owned()),
+        _ => {}
+    }
     let missing = step.says.iter().filter(|wanted| !said.contains(*wanted));
     found.extend(missing.map(|wanted| format!("expected it to say {wanted:?}\n  it said {said:?}")));
     let unwanted = step.lacks.iter().filter(|unwanted| said.contains(*unwanted));

@@ -200,6 +200,10 @@ impl World for StandIns {
         self.check_grant(GrantKind::Notify).map(|mut state| state.record_effect(&format!("notify {text}")))
     }
 
+    fn permit(&self) -> Reply<()> {
+        self.check_grant(GrantKind::Permit).map(drop)
+    }
+
     async fn send(&self, request: &Request, _grant: &HttpGrant) -> Reply<Response> {
         let mut state = self.check_grant(GrantKind::Http)?;
         let Request { method, url, body, .. } = request;

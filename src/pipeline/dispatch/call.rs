@@ -17,7 +17,7 @@ use crate::{
         refusal,
     },
     pipeline::{
-        audit_trail::AuditTrail,
+        audit_trail::{AuditTrail, PermitEffect},
         outcome::{Call, CallResult},
         person,
         state::{event::PreparedEvent, job::JobState},
@@ -168,8 +168,18 @@ pub fn finish(
     response: BackendResponse,
     elapsed: Duration,
 ) -> CallResult {
-    let BackendResponse { mut answer, fuel, fuel_limit, profile, mut log, edges, advice, must_ask, .. } =
-        response;
+    let BackendResponse {
+        mut answer,
+        permits,
+        fuel,
+        fuel_limit,
+        profile,
+        mut log,
+        edges,
+        advice,
+        must_ask,
+        ..
+    } = response;
     let must_ask =
         must_ask || answer.as_ref().is_err_and(|fault| hook.must_ask_after(prepared.event.kind, fault.kind));
     let on_failure = match hook.on_failure {
@@ -201,12 +211,18 @@ pub fn finish(
         Ok(answer) => Some(redact(answer.text())),
         Err(fault) => Some(fault.detail.clone()),
     };
+    let permits = permits
+        && hook.may_permit()
+        && prepared.event.kind.is_pending_call()
+        && matches!(answer, Ok(Answer::Allow | Answer::Advise(_)));
     let call = Call {
         hook: hook.name.to_string(),
         answer: answer.as_ref().ok().map(Answer::kind),
         failure: answer.as_ref().err().map(|fault| fault.kind),
         micros: elapsed.as_micros() as u64,
         monitor: hook.monitor,
+        // A permit changes nothing until every hook has answered.
+        permit: permits.then_some(PermitEffect::Ignored),
         fuel,
         fuel_limit,
         profile,

@@ -127,6 +127,10 @@ impl World for MaskedWorld {
         self.world.notify(text).await
     }
 
+    fn permit(&self) -> Reply<()> {
+        self.world.permit()
+    }
+
     async fn send(&self, request: &Request, grant: &HttpGrant) -> Reply<Response> {
         let mut response = self.world.send(request, grant).await?;
         for value in response.headers.values_mut() {

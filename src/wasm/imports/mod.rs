@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::sink::{Channel, Sink};
 use crate::services::{self, access::Access, refusal::Refusal, world::Direction};
 pub use bindings::exports::hookcage::hook::policy::Decision;
-use bindings::hookcage::hook::{commands, log, model, notify, state, transcript, types, workspace};
+use bindings::hookcage::hook::{commands, log, model, notify, permit, state, transcript, types, workspace};
 use replies::ReplyCounter;
 
 pub mod bindings {
@@ -24,6 +24,8 @@ pub struct HostImports {
     pub sink: Sink,
     /// Counts the data in replies. A refusal is not counted, so a hook without grants earns nothing.
     pub replies: Arc<ReplyCounter>,
+    /// Whether the guest has asked to skip the agent's permission prompt, and may.
+    pub permits: bool,
     access: Access,
     state: services::state::Transaction,
     reader: services::workspace::Reader,
@@ -35,7 +37,7 @@ pub struct HostImports {
 impl HostImports {
     pub fn new(access: Access) -> Self {
         let (sink, replies, state, reader, previewer, starter, http_meter) = Default::default();
-        Self { sink, replies, access, state, reader, previewer, starter, http_meter }
+        Self { sink, replies, permits: false, access, state, reader, previewer, starter, http_meter }
     }
 
     /// Saves the state that the call wrote. A call that failed drops its writes instead.
@@ -161,6 +163,14 @@ impl commands::Host for HostImports {
 impl notify::Host for HostImports {
     async fn send(&mut self, text: String) -> Reply<()> {
         Ok(self.access.notify(&text).await?)
+    }
+}
+
+impl permit::Host for HostImports {
+    async fn request(&mut self) -> Reply<()> {
+        self.access.permit()?;
+        self.permits = true;
+        Ok(())
     }
 }
 

@@ -12,6 +12,7 @@ export * as http from "./http.js";
 export * as log from "./log.js";
 export * as model from "./model.js";
 export * as notify from "./notify.js";
+export * as permit from "./permit.js";
 export * as state from "./state.js";
 export * as time from "./time.js";
 export * as transcript from "./transcript.js";
