@@ -68,6 +68,10 @@ impl Place<'_> {
 pub struct Step<'a> {
     /// The program's name without its folder, or `>` or `<` for a redirection.
     pub program: &'a str,
+    /// The word that starts the program, such as `/usr/bin/python3`. It is empty for a step that starts none.
+    pub word: &'a str,
+    /// How many programs are running, with this one: 1 for `sudo` in `sudo ls`, and 2 for `ls`.
+    pub depth: usize,
     pub args: &'a [String],
     /// The `NAME=value` words that it was given, by a prefix, `env` or `export`.
     pub env: &'a [String],
@@ -75,6 +79,8 @@ pub struct Step<'a> {
     pub input: &'a str,
     pub cwd: &'a str,
     pub files: &'a [Touch],
+    /// The files of the redirections that apply to it. Only [`trace_in_detail`] gives them.
+    pub redirections: &'a [Touch],
 }
 
 impl Step<'_> {
@@ -132,7 +138,20 @@ pub enum Mishap {
 ///
 /// Time and memory are bounded, whatever the input: past the bounds it is [`Unreadable`].
 pub fn trace(command: &str, place: &Place, visit: &mut dyn FnMut(&Step)) -> Result<(), Unreadable> {
+    shell::Shell::new(place, budget::Budget::new(command.len()), visit).run(command)
+}
+
+/// As [`trace`], for a caller that must see more than effects.
+///
+/// A builtin such as `cd` is a step too, and so is a program that an unset variable names. `wrote` gets the path
+/// and the content of each file that the command fills with text.
+pub fn trace_in_detail(
+    command: &str,
+    place: &Place,
+    visit: &mut dyn FnMut(&Step),
+    wrote: &mut dyn FnMut(&str, &str),
+) -> Result<(), Unreadable> {
     let mut shell = shell::Shell::new(place, budget::Budget::new(command.len()), visit);
-    shell.source(command, text::TYPED)?;
-    if shell.is_interactive { Err(Unreadable::Interactive) } else { Ok(()) }
+    shell.wrote = Some(wrote);
+    shell.run(command)
 }

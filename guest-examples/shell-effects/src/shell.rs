@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, mem, rc::Rc};
 
 use crate::{
-    Access, Mishap, Place, Step, Touch,
+    Access, Mishap, Place, Step, Touch, Unreadable,
     budget::{Budget, Result},
     builtins::DECLARATIONS,
     parse::parse,
@@ -22,8 +22,18 @@ pub struct Shell<'a> {
     pub is_interactive: bool,
     /// What the next step touches.
     touches: Vec<Touch>,
+    /// The files of the redirections that are open.
+    redirections: Vec<Touch>,
     visit: &'a mut dyn FnMut(&Step),
+    /// It is set if the caller asked for details.
+    pub wrote: Option<Wrote<'a>>,
 }
+
+type Wrote<'a> = &'a mut dyn FnMut(&str, &str);
+
+/// The builtins that are steps only in a detailed trace.
+const BUILTINS: &str =
+    "cd pushd popd set unset shift read eval trap builtin command export local declare readonly typeset";
 
 /// What a subshell gets a copy of.
 #[derive(Clone, Default)]
@@ -42,6 +52,8 @@ pub struct Scope {
     pub exits_on_unset: bool,
     /// In a container, paths name other files than ours.
     pub contained: bool,
+    /// How many programs are running, each started by the one before.
+    pub depth: usize,
 }
 
 /// The value of a variable after `unset`. The code that takes a key out of a map would add 10 KB to a guard.
@@ -78,8 +90,15 @@ impl<'a> Shell<'a> {
             written: BTreeMap::new(),
             is_interactive: false,
             touches: Vec::new(),
+            redirections: Vec::new(),
             visit,
+            wrote: None,
         }
+    }
+
+    pub fn run(&mut self, command: &str) -> Result<()> {
+        self.source(command, TYPED)?;
+        if self.is_interactive { Err(Unreadable::Interactive) } else { Ok(()) }
     }
 
     pub fn source(&mut self, source: &str, input: &str) -> Result<String> {
@@ -137,7 +156,7 @@ impl<'a> Shell<'a> {
 
     pub fn command(&mut self, command: &Command, input: &str) -> Result<String> {
         self.budget.work(12 + self.scope.functions.len() / 8)?;
-        let (mut redirected, mut sink) = (None, None);
+        let (mut redirected, mut sink, already_open) = (None, None, self.redirections.len());
         for redirect in &command.redirects {
             match redirect {
                 Redirect::Text(text) => redirected = text.get().map(|text| self.text(text)).transpose()?,
@@ -152,7 +171,9 @@ impl<'a> Shell<'a> {
                 }
             }
         }
-        let output = self.construct(&command.kind, redirected.as_deref().unwrap_or(input))?;
+        let output = self.construct(&command.kind, redirected.as_deref().unwrap_or(input));
+        self.redirections.truncate(already_open);
+        let output = output?;
         let Some((file, appends)) = sink else { return Ok(output) };
         let content = if appends { self.content(&file)? + &output } else { output };
         self.write(&file, content);
@@ -163,6 +184,9 @@ impl<'a> Shell<'a> {
         let file = self.text(target)?;
         if !file.is_empty() {
             self.touch(access, &file, false)?;
+            if self.wrote.is_some() {
+                self.redirections.extend_from_slice(&self.touches);
+            }
             self.report(operator, std::slice::from_ref(&file), "");
         }
         Ok(file)
@@ -201,6 +225,12 @@ impl<'a> Shell<'a> {
         let program = argv.first().map_or("", String::as_str);
         if matches!(program, "test" | "[") {
             self.note_tested(words);
+        }
+        if self.wrote.is_some() && (among(program, BUILTINS) || program.chars().eq([UNSET])) {
+            self.subshell(&|shell| {
+                shell.report_start(program, program, &argv[1..], "");
+                Ok(String::new())
+            })?;
         }
         if argv.is_empty() || among(program, DECLARATIONS) {
             assignments.iter().try_for_each(|assignment| self.assign(assignment, program == "export"))?;
@@ -271,8 +301,19 @@ impl<'a> Shell<'a> {
 
     /// Hands a step to the caller, with the files that were noted since the last one.
     pub fn report(&mut self, program: &str, args: &[String], input: &str) {
-        let Scope { env, cwd, .. } = &self.scope;
-        (self.visit)(&Step { program, args, env, input, cwd, files: &mem::take(&mut self.touches) });
+        self.hand_over("", program, args, input);
+    }
+
+    /// As [`Self::report`], for a program that `word` starts. It runs until the current subshell ends.
+    pub fn report_start(&mut self, word: &str, program: &str, args: &[String], input: &str) {
+        self.scope.depth += 1;
+        self.hand_over(word, program, args, input);
+    }
+
+    fn hand_over(&mut self, word: &str, program: &str, args: &[String], input: &str) {
+        let (Scope { env, cwd, depth, .. }, redirections) = (&self.scope, &self.redirections);
+        let files = &mem::take(&mut self.touches);
+        (self.visit)(&Step { program, word, depth: *depth, args, env, input, cwd, files, redirections });
     }
 
     /// A file's absolute path. One that no system would take is unknown.
@@ -285,7 +326,11 @@ impl<'a> Shell<'a> {
 
     pub fn write(&mut self, file: &str, content: String) {
         if file != "/dev/null" {
-            self.written.insert(self.locate(file), Rc::new(content));
+            let file = self.locate(file);
+            if let Some(wrote) = &mut self.wrote {
+                wrote(&file, &content);
+            }
+            self.written.insert(file, Rc::new(content));
         }
     }
 

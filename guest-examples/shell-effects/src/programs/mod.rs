@@ -43,7 +43,7 @@ impl Shell<'_> {
         self.pay_for(call)?;
         self.subshell(&|shell| {
             shell.note_files(call)?;
-            shell.report(call.program, args, call.input);
+            shell.report_start(file, call.program, args, call.input);
             if file.contains('/') && shell.written.contains_key(&shell.locate(file)) {
                 return shell.run_file(file, call);
             }
