@@ -70,6 +70,9 @@ fn describe_command(ask: &CommandAsk, grant: Option<&CommandGrant>) -> String {
     }
     lets.extend(ask.paths.then_some(", on workspace files that it picks"));
     lets.extend(ask.background.then_some(", also in the background"));
+    if let Some(argv) = ask.suggest.as_ref().filter(|_| grant.is_none()) {
+        lets += &format!("; it suggests `{}`", shell_words::join(argv));
+    }
     lets
 }
 

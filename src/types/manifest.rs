@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_untagged::UntaggedEnumVisitor;
 
 use super::{
     answer::AnswerKind,
@@ -23,6 +24,9 @@ use super::{
 pub const SECTION: &str = "hookcage:manifest";
 
 const SECTION_LIMIT: usize = 64 * 1024;
+
+/// The most bytes of a suggested argv. The person must be able to read all of it.
+const SUGGESTION_LIMIT: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,6 +59,9 @@ pub struct Manifest {
     /// The base fuel for an entry that sets none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fuel: Option<u64>,
+    /// The grants that the hook cannot work without.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requires: Vec<Requirement>,
     #[serde(default)]
     pub grants: Asks,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +86,7 @@ impl Manifest {
             timeout: None,
             on_timeout: None,
             fuel: None,
+            requires: Vec::new(),
             grants: Asks::default(),
             config: None,
         }
@@ -138,10 +146,49 @@ impl Check for Manifest {
             return Err(ValidationError::at("fuel", "a hook needs some fuel; leave it out for the default"));
         }
         failure_rule::check(self.timeout, self.on_timeout, &self.events, self.decisions.is_some())?;
+        for (name, command) in &self.grants.commands {
+            command.check().map_err(|error| error.under(name).under("commands").under("grants"))?;
+        }
+        for requirement in &self.requires {
+            requirement.check(&self.grants)?;
+        }
         match &self.config {
             Some(schema) => schema.check().map_err(|error| error.under("config")),
             None => Ok(()),
         }
+    }
+}
+
+/// The names of grants, like `state` or `commands.test`, of which a hook needs at least one.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Requirement(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Requirement {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        UntaggedEnumVisitor::new()
+            .expecting("a grant's name, or a list of names of which one is enough")
+            .string(|name| Ok(Self(vec![name.to_owned()])))
+            .seq(|names| names.deserialize().map(Self))
+            .deserialize(deserializer)
+    }
+}
+
+impl Requirement {
+    fn check(&self, asks: &Asks) -> Result<(), ValidationError> {
+        if self.0.is_empty() {
+            return Err(ValidationError::at("requires", "an empty list can never be met; leave it out"));
+        }
+        let asked = serde_json::to_value(asks).unwrap_or_default();
+        let is_asked = |name: &str| match name.strip_prefix("commands.") {
+            Some(command) => asks.commands.contains_key(command),
+            None => name != "commands" && asked.get(name).is_some(),
+        };
+        let Some(name) = self.0.iter().find(|name| !is_asked(name)) else { return Ok(()) };
+        let message = format!(
+            "`{}` is not a key under `grants`; name one that is, like \"state\" or \"commands.test\"",
+            text::clip(name, 80)
+        );
+        Err(ValidationError::at("requires", message))
     }
 }
 
@@ -197,6 +244,25 @@ pub struct CommandAsk {
     /// Whether the hook runs the command in the background, so that it outlives the hook call.
     #[serde(default)]
     pub background: bool,
+    /// The argv that `add` proposes if the user gives none. It has no effect until it is in the user's config.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suggest: Option<Vec<String>>,
+}
+
+impl CommandAsk {
+    fn check(&self) -> Result<(), ValidationError> {
+        let Some(argv) = &self.suggest else { return Ok(()) };
+        let message = if argv.first().is_none_or(String::is_empty) {
+            "give the program and its arguments, like [\"cargo\", \"test\"]"
+        } else if argv.iter().map(|word| word.len() + 1).sum::<usize>() > SUGGESTION_LIMIT {
+            "it has more than 500 bytes, which is too long to review; shorten it"
+        } else if argv.iter().any(|word| word.contains(text::is_control_or_bidi)) {
+            "it has a line break or another control character, which cannot be shown; remove that"
+        } else {
+            return Ok(());
+        };
+        Err(ValidationError::at("suggest", message))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
