@@ -37,6 +37,7 @@ pub mod model;
 pub mod notify;
 pub mod permit;
 pub mod state;
+pub mod status;
 pub mod time;
 pub mod transcript;
 pub mod workspace;

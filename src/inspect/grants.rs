@@ -139,6 +139,9 @@ fn summaries_of(kind: GrantKind, asks: &Asks, grants: Option<&Grants>) -> Vec<Gr
         GrantKind::Read => {
             asks.read.iter().map(|ask| summary(&describe_read(ask, grants), &ask.why)).collect()
         }
+        GrantKind::Status => {
+            flag(&asks.status, "see the names and git status of workspace files, but no content")
+        }
         GrantKind::Commands => {
             let each = asks.commands.iter().map(|(name, ask)| GrantSummary {
                 grant: format!("commands.{name}"),
@@ -194,7 +197,7 @@ fn describe_http(ask: &HttpAsk, grants: Option<&Grants>) -> String {
 /// Returns warnings about risky grants: those in `grants` if it is given, or else those that the manifest
 /// asks for. `rewrites_calls` is whether the hook handles `pre_tool_call`.
 pub fn warnings(asks: &Asks, grants: Option<&Grants>, rewrites_calls: bool) -> Vec<String> {
-    use GrantKind::{Commands, Http, Modify, Read, Secrets, Transcript};
+    use GrantKind::{Commands, Http, Modify, Read, Secrets, Status, Transcript};
     let has = |kind: GrantKind| grants.map_or(kind.asked(asks), |grants| kind.granted(grants));
     let reads_secrets = |globs: &[PathPattern]| globs.iter().any(names_sensitive);
     let offered =
@@ -208,6 +211,10 @@ pub fn warnings(asks: &Asks, grants: Option<&Grants>, rewrites_calls: bool) -> V
         (
             has(Secrets) && has(Http),
             "`secrets` with `http`: it can pick out your secrets and send them to those hosts.",
+        ),
+        (
+            has(Status) && has(Http),
+            "`status` with `http`: it can send the names of your files to those hosts.",
         ),
         (has(Commands) && has(Http), "`commands` with `http`: it can send their output to those hosts."),
         (

@@ -165,6 +165,7 @@ fn powers(manifest: &Manifest) -> Vec<String> {
     for &kind in GrantKind::ALL.iter().filter(|kind| kind.asked(asks)) {
         match kind {
             GrantKind::State
+            | GrantKind::Status
             | GrantKind::Notify
             | GrantKind::Model
             | GrantKind::Modify

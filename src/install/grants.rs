@@ -64,6 +64,7 @@ pub fn widened(old: &HookEntry, new: &HookEntry) -> Vec<&'static str> {
     let Offer {
         state,
         read,
+        status,
         commands,
         notify,
         http,
@@ -79,6 +80,7 @@ pub fn widened(old: &HookEntry, new: &HookEntry) -> Vec<&'static str> {
     } = &after;
     let changes = [
         ("state", *state && !before.state),
+        ("status", *status && !before.status),
         ("notify", *notify && !before.notify),
         ("model", *model && !before.model),
         ("modify", *modify && !before.modify),

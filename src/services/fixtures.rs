@@ -6,7 +6,14 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_untagged::UntaggedEnumVisitor;
 
-use super::world::{Direction, Entries, Output, Page, Progress, Scope};
+use super::{
+    refusal::Reply,
+    status::{
+        listed::Repository,
+        report::{Query, Report},
+    },
+    world::{Direction, Entries, Output, Page, Progress, Scope},
+};
 use crate::types::{
     grant_kind::GrantKind,
     keyword,
@@ -36,6 +43,11 @@ pub struct Fixtures {
     pub polls: BTreeMap<String, Vec<Background>>,
     /// The workspace's revision, which overrides the one computed from `files`.
     pub revision: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Repository>,
+    /// The replies of `status` that a recorded call got, which override `status`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub status_replies: Vec<RecordedStatus>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub http: Vec<Exchange>,
     pub model: Option<Model>,
@@ -84,6 +96,11 @@ impl Fixtures {
         self.commands.extend(later.commands.clone());
         self.polls.extend(later.polls.clone());
         self.revision = later.revision.clone().or(self.revision.take());
+        match (&mut self.status, &later.status) {
+            (Some(Repository::Listed(own)), Some(Repository::Listed(later))) => own.extend(later.clone()),
+            (own, later) => *own = later.clone().or(own.take()),
+        }
+        self.status_replies.splice(..0, later.status_replies.iter().cloned());
         self.http.splice(..0, later.http.iter().cloned());
         self.model = later.model.clone().or(self.model.take());
         for (scope, entries) in &later.state {
@@ -100,6 +117,14 @@ impl Check for Fixtures {
             if matches!(file, File::Bytes { hex } if hex::decode(hex).is_err()) {
                 return Err(ValidationError::at(path, "give pairs of hex digits").under("files"));
             }
+        }
+        if let Some(Repository::Listed(listing)) = &self.status
+            && let Some(path) = listing.keys().find(|path| {
+                path.strip_suffix('/').unwrap_or(path).split('/').any(|name| matches!(name, "" | "." | ".."))
+            })
+        {
+            let fix = "give a path relative to the workspace, without `.` or `..`";
+            return Err(ValidationError::at(path, fix).under("status"));
         }
         if let Some((name, _)) = self.commands.iter().find(|(_, runs)| runs.0.is_empty()) {
             return Err(
@@ -240,6 +265,13 @@ pub struct Model {
     pub error: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecordedStatus {
+    pub query: Query,
+    pub reply: Reply<Report>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Transcript {
@@ -289,7 +321,7 @@ mod tests {
         for list in ["broken", "ungranted"] {
             let parse =
                 |grant: &str| serde_json::from_value::<Fixtures>(serde_json::json!({ list: [grant] }));
-            for grant in ["state", "read", "commands", "notify", "http", "model", "transcript"] {
+            for grant in ["state", "read", "status", "commands", "notify", "http", "model", "transcript"] {
                 assert!(parse(grant).is_ok(), "{list}: {grant}");
             }
             for grant in ["modify", "secrets"] {

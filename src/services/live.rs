@@ -13,7 +13,9 @@ use super::{
     model::ModelBudget,
     notify,
     refusal::{Refusal, Reply, blocking},
-    state, transcript,
+    state,
+    status::report::{Query, Report},
+    transcript,
     tree::Tree,
     workspace,
     world::{Changed, Direction, Entries, Identity, Output, Page, Progress, Request, Response, Scope, World},
@@ -113,6 +115,10 @@ impl World for LiveWorld {
 
     async fn revision(&self) -> Reply<String> {
         self.tree().walk(Tree::revision).await
+    }
+
+    async fn status(&self, _: &Query) -> Reply<Report> {
+        Err(super::status::report::no_repository())
     }
 
     async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output> {

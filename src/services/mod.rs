@@ -22,6 +22,7 @@ pub mod refusal;
 mod rewrite;
 pub mod secrets;
 pub mod state;
+pub mod status;
 pub mod transcript;
 pub mod tree;
 pub mod workspace;

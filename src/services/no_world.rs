@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::{
     refusal::{Refusal, Reply},
+    status::report::{Query, Report},
     world::{Changed, Direction, Entries, Identity, Output, Page, Progress, Request, Response, Scope, World},
 };
 use crate::types::{
@@ -43,6 +44,10 @@ impl World for NoWorld {
     }
 
     async fn revision(&self) -> Reply<String> {
+        refused()
+    }
+
+    async fn status(&self, _: &Query) -> Reply<Report> {
         refused()
     }
 

@@ -8,8 +8,12 @@ use std::{
 use async_trait::async_trait;
 
 use super::{
-    fixtures::{Background, CommandResult, Exchange, File, Fixtures, Model, RecordedPage, Runs, Transcript},
+    fixtures::{
+        Background, CommandResult, Exchange, File, Fixtures, Model, RecordedPage, RecordedStatus, Runs,
+        Transcript,
+    },
     refusal::{Refusal, Reply},
+    status::report::{Query, Report},
     world::{Changed, Direction, Entries, Identity, Output, Page, Progress, Request, Response, Scope, World},
 };
 use crate::types::{
@@ -156,6 +160,15 @@ impl World for Recorder {
         let revision = self.world.revision().await.inspect_err(|_| self.mark_partial())?;
         self.record(0, |fixtures| _ = fixtures.revision.get_or_insert_with(|| revision.clone()));
         Ok(revision)
+    }
+
+    async fn status(&self, query: &Query) -> Reply<Report> {
+        let reply = self.world.status(query).await;
+        let listed: usize = reply.iter().flat_map(Report::paths).map(|path| path.len() + 8).sum();
+        self.record(query.path.as_os_str().len() + listed, |fixtures| {
+            fixtures.status_replies.push(RecordedStatus { query: query.clone(), reply: reply.clone() });
+        });
+        reply
     }
 
     async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output> {

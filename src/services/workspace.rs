@@ -1,7 +1,7 @@
 //! Implements the `read` grant, which lets a hook read the workspace files that match its globs.
 
 use std::{
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::OnceLock,
 };
 
@@ -10,6 +10,7 @@ use globset::{GlobSet, GlobSetBuilder};
 use super::{
     access::Access,
     refusal::{Refusal, Reply},
+    status::report::{Query, Question, Report},
 };
 use crate::{
     config::checkout::linked_git_file,
@@ -122,18 +123,40 @@ impl Access {
     /// Resolves a hook's path to a real path relative to the workspace. Both the path as written and its real
     /// target must be inside the workspace and pass `allowed`.
     pub(super) async fn checked_path(&self, path: &str, allowed: impl Fn(&Path) -> bool) -> Reply<PathBuf> {
-        let refusal = |why| Refusal::not_granted(format!("`{}` {why}", text::clip(path, 200)));
-        let outside = || refusal("is outside the workspace");
-        if path.len() > PATH_LIMIT {
-            return Err(refusal("is too long"));
-        }
+        let refusal = |why| refuse_path(path, why);
         let full = self.full_path(path);
-        let written = full.strip_prefix(&self.workspace).map_err(|_| outside())?;
+        let written = self.inside(path, &full)?;
         if !allowed(written) {
             return Err(refusal("is not among the granted files"));
         }
         let real = self.world.locate(written).await?;
         if allowed(&real) { Ok(real) } else { Err(refusal("leads to a file that is not granted")) }
+    }
+
+    /// Returns the part of `full` below the workspace. `path` is how the hook wrote it.
+    fn inside<'a>(&self, path: &str, full: &'a Path) -> Reply<&'a Path> {
+        if path.len() > PATH_LIMIT {
+            return Err(refuse_path(path, "is too long"));
+        }
+        full.strip_prefix(&self.workspace).map_err(|_| refuse_path(path, "is outside the workspace"))
+    }
+
+    pub async fn status(&self, question: Question, path: &str) -> Reply<Report> {
+        if !self.grants.status {
+            return Err(Refusal::not_granted("status"));
+        }
+        let mut full = PathBuf::new();
+        for part in self.workspace.join(path).components() {
+            // Below the workspace, `..` may follow a link, so only the world can tell where it leads.
+            if part == Component::ParentDir && (full == self.workspace || !full.starts_with(&self.workspace))
+            {
+                full.pop();
+            } else {
+                full.push(part);
+            }
+        }
+        let follows = path.ends_with('/') || path.ends_with("/.");
+        self.world.status(&Query { question, path: self.inside(path, &full)?.to_owned(), follows }).await
     }
 
     pub async fn revision(&self) -> Reply<String> {
@@ -143,6 +166,10 @@ impl Access {
             Err(Refusal::not_granted("read or commands"))
         }
     }
+}
+
+fn refuse_path(path: &str, why: &str) -> Refusal {
+    Refusal::not_granted(format!("`{}` {why}", text::clip(path, 200)))
 }
 
 fn refusal(path: &Path, error: &std::io::Error) -> Refusal {

@@ -11,7 +11,10 @@ use http::{HeaderMap, Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::refusal::Reply;
+use super::{
+    refusal::Reply,
+    status::report::{Query, Report},
+};
 use crate::{
     provider::Endpoint,
     types::{
@@ -33,6 +36,7 @@ pub trait World: Send + Sync {
     async fn read(&self, path: &Path) -> Reply<Vec<u8>>;
     async fn find(&self, glob: &PathPattern) -> Reply<Vec<String>>;
     async fn revision(&self) -> Reply<String>;
+    async fn status(&self, query: &Query) -> Reply<Report>;
     async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output>;
     async fn start(&self, name: &str, command: CommandGrant) -> Reply<()>;
     /// Returns the progress of the last run that was started under this name with this command.

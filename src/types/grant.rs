@@ -25,6 +25,8 @@ pub struct Offer {
     /// Lets the hook read workspace files: `true` for the globs that it asks for, or a list that narrows
     /// them.
     pub read: ReadOffer,
+    /// Lets a Wasm hook learn the names of workspace files, and which of them git could not restore.
+    pub status: bool,
     /// The program and arguments to run for each command that the manifest names.
     pub commands: BTreeMap<Name, CommandOffer>,
     /// Lets the hook show you one-line notifications.
@@ -127,6 +129,7 @@ impl Offer {
     /// are, because a manifest cannot supply an argv or the name of a token's variable.
     pub fn accepting(mut self, asks: &Asks) -> Self {
         self.state |= asks.state.is_some();
+        self.status |= asks.status.is_some();
         self.notify |= asks.notify.is_some();
         self.model |= asks.model.is_some();
         self.modify |= asks.modify.is_some();
@@ -161,6 +164,7 @@ impl Check for Offer {
 pub struct Grants {
     pub state: bool,
     pub read: Option<ReadGrant>,
+    pub status: bool,
     pub commands: BTreeMap<Name, CommandGrant>,
     pub notify: bool,
     pub http: Option<HttpGrant>,
@@ -213,6 +217,7 @@ impl Grants {
         Self {
             state: offer.state && asks.state.is_some(),
             read,
+            status: offer.status && asks.status.is_some(),
             commands: commands.collect(),
             notify: offer.notify && asks.notify.is_some(),
             http: http.filter(|grant| !grant.hosts.is_empty()),

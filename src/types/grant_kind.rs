@@ -11,6 +11,7 @@ keywords! {
     pub enum GrantKind {
         State = "state",
         Read = "read",
+        Status = "status",
         Commands = "commands",
         Notify = "notify",
         Http = "http",
@@ -28,6 +29,7 @@ impl GrantKind {
         match self {
             Self::State => asks.state.is_some(),
             Self::Read => asks.read.is_some(),
+            Self::Status => asks.status.is_some(),
             Self::Commands => !asks.commands.is_empty(),
             Self::Notify => asks.notify.is_some(),
             Self::Http => asks.http.is_some(),
@@ -44,6 +46,7 @@ impl GrantKind {
         match self {
             Self::State => offer.state,
             Self::Read => offer.read != ReadOffer::default(),
+            Self::Status => offer.status,
             Self::Commands => !offer.commands.is_empty(),
             Self::Notify => offer.notify,
             Self::Http => offer.http != HttpOffer::default(),
@@ -60,6 +63,7 @@ impl GrantKind {
         match self {
             Self::State => grants.state,
             Self::Read => grants.read.is_some(),
+            Self::Status => grants.status,
             Self::Commands => !grants.commands.is_empty(),
             Self::Notify => grants.notify,
             Self::Http => grants.http.is_some(),
@@ -75,6 +79,7 @@ impl GrantKind {
     pub fn flags() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|kind| match kind {
             Self::State
+            | Self::Status
             | Self::Notify
             | Self::Permit
             | Self::Model
@@ -90,6 +95,7 @@ impl GrantKind {
         Self::ALL.iter().copied().filter(|kind| match kind {
             Self::State
             | Self::Read
+            | Self::Status
             | Self::Commands
             | Self::Notify
             | Self::Http

@@ -200,6 +200,8 @@ pub struct Asks {
     pub state: Option<Ask>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub read: Option<ReadAsk>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Ask>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub commands: BTreeMap<Name, CommandAsk>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -15,12 +15,17 @@ use crate::{
     services::{
         fixtures::{Background, CommandResult, File, Fixtures, OTHERS, Transcript},
         refusal::{Refusal, Reply},
+        status::{
+            listed::{self, Listing, Repository, State, States},
+            report::{Query, Question, Report, no_repository},
+        },
         transcript,
         world::{
             Changed, Direction, Entries, Identity, Output, Page, Progress, Request, Response, Scope, World,
         },
     },
     types::{
+        action::normalize,
         digest,
         grant::{CommandGrant, HttpGrant},
         grant_kind::GrantKind,
@@ -126,6 +131,31 @@ impl StandInState {
         bytes.ok_or_else(|| Refusal::no_file(path))
     }
 
+    fn status(&mut self, query: &Query) -> Reply<Report> {
+        let recorded = &mut self.given.status_replies;
+        if let Some(first) = recorded.iter().position(|one| one.query == *query) {
+            let is_last = recorded[first + 1..].iter().all(|one| one.query != *query);
+            return if is_last { recorded[first].reply.clone() } else { recorded.remove(first).reply };
+        }
+        if normalize(&Path::new(WORKSPACE).join(&query.path)).strip_prefix(WORKSPACE).is_err() {
+            return Err(Refusal::not_granted(format!("`{}` leads out of the workspace", query.path.shown())));
+        }
+        let files =
+            self.given.files.iter().filter(|(path, file)| *path != OTHERS && **file != File::There(false));
+        let mut listing: Listing =
+            files.map(|(path, _)| (path.clone(), States(vec![State::Committed]))).collect();
+        match &self.given.status {
+            Some(Repository::Listed(listed)) => listing.extend(listed.clone()),
+            Some(Repository::There(false)) if query.question != Question::Kind => return Err(no_repository()),
+            Some(Repository::There(_)) => {}
+            None => {
+                self.record_missing("the status of the workspace".to_owned());
+                return Err(no_repository());
+            }
+        }
+        Ok(listed::report(WORKSPACE, &listing, query))
+    }
+
     fn revision(&self) -> String {
         let of_files = || digest::key(&[&serde_json::to_vec(&self.given.files).unwrap_or_default()]);
         self.given.revision.clone().unwrap_or_else(of_files)
@@ -163,6 +193,10 @@ impl World for StandIns {
 
     async fn revision(&self) -> Reply<String> {
         Ok(self.state().revision())
+    }
+
+    async fn status(&self, query: &Query) -> Reply<Report> {
+        self.check_grant(GrantKind::Status)?.status(query)
     }
 
     async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output> {

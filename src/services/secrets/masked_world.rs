@@ -12,6 +12,7 @@ use super::{Hide, KnownSecrets};
 use crate::{
     services::{
         refusal::Reply,
+        status::report::{Paths, Query, Report},
         world::{
             Changed, Direction, Entries, Identity, Output, Page, Progress, Request, Response, Scope, World,
         },
@@ -104,6 +105,14 @@ impl World for MaskedWorld {
 
     async fn revision(&self) -> Reply<String> {
         self.world.revision().await
+    }
+
+    async fn status(&self, query: &Query) -> Reply<Report> {
+        // The counts stay, so that a hook still learns that something would be lost.
+        Ok(self.world.status(query).await?.map(|mut paths: Paths| {
+            paths.first.retain(|path| !self.masks_replies || self.known.in_key(path, Hide::WHOLE).is_none());
+            paths
+        }))
     }
 
     async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output> {

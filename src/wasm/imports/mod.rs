@@ -2,6 +2,7 @@
 
 mod http;
 mod replies;
+mod status;
 
 use std::sync::Arc;
 
