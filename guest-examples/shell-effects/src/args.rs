@@ -35,7 +35,7 @@ impl<'a> Args<'a> {
 
     /// The options that stand before git's subcommand, and the words from there on.
     pub fn of_git(words: &'a [String]) -> (Self, &'a [String]) {
-        Self::leading(words, "C c git-dir work-tree namespace")
+        Self::leading(words, "C c git-dir work-tree namespace config-env attr-source")
     }
 
     /// Whether any of these options is given.

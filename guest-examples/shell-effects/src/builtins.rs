@@ -42,7 +42,11 @@ impl Shell<'_> {
             }
             "read" | "mapfile" | "readarray" => self.read(args, input)?,
             "eval" => return self.source(&args.join(" "), input),
-            "trap" if let [action, _, ..] = args => return self.subshell(&|shell| shell.source(action, "")),
+            "trap" if let [action, _, ..] = args => {
+                // The action is walked now but runs later, which the caller may need to know.
+                self.report_builtin(name, args);
+                return self.subshell(&|shell| shell.source(action, ""));
+            }
             "source" | "." if let Some(file) = args.first() => {
                 self.touch(Access::Read, file, false)?;
                 self.report(name, args, input);
@@ -72,12 +76,24 @@ impl Shell<'_> {
         Ok(())
     }
 
+    /// A detailed trace has reported every builtin already.
+    fn report_builtin(&mut self, name: &str, args: &[String]) {
+        if self.wrote.is_none() {
+            self.report(name, args, "");
+        }
+    }
+
     fn change_folder(&mut self, target: Option<&str>) -> Result<()> {
         let target = match target {
             None => self.place.home.clone(),
-            Some("-") => self.variable("OLDPWD")?.unwrap_or_default().concat(),
-            Some(target) => target.replace(UNSET, ""),
+            Some("-") => self.variable("OLDPWD")?.unwrap_or_else(|| vec![UNSET.into()]).concat(),
+            Some(target) => target.to_owned(),
         };
+        if target.contains(UNSET) {
+            // The folder of the steps that follow is a guess, and nothing in it shows that.
+            self.report_builtin("cd", std::slice::from_ref(&target));
+        }
+        let target = target.replace(UNSET, "");
         self.budget.work(8 + (self.scope.cwd.len() + target.len()) / 4)?;
         let target = self.locate(&target);
         // A folder that the command has just made is there, and so is each one above the current one.

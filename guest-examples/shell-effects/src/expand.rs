@@ -5,16 +5,14 @@ use crate::{
     path,
     shell::Shell,
     syntax::{Part, Word},
-    text::{UNKNOWN, UNSET, is_known, is_name},
+    temporary,
+    text::{SOME_NAME, UNKNOWN, UNSET, is_known, is_name},
 };
 
 // Stand-ins for unquoted braces and commas, until they are expanded.
 const OPEN: char = '\u{FDE0}';
 const COMMA: char = '\u{FDE1}';
 const CLOSE: char = '\u{FDE2}';
-
-/// The value of a variable that the command made sure is not empty.
-const SOME_NAME: &str = "./\u{FDD0}";
 
 impl Shell<'_> {
     /// Expands words as a command's arguments, of which each may make none or many.
@@ -52,7 +50,7 @@ impl Shell<'_> {
             if let [Part::Parameter { name, .. }] = &word[..]
                 && self.scope.get(name).map_or(self.assumed(name).is_none(), is_vague)
             {
-                self.scope.set(name, SOME_NAME);
+                self.scope.set(name, checked(name));
             }
         }
     }
@@ -165,12 +163,14 @@ impl Shell<'_> {
         let value = self.variable(name)?;
         let operand =
             if operand.is_empty() { String::new() } else { self.nested(|shell| shell.text(operand))? };
-        let is_blank = |value: &Vec<String>| value.iter().all(|text| text.chars().all(|c| c == UNSET));
+        let is_blank = |value: &Vec<String>| {
+            value.iter().all(|text| text == temporary::FOLDER || text.chars().all(|c| c == UNSET))
+        };
         let value = value.filter(|value| !(operator.starts_with(':') && is_blank(value)));
         Ok(vec![match (operator.trim_start_matches(':'), value) {
             ("?", value) if value.as_deref().is_none_or(is_vague) => {
-                self.scope.set(name, SOME_NAME);
-                SOME_NAME.to_owned()
+                self.scope.set(name, checked(name));
+                checked(name).to_owned()
             }
             ("=", None) => {
                 self.scope.set(name, &operand);
@@ -178,7 +178,8 @@ impl Shell<'_> {
             }
             ("-", None) | ("+", Some(_)) => operand,
             ("+", None) => String::new(),
-            (_, None) if self.scope.exits_on_unset => SOME_NAME.to_owned(),
+            (_, None) if self.scope.exits_on_unset => checked(name).to_owned(),
+            (_, None) if temporary::is_variable(name) => temporary::FOLDER.to_owned(),
             (_, None) => UNSET.into(),
             ("%" | "%%" | "#" | "##", Some(value)) => {
                 let value = value.concat();
@@ -214,9 +215,14 @@ impl Shell<'_> {
     }
 }
 
+/// The value of a variable that the command made sure is not empty.
+fn checked(name: &str) -> &'static str {
+    if temporary::is_variable(name) { "/tmp/\u{FDD0}" } else { SOME_NAME }
+}
+
 /// Whether nothing at all is known of a value.
 fn is_vague(value: &[String]) -> bool {
-    value.iter().all(|text| text.chars().all(|c| matches!(c, UNKNOWN | UNSET)))
+    value.iter().all(|text| text == temporary::FOLDER || text.chars().all(|c| matches!(c, UNKNOWN | UNSET)))
 }
 
 fn swap(c: char, from: [char; 3], to: [char; 3]) -> char {

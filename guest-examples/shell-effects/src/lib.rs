@@ -27,6 +27,7 @@ pub mod path;
 mod programs;
 mod shell;
 mod syntax;
+mod temporary;
 pub mod text;
 
 pub use aliases::Alias;

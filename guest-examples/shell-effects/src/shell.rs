@@ -9,6 +9,7 @@ use crate::{
     parse::parse,
     path,
     syntax::{Assignment, Command, Kind, Part, Pipeline, Redirect, Script, Value, Word},
+    temporary,
     text::{TYPED, UNKNOWN, UNSET, among},
 };
 
@@ -273,6 +274,7 @@ impl<'a> Shell<'a> {
         if self.scope.contained || file.len() > path::LIMIT {
             return Ok(());
         }
+        let file = &*temporary::settle(file);
         // Of all that a program may print, only nothing turns `$(program)/*` into a disaster.
         let bare = file.strip_prefix(UNKNOWN).filter(|rest| matches!(*rest, "/" | "/*"));
         let name = bare.map_or_else(|| file.replace(UNSET, ""), str::to_owned);

@@ -8,6 +8,8 @@ pub const UNKNOWN: char = '\u{FDD0}';
 pub const UNSET: char = '\u{FDD1}';
 /// Text that was downloaded or decoded.
 pub const FOREIGN: char = '\u{FDD2}';
+/// A variable that the command does not set, but makes sure is not empty. As a path, it is not the root.
+pub const SOME_NAME: &str = "./\u{FDD0}";
 /// What may be typed into the terminal after the command has started. It is the command's first input.
 pub(crate) const TYPED: &str = "\u{FDD3}";
 

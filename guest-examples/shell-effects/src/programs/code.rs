@@ -4,7 +4,7 @@
 //! This reads tokens, not grammar. That is enough to tell a call from a string or a comment, and to
 //! follow a path through `join`, `+` and a variable.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{cell::Cell, collections::BTreeMap, rc::Rc};
 
 use super::Call;
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     CODE_LIMIT,
     budget::{Result, Unreadable},
     shell::Shell,
-    text::{FOREIGN, TYPED, UNKNOWN, among, unescape},
+    text::{FOREIGN, TYPED, UNKNOWN, among, is_name, unescape},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +34,9 @@ use Token::*;
 /// How far an expression is followed, in tokens.
 const REACH: usize = 48;
 
+/// A variable's value of more bytes than this is copied only while [`Program::spare_bytes`] last.
+const SHORT_VALUE: usize = 128;
+
 /// What a function does to the path that is its first argument, and whether to all below it.
 fn path_function(name: &str) -> Option<(Access, bool)> {
     Some(match name {
@@ -54,6 +57,8 @@ struct Program<'a> {
     has_download: bool,
     source: &'a str,
     variables: BTreeMap<String, Rc<String>>,
+    /// Without this bound, each `a = f(a, a)` would double a text.
+    spare_bytes: Cell<usize>,
 }
 
 impl Shell<'_> {
@@ -70,22 +75,25 @@ impl Shell<'_> {
         let has_download = call.input.contains(FOREIGN)
             || tokens.contains(&Name("urlopen"))
             || source.contains("requests.get(");
-        let mut program =
-            Program { interpreter: call.program, language, has_download, source, variables: BTreeMap::new() };
+        let mut program = Program {
+            interpreter: call.program,
+            language,
+            has_download,
+            source,
+            variables: BTreeMap::new(),
+            spare_bytes: Cell::new(source.len() + (64 << 10)),
+        };
         for (at, token) in tokens.iter().enumerate() {
             let Name(name) = token else { continue };
             self.budget.work(1)?;
             let before = &tokens[at.saturating_sub(REACH)..at];
             match &tokens[at + 1..tokens.len().min(at + REACH)] {
                 [Sign('='), Sign('='), ..] => {}
+                // Outside the head of a loop, `in` is only a test.
+                [Name("in"), ..] if !before.iter().rev().take(8).any(|token| *token == Name("for")) => {}
                 [link @ (Sign('=') | Name("in" | "of")), value @ ..] => {
                     self.budget.work(10)?;
-                    let expression = arguments(value)[0];
-                    let mut value = self.evaluate(&program, expression)?;
-                    // In a long program, `total = add(total, …)` would make a longer text each time.
-                    if at > 4096 && value.len() > 256 && expression.contains(token) {
-                        value = UNKNOWN.into();
-                    }
+                    let mut value = self.evaluate(&program, arguments(value)[0])?;
                     // A loop's variable is something in what it goes over.
                     if *link != Sign('=') && !value.is_empty() {
                         value.extend(['/', UNKNOWN]);
@@ -138,7 +146,8 @@ impl Shell<'_> {
             _ => return Ok(()),
         };
         let path = self.evaluate(program, subject)?;
-        self.touch(access, &path, recursive)?;
+        self.budget.work(path.len() / 16)?;
+        self.touch(access, &program.interpolate(&path), recursive)?;
         self.report(program.interpreter, &[], "");
         Ok(())
     }
@@ -184,7 +193,7 @@ impl Shell<'_> {
                 Name("tmpdir" | "gettempdir") => "/tmp".to_owned(),
                 Name("mkdtemp" | "mkdtempSync") => return Ok(format!("/tmp/{UNKNOWN}")),
                 Name("parent") => "..".to_owned(),
-                Name(name) if let Some(known) = program.variables.get(*name) => known.to_string(),
+                Name(name) if let Some(known) = program.variable(name) => known,
                 Name(_) if !is_called_or_indexed => UNKNOWN.into(),
                 other => {
                     glued |= *other == Sign('+');
@@ -192,7 +201,7 @@ impl Shell<'_> {
                 }
             };
             self.budget.work(piece.len() / 16)?;
-            value = [value.as_str(), if glued { "" } else { "/" }, &piece].concat();
+            value.extend([if glued { "" } else { "/" }, &piece]);
             glued = value.is_empty();
         }
         Ok(value)
@@ -200,6 +209,30 @@ impl Shell<'_> {
 }
 
 impl Program<'_> {
+    fn variable(&self, name: &str) -> Option<String> {
+        let value = self.variables.get(name)?;
+        if value.len() > SHORT_VALUE {
+            let Some(left) = self.spare_bytes.get().checked_sub(value.len()) else {
+                return Some(UNKNOWN.into());
+            };
+            self.spare_bytes.set(left);
+        }
+        Some(value.to_string())
+    }
+
+    /// Fills in the `{name}`, `${name}` and `#{name}` of a path.
+    fn interpolate(&self, mut path: &str) -> String {
+        let mut filled = String::new();
+        while let Some((head, (inside, tail))) =
+            path.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)))
+        {
+            let value = if is_name(inside) { self.variable(inside) } else { None };
+            filled.extend([head.trim_end_matches(['$', '#']), &value.unwrap_or_else(|| UNKNOWN.into())]);
+            path = tail;
+        }
+        filled + path
+    }
+
     fn starts_command(&self, owner: &str, name: &str) -> bool {
         match self.language {
             Language::Python if among(name, "run call") => {

@@ -161,9 +161,20 @@ impl Shell<'_> {
     }
 
     fn git_files(&mut self, args: &[String], input: &str) -> Result<()> {
-        let Some((subcommand, rest)) = Args::of_git(args).1.split_first() else { return Ok(()) };
-        let args = Args::parse(rest, "b B s source");
-        match subcommand.as_str() {
+        let (global, [subcommand, rest @ ..]) = Args::of_git(args) else { return Ok(()) };
+        let args = Args::parse(rest, "b B s source conflict orphan");
+        // The step keeps the shell's folder, but git's operands start where `-C` leads.
+        let cwd = self.scope.cwd.clone();
+        for folder in global.values("C") {
+            self.scope.cwd = self.locate(folder);
+        }
+        let noted = self.git_operands(subcommand, &args, input);
+        self.scope.cwd = cwd;
+        noted
+    }
+
+    fn git_operands(&mut self, subcommand: &str, args: &Args, input: &str) -> Result<()> {
+        match subcommand {
             "rm" if args.has("cached n dry-run") => Ok(()),
             // Without force, git removes only what it can bring back.
             "rm" => self.touch_all(

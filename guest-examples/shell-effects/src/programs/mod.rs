@@ -5,6 +5,7 @@ mod consoles;
 mod files;
 mod find;
 mod interpreters;
+mod launchers;
 mod output;
 mod wrappers;
 
@@ -48,6 +49,7 @@ impl Shell<'_> {
                 return shell.run_file(file, call);
             }
             shell.is_interactive |= call.input == TYPED && consoles::is_console(call);
+            shell.launch_lines(call)?;
             if let Some(output) = shell.unwrap(call)? {
                 return Ok(output);
             }
@@ -89,7 +91,11 @@ impl Shell<'_> {
 
 /// The name that a program goes by: `/usr/bin/python3.12` is `python`, and `prisma@6` is `prisma`.
 fn program_name(file: &str) -> &str {
-    let name = path::file_name(file);
+    let name = match file.strip_prefix('@').and_then(|package| package.split_once("/cli")) {
+        // The package `@railway/cli` has the program `railway`.
+        Some((scope, version)) if version.is_empty() || version.starts_with('@') => scope,
+        _ => path::file_name(file),
+    };
     match name.split_once('@') {
         Some((package, _)) if !package.is_empty() => package,
         _ if name.starts_with("python") || name.starts_with("pypy") => "python",

@@ -14,6 +14,10 @@ const PREFIXES: &[(&str, &str, usize)] = &[
     ("sudo doas pkexec run0", "u g h p C D R T U user group host prompt chdir", 0),
     ("env cross-env", "u C S unset chdir split-string", 0),
     ("nohup setsid busybox toybox unbuffer chronic noglob nocorrect fakeroot caffeinate rlwrap", "", 0),
+    ("shx torsocks dbus-run-session valgrind setpriv firejail daemonize tsp cross-env-shell corepack", "", 0),
+    ("proxychains proxychains4 sshpass env-cmd", "d f p file", 0),
+    ("xvfb-run", "e f n s w server-args server-num", 0),
+    ("systemd-run", "u p E M H unit property setenv machine uid gid slice on-active on-calendar", 0),
     ("exec", "a", 0),
     ("unshare nsenter", "t S G target setuid setgid", 0),
     ("time", "f o format output", 0),
@@ -29,8 +33,9 @@ const PREFIXES: &[(&str, &str, usize)] = &[
 const RUNNERS: &[(&str, &str)] = &[
     ("npm", "exec x"),
     ("pnpm yarn", "exec dlx"),
-    ("bundle mise asdf pyenv rbenv", "exec"),
-    ("uv poetry pipenv pipx pdm hatch conda pixi heroku railway doppler", "run"),
+    ("bun", "x"),
+    ("bundle mise asdf pyenv rbenv nodenv fnm composer ddev direnv", "exec"),
+    ("uv poetry pipenv pipx pdm hatch conda mamba micromamba pixi rye volta heroku railway doppler", "run"),
 ];
 
 /// Wrappers that start a shell when they are given no command.
@@ -53,7 +58,10 @@ impl Shell<'_> {
             let valued = "a n p C F app name package with python filter dir cwd";
             match Args::leading(args, valued).1 {
                 [first, rest @ ..] if among(first, subcommands) => {
-                    return self.launch(Args::leading(rest, valued).1, input).map(Some);
+                    let command = Args::leading(rest, valued).1;
+                    // `direnv` first takes the folder whose variables it loads.
+                    let command = if program == "direnv" { tail(command) } else { command };
+                    return self.launch(command, input).map(Some);
                 }
                 // These two also start a package's program by its bare name.
                 rest if among(program, "pnpm yarn")
@@ -68,7 +76,7 @@ impl Shell<'_> {
             "xargs" | "parallel" => self.xargs(call)?,
             "find" | "gfind" => self.find(args)?,
             "fd" | "fdfind" => self.fd(args)?,
-            "watch" => self.source(&Args::leading(args, "n interval").1.join(" "), input)?,
+            "watch" => self.watch(call)?,
             "su" | "runuser" | "script" | "flock" => self.with_command_option(call)?,
             "ssh" => self.ssh(call)?,
             "docker" | "docker-compose" | "podman" | "kubectl" => return self.container(call),
@@ -108,6 +116,18 @@ impl Shell<'_> {
             None if rest.is_empty() && starts_shell => self.source(input, ""),
             None => self.launch(rest, input),
         }
+    }
+
+    /// `watch` joins its words into a line for a shell, but some versions and `-x` keep them apart.
+    fn watch(&mut self, Call { args, input, .. }: Call) -> Result<String> {
+        let (options, command) = Args::leading(args, "n q interval equexit");
+        if options.has("x exec") {
+            return self.launch(command, input);
+        }
+        if tail(command).iter().any(|word| word.contains(' ')) {
+            self.launch(command, input)?;
+        }
+        self.source(&command.join(" "), input)
     }
 
     /// Programs that take a line for a shell with `-c`, or else a command after one operand.
@@ -173,6 +193,11 @@ impl Shell<'_> {
         let items = input.split(|c| c == '\n' || (c == ' ' && !whole_lines)).filter(|item| !item.is_empty());
         let items = listed.map_or_else(|| items.map(str::to_owned).collect(), <[_]>::to_vec);
         match slot {
+            // Unlike `xargs`, `parallel` hands its command to a shell.
+            _ if program == "parallel" && command.first().is_none_or(|line| line.contains(' ')) => {
+                let line = command.join(" ") + if slot.is_some() { "" } else { " {}" };
+                self.launch_for_each(&["sh".to_owned(), "-c".to_owned(), line], slot.unwrap_or("{}"), &items)
+            }
             Some(slot) => self.launch_for_each(command, slot, &items),
             None => self.launch(&[command, &items].concat(), ""),
         }
