@@ -28,6 +28,13 @@ pub fn is_listed(path: &str) -> bool {
     })
 }
 
+/// Whether a file's name is that of an env file, and not of a template for one.
+#[allow(dead_code, reason = "only the guards use it")]
+pub fn is_env_file(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase();
+    (lower.starts_with(".env") || lower.ends_with(".env") || lower == ".dev.vars") && is_listed(name)
+}
+
 /// Matches a pattern that has at most one `*`.
 fn matches(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
