@@ -25,5 +25,6 @@ pub mod state;
 pub mod status;
 pub mod transcript;
 pub mod tree;
+mod walk;
 pub mod workspace;
 pub mod world;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use crate::types::text::ShowPath;
 
@@ -45,4 +46,17 @@ impl From<anyhow::Error> for Refusal {
 /// Runs file I/O on a blocking thread, so that the call can still time out while it waits.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Reply<T> + Send + 'static) -> Reply<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Refusal::Failed(error.to_string()))?
+}
+
+/// Runs long file I/O like [`blocking`], and cancels its token when the returned future is dropped.
+pub async fn cancellable<T: Send + 'static>(
+    work: impl FnOnce(&CancellationToken) -> Reply<T> + Send + 'static,
+) -> Reply<T> {
+    let cancel = CancellationToken::new();
+    let _guard = cancel.clone().drop_guard();
+    blocking(move || work(&cancel)).await
+}
+
+pub fn check_cancelled(cancel: &CancellationToken) -> Reply<()> {
+    if cancel.is_cancelled() { Err(Refusal::Failed("the call has ended".to_owned())) } else { Ok(()) }
 }

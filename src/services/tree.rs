@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
     fs,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     path::{Path, PathBuf},
 };
 
@@ -10,13 +11,14 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use tokio_util::sync::CancellationToken;
 
-use super::refusal::{Refusal, Reply, blocking};
+use super::{
+    refusal::{Reply, cancellable, check_cancelled},
+    walk::Walk,
+};
 use crate::{
     platform::files::{self, Stamp},
     types::{pattern::PathPattern, text::among},
 };
-
-const FILE_LIMIT: usize = 500_000;
 
 /// About how many files and folders [`Tree::surroundings`] looks at.
 const SURROUNDINGS_LIMIT: usize = 20_000;
@@ -42,57 +44,28 @@ impl Tree {
         self,
         walk: impl FnOnce(&Self, &CancellationToken) -> Reply<T> + Send + 'static,
     ) -> Reply<T> {
-        let cancel = CancellationToken::new();
-        let _guard = cancel.clone().drop_guard();
-        blocking(move || walk(&self, &cancel)).await
+        cancellable(move |cancel| walk(&self, cancel)).await
     }
 
-    fn each_file(
+    fn each_file<T: Send>(
         &self,
-        depth: Option<usize>,
+        depth: usize,
         cancel: &CancellationToken,
-        mut visit: impl FnMut(&Path, &ignore::DirEntry),
-    ) -> Reply<()> {
-        let skipped = self.skipped.clone();
-        let walk = ignore::WalkBuilder::new(&self.root)
-            .hidden(false)
-            .parents(false)
-            .require_git(false)
-            .max_depth(depth)
-            .sort_by_file_name(Ord::cmp)
-            .filter_entry(move |entry| {
-                let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-                let is_cache = || entry.path() == skipped || entry.path().join("CACHEDIR.TAG").exists();
-                let name = entry.file_name().to_string_lossy();
-                !(is_dir
-                    && (GENERATED_DIRS.contains(&&*name) || name.starts_with(SCRATCH_PREFIX) || is_cache()))
-            })
-            .build();
-        for (seen, entry) in walk.flatten().enumerate() {
-            check(cancel)?;
-            if seen > FILE_LIMIT {
-                return Err(Refusal::OverLimit(format!("the workspace has more than {FILE_LIMIT} files")));
-            }
-            let is_file = entry.file_type().is_some_and(|kind| !kind.is_dir());
-            if let Some(path) = entry.path().strip_prefix(&self.root).ok().filter(|_| is_file) {
-                visit(path, &entry);
-            }
-        }
-        Ok(())
+        visit: &(dyn Fn(&Path, &fs::DirEntry) -> Option<T> + Sync),
+    ) -> Reply<Vec<T>> {
+        let skips_folder = |folder: &Path| {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            GENERATED_DIRS.contains(&&*name) || name.starts_with(SCRATCH_PREFIX) || folder == self.skipped
+        };
+        Walk { root: &self.root, depth, skips_folder: &skips_folder, cancel }.collect(visit)
     }
 
     pub fn find(&self, glob: &PathPattern, cancel: &CancellationToken) -> Reply<Vec<String>> {
         let matcher = glob.compile().map_err(anyhow::Error::from)?.compile_matcher();
-        let depth = (!glob.as_str().contains("**")).then(|| glob.as_str().split('/').count());
-        let mut found = Vec::new();
-        self.each_file(depth, cancel, |path, _| {
-            if let Some(path) = path.to_str()
-                && matcher.is_match(path)
-            {
-                found.push(path.to_owned());
-            }
-        })?;
-        Ok(found)
+        let depth = if glob.as_str().contains("**") { usize::MAX } else { glob.as_str().split('/').count() };
+        self.each_file(depth, cancel, &|path, _| {
+            path.to_str().filter(|path| matcher.is_match(path)).map(str::to_owned)
+        })
     }
 
     pub fn revision(&self, cancel: &CancellationToken) -> Reply<String> {
@@ -100,36 +73,33 @@ impl Tree {
     }
 
     pub fn snapshot(&self, cancel: &CancellationToken) -> Reply<Snapshot> {
-        let mut files = Vec::new();
-        self.each_file(None, cancel, |path, entry| {
-            files.push((hash(path), entry.metadata().ok().as_ref().map(Stamp::of)));
-        })?;
+        let mut files = self.each_file(usize::MAX, cancel, &|path, entry| Some(stamp(path, entry)))?;
+        files.sort_unstable();
         Ok(Snapshot(files))
     }
 
     /// Returns a token that changes with the files that a revision leaves out, such as installed packages and local
     /// settings. It covers only the entries nearest to the root, where an install always leaves a trace.
     pub fn surroundings(&self, cancel: &CancellationToken) -> Reply<String> {
-        let (mut hasher, mut folders, mut seen) = (Sha256::new(), VecDeque::from([self.root.clone()]), 0);
+        let (mut found, mut folders, mut seen) = (Vec::new(), VecDeque::from([self.root.clone()]), 0);
         while let Some(folder) = folders.pop_front().filter(|_| seen < SURROUNDINGS_LIMIT) {
-            check(cancel)?;
+            check_cancelled(cancel)?;
             let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(SURROUNDINGS_LIMIT);
             let mut entries: Vec<_> =
                 entries.filter(|entry| !is_output(&entry.file_name().to_string_lossy())).collect();
-            entries.sort_by_key(fs::DirEntry::file_name);
+            entries.sort_by_cached_key(fs::DirEntry::file_name);
             seen += entries.len();
-            for (path, metadata) in
-                entries.iter().filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)))
-            {
-                if !metadata.is_dir() {
-                    hasher.update(format!("{:?}", (hash(&path), Stamp::of(&metadata))));
+            for entry in entries {
+                let path = entry.path();
+                if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    found.push(stamp(&path, &entry));
                 } else if !self.is_cache(&path) {
-                    hasher.update(hash(&path).to_le_bytes());
+                    found.push((hash(path.as_os_str()), 0));
                     folders.push_back(path);
                 }
             }
         }
-        Ok(hex::encode(&hasher.finalize()[..16]))
+        Ok(Snapshot(found).revision())
     }
 
     fn is_cache(&self, folder: &Path) -> bool {
@@ -137,22 +107,22 @@ impl Tree {
     }
 }
 
-fn check(cancel: &CancellationToken) -> Reply<()> {
-    if cancel.is_cancelled() { Err(Refusal::Failed("the call has ended".to_owned())) } else { Ok(()) }
-}
-
 /// Checks for the names of what running programs write all the time.
 fn is_output(name: &str) -> bool {
     name.ends_with(".log") || name.starts_with(SCRATCH_PREFIX) || among(name, OUTPUTS)
 }
 
-fn hash(path: &Path) -> u64 {
-    let digest = Sha256::digest(path.as_os_str().as_encoded_bytes());
-    digest[..8].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+/// A build with another hash function only makes a stored result count as outdated.
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
-/// The hash of each file's path, with its stamp.
-pub struct Snapshot(Vec<(u64, Option<Stamp>)>);
+fn stamp(path: &Path, entry: &fs::DirEntry) -> (u64, u64) {
+    (hash(path.as_os_str()), hash(entry.metadata().ok().as_ref().map(Stamp::of)))
+}
+
+/// The hash of each file's path, with the hash of its stamp.
+pub struct Snapshot(Vec<(u64, u64)>);
 
 /// The hashes of the paths that differ between two snapshots.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -165,7 +135,10 @@ pub struct Changes {
 impl Snapshot {
     pub fn revision(&self) -> String {
         let mut hasher = Sha256::new();
-        self.0.iter().for_each(|file| hasher.update(format!("{file:?}")));
+        for (path, stamp) in &self.0 {
+            hasher.update(path.to_le_bytes());
+            hasher.update(stamp.to_le_bytes());
+        }
         hex::encode(&hasher.finalize()[..16])
     }
 

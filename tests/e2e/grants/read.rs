@@ -87,6 +87,46 @@ fn the_revision_changes_with_the_work_and_not_with_what_is_ignored() {
 }
 
 #[test]
+fn the_revision_sees_every_kind_of_change_to_what_git_would_leave_in() {
+    let fixture = machine();
+    fixture.config(entry("read = true", &json!([["revision"], ["find", "**/*.txt"]])));
+    for (path, rules) in [
+        (".gitignore", "*.txt\n!/top.txt\n[\nout/\n"),
+        ("kept/.gitignore", "!*.txt\n"),
+        (".git/info/exclude", "excluded\n"),
+        (".config/git/ignore", "global\n"),
+        (".ignore", "kept\n"),
+    ] {
+        fixture.write(if path.starts_with(".config") { fixture.root.join(path) } else { path.into() }, rules);
+    }
+    let look = || results(&fixture.call("job_start", json!({})));
+    let first = look();
+    for path in
+        ["a.txt", "sub/top.txt", "out/a", "excluded", "global", "cache/CACHEDIR.TAG", "node_modules/a"]
+    {
+        fixture.write(path, "");
+    }
+    assert_eq!(look(), first);
+    // This many files in one folder are shared among the threads.
+    (0..1200).for_each(|number| drop(fixture.write(format!("wide/{number}"), "a")));
+    let mut seen = vec![first[0].clone()];
+    for change in [
+        "echo a > top.txt; mkdir kept/deep; echo a > kept/deep/a.txt",
+        "touch -r wide/1199 ../time; printf b > wide/1199; touch -r ../time wide/1199",
+        "chmod +x kept/deep/a.txt",
+        "mv wide narrow",
+        "rm narrow/7",
+        "ln -s kept link",
+    ] {
+        Run::of(fixture.program("sh").args(["-ec", change]), "").expect(0);
+        let revision = look()[0].take();
+        assert!(!seen.contains(&revision), "{change}");
+        seen.push(revision);
+    }
+    assert_eq!(look(), json!([seen.last(), ["kept/deep/a.txt", "top.txt"]]));
+}
+
+#[test]
 fn a_forged_git_file_opens_nothing_outside_the_workspace() {
     let mut fixture = machine();
     let asks = json!({ "read": { "why": "to test", "globs": [".git/**"] } });
