@@ -61,7 +61,7 @@ pub fn branch(dirs: &[&Path]) -> Option<String> {
 
 /// Returns the Git folder of a linked worktree, and that of its repository. Anyone can write a `.git` file, so the
 /// folder counts only if the repository's `worktrees/*/gitdir` points back to it.
-fn git_dirs_of_worktree(root: &Path) -> Option<(PathBuf, PathBuf)> {
+pub fn git_dirs_of_worktree(root: &Path) -> Option<(PathBuf, PathBuf)> {
     let admin = read_pointer(&root.join(".git"), "gitdir: ")?.canonicalize().ok()?;
     let back = read_pointer(&admin.join("gitdir"), "")?;
     let points_back = back.ends_with(".git") && back.parent()?.canonicalize().ok()? == root;
@@ -92,7 +92,7 @@ fn repository_of_worktree(root: &Path) -> Option<PathBuf> {
 }
 
 /// Reads the path in one of Git's pointer files. A relative path starts at the file's folder.
-fn read_pointer(path: &Path, prefix: &str) -> Option<PathBuf> {
+pub fn read_pointer(path: &Path, prefix: &str) -> Option<PathBuf> {
     let text = String::from_utf8(file::read(path, POINTER_LIMIT).ok()?).ok()?;
     Some(path.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])))
 }

@@ -14,7 +14,10 @@ use super::{
     notify,
     refusal::{Refusal, Reply, blocking},
     state,
-    status::report::{Query, Report},
+    status::{
+        self,
+        report::{Query, Report},
+    },
     transcript,
     tree::Tree,
     workspace,
@@ -117,8 +120,8 @@ impl World for LiveWorld {
         self.tree().walk(Tree::revision).await
     }
 
-    async fn status(&self, _: &Query) -> Reply<Report> {
-        Err(super::status::report::no_repository())
+    async fn status(&self, query: &Query) -> Reply<Report> {
+        status::of(&self.workspace, query).await
     }
 
     async fn run(&self, name: &str, command: CommandGrant) -> Reply<Output> {

@@ -2,7 +2,7 @@
 
 import * as sdk from "./hookcage/index.js";
 
-const { commands, http, model, notify, permit, state, time, transcript, workspace } = sdk;
+const { commands, http, model, notify, permit, state, status, time, transcript, workspace } = sdk;
 
 const { random } = Math;
 
@@ -35,6 +35,12 @@ function fetched(method, url, options) {
   return [response.status, response.success, response.header("X-Reply"), response.json()];
 }
 
+/** @param {ReturnType<typeof status.of>} found */
+function described(found) {
+  const lists = [found.unstaged, found.staged, found.untracked, found.ignored, found.repositories];
+  return [found.kind, found.hasWork, found.isIgnored, found.committed, ...lists.map((paths) => paths.first)];
+}
+
 const STEPS = {
   log: () => console.log("lone \ud800"),
   lone: () => "a\ud800 \\ud800",
@@ -50,6 +56,9 @@ const STEPS = {
   preview: workspace.preview,
   find: workspace.find,
   revision: () => Boolean(workspace.revision()),
+  kind: status.kindOf,
+  status: (path) => described(status.of(path)),
+  matching: (glob) => described(status.matching(glob)),
   run: (name, paths) => ended(commands.run(name, paths)),
   start: commands.start,
   wait: finished,

@@ -8,7 +8,7 @@ import uuid
 from dataclasses import asdict
 
 import hookcage
-from hookcage import commands, http, log, model, notify, permit, state, time, transcript, workspace
+from hookcage import commands, http, log, model, notify, permit, state, status, time, transcript, workspace
 
 KINDS = {"NotGranted": "not-granted", "NotFound": "not-found", "OverLimit": "over-limit"}
 GENERATOR = random.Random()
@@ -43,6 +43,11 @@ def fetched(method, url, options):
     return [response.status, response.success, response.header("X-Reply"), response.json()]
 
 
+def described(found: status.Status) -> list[object]:
+    lists = [found.unstaged, found.staged, found.untracked, found.ignored, found.repositories]
+    return [found.kind, found.has_work, found.is_ignored, found.committed, *(paths.first for paths in lists)]
+
+
 STEPS = {
     "log": lambda: log.info("lone \ud800"),
     "lone": lambda: "a\ud800 \\ud800",
@@ -58,6 +63,9 @@ STEPS = {
     "preview": workspace.preview,
     "find": workspace.find,
     "revision": lambda: bool(workspace.revision()),
+    "kind": status.kind_of,
+    "status": lambda path: described(status.of(path)),
+    "matching": lambda glob: described(status.matching(glob)),
     "run": lambda name, paths: ended(commands.run(name, *paths)),
     "start": commands.start,
     "wait": finished,

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use hookcage_sdk::{
     Decision, Error, Event, Hook, Result, Value, commands, http, json, log, model, notify, permit, state,
-    time, transcript, workspace,
+    status, time, transcript, workspace,
 };
 
 struct Probe;
@@ -124,6 +124,10 @@ fn attempt(event: &Event, step: &Value) -> Result<Value> {
         ["preview", path] => workspace::preview(path)?.into(),
         ["find", glob] => workspace::find(glob)?.into(),
         ["revision"] => workspace::revision()?.into(),
+        ["kind", path] => format!("{:?}", status::kind_of(path)?).into(),
+        ["status", path] => report(status::of(path)?),
+        ["matching", glob] => report(status::matching(glob)?),
+        ["root", path] => status::of(path)?.root.into(),
         ["run", name, ref paths @ ..] => output(commands::run(name, paths)?),
         ["start", name, ref paths @ ..] => json!(commands::start(name, paths)?),
         ["poll", name] => match commands::poll(name)? {
@@ -147,6 +151,27 @@ fn attempt(event: &Event, step: &Value) -> Result<Value> {
         ["ask", question] => model::ask("Answer briefly.", question)?.into(),
         _ => return Err(Error::new(format!("no such step: {step}"))),
     })
+}
+
+/// Describes a status on one line, such as `Folder committed=2 untracked=a,b`. A long list gives only its lengths.
+fn report(status: status::Status) -> Value {
+    let mut words = vec![format!("{:?}", status.kind)];
+    words.extend(status.is_ignored.then(|| "is_ignored".to_owned()));
+    words.extend((status.committed > 0).then(|| format!("committed={}", status.committed)));
+    for (name, paths) in [
+        ("unstaged", status.unstaged),
+        ("staged", status.staged),
+        ("untracked", status.untracked),
+        ("ignored", status.ignored),
+        ("repositories", status.repositories),
+    ] {
+        if !paths.is_complete() {
+            words.push(format!("{name}={} of {}", paths.first.len(), paths.count));
+        } else if !paths.is_empty() {
+            words.push(format!("{name}={}", paths.first.join(",")));
+        }
+    }
+    words.join(" ").into()
 }
 
 hookcage_sdk::export!(Probe);

@@ -10,7 +10,10 @@ use super::{
 use crate::{
     author::cases::case::{Case, Expected},
     pipeline::test_job::WORKSPACE,
-    services::fixtures::{CommandResult, Exchange, File, Fixtures, Model, OTHERS, Runs, Transcript},
+    services::{
+        fixtures::{CommandResult, Exchange, File, Fixtures, Model, OTHERS, Runs, Transcript},
+        status::listed::{Repository, State, States},
+    },
     types::{
         answer::Failure,
         event::EventKind,
@@ -274,6 +277,19 @@ fn fixtures(manifest: &Manifest) -> Fixtures {
             let text = Format::of_file(&path).and_then(|format| format.write(&json!({ "name": "a" })));
             fixtures.files.insert(path, File::Text(text.unwrap_or_else(|| NOTES.to_owned())));
         }
+    }
+    if asks.status.is_some() {
+        let listing = [
+            (".git", State::Repository),
+            (".env", State::Ignored),
+            ("README.md", State::Committed),
+            ("build/", State::Ignored),
+            ("notes.txt", State::Untracked),
+            ("src/lib.rs", State::Staged),
+            ("src/main.rs", State::Unstaged),
+        ];
+        let listing = listing.map(|(path, state)| (path.to_owned(), States(vec![state])));
+        fixtures.status = Some(Repository::Listed(listing.into()));
     }
     if !asks.commands.is_empty() {
         let result = CommandResult {

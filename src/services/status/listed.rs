@@ -74,10 +74,9 @@ fn parts(path: &str) -> Vec<&str> {
 }
 
 /// Returns how many of a listed path's first names the query names, if the path is at or below a match.
-fn depth_of_match(wanted: &[&str], names: &[&str], is_glob: bool) -> Option<usize> {
-    let globs = NameGlob::each(wanted);
+fn depth_of_match(wanted: &[&str], globs: &[NameGlob], names: &[&str], is_glob: bool) -> Option<usize> {
     let mut depths = vec![0];
-    for (index, (part, glob)) in wanted.iter().zip(&globs).enumerate() {
+    for (index, (part, glob)) in wanted.iter().zip(globs).enumerate() {
         let fits = |name: &&str| if is_glob { glob.matches(name) } else { name == part };
         depths = if is_glob && *part == ANY_FOLDERS && index + 1 < wanted.len() {
             (*depths.first()?..names.len()).collect()
@@ -91,7 +90,8 @@ fn depth_of_match(wanted: &[&str], names: &[&str], is_glob: bool) -> Option<usiz
 pub fn report(workspace: &str, listing: &Listing, query: &Query) -> Report {
     let asked = query.path.to_string_lossy();
     let (wanted, is_glob) = (parts(&asked), query.question == Question::Glob);
-    let is_one = !is_glob || NameGlob::each(&wanted).iter().all(NameGlob::is_literal);
+    let globs = NameGlob::each(&wanted);
+    let is_one = !is_glob || globs.iter().all(NameGlob::is_literal);
     let is_ignored_folder = |names: &[&str]| {
         listing.get(&(names.join("/") + "/")).is_some_and(|states| states.0.contains(&State::Ignored))
     };
@@ -103,7 +103,7 @@ pub fn report(workspace: &str, listing: &Listing, query: &Query) -> Report {
     let mut are_ignored = true;
     for (path, States(states)) in listing {
         let names = parts(path);
-        let Some(depth) = depth_of_match(&wanted, &names, is_glob) else { continue };
+        let Some(depth) = depth_of_match(&wanted, &globs, &names, is_glob) else { continue };
         let has = |state| states.contains(&state);
         draft.committed += u32::from(has(State::Committed) || has(State::Unstaged));
         let shown = |length: usize| {

@@ -167,6 +167,7 @@ events = [
 
 [grants]
 state = { why = "to test" }
+status = { why = "to test" }
 read = { why = "to test", globs = ["*.txt"] }
 commands.show = { why = "to test", paths = true, background = true }
 notify = { why = "to test" }
@@ -211,7 +212,7 @@ impl Probe {
             "[secrets]\nenv = ['API_TOKEN']\n\
              [model]\nprovider = 'openai'\nname = 'judge'\n\
              [[hook]]\nuse = 'guard.wasm'\ntimeout = '30s'\n\
-             [hook.grant]\nstate = true\nread = true\nnotify = true\nmodel = true\nmodify = true\n\
+             [hook.grant]\nstate = true\nstatus = true\nread = true\nnotify = true\nmodel = true\nmodify = true\n\
              secrets = true\ntranscript = true\nhttp = ['{}']\ncommands = {{ show = ['sh', '-c', 'cat \"$@\" </dev/null; exit 3', 'sh'] }}",
             web.host
         ));
@@ -328,6 +329,16 @@ impl Probe {
         assert_eq!(self.fixture.call("post_compact", json!({}))["calls"][0]["failure"], "error");
     }
 
+    fn learns_the_status(&self) {
+        self.fixture.write("inner/new.md", "");
+        self.replies(json!([[["kind", "inner"], "folder"], [["status", "inner"], { "error": "not-found" }]]));
+        Run::of(self.fixture.program("git").args(["init", "-q", "inner"]), "").expect(0);
+        self.replies(json!([
+            [["status", "inner"], ["folder", true, false, 0, [], [], ["inner/new.md"], [], ["inner/.git"]]],
+            [["matching", "inner/*.rs"], ["missing", false, false, 0, [], [], [], [], []]],
+        ]));
+    }
+
     fn reads_the_transcript(&self) {
         self.replies(json!([[["newest"], []], [["after", 0], { "error": "not-found" }]]));
         let path = self.fixture.write("session.jsonl", "é\ntwo\n");
@@ -415,6 +426,7 @@ impl Probe {
         self.reads_odd_fields_as_empty_and_finds_secrets_after_wide_characters();
         self.gives_every_answer();
         self.reads_the_transcript();
+        self.learns_the_status();
         self.takes_the_events_that_it_names();
         self.traps_with_the_exception_and_its_frames();
     }

@@ -10,6 +10,7 @@ mod read;
 mod secret_files;
 mod secrets;
 mod state;
+mod status;
 
 use serde_json::{Value, json};
 

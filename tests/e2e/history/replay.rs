@@ -40,6 +40,8 @@ fn a_past_job_is_shown_without_calling_any_hook() {
 fn a_replay_gets_the_recorded_replies_and_touches_nothing_real() {
     let (fixture, web) = (machine(), Web::start(|_| Response::new(200, "pong")));
     fixture.write("a.txt", "as it was");
+    fixture.write("inner/new", "");
+    crate::projects::git(&fixture, &fixture.project.join("inner"), &["init", "-q"]);
     let steps = json!([
         ["read", "a.txt"],
         ["read", "gone.txt"],
@@ -49,11 +51,15 @@ fn a_replay_gets_the_recorded_replies_and_touches_nothing_real() {
         ["http", "POST", web.url, "ping"],
         ["notify", "hi"],
         ["revision"],
+        ["kind", "a.txt"],
+        ["status", "a.txt"],
+        ["status", "inner"],
+        ["matching", fixture.project.join("inner/*")],
         ["poll", "full"],
         ["ask", "why?"],
     ]);
     let grant = format!(
-        "grant = {{ read = true, state = true, notify = true, http = ['{}'], commands = {{ plain = ['mktemp', 'madeXXX'], \
+        "grant = {{ read = true, status = true, state = true, notify = true, http = ['{}'], commands = {{ plain = ['mktemp', 'madeXXX'], \
          full = ['true'] }} }}",
         web.host
     );

@@ -139,7 +139,7 @@ impl Fixture {
     pub fn probe(&self) -> PathBuf {
         let why = json!({ "why": "to test" });
         let grants = json!({
-            "state": why, "notify": why, "model": why, "modify": why, "secrets": why,
+            "state": why, "status": why, "notify": why, "model": why, "modify": why, "secrets": why,
             "read": { "why": "to test", "globs": ["**"] },
             "http": { "why": "to test", "hosts": ["*"], "token": "a test token" },
             "commands": { "plain": why, "full": { "why": "to test", "paths": true, "background": true } },

@@ -14,6 +14,7 @@ export * as model from "./model.js";
 export * as notify from "./notify.js";
 export * as permit from "./permit.js";
 export * as state from "./state.js";
+export * as status from "./status.js";
 export * as time from "./time.js";
 export * as transcript from "./transcript.js";
 export * as workspace from "./workspace.js";

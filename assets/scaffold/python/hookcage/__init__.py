@@ -3,7 +3,7 @@
 Every module but `log` and `time` needs a grant, which `hook.toml` asks for and the operator gives.
 """
 
-from . import commands, http, log, model, notify, permit, state, time, transcript, workspace
+from . import commands, http, log, model, notify, permit, state, status, time, transcript, workspace
 from ._action import Action, Delete, Edit, Fetch, Read, Shell, Todo, TodoItem, Unknown, Write
 from ._decision import Advise, Allow, Decision, Deny, Escalate, Modify
 from ._error import HookError, NotFound, NotGranted, OverLimit
@@ -44,6 +44,7 @@ __all__ = [
     "notify",
     "permit",
     "state",
+    "status",
     "time",
     "transcript",
     "workspace",

@@ -1,7 +1,10 @@
 //! Lists the ways in which a stand-in can fail.
 
 use crate::{
-    services::fixtures::{File, Fixtures, Transcript},
+    services::{
+        fixtures::{File, Fixtures, Transcript},
+        status::listed::{Repository, State, States},
+    },
     types::grant_kind::GrantKind,
 };
 
@@ -52,6 +55,14 @@ pub fn all(given: &Fixtures) -> Vec<Breakage> {
         all.push(Box::new(|given| {
             given.model.iter_mut().for_each(|model| model.error = Some(SAID.to_owned()))
         }));
+    }
+    if let Some(Repository::Listed(listing)) = &given.status {
+        all.push(Box::new(|given| given.status = Some(Repository::There(false))));
+        for &state in State::ALL {
+            let changed = listing.keys().map(|path| (path.clone(), States(vec![state])));
+            let changed = Repository::Listed(changed.collect());
+            all.push(Box::new(move |given| given.status = Some(changed.clone())));
+        }
     }
     if given.transcript.is_some() {
         all.push(Box::new(|given| given.transcript = Some(Transcript::There(false))));
