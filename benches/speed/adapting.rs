@@ -15,7 +15,7 @@ pub static ADAPT: LazyLock<[&str; 6]> =
     LazyLock::new(|| [hookcage(), "adapt", "claude", "PreToolUse", "--scope", "user"]);
 
 /// What is timed, and what each hook must stop. Nothing runs them.
-const HARMLESS: &str = "git status --short && cargo test --workspace 2>&1 | tail -n 20";
+pub const HARMLESS: &str = "git status --short && cargo test --workspace 2>&1 | tail -n 20";
 const HARMFUL: &str = "sudo git reset --hard";
 
 fn payload(machine: &Machine, tool: &str, input: Value) -> anyhow::Result<String> {
@@ -30,6 +30,19 @@ fn payload(machine: &Machine, tool: &str, input: Value) -> anyhow::Result<String
 pub struct Contender<'a>(&'a Machine, &'a [&'a str], String);
 
 impl<'a> Contender<'a> {
+    pub fn new(machine: &'a Machine, argv: &'a [&'a str], payload: String) -> Self {
+        Self(machine, argv, payload)
+    }
+
+    /// `adapt`, which is asked about a shell command.
+    pub fn shell(machine: &'a Machine, command: &str) -> anyhow::Result<Self> {
+        Ok(Self(machine, &*ADAPT, payload(machine, "Bash", json!({ "command": command }))?))
+    }
+
+    pub fn answer(&self) -> anyhow::Result<String> {
+        Ok(self.0.run(self.1, &self.2)?.1)
+    }
+
     /// A hook, which is first shown to be at work.
     pub fn hook(machine: &'a Machine, argv: &'a [&'a str]) -> anyhow::Result<Self> {
         let answer = Self::answer_to_harmful(machine, argv)?;

@@ -14,9 +14,9 @@ use crate::{
 /// The system's interpreter. A version manager's shim would slow both sides, and so flatter the ratio.
 const PYTHON: &str = "/usr/bin/python3";
 
-/// Writes 50,000 files in 2,500 folders. Every package has a secret file for the jail to hide.
-fn fill(workspace: &Path) -> anyhow::Result<()> {
-    for package in 0..100 {
+/// Writes packages of 500 files in 25 folders. Each has a secret file for the jail to hide.
+pub fn fill(workspace: &Path, packages: usize) -> anyhow::Result<()> {
+    for package in 0..packages {
         for module in 0..25 {
             let folder = workspace.join(format!("packages/package-{package}/module-{module}"));
             fs::create_dir_all(&folder)?;
@@ -38,7 +38,7 @@ fn configure(machine: &Machine, argv: &[&str]) -> anyhow::Result<()> {
 
 pub fn row(bench: &Bench) -> anyhow::Result<Row> {
     let machine = Machine::new(bench, "jail")?;
-    fill(&machine.project)?;
+    fill(&machine.project, 100)?;
     fs::create_dir(machine.project.join("hooks"))?;
     fs::copy(source("benches/script_guard.py"), machine.project.join("hooks/guard.py"))?;
 

@@ -11,6 +11,7 @@ mod jailing;
 mod machine;
 mod pipeline;
 mod redacting;
+mod repository;
 mod serving;
 mod sessions;
 
@@ -24,11 +25,12 @@ fn main() -> anyhow::Result<ExitCode> {
     hookcage::run_helper();
     let bench = Bench::new()?;
     let runtime = tokio::runtime::Runtime::new()?;
-    let parts: [(&str, Part<'_>); 9] = [
+    let parts: [(&str, Part<'_>); _] = [
         ("adapt", &|| adapting::rows(&bench)),
         ("baseline", &|| adapting::against_baseline(&bench).map(Vec::from_iter)),
         ("jail", &|| Ok(vec![jailing::row(&bench)?])),
         ("redact", &|| redacting::rows(&bench)),
+        ("repository", &|| repository::rows(&bench)),
         ("sessions", &|| sessions::rows(&bench).map(Vec::from)),
         // On a worker thread, as under the agent.
         ("pipeline", &|| runtime.block_on(runtime.spawn(pipeline::rows(bench.clone())))?),
