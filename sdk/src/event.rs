@@ -39,6 +39,9 @@ pub struct Event {
     pub secret_files: Vec<String>,
     /// The hook's own settings, with the defaults of its schema. See [`Event::config`].
     pub config: Value,
+    /// On tool calls, the files that each command with `paths` is made for, if hookcage knows its tool, as in
+    /// `{"format": ["*.rb", "Gemfile"]}`.
+    pub file_types: LazyValue,
     /// How long this call may take in all.
     pub timeout_ms: u64,
     /// On tool calls, `<source>.<tool>`. Prefer `actions`, which is the same under every agent.
@@ -69,7 +72,7 @@ pub struct Event {
     pub permission_mode: String,
     /// The Git branch of the checkout, unless `HEAD` is detached.
     pub branch: String,
-    /// On `session_start`, such as `startup`, `resume` or `clear`.
+    /// On `session_start`, such as `startup`. On `job_start`, `agent` if the agent wrote the prompt.
     pub source: String,
     /// On `pre_compact`, `auto` or `manual`.
     pub trigger: String,
@@ -218,6 +221,7 @@ impl Event {
                         "aliases" => event.aliases = value.list(alias),
                         "secret_files" => event.secret_files = value.list(|file| file.text()),
                         "config" => event.config = reader::parse(value.skip()),
+                        "file_types" => event.file_types = lazy(value),
                         "timeout_ms" => event.timeout_ms = value.number(),
                         "arguments" => event.arguments = lazy(value),
                         "actions" => event.actions = value.list(action),

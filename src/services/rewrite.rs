@@ -48,7 +48,7 @@ const PIPED: [(&[&str], Option<&str>); 4] = [
 ];
 
 /// The words that may come before such a formatter, and print nothing themselves.
-const LAUNCHERS: &str = "npx --no-install uvx uv run python python3 -m";
+const LAUNCHERS: &str = "npx --no-install uvx uv poetry pdm pipenv run --no-sync python python3 -m";
 
 /// The flags that leave the formatted text as the only output, without and with a value.
 const PLAIN_FLAGS: &str = "-q --quiet --write -w --fast --safe -S --skip-string-normalization -C --preview \

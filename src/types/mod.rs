@@ -8,6 +8,7 @@ pub mod digest;
 pub mod disk;
 pub mod event;
 pub mod failure_rule;
+pub mod file_types;
 pub mod fuel;
 pub mod grant;
 pub mod grant_kind;

@@ -3,53 +3,58 @@
 //! The manifest says that `format` rewrites files. So the host runs it on copies, and a copy replaces its file
 //! only if no edit has landed meanwhile.
 
-use std::{collections::BTreeSet, time::Duration};
+mod files;
 
-use hookcage_sdk::{Decision, Error, ErrorKind, Event, Hook, Result, commands, log, state, time};
+use std::time::Duration;
+
+use hookcage_sdk::{Decision, ErrorKind, Event, Hook, Result, commands, log, state, time};
+
+const COMMANDS: [&str; 2] = ["format", "lint"];
 
 struct FormatOnEdit;
 
 impl Hook for FormatOnEdit {
     fn pre_tool_call(event: &Event) -> Result<Decision> {
-        if !files(event)?.is_empty() {
+        if !work(event)?.is_empty() {
             take_turn();
         }
         Ok(Decision::Allow)
     }
 
     fn post_tool_call(event: &Event) -> Result<Decision> {
-        let files = files(event)?;
-        if event.failed || files.is_empty() {
+        let work = work(event)?;
+        if event.failed {
             return Ok(Decision::Allow);
         }
-        // `poll` runs nothing, and tells whether a command is granted.
-        let granted: Vec<_> =
-            ["format", "lint"].into_iter().filter(|name| commands::poll(name).is_ok()).collect();
-        if granted.is_empty() {
+        if work.is_empty() && !COMMANDS.into_iter().any(is_granted) {
             return Ok(Decision::advise(
                 "format-on-edit did nothing: `grant.commands` has no `format` or `lint`.",
             ));
         }
-        take_turn();
+        if !work.is_empty() {
+            take_turn();
+        }
         // Whatever goes wrong from here on is advice, since the model may be able to mend it.
-        let notes: Vec<String> = granted.into_iter().flat_map(|name| run(event, name, &files)).collect();
+        let notes: Vec<String> = work.iter().flat_map(|(name, files)| run(event, name, files)).collect();
         Ok(if notes.is_empty() { Decision::Allow } else { Decision::advise(notes.join("\n\n")) })
     }
 }
 
-/// The changed files that the config wants, each once.
-fn files(event: &Event) -> Result<Vec<&str>> {
-    let listed = event.config["extensions"].as_array().into_iter().flatten().filter_map(|one| one.as_str());
-    let endings: Vec<String> =
-        listed.map(|one| format!(".{}", one.trim_start_matches(['*', '.']).to_ascii_lowercase())).collect();
-    if endings.iter().any(|ending| ending == "." || ending.contains(['*', '/', ',', ' '])) {
-        return Err(Error::new("`extensions` takes one ending in each string, like [\"py\", \"pyi\"]"));
+/// `poll` runs nothing, and tells whether a command is granted.
+fn is_granted(name: &str) -> bool {
+    commands::poll(name).is_ok()
+}
+
+/// Each granted command that is to get any of the call's files, with those files.
+fn work(event: &Event) -> Result<Vec<(&'static str, Vec<&str>)>> {
+    let mut work = Vec::new();
+    for name in COMMANDS {
+        let files = files::for_command(event, name)?;
+        if !files.is_empty() && is_granted(name) {
+            work.push((name, files));
+        }
     }
-    let wanted = |path: &&str| {
-        let path = path.to_ascii_lowercase();
-        endings.is_empty() || endings.iter().any(|ending| path.ends_with(ending))
-    };
-    Ok(Vec::from_iter(event.written_paths().filter(wanted).collect::<BTreeSet<_>>()))
+    Ok(work)
 }
 
 /// A call holds a store from its first use to its end, so this waits for a formatter at work.

@@ -15,7 +15,7 @@ use crate::{
         action,
         answer::{Failure, Fault},
         event::Event,
-        json, text,
+        file_types, json, text,
     },
 };
 
@@ -118,6 +118,9 @@ impl PreparedEvent {
         let mut fields = json::fields(json!({ "config": config, "timeout_ms": time.as_millis() as u64 }));
         for (key, folder) in [("workspace", &hook.workspace), ("base", &hook.base)] {
             fields.extend(folder.as_ref().map(|folder| (key.to_owned(), folder.to_string_lossy().into())));
+        }
+        if let Some(state) = hook.backend.grants().filter(|_| self.event.kind.is_tool_call()) {
+            fields.extend(file_types::of_grants(state.grants).map(|types| ("file_types".to_owned(), types)));
         }
         if hook.escalate_only {
             let mut request = given("request").unwrap_or_else(|| job.request().into());

@@ -200,3 +200,35 @@ fn of_200_edits_that_race_black_and_its_kills_none_is_lost() {
         assert_no_copy_stays(&fixture);
     }
 }
+
+#[test]
+fn each_formatter_gets_only_its_own_types_of_file() {
+    // The launcher's name says nothing, so the tools are known by the words after it.
+    let entry = |name: &str, argv: &str| {
+        format!("[[hook]]\nname = '{name}'\nuse = 'builtin:format-on-edit'\ngrant.commands = {{ {argv} }}\n")
+    };
+    let fixture = Fixture::new();
+    fixture.write("launch", r#"for file; do :; done; echo "$1" >> "$file""#);
+    fixture.config(
+        entry("python", "format = ['sh', 'launch', 'ruff', 'format'], lint = ['sh', 'launch', 'bin/flake8']")
+            + &entry("web", "format = ['sh', 'launch', 'prettier@3', '--write']")
+            + &entry("own", "format = ['sh', 'launch', 'own']"),
+    );
+    for (path, tools) in [("a.py", "ruff\nbin/flake8\nown\n"), ("a.json", "prettier@3\n"), ("a.toml", "")] {
+        fixture.write(path, "");
+        assert_eq!(fixture.call("post_tool_call", edit_of(path))["outcome"], "allow");
+        assert_eq!(fixture.read(path), tools, "{path}");
+    }
+}
+
+#[test]
+#[ignore = "needs ruff"]
+fn ruff_formats_python_and_leaves_json_alone() {
+    let mut fixture = machine("format-on-edit", "grant.commands.format = ['ruff', 'format']");
+    fixture.use_python_packages();
+    for (path, after) in [("a.py", "{\n    \"a\": 1,\n}\n"), ("a.json", "{\"a\":1,}")] {
+        fixture.write(path, "{\"a\":1,}");
+        fixture.call("post_tool_call", edit_of(path));
+        assert_eq!(fixture.read(path), after);
+    }
+}

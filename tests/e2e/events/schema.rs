@@ -98,16 +98,21 @@ fn whole_events() -> Vec<Value> {
     recorded(&fixture).into_iter().map(|mut call| call["event"].take()).collect()
 }
 
-/// Returns the whole event that a hook with the `secrets` grant gets. A recording lacks that field too.
+/// Returns the whole event that a hook with the `secrets` grant and a formatter gets. A recording lacks `secrets` too.
 fn event_with_secrets() -> Value {
     let mut fixture = Fixture::new();
     let hook = fixture.write("echo.wasm", wat::parse_str(ECHO).unwrap());
-    fixture.write("hook.toml", "name = 'echo'\nevents = ['job_start']\ngrants.secrets.why = 'to test'");
+    fixture.write(
+        "hook.toml",
+        "name = 'echo'\nevents = ['post_tool_call']\ngrants.secrets.why = 'to test'\n\
+         grants.commands.format = { why = 'to test', paths = true }",
+    );
     fixture.run(&["build", "--component", "echo.wasm"]).expect(0);
     fixture.env("API_TOKEN", SECRET).config(format!(
-        "[secrets]\nenv = ['API_TOKEN']\n[[hook]]\nuse = {hook:?}\ntimeout = '30s'\ngrant.secrets = true"
+        "[secrets]\nenv = ['API_TOKEN']\n[[hook]]\nuse = {hook:?}\ntimeout = '30s'\ngrant.secrets = true\n\
+         grant.commands.format = ['gofmt', '-w']"
     ));
-    let called = fixture.call("job_start", json!({ "input": SECRET }));
+    let called = fixture.call("post_tool_call", json!({ "tool": "dev.look", "result": SECRET }));
     serde_json::from_str(called["calls"][0]["reason"].as_str().unwrap()).unwrap()
 }
 

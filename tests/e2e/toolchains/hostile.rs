@@ -165,7 +165,9 @@ fn a_formatter_cannot_make_the_host_change_a_file_that_the_jail_protects() {
         let file = fixture.write(path, "text");
         fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
         let grant = format!("grant.commands.format = ['sh', '-c', {}, 'sh']", json!(script));
-        fixture.config(format!("[[hook]]\nuse = 'builtin:format-on-edit'\n{grant}"));
+        fixture.config(format!(
+            "[[hook]]\nuse = 'builtin:format-on-edit'\nconfig.extensions = ['json']\n{grant}"
+        ));
         fixture.call(
             "post_tool_call",
             json!({ "tool": "dev.write_file", "arguments": { "path": path, "content": "" } }),

@@ -77,7 +77,7 @@ export class Event {
     this.permissionMode = text(fields.permission_mode);
     /** The Git branch of the checkout, unless `HEAD` is detached. */
     this.branch = text(fields.branch);
-    /** On `session_start`, such as `startup`, `resume` or `clear`. */
+    /** On `session_start`, such as `startup`. On `job_start`, `agent` if the agent wrote the prompt. */
     this.source = text(fields.source);
     /** On `pre_compact`, `auto` or `manual`. */
     this.trigger = text(fields.trigger);
@@ -127,6 +127,12 @@ export class Event {
   /** Before a tool call and on `job_start`, the absolute paths of the files that `[secrets]` lists. */
   get secretFiles() {
     return list(this.#fields.secret_files).map(text);
+  }
+
+  /** On tool calls, the files that each command with `paths` is made for, if hookcage knows its tool. */
+  get fileTypes() {
+    const listed = Object.entries(object(this.#fields.file_types));
+    return Object.fromEntries(listed.map(([name, types]) => [name, list(types).map(text)]));
   }
 
   /** With the `secrets` grant, where known secrets stand in `input`, `result` or `output`. */

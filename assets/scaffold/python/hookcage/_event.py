@@ -98,7 +98,7 @@ class Event:
         self.branch = typed(fields, "branch", str)
         """The Git branch of the checkout, unless `HEAD` is detached."""
         self.source = typed(fields, "source", str)
-        """On `session_start`, such as `startup`, `resume` or `clear`."""
+        """On `session_start`, such as `startup`. On `job_start`, `agent` if the agent wrote the prompt."""
         self.trigger = typed(fields, "trigger", str)
         """On `pre_compact`, `auto` or `manual`."""
         self.instructions = typed(fields, "instructions", str)
@@ -137,6 +137,12 @@ class Event:
     def secret_files(self) -> list[str]:
         """Before a tool call and on `job_start`, the absolute paths of the files that `[secrets]` lists."""
         return [path for path in typed(self._fields, "secret_files", list) if isinstance(path, str)]
+
+    @cached_property
+    def file_types(self) -> dict[str, list[str]]:
+        """On tool calls, the files that each command with `paths` is made for, if that is known."""
+        listed = typed(self._fields, "file_types", dict)
+        return {name: typed(listed, name, list) for name in listed}
 
     @cached_property
     def agent_model(self) -> Model | None:
