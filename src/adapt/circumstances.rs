@@ -35,7 +35,7 @@ fn subagent(payload: &Value, kind: EventKind) -> Option<Value> {
 }
 
 /// Returns the permission mode under Claude Code's name for it, if it has one.
-fn permission_mode(payload: &Value) -> Option<&str> {
+pub fn permission_mode(payload: &Value) -> Option<&str> {
     Some(match name(payload, &["permission_mode", "composer_mode"])? {
         "agent" => "default",
         mode if mode.eq_ignore_ascii_case("plan") => "plan",
@@ -47,13 +47,20 @@ fn source(payload: &Value) -> Option<&str> {
     name(payload, &["source"]).map(|source| if source == "new" { "startup" } else { source })
 }
 
+fn is_running(task: &Value) -> bool {
+    !matches!(json::text(&task["status"]), "completed" | "failed" | "killed" | "stopped")
+}
+
 pub fn fields(payload: &Value, kind: EventKind) -> Map<String, Value> {
     let all = [
         ("call_id", call_id(payload).map(Value::from)),
         ("permission_mode", permission_mode(payload).map(Value::from)),
         ("subagent", subagent(payload, kind)),
         ("source", source(payload).filter(|_| kind == EventKind::SessionStart).map(Value::from)),
-        ("background", payload["background_tasks"].as_array().map(|tasks| (!tasks.is_empty()).into())),
+        (
+            "background",
+            payload["background_tasks"].as_array().map(|tasks| tasks.iter().any(is_running).into()),
+        ),
     ];
     all.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }

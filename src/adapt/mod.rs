@@ -13,6 +13,7 @@ mod notices;
 pub mod payload;
 pub mod run;
 pub mod session_file;
+mod situation;
 mod skeleton;
 mod tool_name;
 pub mod unknown_tools;

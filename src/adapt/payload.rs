@@ -7,7 +7,11 @@ use serde_json::{Value, json};
 
 use super::{circumstances, files::LocalDisk, tool_name::ToolName};
 use crate::{
-    dialects::{agent::Agent, event::AgentEvent},
+    dialects::{
+        agent::Agent,
+        event::AgentEvent,
+        signal::{Remarks, Signal},
+    },
     services::world::Identity,
     setup::wiring,
     types::{
@@ -70,6 +74,34 @@ impl Payload {
         self.text(&["prompt"])
     }
 
+    /// Checks whether this is a prompt that the agent wrote itself, and that continues the person's job.
+    pub fn is_automatic_prompt(&self) -> bool {
+        self.agent_event == AgentEvent::Prompt && self.sender.dialect().is_automatic_prompt(self.prompt())
+    }
+
+    /// Returns what the payload says about the situation in which the job's next stop will come.
+    pub fn signals(&self) -> Vec<Signal> {
+        let (mut remarks, mut signals) = (Remarks::default(), Vec::new());
+        let subagent = circumstances::subagent_id(&self.json);
+        match self.agent_event {
+            AgentEvent::Prompt => {
+                remarks.prompt = self.prompt();
+                let mode = circumstances::permission_mode(&self.json);
+                signals.extend(mode.map(|mode| Signal::Planning(mode == "plan")));
+            }
+            AgentEvent::AfterTool if subagent.is_none() && !self.failed() => {
+                (remarks.tool, remarks.result) = (self.tool_name(), self.result_text().unwrap_or_default());
+            }
+            AgentEvent::Notification if self.text(&["notification_type"]) != "permission_prompt" => {
+                remarks.notification = self.text(&["message"]);
+            }
+            AgentEvent::SubagentStop => signals.extend(subagent.map(|id| Signal::Ended(id.to_owned()))),
+            _ => {}
+        }
+        signals.extend(self.sender.dialect().signal(remarks));
+        signals
+    }
+
     /// Checks whether hooks should skip this event. A subagent's prompt and stop are not part of the person's
     /// job, and neither is a stop that an abort or an error caused.
     pub fn is_outside_job(&self) -> bool {
@@ -105,12 +137,16 @@ impl Payload {
         }
     }
 
-    /// Returns the result that the model would read. Only Claude Code takes a result back in its own shape.
-    fn result(&self) -> Value {
+    fn result_text(&self) -> Option<&str> {
         let texts =
             [&self.json["toolResult"]["textResultForLlm"], &self.json["tool_result"]["text_result_for_llm"]];
-        if let Some(text) = texts.into_iter().find(|text| text.is_string()) {
-            return text.clone();
+        texts.into_iter().find_map(Value::as_str)
+    }
+
+    /// Returns the result that the model would read. Only Claude Code takes a result back in its own shape.
+    fn result(&self) -> Value {
+        if let Some(text) = self.result_text() {
+            return text.into();
         }
         if let Some(text) = self.sender.dialect().result_text(&self.json) {
             return text.into();
@@ -158,7 +194,15 @@ impl Payload {
         let mut event = self.bare_event();
         event.fields.extend(circumstances::fields(&self.json, event.kind));
         let native = NativePayload { json: self.json.clone(), is_claude: self.sender.is_claude() };
-        Event { native: Some(native), transcript: self.transcript(), ..event }
+        let transcript = self.transcript();
+        let has_planned = |path: &PathBuf| self.sender.dialect().has_planned(&self.json, path);
+        if event.kind == EventKind::Stop && transcript.as_ref().is_some_and(has_planned) {
+            event = event.with("permission_mode", "plan".into());
+        }
+        if self.is_automatic_prompt() {
+            event = event.with("source", "agent".into());
+        }
+        Event { native: Some(native), transcript, ..event }
     }
 
     fn bare_event(&self) -> Event {

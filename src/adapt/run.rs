@@ -80,7 +80,7 @@ impl Run<'_> {
         if payload.is_outside_job() {
             return Reply::default();
         }
-        let event = Event { deadline: Some(self.deadline), ..payload.event() };
+        let mut event = Event { deadline: Some(self.deadline), ..payload.event() };
         let path = session_file::path(&self.host.context().home, payload.sender, payload.session());
         let (key, arrival) = self.identify(&event);
         let arrived = self.arrive(&path, &arrival).await.inspect_err(|error| self.tell_unrecorded(error));
@@ -94,8 +94,10 @@ impl Run<'_> {
         let is_prompt = payload.agent_event == AgentEvent::Prompt;
         let is_echo = is_prompt && stored.is_echo(payload.prompt());
         // A person can type what an automatic prompt looks like, so such a prompt still meets the hooks.
-        let is_new_job =
-            is_prompt && !is_echo && !payload.sender.dialect().is_automatic_prompt(payload.prompt());
+        let is_new_job = is_prompt && !is_echo && !payload.is_automatic_prompt();
+        if payload.agent_event == AgentEvent::Stop {
+            stored.situation.describe(&mut event);
+        }
         let searched = self.transcript().and_then(|transcript| stored.transcripts.get(transcript).copied());
         let (session, job) = self.open(stored, &event, is_new_job);
         if let Finding::Duplicate { hold, tool } = &finding
@@ -124,6 +126,7 @@ impl Run<'_> {
             }
             let saved = session_file::update(&path, self.deadline, |file| {
                 file.recent.answer(&arrival, answer);
+                file.situation.update(payload.signals(), is_new_job);
                 if let Some(subagent) = &subagent {
                     file.save_subagent(&snapshot, subagent, payload.agent_event);
                 }
@@ -299,7 +302,7 @@ impl Run<'_> {
 
     /// Returns the path of the transcript, if it may hold output that no hook saw.
     fn transcript(&self) -> Option<&str> {
-        self.envelope.transcript.as_deref().filter(|_| self.payload.sender.hides_running_output())
+        self.envelope.transcript.as_deref().filter(|_| self.payload.sender.dialect().hides_running_output())
     }
 
     /// Returns the unseen outputs after the offset `searched`, and the new offset.

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::duplicates::RecentEvents;
+use super::{duplicates::RecentEvents, situation::Situation};
 use crate::{
     dialects::{agent::Agent, event::AgentEvent, reply::Hold},
     pipeline::{
@@ -54,6 +54,8 @@ pub struct SessionFile {
     pub changed: BTreeSet<PathBuf>,
     #[serde(default)]
     pub recent: RecentEvents,
+    #[serde(default, skip_serializing_if = "Situation::is_ordinary")]
+    pub situation: Situation,
     /// How many bytes of each transcript have been searched for output that no hook saw.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub transcripts: BTreeMap<String, u64>,

@@ -10,6 +10,7 @@ use super::{
     event::AgentEvent,
     obstacle::{Certainty, Entry, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, block_or_replace, nested, permission, refusal},
+    transcript,
 };
 use crate::types::{digest::Digest, event::EventKind, text::ShowPath};
 
@@ -66,6 +67,15 @@ impl Dialect for Codex {
             ),
             (EventKind::PostToolCall, "the error of an MCP tool or a patch reaches the model unchecked"),
         ]
+    }
+
+    fn hides_running_output(&self) -> bool {
+        true
+    }
+
+    /// The payload's `permission_mode` tells only whether Codex asks for approval.
+    fn has_planned(&self, payload: &Value, path: &Path) -> bool {
+        transcript::mode_of_turn(path, &payload["turn_id"]).is_some_and(|mode| mode == "plan")
     }
 
     fn render(&self, event: AgentEvent, reply: &Reply, _original: Value) -> Value {

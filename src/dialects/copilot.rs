@@ -10,6 +10,7 @@ use super::{
     event::AgentEvent,
     obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, as_text, block, permission, refusal},
+    signal::{Remarks, Signal},
 };
 use crate::{
     config::variables,
@@ -17,6 +18,9 @@ use crate::{
 };
 
 pub struct Copilot;
+
+/// What Copilot CLI puts before a prompt in plan mode.
+const PLAN_MARK: &str = "[[PLAN]] ";
 
 impl Dialect for Copilot {
     fn title(&self) -> &'static str {
@@ -76,6 +80,33 @@ impl Dialect for Copilot {
         let own = count(&["tool_result", "stop_reason", "initial_prompt"]) + 1 - count(&["transcript_path"]);
         let claude = count(&["tool_response", "tool_use_id", "permission_mode", "prompt_id"]);
         payload.get("timestamp").is_some() && own > claude
+    }
+
+    fn is_automatic_prompt(&self, prompt: &str) -> bool {
+        let prompt = prompt.trim_start_matches(PLAN_MARK).trim();
+        prompt.starts_with("<system_notification>") && prompt.ends_with("</system_notification>")
+    }
+
+    fn signal(&self, remarks: Remarks<'_>) -> Option<Signal> {
+        let Remarks { prompt, tool, result, notification } = remarks;
+        let news = if self.is_automatic_prompt(prompt) { prompt } else { notification };
+        if !news.is_empty() {
+            // The news of a subagent has its name, which need not be unique, and not its id.
+            let shell = id_after(news, "(shellId: ").filter(|_| news.matches("(shellId: ").count() == 1);
+            return Some(shell.map_or(Signal::SomeEnded, Signal::Ended));
+        }
+        match &*tool.to_ascii_lowercase() {
+            "" => prompt.starts_with(PLAN_MARK).then_some(Signal::Planning(true)),
+            "exit_plan_mode" | "exitplanmode" => Some(Signal::Planning(false)),
+            "task" | "agent" if result.starts_with("Agent started in background") => {
+                id_after(result, "agent_id: ").map(Signal::Started)
+            }
+            "bash" | "powershell" => {
+                shell_state(result).filter(|signal| matches!(signal, Signal::Started(_)))
+            }
+            "read_bash" | "read_powershell" | "stop_bash" | "stop_powershell" => shell_state(result),
+            _ => None,
+        }
     }
 
     fn split_mcp_tool<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
@@ -164,6 +195,19 @@ impl Dialect for Copilot {
     fn last_step(&self, is_project: bool) -> Option<&'static str> {
         is_project.then_some(TRUST_FOLDER)
     }
+}
+
+/// Reads the tag at the end of a shell tool's result. A detached command does not count, since nobody waits for it.
+fn shell_state(result: &str) -> Option<Signal> {
+    let tag = &result[result.rfind('<')?..];
+    let id = id_after(tag, "shellId: ").or_else(|| id_after(tag, "id: "))?;
+    let is_running = tag.starts_with("<command started in background") || tag.contains(" is still running");
+    Some(if is_running { Signal::Started(id) } else { Signal::Ended(id) })
+}
+
+fn id_after(text: &str, label: &str) -> Option<String> {
+    let rest = text.split_once(label)?.1.chars().take(200);
+    Some(rest.take_while(|c| c.is_alphanumeric() || "-_".contains(*c)).collect())
 }
 
 /// Returns an obstacle if these are a project's settings, and neither it nor its main checkout is trusted.

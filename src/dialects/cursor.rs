@@ -6,6 +6,7 @@ use super::{
     dialect::{Capabilities, Dialect, SettingsFile, TRUST_FOLDER, echo},
     event::AgentEvent,
     reply::{Hold, Reply},
+    signal::{Remarks, Signal},
 };
 
 pub struct Cursor;
@@ -54,6 +55,11 @@ impl Dialect for Cursor {
         let marks = ["conversation_id", "generation_id", "workspace_roots"];
         payload.get("cursor_version").is_some()
             || marks.iter().filter(|key| payload.get(key).is_some()).count() > 1
+    }
+
+    /// Only a prompt names its mode, so a change to a file is taken for the end of plan mode.
+    fn signal(&self, remarks: Remarks<'_>) -> Option<Signal> {
+        matches!(remarks.tool, "Write" | "StrReplace" | "Delete").then_some(Signal::Planning(false))
     }
 
     /// Uses `mcp` as the server's name, because Cursor's tool names do not include the server.

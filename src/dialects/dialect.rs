@@ -1,6 +1,6 @@
 //! Defines the `Dialect` trait, which each supported agent implements.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -8,6 +8,7 @@ use super::{
     event::AgentEvent,
     obstacle::{Obstacle, Wiring},
     reply::Reply,
+    signal::{Remarks, Signal},
 };
 use crate::types::event::EventKind;
 
@@ -54,6 +55,21 @@ pub trait Dialect {
     /// Checks whether the agent wrote this prompt itself, for example to report that background work has
     /// ended. Such a prompt continues the person's job.
     fn is_automatic_prompt(&self, _prompt: &str) -> bool {
+        false
+    }
+
+    /// Returns what an event says about plan mode or background work, if the agent's stops do not say that.
+    fn signal(&self, _remarks: Remarks<'_>) -> Option<Signal> {
+        None
+    }
+
+    /// Checks whether the model can read a command's output for which the agent runs no hook.
+    fn hides_running_output(&self) -> bool {
+        false
+    }
+
+    /// Checks whether a stop's turn was in plan mode, if the agent says that only in its transcript.
+    fn has_planned(&self, _payload: &Value, _transcript: &Path) -> bool {
         false
     }
 

@@ -10,6 +10,7 @@ use super::{
     event::AgentEvent,
     obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, block_or_replace, nested},
+    signal::{Remarks, Signal},
 };
 use crate::{
     config::variables,
@@ -61,6 +62,15 @@ impl Dialect for Gemini {
 
     fn announces_compaction_each_turn(&self) -> bool {
         true
+    }
+
+    fn signal(&self, remarks: Remarks<'_>) -> Option<Signal> {
+        match remarks.tool {
+            "enter_plan_mode" => Some(Signal::Planning(true)),
+            // Plan mode has no shell, so the person has left it by hand.
+            "exit_plan_mode" | "run_shell_command" => Some(Signal::Planning(false)),
+            _ => None,
+        }
     }
 
     fn split_mcp_tool<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {

@@ -14,4 +14,5 @@ mod gemini;
 pub mod hook_sources;
 pub mod obstacle;
 pub mod reply;
+pub mod signal;
 pub mod transcript;

@@ -1,4 +1,5 @@
-//! Finds, in an agent's transcript, the tool output that the model read without any hook being run.
+//! Finds in Codex's transcript what its payloads leave out: a turn's mode, and the tool output that the model read
+//! without any hook being run.
 //!
 //! Codex gives the model the output of a command that is still running, and fires no event for it.
 
@@ -9,7 +10,6 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::agent::Agent;
 use crate::{platform::files, types::json};
 
 /// How far back from its end a transcript is read.
@@ -17,6 +17,12 @@ const READ_LIMIT: u64 = 64 << 20;
 
 /// How far before an output its command is looked for.
 const LOOK_BACK: u64 = 4 << 20;
+
+/// How far before a stop the start of its turn is looked for.
+const TURN_LIMIT: u64 = 4 << 20;
+
+/// The kind of record that holds a tool call or its output.
+const ITEM: &str = "response_item";
 
 /// The line in the header of an output that marks its command as still running.
 const STILL_RUNNING: &str = "Process running with session ID ";
@@ -29,17 +35,10 @@ pub struct UnseenOutput {
     pub payload: Value,
 }
 
-impl Agent {
-    /// Checks whether the model can read a command's output for which the agent runs no hook.
-    pub fn hides_running_output(self) -> bool {
-        self == Self::Codex
-    }
-}
-
 /// Returns the unseen outputs from `start` on, and the offset from which to continue next time.
 pub fn unseen_outputs(path: &Path, start: u64) -> io::Result<(Vec<UnseenOutput>, u64)> {
     let mut found = Vec::new();
-    let end = for_each_item(path, start, STILL_RUNNING, |offset, item| {
+    let end = for_each_record(path, start, ITEM, STILL_RUNNING, |offset, item| {
         found.extend(running(item).map(|(process, text)| (offset, process.to_owned(), text.to_owned())));
     })?;
     found.retain(|(_, _, text)| !text.trim().is_empty());
@@ -52,6 +51,17 @@ pub fn unseen_outputs(path: &Path, start: u64) -> io::Result<(Vec<UnseenOutput>,
     Ok((outputs.collect(), end))
 }
 
+/// Returns the collaboration mode in which a turn began, such as `plan`.
+pub fn mode_of_turn(path: &Path, turn: &Value) -> Option<Value> {
+    let (start, mut mode) = (path.metadata().ok()?.len().saturating_sub(TURN_LIMIT), None);
+    let read = for_each_record(path, start, "event_msg", "\"task_started\"", |_, event| {
+        if event["turn_id"] == *turn {
+            mode = Some(event["collaboration_mode_kind"].clone());
+        }
+    });
+    read.ok().and(mode)
+}
+
 /// Returns the process id and the text of an item that is the output of a running command.
 fn running(item: &Value) -> Option<(&str, &str)> {
     let (header, text) = item["output"].as_str()?.split_once("\nOutput:\n")?;
@@ -61,23 +71,26 @@ fn running(item: &Value) -> Option<(&str, &str)> {
 /// Returns the command line of a running process. Later outputs come from calls that only poll the process.
 fn command_of(path: &Path, offset: u64, process: &str) -> Option<String> {
     let (mut commands, mut command) = (Vec::new(), None);
-    let read = for_each_item(path, offset.saturating_sub(LOOK_BACK), "\"function_call", |at, item| {
-        if let Some(arguments) = item["arguments"].as_str().and_then(|text| json::parse(text).ok()) {
-            commands.extend(arguments["cmd"].as_str().map(|cmd| (item["call_id"].clone(), cmd.to_owned())));
-        } else if at <= offset
-            && running(item).is_some_and(|(own, _)| own == process)
-            && let Some((_, cmd)) = commands.iter().rfind(|(id, _)| *id == item["call_id"])
-        {
-            command = Some(cmd.clone());
-        }
-    });
+    let read =
+        for_each_record(path, offset.saturating_sub(LOOK_BACK), ITEM, "\"function_call", |at, item| {
+            if let Some(arguments) = item["arguments"].as_str().and_then(|text| json::parse(text).ok()) {
+                commands
+                    .extend(arguments["cmd"].as_str().map(|cmd| (item["call_id"].clone(), cmd.to_owned())));
+            } else if at <= offset
+                && running(item).is_some_and(|(own, _)| own == process)
+                && let Some((_, cmd)) = commands.iter().rfind(|(id, _)| *id == item["call_id"])
+            {
+                command = Some(cmd.clone());
+            }
+        });
     read.ok().and(command)
 }
 
-/// Visits the item of each whole line that holds `marker`, and returns the offset after the last whole line.
-fn for_each_item(
+/// Visits each whole record of this kind that holds `marker`, and returns the offset after the last whole line.
+fn for_each_record(
     path: &Path,
     start: u64,
+    kind: &str,
     marker: &str,
     mut visit: impl FnMut(u64, &Value),
 ) -> io::Result<u64> {
@@ -89,7 +102,7 @@ fn for_each_item(
     while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
         if memchr::memmem::find(&line, marker.as_bytes()).is_some()
             && let Ok(record) = serde_json::from_slice::<Value>(&line)
-            && record["type"] == "response_item"
+            && record["type"] == kind
         {
             visit(offset, &record["payload"]);
         }
