@@ -14,6 +14,8 @@ pub struct Access {
     pub(super) secret_files: Vec<PathBuf>,
     /// The JSON of a tool call that has not run yet, if the hook may read the files that it changes.
     pub(super) tool_call: Option<Box<str>>,
+    /// Whether the person's prompt waits for the call.
+    pub(super) holds_prompt: bool,
     /// Whether the event is about a tool call that has not run yet.
     pub(super) is_pending_call: bool,
 }
@@ -25,13 +27,22 @@ impl Access {
         workspace: PathBuf,
         secret_files: Vec<PathBuf>,
     ) -> Self {
-        Self { grants, world, workspace, secret_files, tool_call: None, is_pending_call: false }
+        Self {
+            grants,
+            world,
+            workspace,
+            secret_files,
+            tool_call: None,
+            holds_prompt: false,
+            is_pending_call: false,
+        }
     }
 
     /// Keeps the event for previews, if the hook could make one.
     pub fn for_event(mut self, kind: EventKind, json: &str) -> Self {
         self.is_pending_call = kind.is_pending_call();
         self.tool_call = (self.is_pending_call && self.grants.read.is_some()).then(|| json.into());
+        self.holds_prompt = kind == EventKind::JobStart;
         self
     }
 }

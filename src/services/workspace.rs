@@ -3,6 +3,7 @@
 use std::{
     path::{Component, Path, PathBuf},
     sync::OnceLock,
+    time::Duration,
 };
 
 use globset::{GlobSet, GlobSetBuilder};
@@ -27,6 +28,9 @@ use crate::{
 
 pub(super) const FILE_LIMIT: usize = 16 * 1024 * 1024;
 const PATH_LIMIT: usize = 4096;
+
+/// How long a prompt waits for a revision. It leaves a hook with the default timeout the time to go on without one.
+const PROMPT_WALK_LIMIT: Duration = Duration::from_millis(1500);
 
 /// Checks for the usual credential files, and for `.git`, whose config may hold a password.
 fn is_sensitive(path: &Path) -> bool {
@@ -160,11 +164,15 @@ impl Access {
     }
 
     pub async fn revision(&self) -> Reply<String> {
-        if self.grants.read.is_some() || !self.grants.commands.is_empty() {
-            self.world.revision().await
-        } else {
-            Err(Refusal::not_granted("read or commands"))
+        if self.grants.read.is_none() && self.grants.commands.is_empty() {
+            return Err(Refusal::not_granted("read or commands"));
         }
+        if !self.holds_prompt {
+            return self.world.revision().await;
+        }
+        let too_slow =
+            |_| Err(Refusal::OverLimit("the workspace is too large to walk while a prompt waits".to_owned()));
+        tokio::time::timeout(PROMPT_WALK_LIMIT, self.world.revision()).await.unwrap_or_else(too_slow)
     }
 }
 

@@ -35,6 +35,9 @@ struct ApprovalGate;
 
 impl Hook for ApprovalGate {
     fn stop(event: &Event) -> Result<Option<String>> {
+        if job_record::is_unfinished(event) {
+            return Ok(None);
+        }
         // `poll` runs nothing, and tells whether a command is granted.
         match [commands::poll("request"), commands::poll("check")] {
             [Err(error), Err(_)] if error.kind() == ErrorKind::NotGranted && can_hold(event) => {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use git::{Head, Remote};
 use github::{Listing, Run};
-use hookcage_sdk::{Error, Event, Hook, Result, log, state, time};
+use hookcage_sdk::{Decision, Error, Event, Hook, Result, log, state, time, workspace};
 use serde::Deserialize;
 
 /// How many runs one call reads before it stops looking, which keeps it within its fuel.
@@ -28,29 +28,46 @@ struct Config {
 struct CiGate;
 
 impl Hook for CiGate {
-    fn stop(event: &Event) -> Result<Option<String>> {
-        let config: Config = event.config()?;
-        let api = config.api_url.trim_end_matches('/');
-        let Some(head) = git::head()? else {
-            log::info("there is no commit, so there is no CI to wait for");
-            return Ok(None);
-        };
-        let remote = git::remote(head.branch.as_deref())?;
-        let repository = match config.repository.as_str() {
-            "" => remote.url.as_ref().and_then(|url| github::repository(url, api)),
-            named => Some(named.to_owned()),
-        };
-        let Some(repository) = repository else {
-            log::info("there is no GitHub remote, so there is no CI to wait for");
-            return Ok(None);
-        };
-        // Without the `state` grant a rate limit is not remembered, and all else works.
-        let until = state::workspace().get::<u64>("limited until").ok().flatten().unwrap_or(0);
-        if let Some(left @ 1..) = until.checked_sub(time::now().as_secs()) {
-            return Err(Error::new(format!("CI was not checked: GitHub's rate limit lasts {left} s more")));
-        }
-        watch(event, &config, &format!("{api}/repos/{repository}"), &head, &remote)
+    fn job_start(event: &Event) -> Result<Decision> {
+        // A job that was to mend CI and has done nothing must still be sent back.
+        job_record::begin(event, || job_record::is_question(&event.input).then(token).transpose());
+        Ok(Decision::Allow)
     }
+
+    fn stop(event: &Event) -> Result<Option<String>> {
+        job_record::judge(event, token, |is_question| if is_question { Ok(None) } else { objection(event) })
+    }
+}
+
+/// Changes with a file, the commit, and the push of that commit.
+fn token() -> Result<String> {
+    let Some(head) = git::head()? else { return Ok(String::new()) };
+    let is_pushed = git::push_of(&head, &git::remote(head.branch.as_deref())?)?.is_some();
+    Ok(format!("{} {is_pushed} {}", head.commit, workspace::revision()?))
+}
+
+fn objection(event: &Event) -> Result<Option<String>> {
+    let config: Config = event.config()?;
+    let api = config.api_url.trim_end_matches('/');
+    let Some(head) = git::head()? else {
+        log::info("there is no commit, so there is no CI to wait for");
+        return Ok(None);
+    };
+    let remote = git::remote(head.branch.as_deref())?;
+    let repository = match config.repository.as_str() {
+        "" => remote.url.as_ref().and_then(|url| github::repository(url, api)),
+        named => Some(named.to_owned()),
+    };
+    let Some(repository) = repository else {
+        log::info("there is no GitHub remote, so there is no CI to wait for");
+        return Ok(None);
+    };
+    // Without the `state` grant a rate limit is not remembered, and all else works.
+    let until = state::workspace().get::<u64>("limited until").ok().flatten().unwrap_or(0);
+    if let Some(left @ 1..) = until.checked_sub(time::now().as_secs()) {
+        return Err(Error::new(format!("CI was not checked: GitHub's rate limit lasts {left} s more")));
+    }
+    watch(event, &config, &format!("{api}/repos/{repository}"), &head, &remote)
 }
 
 /// Looks at the runs until they are settled, or the call's time is nearly up.

@@ -6,6 +6,9 @@ struct Notify;
 
 impl Hook for Notify {
     fn job_end(event: &Event) -> Result<Decision> {
+        if job_record::is_unfinished(event) {
+            return Ok(Decision::Allow);
+        }
         let (url, line) = (event.config["webhook_url"].as_str().unwrap_or_default(), line(event));
         let sent = match url.split_once("://") {
             None if url.is_empty() => notify::send(&line),

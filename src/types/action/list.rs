@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{base::Base, kind::ActionKind};
-use crate::types::json;
+use crate::types::{json, text::among};
 
 /// The most actions of one call.
 pub const COUNT_LIMIT: usize = 100_000;
@@ -85,7 +85,8 @@ impl ActionList {
         let bytes = items.iter().map(|item| todo_text(item).len() + r#"{"text":"","done":true}"#.len());
         if self.reserve(ActionKind::Todo, bytes.sum()) {
             let items = items.iter().map(|item| {
-                let closed = matches!(json::text(&item["status"]), "completed" | "done" | "cancelled");
+                let closed =
+                    among(json::text(&item["status"]), "completed done closed cancelled canceled deleted");
                 json!({ "text": todo_text(item), "done": closed || item["done"] == true })
             });
             self.actions.push(json!({ "kind": ActionKind::Todo, "items": items.collect::<Value>() }));

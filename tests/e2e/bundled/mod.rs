@@ -7,7 +7,8 @@ mod fail_open;
 mod formatting;
 mod fuel;
 mod limits;
-mod test_gate;
+mod situations;
+pub mod test_gate;
 mod todo_gate;
 mod tool_calls;
 

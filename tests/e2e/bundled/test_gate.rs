@@ -27,7 +27,8 @@ fn settled(fixture: &Fixture) -> Value {
 
 fn red_then_green_under_the_agent(first: &str) {
     let mut fixture = project("80s", first);
-    let (model, _) = play(&mut fixture, vec![say("Done?"), say("Really."), write("answer", "42")]);
+    let (model, _) =
+        play(&mut fixture, vec![write("answer", "41"), say("Done?"), say("Really."), write("answer", "42")]);
     let objections = objections(&model);
     assert_eq!((objections.len(), runs(&fixture)), (2, 2));
     objections.iter().for_each(|text| assert_has(text, "FAILED: the answer is 41"));
@@ -147,4 +148,39 @@ fn an_edit_during_a_suite_that_writes_a_file_is_not_missed() {
             assert_has(stop.join().unwrap(), "FAILED: the answer is 40");
         });
     }
+}
+
+#[test]
+fn a_question_runs_no_suite_under_the_agent() {
+    let mut fixture = project("80s", "true");
+    let (model, _) = play(&mut fixture, vec![shell("cat answer"), say("It is 41.")]);
+    assert_eq!((objections(&model).len(), runs(&fixture)), (0, 0));
+}
+
+/// A red suite that takes two seconds, in the entry that `add` writes.
+pub fn added_with_a_two_second_suite() -> Fixture {
+    let fixture = Fixture::new();
+    fixture.write("suite.sh", "sleep 2; echo FAILED; exit 1");
+    fixture.run(&["add", "builtin:test-gate", "--yes", "--grant", "commands.test=sh suite.sh"]).expect(0);
+    fixture
+}
+
+#[test]
+fn the_first_objection_has_the_result_of_a_two_second_suite_under_the_agent() {
+    let mut fixture = added_with_a_two_second_suite();
+    assert_has(&objections(&play(&mut fixture, vec![write("answer", "41")]).0)[0], "FAILED");
+}
+
+#[test]
+fn the_first_objection_has_the_result_of_a_two_second_suite_under_other_agents() {
+    std::thread::scope(|scope| {
+        for stop in ["claude/Stop", "codex/Stop", "gemini/AfterAgent", "copilot/agentStop"] {
+            scope.spawn(move || {
+                assert_has(
+                    crate::adapt::fire(&added_with_a_two_second_suite(), &format!("{stop}-first")),
+                    "FAILED",
+                );
+            });
+        }
+    });
 }

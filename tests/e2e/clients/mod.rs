@@ -3,6 +3,7 @@
 mod basics;
 mod claude_types;
 mod exposure;
+mod gates;
 mod projects;
 mod results;
 mod tool_tables;

@@ -235,3 +235,15 @@ fn the_official_client_sees_a_third_party_server_as_it_is_but_for_stopped_calls(
     proxied["tools"].as_array_mut().unwrap().retain(|tool| !tool["name"].as_str().unwrap().starts_with('_'));
     assert_eq!(&proxied, direct);
 }
+
+#[test]
+fn a_two_second_suite_has_its_result_within_three_stops_of_the_default_deadline() {
+    // A machine that is too busy to finish the suite in that time gets another try.
+    eventually("a stop has the result", || {
+        let fixture = crate::bundled::test_gate::added_with_a_two_second_suite();
+        // A first call compiles the hook.
+        fixture.call("job_start", json!({}));
+        let mut caller = Caller::start(&fixture, &[], json!({}));
+        (0..3).find(|_| caller.call("_Stop", json!({})).contains("FAILED"))
+    });
+}
