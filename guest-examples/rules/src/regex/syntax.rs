@@ -1,0 +1,1 @@
+../../../../src/types/regex_syntax.rs
