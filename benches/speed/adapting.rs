@@ -50,6 +50,11 @@ impl<'a> Contender<'a> {
         Ok(Self(machine, argv, payload(machine, "Bash", json!({ "command": HARMLESS }))?))
     }
 
+    /// The same hook, on another call.
+    pub fn with_call(&self, tool: &str, input: Value) -> anyhow::Result<Self> {
+        Ok(Self(self.0, self.1, payload(self.0, tool, input)?))
+    }
+
     pub fn answer_to_harmful(machine: &Machine, argv: &[&str]) -> anyhow::Result<String> {
         Ok(machine.run(argv, &payload(machine, "Bash", json!({ "command": HARMFUL }))?)?.1)
     }

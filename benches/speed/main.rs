@@ -12,6 +12,7 @@ mod machine;
 mod pipeline;
 mod redacting;
 mod repository;
+mod rules;
 mod serving;
 mod sessions;
 
@@ -28,6 +29,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let parts: [(&str, Part<'_>); _] = [
         ("adapt", &|| adapting::rows(&bench)),
         ("baseline", &|| adapting::against_baseline(&bench).map(Vec::from_iter)),
+        ("rules", &|| rules::rows(&bench)),
         ("jail", &|| Ok(vec![jailing::row(&bench)?])),
         ("redact", &|| redacting::rows(&bench)),
         ("repository", &|| repository::rows(&bench)),

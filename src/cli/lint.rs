@@ -12,7 +12,7 @@ use crate::{
     types::text,
 };
 
-/// Check the configs that apply here, trusted or not, without running their hooks
+/// Check the configs that apply here, trusted or not, and the examples of their rules
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hookcage lint\n  hookcage lint --schema > hookcage.schema.json")]
 pub struct Args {
@@ -38,11 +38,11 @@ impl Args {
         }
         let host =
             Host::new(Options { config: self.file.or(self.config), one_shot: true, ..Options::default() })?;
-        report(lint::run(host.context()).await?, self.json)
+        report(lint::run(&host).await?, self.json)
     }
 }
 
-fn report(Findings { hooks, errors, warnings }: Findings, json: bool) -> anyhow::Result<Status> {
+fn report(Findings { hooks, rules, errors, warnings }: Findings, json: bool) -> anyhow::Result<Status> {
     let status = if errors.is_empty() { Status::Success } else { Status::Error };
     if json {
         return console::say_json(&json!({ "errors": errors, "warnings": warnings })).map(|()| status);
@@ -53,7 +53,8 @@ fn report(Findings { hooks, errors, warnings }: Findings, json: bool) -> anyhow:
     for warning in &warnings {
         console::note(format!("warning: {warning}"));
     }
-    let counts = [(hooks, "hook"), (errors.len(), "error"), (warnings.len(), "warning")];
-    console::say(counts.map(|(number, noun)| text::count(number, noun)).join(", "));
+    let counts = [(hooks, "hook"), (rules, "rule"), (errors.len(), "error"), (warnings.len(), "warning")];
+    let counts = counts.into_iter().filter(|count| *count != (0, "rule"));
+    console::say(Vec::from_iter(counts.map(|(number, noun)| text::count(number, noun))).join(", "));
     Ok(status)
 }

@@ -51,7 +51,10 @@ impl Args {
             console::say(hook.text() + "\n");
         }
         if hooks.is_empty() {
-            let bundled: Vec<&str> = builtin::ALL.iter().map(|builtin| builtin.name).collect();
+            // That one is installed by writing a `[[rule]]`.
+            let bundled = Vec::from_iter(
+                builtin::ALL.iter().map(|builtin| builtin.name).filter(|name| *name != "rules"),
+            );
             console::say(format!(
                 "No hook runs here; `hookcage add` installs one. Your own config is {}.",
                 host.context().home.config_file().shown()

@@ -221,6 +221,10 @@ fn show(Review { layer, lock, hooks, record, earlier, changes, dependencies, cod
             console::say(format!("  note     {}", grants::LOADS_ARE_NOT_PINNED));
         }
     }
+    for rules in hooks.iter().skip(layer.file.hooks.len()) {
+        console::say(format!("\n{}", Summary::of_hook(rules).text()));
+        layer.misplaced_permits().for_each(|warning| proposal::row("warning", &warning));
+    }
     console::say(format!("\n{}", grants::EVERY_HOOK_NOTE));
 }
 

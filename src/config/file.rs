@@ -6,7 +6,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::entry::HookEntry;
+use super::{
+    entry::HookEntry,
+    rules::{self, table::Rule},
+};
 use crate::types::{
     action::Mapping,
     address::base_url,
@@ -39,6 +42,21 @@ pub struct ConfigFile {
     /// The hooks, in the order in which they run.
     #[serde(default, rename = "hook")]
     pub hooks: Vec<HookEntry>,
+    /// The rules, which run as one bundled hook after the others.
+    #[serde(default, rename = "rule")]
+    pub rules: Vec<Rule>,
+}
+
+impl ConfigFile {
+    /// Checks whether there is a `[[hook]]` or a `[[rule]]`.
+    pub fn has_hooks(&self) -> bool {
+        !self.hooks.is_empty() || !self.rules.is_empty()
+    }
+
+    /// Returns the number of its hooks, of which its rules are one.
+    pub fn hook_count(&self) -> usize {
+        self.hooks.len() + usize::from(!self.rules.is_empty())
+    }
 }
 
 impl Check for ConfigFile {
@@ -52,6 +70,7 @@ impl Check for ConfigFile {
                 return Err(in_entry(ValidationError::at("name", message)));
             }
         }
+        rules::check_all(&self.rules)?;
         let wait = self.approvals.as_ref().and_then(|approvals| approvals.wait);
         if wait.is_some_and(|wait| wait.0.is_zero() || wait.0 > Duration::from_secs(24 * 3600)) {
             return Err(

@@ -110,11 +110,14 @@ pub fn load(home: &Home, path: &Path, read: impl Fn() -> anyhow::Result<Option<S
     }
     // A file that was cut between two lines cannot be told from one that was edited, so it runs as it is.
     let before = is_cut(&layer.text).then(earlier).flatten().filter(|_| layer.text.trim() != "version = 1");
-    let lost = before.and_then(|before| Some(before.file.hooks.get(layer.file.hooks.len())?.name()));
-    let notice = lost.map(|name| {
-        format!(
-            "{shown} now ends before hook {name}, which no longer runs. Check that the file was saved whole."
-        )
+    let lost = before.and_then(|before| {
+        let hook = before.file.hooks.get(layer.file.hooks.len()).map(|hook| format!("hook {}", hook.name()));
+        hook.or_else(|| {
+            Some(format!("the rule of line {}", before.file.rules.get(layer.file.rules.len())?.line))
+        })
+    });
+    let notice = lost.map(|lost| {
+        format!("{shown} now ends before {lost}, which no longer runs. Check that the file was saved whole.")
     });
     Loaded { layer: Some(layer), notice, error: None }
 }

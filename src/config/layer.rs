@@ -10,12 +10,13 @@ use super::{
     file::{ConfigFile, ModelTable},
     lock::{self, LockFile},
     parsed,
+    rules::{self, hook::Authority},
     source::Source,
     trust::TrustedHook,
 };
 use crate::{
     store::home::Home,
-    types::{manifest::Name, toml_source::TomlSource},
+    types::{manifest::Name, text::ShowPath, toml_source::TomlSource},
 };
 
 /// One loaded config file. For a trusted project, this is the trusted copy rather than the file on disk.
@@ -54,7 +55,8 @@ impl Layer {
         Ok(Self::new(path, parsed::parse(home, TomlSource { path, text: &text })?, text))
     }
 
-    pub(super) fn new(path: &Path, file: ConfigFile, text: String) -> Self {
+    pub(super) fn new(path: &Path, mut file: ConfigFile, text: String) -> Self {
+        rules::table::locate(&mut file.rules, &text);
         let (lock_text, lock) = Default::default();
         Self { path: path.to_owned(), text, file, lock_text, lock, trust_state: TrustState::Own }
     }
@@ -98,7 +100,35 @@ impl Layer {
     }
 
     pub fn has_guards(&self) -> bool {
-        !self.file.hooks.is_empty() || !self.file.tools.deny.is_empty()
+        self.file.has_hooks() || !self.file.tools.deny.is_empty()
+    }
+
+    /// Returns the entry of the hook that applies the config's rules, if it has any.
+    pub fn rules_entry(&self) -> Option<HookEntry> {
+        let authority = match self.trust_state {
+            TrustState::Own => Authority::Own,
+            TrustState::Trusted(_) | TrustState::UnderReview => Authority::Project,
+            TrustState::Untrusted => Authority::Untrusted,
+        };
+        let ConfigFile { rules, hooks, .. } = &self.file;
+        (!rules.is_empty()).then(|| rules::hook::entry(rules, hooks, &self.path, authority))
+    }
+
+    /// Returns as much of [`Self::rules_entry`] as says which events it takes, which is quicker to make.
+    pub fn rules_scope(&self) -> Option<HookEntry> {
+        let ConfigFile { rules, hooks, .. } = &self.file;
+        (!rules.is_empty()).then(|| rules::hook::scope(rules, hooks))
+    }
+
+    /// Returns a message for each `permit` rule of a project. That is no error of the file, whose guards must run.
+    pub fn misplaced_permits(&self) -> impl Iterator<Item = String> {
+        self.file.rules.iter().filter(|rule| rule.is_permit() && self.is_project()).map(|rule| {
+            format!(
+                "{}:{}: `permit` counts only in your own config, so this rule does nothing; move it there",
+                self.path.shown(),
+                rule.line
+            )
+        })
     }
 
     pub fn is_untrusted(&self) -> bool {

@@ -12,7 +12,7 @@ use super::{
     lock,
     project::project_paths,
     trust::{self, Trusted},
-    untrusted::{self, GUARD_LIMIT, PATTERN_LIMIT, TOTAL_GUARD_LIMIT},
+    untrusted::{self, GUARD_LIMIT, PATTERN_LIMIT, RULE_LIMIT, TOTAL_GUARD_LIMIT},
 };
 use crate::{
     store::{file, home::Home},
@@ -122,14 +122,18 @@ impl Layers {
 
     /// Adds the guards of a config that is not trusted as it is, and returns whether it has any.
     fn add_guards(&mut self, on_disk: Layer, trusted: Option<&Layer>) -> bool {
-        let running: usize =
-            self.layers.iter().filter(|layer| layer.is_untrusted()).map(|layer| layer.file.hooks.len()).sum();
+        let running: usize = self
+            .layers
+            .iter()
+            .filter(|layer| layer.is_untrusted())
+            .map(|layer| layer.file.hook_count())
+            .sum();
         let (guards, is_cut) =
             untrusted::guards_of(on_disk, trusted.map(|layer| &layer.file), TOTAL_GUARD_LIMIT - running);
         if is_cut {
             self.notices.push(format!(
-                "Some guards of {} wait for `hookcage trust`: before that, the limit is {GUARD_LIMIT} guards and \
-                 {PATTERN_LIMIT} denied tools for a config, and {TOTAL_GUARD_LIMIT} guards in all.",
+                "Some guards of {} wait for `hookcage trust`: before that, the limit is {GUARD_LIMIT} guards, \
+                 {RULE_LIMIT} rules and {PATTERN_LIMIT} denied tools for a config, and {TOTAL_GUARD_LIMIT} guards in all.",
                 guards.path.shown()
             ));
         }

@@ -116,12 +116,12 @@ impl Settings {
         };
         let mut stop_can_only_tighten = false;
         for (index, layer) in layers.iter().enumerate() {
-            let stays_unknown = layers[..index].iter().any(|earlier| !earlier.file.hooks.is_empty());
+            let stays_unknown = layers[..index].iter().any(|earlier| earlier.file.has_hooks());
             let mappings =
                 layer.file.actions.iter().map(|mapping| Mapping { stays_unknown, ..mapping.clone() });
             settings.mappings.extend(mappings);
             settings.add(layer, stop_can_only_tighten);
-            stop_can_only_tighten |= layer.file.stop.is_some() || !layer.file.hooks.is_empty();
+            stop_can_only_tighten |= layer.file.stop.is_some() || layer.file.has_hooks();
         }
         settings.stop.max_rejections = overrides.max_rejections.unwrap_or(settings.stop.max_rejections);
         settings
@@ -148,6 +148,7 @@ impl Settings {
             }
             None => {}
         }
+        self.overruled.extend(layer.misplaced_permits());
         // An untrusted config's list only asks, through a hook of its own.
         if !layer.is_untrusted() {
             self.denied_tools.extend(file.tools.deny.iter().cloned());

@@ -15,6 +15,7 @@ pub mod pause;
 pub mod pin;
 pub mod plugin_address;
 pub mod project;
+pub mod rules;
 pub mod script;
 pub mod source;
 pub mod trust;

@@ -7,6 +7,7 @@ use super::{
     entry::{HookEntry, Mode},
     file::ConfigFile,
     layer::{Layer, TrustState},
+    rules::table::Rule,
     source::Source,
 };
 use crate::types::{
@@ -22,6 +23,9 @@ pub const TOTAL_GUARD_LIMIT: usize = 16;
 
 /// How many patterns of one untrusted `[tools] deny` count.
 pub const PATTERN_LIMIT: usize = 256;
+
+/// How many rules of one untrusted config run. Together they count as one guard.
+pub const RULE_LIMIT: usize = 256;
 
 /// Returns the part of `on_disk` that can only ask and that the `trusted` copy lacks, and whether anything was
 /// left out for a limit. At most `room` guards are kept.
@@ -40,11 +44,25 @@ pub fn guards_of(on_disk: Layer, trusted: Option<&ConfigFile>, room: usize) -> (
         .iter()
         .filter(|pattern| trusted.is_none_or(|trusted| !trusted.tools.deny.contains(pattern)));
     file.tools.deny = patterns.take(PATTERN_LIMIT + 1).cloned().collect();
+    let is_new =
+        |rule: &&Rule| trusted.is_none_or(|trusted| !trusted.rules.iter().any(|old| old.acts_like(rule)));
+    file.rules =
+        on_disk.file.rules.iter().filter(is_new).filter_map(holding_part).take(RULE_LIMIT + 1).collect();
     let room = room.min(GUARD_LIMIT);
-    let is_cut = file.hooks.len() > room || file.tools.deny.len() > PATTERN_LIMIT;
-    file.hooks.truncate(room);
+    let is_cut =
+        file.hook_count() > room || file.tools.deny.len() > PATTERN_LIMIT || file.rules.len() > RULE_LIMIT;
+    file.rules.truncate(if room == 0 { 0 } else { RULE_LIMIT });
+    file.hooks.truncate(room - usize::from(!file.rules.is_empty()));
     file.tools.deny.truncate(PATTERN_LIMIT);
-    (Layer { trust_state: TrustState::Untrusted, ..Layer::new(&on_disk.path, file, String::new()) }, is_cut)
+    (Layer { file, text: String::new(), trust_state: TrustState::Untrusted, ..on_disk }, is_cut)
+}
+
+/// Returns a rule that denies or asks, for the events on which a person can be asked. On a stop, its text would go
+/// to the model, and `after` needs a grant.
+fn holding_part(rule: &Rule) -> Option<Rule> {
+    let events = Vec::from_iter(rule.events().iter().copied().filter(|event| event.is_enforced()));
+    (rule.can_hold() && rule.after.is_none() && !events.is_empty())
+        .then(|| Rule { event: Some(events.into()), ..rule.clone() })
 }
 
 /// Copies only the keys that say what to ask about. The entry's name is dropped, because the model reads it.

@@ -1,8 +1,9 @@
 //! Turns each config entry into a `Hook` with a back end and a unique name.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -14,20 +15,23 @@ use super::{
     broken::BrokenHook,
     context::{LoadContext, Site},
     hook::Hook,
-    mcp, script_file,
+    mcp,
+    rule_files::{AdviceFiles, Obstacle},
+    script_file,
     wasm::WasmHook,
     wasm_file::{self, Place},
 };
 use crate::{
     config::{
         entry::HookEntry, file::ModelTable, layer::Layer, merged::SecretSources, pin::Pin,
-        project::workspace_of_config, source::Source,
+        project::workspace_of_config, rules, source::Source,
     },
     confinement::hook::HookJail,
     script::{hook::Folders, source::ScriptSource},
     store::{home::Home, hook_state::EntryKey},
     types::{
         event::EventKind,
+        grant::ReadOffer,
         manifest::{EscalateOnly, Name},
         matcher::Match,
         text::ShowPath,
@@ -93,10 +97,7 @@ impl<'a> Loader<'a> {
         let trusted = layer.and_then(|layer| layer.trusted()?.get(&entry.name()));
         let pins = trusted.map(|trusted| trusted.pins.clone()).unwrap_or_default();
         let project = layer.filter(|layer| layer.is_project());
-        let workspace = project.map(|_| workspace_of_config(&self.context.home, &dir, self.site.workspace));
-        // A nested config, such as that of a monorepo's package, runs its commands in its own folder.
-        let base =
-            workspace.as_ref().filter(|root| dir.starts_with(root) && dir != **root).map(|_| dir.clone());
+        let (workspace, base) = self.workspace_and_base(layer);
         let hook = match (self.script_source(entry, place, &dir).transpose(), &entry.source) {
             (Some(source), _) => {
                 let workspace = workspace.as_deref().unwrap_or(self.site.workspace).to_owned();
@@ -129,6 +130,37 @@ impl<'a> Loader<'a> {
             base,
             ..hook
         })
+    }
+
+    /// Returns the workspace of a project's config, and the config's folder if it is nested in that. A nested config,
+    /// such as that of a monorepo's package, runs its commands in its own folder.
+    fn workspace_and_base(&self, layer: Option<&Layer>) -> (Option<PathBuf>, Option<PathBuf>) {
+        let Some(dir) = layer.filter(|layer| layer.is_project()).map(Layer::dir) else { return (None, None) };
+        let root = workspace_of_config(&self.context.home, dir, self.site.workspace);
+        let base = (dir.starts_with(&root) && dir != root).then(|| dir.to_owned());
+        (Some(root), base)
+    }
+
+    /// Adds the hook that applies a config's rules.
+    pub fn add_rules(&mut self, layer: &Layer) {
+        let Some(mut entry) = layer.rules_entry() else { return };
+        let has_files = layer.file.rules.iter().any(|rule| rule.advise_file.is_some());
+        if let Some(grant) = entry.grant.as_mut().filter(|_| has_files) {
+            let (workspace, base) = self.workspace_and_base(Some(layer));
+            let workspace = workspace.as_deref().unwrap_or(self.site.workspace);
+            let files =
+                AdviceFiles::of(layer, base.as_deref().unwrap_or(workspace), workspace, &self.secrets);
+            // The user's own config serves every project, and only some of them have the file.
+            let may_lack_files = !layer.is_project() && self.context.config.is_none();
+            let obstacles = files.obstacles.into_iter();
+            let obstacles =
+                obstacles.filter(|(obstacle, _)| *obstacle != Obstacle::Missing || !may_lack_files);
+            self.notices.extend(obstacles.map(|(_, notice)| notice));
+            if !files.globs.is_empty() {
+                grant.read = ReadOffer::Only(files.globs);
+            }
+        }
+        self.add(&entry, Some((layer, layer.file.hooks.len())), None);
     }
 
     /// Adds the hook that asks about the tools in an untrusted config's `[tools] deny`.
@@ -166,21 +198,29 @@ impl<'a> Loader<'a> {
         base: Option<&Path>,
     ) -> anyhow::Result<Hook> {
         let in_project = place.is_some_and(|(layer, _)| layer.is_project());
-        let file = match self.under_review.and_then(|files| files.get(&entry.name())) {
+        let mut file = match self.under_review.and_then(|files| files.get(&entry.name())) {
             Some(file) => file.clone(),
             None => wasm_file::open(&self.context.home, entry, place, source, &mut self.notices)?,
         };
         if self.under_review.is_none() {
             wasm_file::remember_manifest(&self.context.home, entry, place, source, &file);
         }
-        let mut entry = entry.clone();
+        let mut entry = Cow::Borrowed(entry);
         if place.is_none() {
+            let entry = entry.to_mut();
             let (mut offer, asks) = (entry.grant.take().unwrap_or_default(), &file.manifest.grants);
             // The same `--grant` applies to every `--hook`, so each hook keeps only the commands that it asks
             // for.
             offer.commands.retain(|name, _| asks.commands.contains_key(name));
             entry.grant = Some(if self.context.accept_grants { offer.accepting(asks) } else { offer });
             entry.name = Some(file.manifest.name.clone());
+        }
+        if place.is_some() && entry.source.as_deref() == Some(rules::hook::SOURCE) {
+            // Its manifest asks for all that any rule could need, and these rules lack nothing.
+            let (asks, offer) = (&mut file.manifest.grants, entry.grant.clone().unwrap_or_default());
+            asks.state.take_if(|_| !offer.state);
+            asks.permit.take_if(|_| !offer.permit);
+            asks.read.take_if(|_| offer.read == ReadOffer::default());
         }
         let name = entry.name();
         let key = EntryKey::new(&name, &source.unescaped(), in_project.then_some(dir));

@@ -15,6 +15,7 @@ mod loader;
 pub mod mcp;
 pub mod prefilter;
 pub mod refusal;
+pub mod rule_files;
 mod script;
 pub mod script_file;
 pub mod set;

@@ -59,7 +59,7 @@ pub struct Prefilter {
     path: PathBuf,
     cache: HashMap<FileKey, Scope>,
     is_dirty: bool,
-    /// The cache key and the fit of each entry, indexed by layer and then by entry.
+    /// The cache key and the fit of each entry, indexed by layer and then by entry. A config's rules come last.
     entries: Vec<Vec<(Option<FileKey>, Fit)>>,
     call_may_change: bool,
 }
@@ -80,7 +80,9 @@ impl Prefilter {
             (key, fit)
         };
         let entries = layers.iter().map(|layer| {
-            layer.file.hooks.iter().enumerate().map(|(index, entry)| classify(layer, index, entry)).collect()
+            let rules = layer.rules_scope();
+            let entries = layer.file.hooks.iter().chain(&rules);
+            entries.enumerate().map(|(index, entry)| classify(layer, index, entry)).collect()
         });
         Self { entries: entries.collect(), path, cache, is_dirty: false, call_may_change }
     }

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     config::{
         entry::HookEntry, file::ModelTable, layer::Layer, layers::Layers, merged::Settings, pause,
-        project::workspace_of,
+        project::workspace_of, rules,
     },
     script::source::ScriptSource,
     types::{event::EventKind, failure_rule::OnFailure, keyword, manifest::Name},
@@ -98,6 +98,14 @@ impl HookSet {
                 let hook = loader.add(entry, Some((layer, index)), model.as_ref());
                 if let Some(prefilter) = &mut prefilter {
                     prefilter.learn(depth, index, &hook);
+                }
+            }
+            if !layer.file.rules.is_empty() {
+                match &prefilter {
+                    Some(prefilter) if !prefilter.must_load(depth, layer.file.hooks.len()) => {
+                        loader.claim(rules::hook::name_beside(&layer.file.hooks));
+                    }
+                    _ => loader.add_rules(layer),
                 }
             }
             if layer.is_untrusted() && !layer.file.tools.deny.is_empty() {

@@ -1,10 +1,11 @@
-//! Checks the configs that apply in the current folder, trusted or not, without running their hooks.
+//! Checks the configs that apply in the current folder, trusted or not, without running their hooks. Only
+//! the examples of rules are tried.
 
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::grants;
+use super::{grants, rule_examples};
 use crate::{
     config::{
         layer::Layer,
@@ -15,13 +16,19 @@ use crate::{
         context::{LoadContext, Site},
         hook::Hook,
         interface::GrantState,
+        rule_files::{AdviceFiles, Obstacle},
         set::HookSet,
     },
+    pipeline::host::Host,
     platform::process,
     services::secrets::KnownSecrets,
     store::file,
     types::{
-        failure_rule::DECISION_TIMEOUT_LIMIT, grant::Grants, grant_kind::GrantKind, quantity::Period, text,
+        failure_rule::DECISION_TIMEOUT_LIMIT,
+        grant::Grants,
+        grant_kind::GrantKind,
+        quantity::Period,
+        text::{self, ShowPath},
     },
 };
 
@@ -29,17 +36,21 @@ use crate::{
 pub struct Findings {
     /// How many hooks were checked.
     pub hooks: usize,
+    pub rules: usize,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-pub async fn run(context: &LoadContext) -> anyhow::Result<Findings> {
-    let mut findings = Findings::default();
+pub async fn run(host: &Host) -> anyhow::Result<Findings> {
+    let (context, mut findings) = (host.context(), Findings::default());
     let hook_set = hook_set_on_disk(context, &mut findings.errors)?;
     findings.errors.extend(hook_set.load_errors());
     findings.warnings.extend(hook_set.notices.iter().cloned());
     for hook in &hook_set.hooks {
         findings.check_hook(context, hook, &hook_set).await;
+    }
+    for layer in hook_set.configs.layers.iter().filter(|layer| !layer.file.rules.is_empty()) {
+        findings.check_rules(host, layer, &hook_set).await?;
     }
     let known = KnownSecrets::load(&hook_set.settings.secrets);
     findings.errors.extend(known.unreadable);
@@ -72,6 +83,42 @@ fn hook_set_on_disk(context: &LoadContext, errors: &mut Vec<String>) -> anyhow::
 }
 
 impl Findings {
+    async fn check_rules(&mut self, host: &Host, layer: &Layer, hook_set: &HookSet) -> anyhow::Result<()> {
+        let Some(hook) = hook_set.hooks.iter().rfind(|hook| hook.origin == layer.path.shown()) else {
+            return Ok(());
+        };
+        let here = workspace_of(&host.context().home, &std::env::current_dir()?);
+        let workspace = hook.workspace.as_ref().unwrap_or(&here);
+        let files = AdviceFiles::of(
+            layer,
+            hook.base.as_ref().unwrap_or(workspace),
+            workspace,
+            &hook_set.settings.secrets,
+        );
+        let (missing, refused): (Vec<_>, Vec<_>) =
+            files.obstacles.into_iter().partition(|(obstacle, _)| *obstacle == Obstacle::Missing);
+        // A hook call only gives notice of these, so that the config's other rules stay on.
+        let errors =
+            Vec::from_iter(layer.misplaced_permits().chain(refused.into_iter().map(|(_, error)| error)));
+        let missing = Vec::from_iter(missing.into_iter().map(|(_, warning)| warning));
+        self.warnings.retain(|notice| !errors.contains(notice) && !missing.contains(notice));
+        self.warnings.extend(missing);
+        self.errors.extend(errors);
+        self.errors.extend(rule_examples::check(host, layer).await?);
+        for rule in &layer.file.rules {
+            if rule.read.is_some() && rule.write.is_some() && rule.command.is_none() {
+                self.warnings.push(format!(
+                    "{}:{}: with both `read` and `write`, this rule matches only a program that does both, such as \
+                     `cp`; for either one, write two rules",
+                    layer.path.shown(),
+                    rule.line
+                ));
+            }
+        }
+        self.rules += layer.file.rules.len();
+        Ok(())
+    }
+
     async fn check_hook(&mut self, context: &LoadContext, hook: &Hook, hook_set: &HookSet) {
         let mut warnings = missing_programs(hook);
         warnings.extend(script_warnings(hook));

@@ -6,4 +6,5 @@ pub mod doctor;
 pub mod grants;
 mod handlers;
 pub mod lint;
+mod rule_examples;
 pub mod summary;

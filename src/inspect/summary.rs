@@ -1,6 +1,7 @@
 //! Summarizes a hook and its grants for `inspect`, `list`, `add`, `update` and `trust`.
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{
     contents::Contents,
@@ -8,12 +9,14 @@ use super::{
     handlers::Handlers,
 };
 use crate::{
+    config::rules,
     hooks::{hook::Hook, interface::GrantState},
     script::source::ScriptSource,
     types::{
         digest::Digest,
         event::EventKind,
         fuel::DEFAULT_FUEL,
+        json,
         matcher::Match,
         quantity::{Period, Size},
         schema::ConfigSchema,
@@ -53,6 +56,9 @@ pub struct Summary {
     escalate_only: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     rules: Vec<String>,
+    /// The `[[rule]]` tables that the hook applies, each with its `line`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    applies: Vec<Value>,
     pub grants: Vec<GrantSummary>,
     /// The fuel that the manifest recommends.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -164,8 +170,11 @@ impl Summary {
                 .filter(|name| !is_listed(name))
                 .map(|name| format!("gets ${name}")),
         );
+        let applies =
+            if description.source == rules::hook::SOURCE { json::items(&hook.config["rules"]) } else { &[] };
         Self {
             name: hook.name.to_string(),
+            applies: applies.to_vec(),
             origin: Some(hook.origin.clone()),
             events: hook.events.clone(),
             matcher: hook.matcher.clone(),
@@ -247,6 +256,17 @@ impl Summary {
             row("answers", "escalate-only: it allows or asks you, and sees the job's prompt");
         }
         row("rules", &self.rules.join("; "));
+        for rule in &self.applies {
+            let keys = rule.as_object().into_iter().flatten().filter(|(key, _)| *key != "line");
+            row(
+                "rule",
+                &format!(
+                    "line {}: {}",
+                    rule["line"],
+                    list(keys.map(|(key, value)| format!("{key} = {value}")))
+                ),
+            );
+        }
         match self.jail {
             Some(true) if self.handlers.is_some() => {
                 row("jail", &format!("{}; reads the transcript", grants::JAIL_GIVES))

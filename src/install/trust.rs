@@ -114,7 +114,7 @@ pub struct Review {
     pub layer: Arc<Layer>,
     /// The config's lock, with a pin for each hook that was downloaded.
     pub lock: LockFile,
-    /// One hook for each entry, in order.
+    /// One hook for each entry, in order, and then that of the rules.
     pub hooks: Vec<Arc<Hook>>,
     pub record: Trusted,
     /// What was trusted before.

@@ -24,6 +24,9 @@ pub mod mutex;
 pub mod pattern;
 pub mod profile;
 pub mod quantity;
+// The `rules` hook is built from the same source, and runs what the host only checks.
+#[allow(dead_code)]
+pub mod regex_syntax;
 pub mod relative_path;
 pub mod schema;
 // The `redact-secrets` hook is built from the same source, and uses the parts that the host does not.
@@ -32,5 +35,5 @@ pub mod secret_files;
 pub mod secret_shapes;
 pub mod text;
 mod toml_depth;
-mod toml_places;
+pub mod toml_places;
 pub mod toml_source;

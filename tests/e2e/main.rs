@@ -29,6 +29,7 @@ mod jail;
 mod plugins;
 mod projects;
 mod refusals;
+mod rules;
 mod sandbox;
 mod scripts;
 mod secrets;

@@ -20,7 +20,7 @@ mod tests;
 mod url;
 mod written;
 
-use hookcage_sdk::{Decision, Error, ErrorKind, Event, Hook, Result, log, permit, state, workspace};
+use hookcage_sdk::{Decision, ErrorKind, Event, Hook, Result, log, permit, state, workspace};
 use shell_effects::Unreadable;
 
 use fit::Fit;
@@ -147,9 +147,11 @@ fn advice(rule: &Rule, event: &Event) -> Option<String> {
         Outcome::Advise(text) => Some(text.to_owned()),
         // Failing would hold the call, or lose the other rules' advice. The host tells the person about such a file.
         Outcome::AdviseFile(path) => {
-            let text = workspace::read_text(&format!("{}/{path}", event.base));
-            let text = text.and_then(|text| text.ok_or_else(|| Error::new(format!("there is no {path}"))));
-            text.inspect_err(|error| log::warn(format!("{}: {error}", rule.label(event)))).ok()
+            let bytes = workspace::read(&format!("{}/{path}", event.base));
+            let bytes =
+                bytes.inspect_err(|error| log::warn(format!("{}: {error}", rule.label(event)))).ok()?;
+            // The decoders of `read_text` would make the hook a third larger.
+            Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
         }
         _ => None,
     }

@@ -1,6 +1,6 @@
 //! Makes a hook of a config, or a plugin's folder, into a hook under test.
 
-use std::{path::Path, sync::Arc};
+use std::{borrow::Cow, path::Path, sync::Arc};
 
 use anyhow::{Context, bail};
 
@@ -14,13 +14,20 @@ use crate::{
 };
 
 /// Returns the config and the entry that a hook comes from, unless that config is not trusted.
-pub fn entry_of<'a>(hook: &Hook, hook_set: &'a HookSet) -> Option<(&'a Layer, &'a HookEntry)> {
+pub fn entry_of<'a>(hook: &Hook, hook_set: &'a HookSet) -> Option<(&'a Layer, Cow<'a, HookEntry>)> {
     let mut layers = hook_set.configs.layers.iter();
     let layer = layers.find(|layer| !layer.is_untrusted() && layer.path.shown() == hook.origin)?;
     // Two entries may have one name, but their hooks are in the same order.
     let mut siblings =
         hook_set.hooks.iter().filter(|other| !other.is_untrusted && other.origin == hook.origin);
-    Some((layer, layer.file.hooks.get(siblings.position(|other| other.name == hook.name)?)?))
+    let entry = match layer.file.hooks.get(siblings.position(|other| other.name == hook.name)?) {
+        Some(entry) => Cow::Borrowed(entry),
+        None => {
+            let grant = hook.backend.grants().map(|state| state.offer.clone());
+            Cow::Owned(HookEntry { grant, ..layer.rules_entry()? })
+        }
+    };
+    Some((layer, entry))
 }
 
 /// `workspace` is that of the folder in which the hooks were looked for.
@@ -31,9 +38,9 @@ pub fn subject(hook: &Arc<Hook>, hook_set: &HookSet, workspace: &Path) -> HookUn
     let (dir, workspace) =
         (layer.dir().to_owned(), hook.workspace.as_deref().unwrap_or(workspace).to_owned());
     subject.script =
-        script_of(hook, entry, Folders { config: dir.clone(), workspace, start: hook.base.clone() });
+        script_of(hook, &entry, Folders { config: dir.clone(), workspace, start: hook.base.clone() });
     subject.server = hook.backend.server().and(hook.jail.clone()).map(|jail| ServerUnderTest {
-        entry: entry.clone(),
+        entry: entry.into_owned(),
         jail,
         dir,
         secrets: hook_set.settings.secrets.clone(),

@@ -115,7 +115,8 @@ impl PreparedEvent {
             (_, Some(given)) => config = given,
             (_, None) => {}
         }
-        let mut fields = json::fields(json!({ "config": config, "timeout_ms": time.as_millis() as u64 }));
+        let mut fields = Map::from_iter([("config".to_owned(), config)]);
+        fields.insert("timeout_ms".to_owned(), (time.as_millis() as u64).into());
         for (key, folder) in [("workspace", &hook.workspace), ("base", &hook.base)] {
             fields.extend(folder.as_ref().map(|folder| (key.to_owned(), folder.to_string_lossy().into())));
         }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Each bundled hook, with an event and the further keys of its entry.
-const BUNDLED: [(&str, &str, &str); 11] = [
+const BUNDLED: [(&str, &str, &str); 12] = [
     (
         "approval-gate",
         "stop",
@@ -29,6 +29,7 @@ const BUNDLED: [(&str, &str, &str); 11] = [
     ("notify", "job_end", "grant.notify = true"),
     ("protect-paths", "pre_tool_call", ""),
     ("redact-secrets", "post_tool_call", "grant = { secrets = true, modify = true }"),
+    ("rules", "pre_tool_call", "config.rules = [{ command = 'git push', deny = 'No.' }]"),
     ("runaway", "stop", "fuel = 3_000_000"),
     ("test-gate", "post_tool_call", "grant = { state = true, commands.test = ['true'] }"),
     ("todo-gate", "stop", "grant = { read = true, state = true }"),

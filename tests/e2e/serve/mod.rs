@@ -247,3 +247,11 @@ fn a_two_second_suite_has_its_result_within_three_stops_of_the_default_deadline(
         (0..3).find(|_| caller.call("_Stop", json!({})).contains("FAILED"))
     });
 }
+
+#[test]
+fn a_config_s_rules_answer_the_hook_tools() {
+    let fixture = Fixture::new();
+    fixture.config("[[rule]]\nevent = 'stop'\ndeny = 'Write a summary.'\n");
+    assert_eq!(fixture.call("stop", "{}")["outcome"], "object");
+    assert_has(Caller::start(&fixture, &[], json!({})).call("_Stop", json!({})), "Write a summary.");
+}

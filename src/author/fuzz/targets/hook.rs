@@ -140,9 +140,9 @@ impl Configured {
         hook.pins.iter().try_for_each(|pin| pin.verify()).map_err(|why| anyhow!("hook {name}: {why}"))?;
         Ok(Self {
             subject: configured::subject(hook, &hook_set, &workspace_of(&context.home, &here)),
-            entry: entry.clone(),
             config: layer.path.clone(),
-            source: layer.source_of(entry),
+            source: layer.source_of(&entry),
+            entry: entry.into_owned(),
             notices: hook_set.notices.clone(),
         })
     }
