@@ -28,15 +28,15 @@ pub fn forms(pattern: &str) -> Vec<&str> {
 }
 
 pub fn matches(pattern: &str, text: &str, case: Case) -> bool {
+    // Most patterns are ruled out by their first or their last letter.
+    if let ([first, .., last], [own_first, .., own_last]) = (pattern.as_bytes(), text.as_bytes()) {
+        let differs = |wanted: &u8, own: &u8| wanted | 32 != own | 32 && wanted.is_ascii_alphanumeric();
+        if differs(first, own_first) || differs(last, own_last) {
+            return false;
+        }
+    }
     if pattern == text {
         return true;
-    }
-    // Most patterns are ruled out by their first letter.
-    if let (Some(wanted), Some(first)) = (pattern.bytes().next(), text.bytes().next())
-        && wanted.is_ascii_alphanumeric()
-        && !wanted.eq_ignore_ascii_case(&first)
-    {
-        return false;
     }
     if pattern.contains('{') {
         forms(pattern).into_iter().any(|form| matches_form(form, text, case))

@@ -1,5 +1,7 @@
 //! Matches the patterns of `read` and `write` against the files of a call.
 
+use std::cell::OnceCell;
+
 use hookcage_sdk::Event;
 use shell_effects::{
     path::{expands_to, is_wildcard, parts},
@@ -20,13 +22,15 @@ pub struct File {
     is_glob: bool,
     /// The first part that is known only once the command runs.
     unknown_at: Option<usize>,
+    /// Whether it is in the folder at which most patterns start, once a pattern has looked.
+    is_in_base: OnceCell<bool>,
 }
 
 impl File {
     /// `path` is absolute.
     pub fn new(path: &str, is_tree: bool, may_be_glob: bool) -> Self {
         let parts = Vec::from_iter(parts(path).map(str::to_owned));
-        Self { parts, is_tree, is_glob: may_be_glob && is_glob(path), unknown_at: None }
+        Self { parts, is_tree, is_glob: may_be_glob && is_glob(path), unknown_at: None, is_in_base: OnceCell::new() }
     }
 
     /// Lets a part that is wholly unknown, as in `"$(…)"/a`, stand for any path.
@@ -40,6 +44,8 @@ pub struct PathPattern<'a> {
     parts: Vec<&'a str>,
     /// How many parts come from the folder at which the pattern starts. They are no globs.
     fixed: usize,
+    /// Whether those parts are the event's `base`.
+    starts_at_base: bool,
     purpose: Purpose,
 }
 
@@ -52,23 +58,25 @@ impl<'a> PathPattern<'a> {
             _ => (event.base.as_str(), text),
         };
         let mut all = Vec::from_iter(parts(start));
-        let mut fixed = all.len();
+        let (mut fixed, mut starts_at_base) = (all.len(), rest == text);
         if !rest.contains('/') && rest == text && !matches!(text, "." | "..") && purpose != Purpose::Permit {
             all.push("**");
         }
         for part in parts(rest) {
             match part {
-                ".." => drop(all.pop()),
+                ".." => (_, starts_at_base) = (all.pop(), false),
                 "**" if all.last() == Some(&part) => {}
                 part => all.push(part),
             }
             fixed = fixed.min(all.len());
         }
-        Self { parts: all, fixed, purpose }
+        Self { parts: all, fixed, starts_at_base, purpose }
     }
 
     pub fn fit(&self, file: &File) -> Fit {
-        if self.walk(0, &file.parts, file, file.is_tree, false) {
+        let is_in_base = || file.parts.get(..self.fixed).is_some_and(|start| *start == self.parts[..self.fixed]);
+        let skipped = if self.starts_at_base && *file.is_in_base.get_or_init(is_in_base) { self.fixed } else { 0 };
+        if self.walk(skipped, &file.parts[skipped..], file, file.is_tree, false) {
             return Fit::Yes;
         }
         let known = file.unknown_at.filter(|_| self.purpose == Purpose::Hold).map(|at| &file.parts[..at]);

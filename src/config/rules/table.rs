@@ -195,8 +195,11 @@ pub fn locate(rules: &mut [Rule], text: &str) {
         return;
     }
     // Every hook call comes here, and parsing the text again would take longer than the call.
-    let headers =
-        text.lines().enumerate().filter(|(_, line)| line.trim_ascii_start().starts_with("[[rule]]"));
+    let is_header = |line: &str| {
+        let name = line.trim_ascii_start().strip_prefix("[[").and_then(|rest| rest.split_once("]]"));
+        name.is_some_and(|(name, _)| name.trim_matches([' ', '\t', '"', '\'']).eq_ignore_ascii_case("rule"))
+    };
+    let headers = text.lines().enumerate().filter(|(_, line)| is_header(line));
     let lines = Vec::from_iter(headers.map(|(index, _)| index + 1));
     let are_plain = lines.len() == rules.len();
     for (index, rule) in rules.iter_mut().enumerate() {
