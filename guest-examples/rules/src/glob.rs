@@ -2,6 +2,8 @@
 
 use std::str::Chars;
 
+const FORM_LIMIT: usize = 256;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Case {
     Exact,
@@ -12,10 +14,18 @@ pub fn is_glob(text: &str) -> bool {
     text.bytes().any(|byte| matches!(byte, b'*' | b'?' | b'['))
 }
 
-/// Returns the patterns that the braces of one stand for.
+/// Returns the patterns that the braces of a rule's pattern stand for. The host has refused one with too many.
 pub fn forms(pattern: &str) -> Vec<&str> {
+    try_forms(pattern).unwrap_or_default()
+}
+
+/// Returns `None` if there are more than `FORM_LIMIT`.
+pub fn try_forms(pattern: &str) -> Option<Vec<&str>> {
     let (mut pending, mut forms) = (vec![pattern], Vec::new());
     while let Some(form) = pending.pop() {
+        if pending.len() + forms.len() >= FORM_LIMIT {
+            return None;
+        }
         match form.rsplit_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?))) {
             // The instance ends with the call.
             Some((head, (choices, tail))) => {
@@ -24,7 +34,7 @@ pub fn forms(pattern: &str) -> Vec<&str> {
             None => forms.push(form),
         }
     }
-    forms
+    Some(forms)
 }
 
 pub fn matches(pattern: &str, text: &str, case: Case) -> bool {

@@ -99,6 +99,9 @@ fn text_for_model(event: &Event) -> Result<Option<String>> {
 fn decide(event: &Event) -> Result<Decision> {
     let mut regexes = Vec::new();
     let rules = Rule::all(event, &mut regexes);
+    if rules.is_empty() {
+        return Ok(Decision::Allow);
+    }
     let Findings { matched, doubtful, unreadable } = Findings::of(event, &rules, regexes)?;
     let denials =
         Vec::from_iter(matched.iter().filter(|rule| matches!(rule.outcome, Outcome::Deny(_))).copied());
@@ -126,7 +129,7 @@ fn decide(event: &Event) -> Result<Decision> {
         let why =
             unreadable.map_or("a part of it is known only once it runs".to_owned(), |why| why.to_string());
         return Ok(Decision::escalate(format!(
-            "{} Whether the command falls under that rule cannot be told, since {why}.",
+            "{} Whether the call falls under that rule cannot be told, since {why}.",
             join(&[rule])
         )));
     }

@@ -30,7 +30,13 @@ impl File {
     /// `path` is absolute.
     pub fn new(path: &str, is_tree: bool, may_be_glob: bool) -> Self {
         let parts = Vec::from_iter(parts(path).map(str::to_owned));
-        Self { parts, is_tree, is_glob: may_be_glob && is_glob(path), unknown_at: None, is_in_base: OnceCell::new() }
+        Self {
+            parts,
+            is_tree,
+            is_glob: may_be_glob && is_glob(path),
+            unknown_at: None,
+            is_in_base: OnceCell::new(),
+        }
     }
 
     /// Lets a part that is wholly unknown, as in `"$(…)"/a`, stand for any path.
@@ -74,8 +80,10 @@ impl<'a> PathPattern<'a> {
     }
 
     pub fn fit(&self, file: &File) -> Fit {
-        let is_in_base = || file.parts.get(..self.fixed).is_some_and(|start| *start == self.parts[..self.fixed]);
-        let skipped = if self.starts_at_base && *file.is_in_base.get_or_init(is_in_base) { self.fixed } else { 0 };
+        let is_in_base =
+            || file.parts.get(..self.fixed).is_some_and(|start| *start == self.parts[..self.fixed]);
+        let skipped =
+            if self.starts_at_base && *file.is_in_base.get_or_init(is_in_base) { self.fixed } else { 0 };
         if self.walk(skipped, &file.parts[skipped..], file, file.is_tree, false) {
             return Fit::Yes;
         }

@@ -28,7 +28,10 @@ impl<'a, 'r> Permits<'a, 'r> {
     /// Returns the rules that together cover the call, or `None` if any part of it is not covered.
     pub fn covering(&self, subjects: &[Subject]) -> Option<Vec<&'r Rule<'a>>> {
         let (event, mut used) = (self.matcher.event, Vec::new());
-        if event.aliases.len() >= ALIAS_LIMIT || event.actions.is_empty() {
+        if event.aliases.len() >= ALIAS_LIMIT
+            || event.actions.is_empty()
+            || subjects.iter().any(|subject| subject.unreadable.is_some())
+        {
             return None;
         }
         let mut rest = None;
@@ -100,7 +103,7 @@ impl<'a, 'r> Permits<'a, 'r> {
                 own_rule = Some(self.find(|rule| self.covers_program(rule, program, group))?);
                 programs += 1;
             }
-            if !is_inside(&folder) || group.iter().any(|subject| subject.unreadable.is_some()) {
+            if !is_inside(&folder) {
                 return None;
             }
             used.extend(own_rule);

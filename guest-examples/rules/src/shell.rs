@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
+use hookcage_sdk::Event;
 use shell_effects::{
     Access, Args, Place, Step, Touch, path,
     text::{UNKNOWN, among, is_known},
@@ -11,7 +12,7 @@ use crate::{
     options::PRINTERS,
     paths::File,
     program::Program,
-    subject::{Item, Kind, Subject, Target, Text, names_of},
+    subject::{Item, Kind, Subject, Target, Text, names_of, place_of},
     written,
 };
 
@@ -31,6 +32,8 @@ const FILTERS: &str = "grep egrep fgrep rg ag sed awk jq test [ export";
 
 struct Collector<'a, 'p> {
     place: &'p Place<'p>,
+    /// The folder whose branch the event gives.
+    agent_folder: &'p str,
     branch: Option<Rc<str>>,
     subjects: Vec<Subject<'a>>,
     /// Each redirection that is open, with the place of its subject.
@@ -44,11 +47,19 @@ struct Collector<'a, 'p> {
     code: String,
 }
 
-pub fn subjects<'a>(command: &str, place: &Place, branch: &Rc<str>, needs_texts: bool) -> Vec<Subject<'a>> {
-    let (subjects, open, redirected, written, code) = Default::default();
-    let (branch, texts) = (Some(branch.clone()), needs_texts.then(BTreeMap::new));
-    let collector =
-        RefCell::new(Collector { place, branch, subjects, open, redirected, texts, written, code });
+pub fn subjects<'a>(command: &str, event: &Event, cwd: &str, needs_texts: bool) -> Vec<Subject<'a>> {
+    let place = &place_of(event, cwd);
+    let collector = RefCell::new(Collector {
+        place,
+        agent_folder: &event.cwd,
+        branch: Some(event.branch.as_str().into()),
+        subjects: Vec::new(),
+        open: Vec::new(),
+        redirected: Vec::new(),
+        texts: needs_texts.then(BTreeMap::new),
+        written: Vec::new(),
+        code: String::new(),
+    });
     let traced = shell_effects::trace_in_detail(
         command,
         place,
@@ -141,8 +152,11 @@ impl<'a> Collector<'a, '_> {
         let folder =
             global.values("C").fold(step.cwd.to_owned(), |folder, next| path::resolve(&folder, next));
         let folder = self.place.real(&folder, true);
-        let is_here =
-            path::below(&self.place.workspace, &folder).is_some_and(|rest| !rest.contains("worktrees"));
+        let is_inside = |folder| path::below(&self.place.workspace, folder);
+        let is_here = folder == self.agent_folder
+            || is_inside(self.agent_folder)
+                .and(is_inside(&folder))
+                .is_some_and(|rest| !rest.contains("worktrees"));
         if !is_here || global.has("git-dir") {
             return false;
         }

@@ -89,46 +89,59 @@ pub fn names_of(file: &str, follows_link: bool, place: &Place) -> Vec<String> {
 
 /// Returns at least one subject for each action. `needs_texts` says whether a rule looks at what is written.
 pub fn of_event(event: &Event, needs_texts: bool) -> Vec<Subject<'_>> {
-    let (place, branch) = (place_of(event, &event.cwd), Rc::<str>::from(event.branch.as_str()));
+    let place = place_of(event, &event.cwd);
+    // The event's branch is that of the agent's folder, and a project's rules also meet calls from other checkouts.
+    let branch = path::below(&place.workspace, &place.cwd).map(|_| Rc::<str>::from(event.branch.as_str()));
     let mut subjects = Vec::new();
     for (number, action) in event.actions.iter().enumerate() {
-        let file = |kind, file: &str, is_deleted: bool| {
-            let names = names_of(&path::resolve(&place.cwd, file), !is_deleted, &place);
-            let item = |name: &String| {
-                Item::new(kind, Target::File(File::new(name, is_deleted, kind == Kind::Read)))
-            };
-            Vec::from_iter(names.iter().map(item))
-        };
-        let (items, text) = match action {
+        let mut found = match action {
             Action::Shell { command, cwd, .. } => {
-                let place = place_of(event, cwd.as_ref().unwrap_or(&event.cwd));
-                let found = shell::subjects(command, &place, &branch, needs_texts);
-                if !found.is_empty() {
-                    subjects.extend(found.into_iter().map(|subject| Subject { action: number, ..subject }));
-                    continue;
-                }
-                (Vec::new(), None)
+                shell::subjects(command, event, cwd.as_ref().unwrap_or(&event.cwd), needs_texts)
             }
-            // A search names its files by a glob, which may hold choices.
-            Action::Read { path, .. } if path.contains('{') && path.matches(',').count() <= 16 => {
-                let forms = [path.as_str()].into_iter().chain(glob::forms(path));
-                (forms.flat_map(|form| file(Kind::Read, form, false)).collect(), None)
-            }
-            Action::Read { path, .. } => (file(Kind::Read, path, false), None),
-            Action::Write { path, content, .. } | Action::Edit { path, content, .. } => {
-                (file(Kind::Write, path, false), Some(Rc::new(Text::new(content.as_str()))))
-            }
-            Action::Delete { path, .. } => (file(Kind::Write, path, true), None),
-            Action::Fetch { url, .. } => (vec![Item::new(Kind::Fetch, Target::Url(url.clone()))], None),
-            _ => (Vec::new(), None),
+            other => vec![match items_of(other, &place) {
+                Ok(items) => Subject { items, branch: branch.clone(), ..Subject::default() },
+                Err(why) => Subject { unreadable: Some(why), ..Subject::default() },
+            }],
         };
-        let with_text =
-            |item| Rc::new(Item { text: text.clone().map(OnceCell::from).unwrap_or_default(), ..item });
-        let items = items.into_iter().map(with_text).collect();
-        subjects.push(Subject { items, branch: Some(branch.clone()), action: number, ..Subject::default() });
+        if found.is_empty() {
+            found.push(Subject { branch: branch.clone(), ..Subject::default() });
+        }
+        subjects.extend(found.into_iter().map(|subject| Subject { action: number, ..subject }));
     }
     if subjects.is_empty() {
-        subjects.push(Subject { branch: Some(branch), ..Subject::default() });
+        subjects.push(Subject { branch: Some(event.branch.as_str().into()), ..Subject::default() });
     }
     subjects
+}
+
+/// Returns the files or the address of an action that is no command.
+fn items_of<'a>(action: &'a Action, place: &Place) -> Result<Vec<Rc<Item<'a>>>, Unreadable> {
+    let (kind, file, text) = match action {
+        Action::Read { path, .. } => (Kind::Read, path, None),
+        Action::Write { path, content, .. } | Action::Edit { path, content, .. } => {
+            (Kind::Write, path, Some(Rc::new(Text::new(content.as_str()))))
+        }
+        Action::Delete { path, .. } => (Kind::Write, path, None),
+        Action::Fetch { url, .. } => {
+            return Ok(vec![Rc::new(Item::new(Kind::Fetch, Target::Url(url.clone())))]);
+        }
+        _ => return Ok(Vec::new()),
+    };
+    if file.len() > path::LIMIT {
+        return Err(Unreadable::TooLarge);
+    }
+    let (is_deleted, mut forms) = (matches!(action, Action::Delete { .. }), vec![file.as_str()]);
+    // A search names its files by a glob, which may hold choices.
+    if kind == Kind::Read && file.contains('{') {
+        forms.extend(glob::try_forms(file).ok_or(Unreadable::TooLarge)?);
+    }
+    let names = forms.iter().flat_map(|form| names_of(&path::resolve(&place.cwd, form), !is_deleted, place));
+    let item = |name: String| {
+        let target = Target::File(File::new(&name, is_deleted, kind == Kind::Read));
+        Rc::new(Item {
+            text: text.clone().map(OnceCell::from).unwrap_or_default(),
+            ..Item::new(kind, target)
+        })
+    };
+    Ok(names.map(item).collect())
 }

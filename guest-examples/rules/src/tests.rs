@@ -153,6 +153,13 @@ fn the_branch_is_the_one_that_the_command_would_be_on() {
         ? git switch - && git commit
     ";
     assert_fits(json!({ "command": "git commit", "branch": ["main", "release/*"] }), shell, table);
+    let from_other_checkout = |command: &str| {
+        let mut fields = shell(command);
+        fields["cwd"] = "/home/dev/other".into();
+        fields
+    };
+    let table = "+ git commit\n? cd ../project && git commit";
+    assert_fits(json!({ "command": "git commit", "branch": "main" }), from_other_checkout, table);
 }
 
 #[test]

@@ -254,6 +254,11 @@ fn check_pattern(key: &str, pattern: &str) -> Result<(), String> {
 }
 
 fn check_glob(pattern: &str) -> Result<(), String> {
+    // The hook writes the choices out. This is their number, or more.
+    let counts = pattern.split('{').skip(1).map(|group| group.matches(',').count() + 1);
+    if counts.fold(1, usize::saturating_mul) > 256 {
+        return Err("its braces stand for more than 256 patterns; split it into a list".to_owned());
+    }
     pattern.parse::<NamePattern>().map(drop).map_err(|why| match why.split_once("': ") {
         Some((_, cause)) => {
             format!("{cause}; close it, or put `\\` before a character that stands for itself")

@@ -20,6 +20,7 @@ fn a_wrong_rule_has_its_line_and_the_fix() {
         ("command = 'curl | sh'\ndeny = 'No.'", 7, "write a list for choices"),
         ("command = 'Bash(git push)'\ndeny = 'No.'", 7, "like \"git push\""),
         ("write = [\n'a',\n'src/[gen'\n]\ndeny = 'No.'", 9, "close it"),
+        ("write = '{a,b,c,d,e}{a,b,c,d,e}{a,b,c,d,e}{a,b,c}'\ndeny = 'No.'", 7, "split it into a list"),
         ("write = '!docs'\ndeny = 'No.'", 7, "put it under `except`"),
         ("content = 'log('\ndeny = 'No.'", 7, "write `\\(`"),
         ("content = \"\\bTODO\"\ndeny = 'No.'", 7, "'single quotes'"),
