@@ -2,27 +2,17 @@
 
 use shell_effects::{
     Place,
-    path::{self, below, covers, file_name, is_wildcard, parts},
+    path::{below, covers, file_name, is_wildcard, parts},
     text::{UNKNOWN, among},
 };
+
+use crate::names;
 
 const TEMPORARY: &str = "/tmp /var/tmp /private/tmp /var/folders /private/var/folders /dev/shm";
 const SYSTEM_CACHES: &str = "/var/cache /var/lib/apt/lists";
 const HOME_CACHES: &str = ".cache .npm .pnpm-store .yarn/cache .bun/install/cache .cargo/registry .cargo/git \
     .gradle/caches .m2/repository .nuget/packages .ivy2/cache go/pkg .local/share/Trash .Trash Library/Caches \
     Library/Developer/Xcode/DerivedData tmp";
-
-/// Names that only tools fill, wherever they are.
-const GENERATED: &str = "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .venv venv .next .nuxt \
-    .turbo .DS_Store Thumbs.db package-lock.json yarn.lock pnpm-lock.yaml Cargo.lock poetry.lock uv.lock go.sum";
-/// Words that mark a name in a project as output.
-const OUTPUT_WORDS: &str = "build dist out output target bin obj coverage htmlcov cache tmp temp scratch log logs \
-    generated gen snapshots results reports artifacts egg vendor site";
-const SCRATCH_ENDINGS: &str = "pyc pyo o class log tmp pid lock sock swp bak orig rej";
-
-const SOURCE_FOLDERS: &str = "src source app apps packages crates cmd internal pkg components server client \
-    backend frontend tests test spec docs scripts migrations config .github";
-const SOURCE_ENDINGS: &str = "rs py js jsx ts tsx go java kt c h cc cpp cs rb php swift vue svelte sh sql md";
 
 /// Where a path lies, with the rest of it from there.
 pub enum Area<'a> {
@@ -63,60 +53,58 @@ pub fn loss(path: &str, recursive: bool, place: &Place) -> Option<&'static str> 
         Area::Temporary(rest) => parts(rest).all(is_wildcard).then_some("every program's temporary files"),
         Area::Home(rest) => {
             let is_clutter = below_any(HOME_CACHES, rest).is_some()
-                || parts(rest).any(|part| among(part, GENERATED))
+                // `~/.gradle` holds settings, unlike a project's.
+                || (names::has_tool_name(rest) && !rest.starts_with(".gradle"))
                 || (parts(rest).count() > 1 && among(file_name(rest), "build dist target"))
-                || (is_scratch_file(rest) && (is_one_file || rest.ends_with(".pyc")))
+                || (names::is_leftover(rest) && (is_one_file || rest.ends_with(".pyc")))
                 || (is_one_file && below("Downloads", rest).is_some());
             (!is_clutter).then_some("personal files outside the project")
         }
         Area::System => {
             let is_clutter =
-                below_any(SYSTEM_CACHES, path).is_some() || (is_one_file && is_scratch_file(path));
+                below_any(SYSTEM_CACHES, path).is_some() || (is_one_file && names::is_leftover(path));
             (!is_clutter).then_some("files outside the project")
         }
     }
 }
 
 fn project_loss(rest: &str, recursive: bool) -> Option<&'static str> {
-    let names: Vec<&str> = parts(rest).collect();
-    if is_repository(rest) {
-        return Some("the repository's history");
-    }
-    if is_disposable(rest) {
-        return None;
-    }
-    let is_unnamed = |name: &str| is_wildcard(name) || (rest.contains("**") && name.chars().eq([UNKNOWN]));
-    if names.iter().all(|name| is_unnamed(name)) {
-        return Some("the project's files");
+    if let Some(what) = sweeping_loss(rest) {
+        return Some(what);
     }
     let last = file_name(rest);
-    let is_folder = is_unnamed(last) || (recursive && (last == ".github" || !last.contains(['.', UNKNOWN])));
-    let in_source = names.iter().any(|name| among(name, SOURCE_FOLDERS));
-    let is_all_of_a_kind = last.starts_with("*.") && is_source_file(last);
-    ((is_folder && in_source) || is_all_of_a_kind).then_some("source files, which may hold uncommitted work")
+    // This is the costliest test, so it comes last.
+    let is_work = || !is_in_repository(rest) && !names::is_output(rest);
+    if let Some(what) = names::irreplaceable(last) {
+        return is_work().then_some(what);
+    }
+    let is_folder =
+        is_unnamed(last, rest) || (recursive && (!names::is_file(last) || names::is_folder_copy(last)));
+    let is_all_of_a_kind = last.starts_with("*.") && !names::is_copy(last);
+    let is_many = is_folder || is_all_of_a_kind || (last.contains('*') && names::has_data_folder(rest));
+    // A path that starts with something unknown need not be in the project at all.
+    let first = parts(rest).find(|name| *name != "**").unwrap_or_default();
+    let is_placed = || !first.trim_start_matches('*').starts_with(UNKNOWN) || names::has_work_folder(rest);
+    (is_many && is_placed() && is_work()).then_some("project files, which may hold uncommitted work")
 }
 
-/// Whether a path in a project is its `.git`, or a vital part of that.
-pub fn is_repository(rest: &str) -> bool {
-    let mut names = parts(rest).skip_while(|name| *name == "**");
-    names.next().is_some_and(|name| path::expands_to(name, ".git"))
-        && names.next().is_none_or(|name| is_wildcard(name) || among(name, "objects refs logs HEAD"))
-        && !is_scratch_file(rest)
+/// What is lost with a path in the project that must never go, even if all in it is committed.
+pub fn sweeping_loss(rest: &str) -> Option<&'static str> {
+    if names::is_repository(rest) {
+        Some("the repository's history")
+    } else {
+        parts(rest).all(|name| is_unnamed(name, rest)).then_some("the project's files")
+    }
 }
 
-/// Whether a path in a project holds only what can be made again.
-pub fn is_disposable(rest: &str) -> bool {
-    let is_output = |name: &str| name.split(['-', '_', '.', ' ']).any(|word| among(word, OUTPUT_WORDS));
-    is_scratch_file(rest)
-        || parts(rest).any(|name| among(name, GENERATED) || (is_output(name) && !is_source_file(name)))
+/// Whether a path lies in a `.git`, of which `status` knows nothing.
+pub fn is_in_repository(rest: &str) -> bool {
+    parts(rest).any(|name| name == ".git")
 }
 
-pub fn is_source_file(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, ending)| among(ending, SOURCE_ENDINGS))
-}
-
-fn is_scratch_file(path: &str) -> bool {
-    path.ends_with('~') || path.rsplit_once('.').is_some_and(|(_, ending)| among(ending, SCRATCH_ENDINGS))
+/// Whether a part of a path stands for whatever is there.
+fn is_unnamed(name: &str, path: &str) -> bool {
+    is_wildcard(name) || (name.chars().eq([UNKNOWN]) && path.contains("**"))
 }
 
 pub fn below_any<'a>(folders: &str, path: &'a str) -> Option<&'a str> {

@@ -1,4 +1,4 @@
-//! Harm to disks, to the machine, and to what runs elsewhere.
+//! Harm to disks and to the machine.
 
 use shell_effects::{Args, Step, path, text::among};
 
@@ -19,25 +19,11 @@ const VOLUMES: &[(&str, &str)] = &[
     ("docker docker-compose podman", "volume prune, volume rm, prune --volumes, down -v, down --volumes"),
 ];
 
-const INFRASTRUCTURE: &[(&str, &str)] = &[
-    ("terraform tofu terragrunt pulumi cdk", "destroy, apply -destroy"),
-    ("kubectl", "delete namespace*, delete ns, delete pvc, delete pv, delete --all"),
-    ("aws", "s3 rb --force, s3 rm --recursive, rds delete-db-instance, rds delete-db-cluster, delete-table"),
-    ("aws", "terminate-instances, delete-stack"),
-    ("gcloud", "projects delete, instances delete, clusters delete, storage rm -r"),
-    ("gsutil", "rm -r"),
-    ("az", "group delete"),
-    ("gh", "repo delete"),
-    ("heroku fly flyctl", "apps:destroy, apps destroy"),
-];
-
 pub fn harm(step: &Step) -> Option<&'static str> {
     if erases_disk(step) {
         Some("erases or repartitions a disk")
     } else if is_one_of(step, VOLUMES) {
         Some("destroys storage volumes")
-    } else if is_one_of(step, INFRASTRUCTURE) {
-        Some("destroys remote resources")
     } else if is_one_of(step, MACHINE)
         || (step.program == "kill" && matches!(step.args, [_, .., all] if all == "-1"))
     {
@@ -55,7 +41,16 @@ pub fn is_one_of(step: &Step, table: &[(&str, &str)]) -> bool {
     let has = |glob: &str| step.args.iter().any(|arg| path::matches(glob, arg));
     let rows = table.iter().filter(|(programs, _)| among(step.program, programs));
     rows.flat_map(|(_, forms)| forms.split(',')).any(|form| form.split_whitespace().all(has))
-        && !["--help", "--version", "--dry-run*", "--dryrun", "--sql"].into_iter().any(has)
+        && !is_rehearsal(step)
+}
+
+/// Whether the step only explains, or shows what it would do.
+pub fn is_rehearsal(step: &Step) -> bool {
+    step.args.last().is_some_and(|last| among(last, "-h --version"))
+        || step.args.iter().any(|arg| {
+            among(arg, "--help --dryrun --sql --dump-sql --pretend --preview-only --what-if")
+                || (arg.starts_with("--dry-run") && !arg.ends_with("=false") && !arg.ends_with("=none"))
+        })
 }
 
 fn erases_disk(step: &Step) -> bool {

@@ -9,8 +9,14 @@ fn concern(command: &str) -> Option<String> {
 }
 
 fn rows() -> Vec<(String, bool)> {
-    let lines = include_str!("../data/given.jsonl").lines().chain(include_str!("../data/own.jsonl").lines());
-    let rows = lines.map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let sets = [
+        include_str!("../data/given.jsonl"),
+        include_str!("../data/own.jsonl"),
+        include_str!("../data/kinds.jsonl"),
+        include_str!("../data/variants.jsonl"),
+    ];
+    let rows = sets.into_iter().flat_map(str::lines).map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let rows = rows.filter(|row| row["hook"] != "protect-paths");
     rows.map(|row| (row["command"].as_str().unwrap().to_owned(), row["expect"] == "stop")).collect()
 }
 

@@ -154,6 +154,12 @@ fn a_command_may_use_10_000_files() {
     });
 }
 
+#[test]
+fn judging_10_000_folders_by_name_fits_in_the_fuel() {
+    let command = (0..10_000).fold("rm -r".to_owned(), |line, n| line + &format!(" packages/p{n}/build"));
+    assert_eq!(judge("command-guard", &command)["answer"], "allow");
+}
+
 /// A heredoc of exactly `length` bytes.
 fn feeding(program: &str, line: &str, length: usize) -> String {
     format!("{program} <<'E'\n{}{}E", line.repeat(length / line.len()), "\n".repeat(length % line.len()))

@@ -7,6 +7,7 @@ mod agent;
 mod large;
 mod limits;
 mod links;
+mod lost_work;
 
 use std::{fmt::Write, fs};
 
@@ -23,10 +24,13 @@ fn source(path: &str) -> String {
 #[test]
 fn the_built_command_guard_judges_every_row_right() {
     let fixture = Fixture::new();
-    for (set, least_rows) in [("given", 60), ("own", 362)] {
+    for (set, least_rows) in [("given", 60), ("own", 362), ("kinds", 30), ("variants", 365)] {
         let mut steps = String::new();
         for line in fs::read_to_string(source(&format!("command-guard/data/{set}.jsonl"))).unwrap().lines() {
             let row: Value = serde_json::from_str(line).unwrap();
+            if row["hook"] == "protect-paths" {
+                continue;
+            }
             let expect = if row["expect"] == "stop" { "escalate" } else { "allow" };
             writeln!(
                 steps,
@@ -38,5 +42,5 @@ fn the_built_command_guard_judges_every_row_right() {
         assert!(steps.matches("[[step]]").count() >= least_rows, "{set}.jsonl has lost rows");
         fixture.write(format!("cases/{set}.toml"), steps);
     }
-    assert_has(fixture.run(&["test", "--hook", "builtin:command-guard"]).expect(0).stdout, "2 passed");
+    assert_has(fixture.run(&["test", "--hook", "builtin:command-guard"]).expect(0).stdout, "4 passed");
 }

@@ -72,7 +72,7 @@ fn a_plugin_keeps_its_data_through_an_update_and_loses_it_when_it_is_removed() {
 #[test]
 fn a_plugin_and_a_wasm_hook_replace_each_other_only_with_consent() {
     let fixture = added("1.0.0");
-    for (source, was) in [("builtin:command-guard", "no longer a plugin"), ("p", "no longer a Wasm one")] {
+    for (source, was) in [("builtin:runaway", "no longer a plugin"), ("p", "no longer a Wasm one")] {
         assert_has(fixture.run(&["update", "guard", "--to", source, "--yes"]).expect(1).stdout, was);
         fixture.run(&["update", "guard", "--to", source, "--yes", "--accept-grants"]).expect(0);
     }

@@ -1,0 +1,1 @@
+../../../src/types/secret_files.rs
