@@ -24,6 +24,8 @@ pub mod cli;
 mod config;
 mod confinement;
 #[cfg(feature = "cli")]
+mod detect;
+#[cfg(feature = "cli")]
 mod dialects;
 #[cfg(any(all(test, feature = "cli"), feature = "fuzzing"))]
 #[doc(hidden)]
@@ -32,6 +34,8 @@ mod helper;
 #[cfg(feature = "cli")]
 mod history;
 mod hooks;
+#[cfg(feature = "cli")]
+mod init;
 #[cfg(feature = "cli")]
 mod inspect;
 #[cfg(feature = "cli")]

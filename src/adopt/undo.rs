@@ -32,30 +32,39 @@ pub fn plan(home: &Home, agents: &[Agent]) -> anyhow::Result<Vec<Adoption>> {
 
 /// Checks whether any adopted hook runs through these settings' entries of hookcage.
 pub fn relies_on(home: &Home, settings: &wiring::Target) -> bool {
-    let relies = |adoption: &Adoption| {
-        let project = adoption.project.as_ref().filter(|_| !adoption.needs_user_wiring);
-        adoption.agent == settings.agent && !adoption.hooks.is_empty() && project == settings.project.as_ref()
+    Journal::load(home)
+        .is_ok_and(|journal| journal.adoptions.iter().any(|adoption| runs_through(adoption, settings)))
+}
+
+pub fn runs_through(adoption: &Adoption, settings: &wiring::Target) -> bool {
+    let project = adoption.project.as_ref().filter(|_| !adoption.needs_user_wiring);
+    adoption.agent == settings.agent && !adoption.hooks.is_empty() && project == settings.project.as_ref()
+}
+
+/// Undoes one adoption out of `all` that are to be undone, and returns what the person should know.
+pub async fn revert(home: &Home, planned: &Adoption, all: &[Adoption]) -> anyhow::Result<Vec<String>> {
+    let _lock = Journal::lock(home).await?;
+    let (mut journal, mut notes) = (Journal::load(home)?, Vec::new());
+    let Some(index) = journal.adoptions.iter().rposition(|stored| stored == planned) else {
+        return Ok(notes);
     };
-    Journal::load(home).is_ok_and(|journal| journal.adoptions.iter().any(relies))
+    let mut adoption = journal.adoptions.remove(index);
+    let is_heir = |other: &&mut Adoption| {
+        other.agent == planned.agent && other.needs_user_wiring && !all.contains(other)
+    };
+    if let Some(heir) = journal.adoptions.iter_mut().find(is_heir) {
+        hand_over_wiring(home, &mut adoption, heir).await?;
+    }
+    restore_settings(home, &adoption, &mut notes).await?;
+    remove_entries(home, &adoption, &mut notes).await?;
+    journal.save(home).map(|()| notes)
 }
 
 /// Undoes the adoptions in order, and returns what the person should know.
 pub async fn undo(context: &LoadContext, adoptions: &[Adoption]) -> anyhow::Result<Vec<String>> {
-    let home = &*context.home;
-    let _lock = Journal::lock(home).await?;
-    let (mut journal, mut notes) = (Journal::load(home)?, Vec::new());
-    for planned in adoptions {
-        let Some(index) = journal.adoptions.iter().rposition(|stored| stored == planned) else { continue };
-        let mut adoption = journal.adoptions.remove(index);
-        let is_heir = |other: &&mut Adoption| {
-            other.agent == planned.agent && other.needs_user_wiring && !adoptions.contains(other)
-        };
-        if let Some(heir) = journal.adoptions.iter_mut().find(is_heir) {
-            hand_over_wiring(home, &mut adoption, heir).await?;
-        }
-        restore_settings(home, &adoption, &mut notes).await?;
-        remove_entries(home, &adoption, &mut notes).await?;
-        journal.save(home)?;
+    let mut notes = Vec::new();
+    for adoption in adoptions {
+        notes.extend(revert(&context.home, adoption, adoptions).await?);
     }
     let hook_set = HookSet::in_folder(context, &std::env::current_dir()?);
     let unwired =

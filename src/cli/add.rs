@@ -33,22 +33,27 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = self.place.host()?;
-        let target =
+        let mut target =
             if self.place.user { Target::own(host.context())? } else { Target::nearest(host.context())? };
-        let proposal =
+        let proposals =
             add::plan(host.context(), &target, &self.source, self.name, &self.terms.into(), Step::download)
                 .await?;
-        let (name, config) = (&proposal.name, target.layer.path.shown());
-        proposal::show(&proposal, &target);
-        if !console::confirm_change(&format!("Add it to {config}?"), self.place.yes).await {
+        for (index, proposal) in proposals.iter().enumerate() {
+            if index > 0 {
+                console::say("");
+            }
+            proposal::show(proposal, &target);
+        }
+        let (config, them) = (target.layer.path.shown(), if proposals.len() > 1 { "them" } else { "it" });
+        if !console::confirm_change(&format!("Add {them} to {config}?"), self.place.yes).await {
             return Ok(Status::Failure);
         }
-        let after = proposal::commit(&host, &proposal, &target).await?;
-        console::say(format!(
-            "Added {name} to {config}, pinned in {}.",
-            lock::path(&after.layer.path).shown()
-        ));
-        proposal::warn_of_untrusted_changes(&after);
+        for proposal in &proposals {
+            target = proposal::commit(&host, proposal, &target).await?;
+            let lock = lock::path(&target.layer.path).shown();
+            console::say(format!("Added {} to {config}, pinned in {lock}.", proposal.name));
+        }
+        proposal::warn_of_untrusted_changes(&target);
         Ok(Status::Success)
     }
 }

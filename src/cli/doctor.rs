@@ -5,19 +5,28 @@ use serde_json::json;
 use super::{console, setup::Scope, status::Status};
 use crate::{
     dialects::agent::Agent,
-    inspect::doctor::{self, Finding, Level, Selection},
+    inspect::doctor::{self, Brief, Finding, Level, Selection},
     pipeline::host::{Host, Options},
+    types::text,
 };
+
+/// The most lines of the short report, unless there are problems.
+const LINE_LIMIT: usize = 25;
 
 /// Check that hooks load, and that each agent here is wired in and firing
 #[derive(clap::Args)]
-#[command(after_help = "It exits with 1 if it finds a problem.\n\nExample:\n  hookcage doctor")]
+#[command(
+    after_help = "It exits with 1 if it finds a problem.\n\nExample:\n  hookcage doctor\n  hookcage doctor claude --verbose"
+)]
 pub struct Args {
     /// Check only this agent, even if it is not found on this machine
     agent: Option<Agent>,
     #[command(flatten)]
     scope: Scope,
-    /// Print one JSON object
+    /// Show every finding: each hook under each agent, and what the agents cannot honour
+    #[arg(long, short)]
+    verbose: bool,
+    /// Print one JSON object, with every finding
     #[arg(long)]
     json: bool,
 }
@@ -30,23 +39,57 @@ impl Args {
         if self.json {
             console::say_json(&json!({ "findings": findings }))?;
         } else {
-            show(&findings);
+            let lines = if self.verbose { full_report(&findings) } else { short_report(&findings) };
+            lines.iter().for_each(console::say);
+            if findings.iter().all(|finding| finding.about == "hooks") {
+                console::say("No agent was found here. `hookcage setup AGENT` wires one in all the same.");
+            }
         }
         Ok(Status::passing(findings.iter().all(|finding| finding.level != Level::Problem)))
     }
 }
 
-fn show(findings: &[Finding]) {
-    for group in findings.chunk_by(|a, b| a.about == b.about) {
-        console::say(group[0].about);
-        for Finding { level, text, fix, .. } in group {
-            console::say(format!("  {level:<9}{}", text.replace('\n', "\n           ")));
-            if let Some(fix) = fix {
-                console::say(format!("  {:9}fix: {fix}", ""));
+fn lines_of(Finding { level, text, fix, .. }: &Finding) -> Vec<String> {
+    let rows = text
+        .lines()
+        .enumerate()
+        .map(|(index, line)| (if index == 0 { level.name() } else { "" }, line.to_owned()));
+    let rows = rows.chain(fix.iter().map(|fix| ("", format!("fix: {fix}"))));
+    rows.map(|(label, line)| format!("  {label:<9}{line}")).collect()
+}
+
+fn full_report(findings: &[Finding]) -> Vec<String> {
+    let groups = findings.chunk_by(|a, b| a.about == b.about);
+    groups
+        .flat_map(|group| [group[0].about.to_owned()].into_iter().chain(group.iter().flat_map(lines_of)))
+        .collect()
+}
+
+/// Returns one line for each subject, every problem, and as many notes as fit.
+fn short_report(findings: &[Finding]) -> Vec<String> {
+    let groups = Vec::from_iter(findings.chunk_by(|a, b| a.about == b.about));
+    // Two lines are left for the closing remarks.
+    let (mut room, mut hidden, mut lines) = (LINE_LIMIT - 2 - groups.len(), 0, Vec::new());
+    for group in groups {
+        let (mut phrases, mut below) = (Vec::new(), Vec::new());
+        for finding in group {
+            let own = lines_of(finding);
+            match &finding.brief {
+                _ if finding.level == Level::Problem => below.extend(own),
+                Brief::Phrase(phrase) => phrases.push(&**phrase),
+                Brief::Whole if own.len() <= room => {
+                    room -= own.len();
+                    below.extend(own);
+                }
+                _ => hidden += usize::from(finding.level == Level::Note),
             }
         }
+        lines.push(format!("{:<11}{}", group[0].about, phrases.join("; ")).trim_end().to_owned());
+        lines.extend(below);
     }
-    if findings.iter().all(|finding| finding.about == "hooks") {
-        console::say("No agent was found here. `hookcage setup AGENT` wires one in all the same.");
-    }
+    let problems = findings.iter().filter(|finding| finding.level == Level::Problem).count();
+    let verdict = if problems == 0 { "No problem".to_owned() } else { text::count(problems, "problem") };
+    let more = if hidden == 0 { "the details".to_owned() } else { text::count(hidden, "more note") };
+    lines.push(format!("{verdict} found. `hookcage doctor --verbose` shows {more}."));
+    lines
 }

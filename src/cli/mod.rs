@@ -12,6 +12,7 @@ mod doctor;
 mod fuzz;
 mod grant;
 mod hook_flags;
+mod init;
 mod inspect;
 mod install_flags;
 mod lint;
@@ -32,6 +33,7 @@ mod status;
 mod test;
 mod trace;
 mod trust;
+mod uninstall;
 mod update;
 mod watch;
 
@@ -45,7 +47,7 @@ use status::Status;
 /// Runs coding-agent hooks in a cage, as WebAssembly or as jailed scripts, in one pipeline.
 #[derive(Parser)]
 #[command(name = "hookcage", version, max_term_width = 100)]
-#[command(after_help = "Start with: hookcage demo\n\
+#[command(after_help = "Start with: hookcage init, in your project, or hookcage demo\n\
     Exit status: 0 go or pass; 1 held or failed; 2 a usage, config or load error.")]
 struct Cli {
     #[command(subcommand)]
@@ -57,6 +59,7 @@ enum Command {
     /// Watch hooks run in a real agent turn, with no API key, network or setup
     #[command(after_help = "Example:\n  hookcage demo")]
     Demo,
+    Init(init::Args),
     Add(add::Args),
     Update(update::Args),
     Remove(remove::Args),
@@ -64,6 +67,7 @@ enum Command {
     Scan(scan::Args),
     Adopt(adopt::Args),
     Doctor(doctor::Args),
+    Uninstall(uninstall::Args),
     Agent(agent::Args),
     Serve(serve::Args),
     Adapt(adapt::Args),
@@ -94,6 +98,8 @@ impl Command {
     async fn run(self) -> anyhow::Result<Status> {
         match self {
             Self::Demo => crate::agent::demo::run().await.map(|()| Status::Success),
+            Self::Init(args) => args.run().await,
+            Self::Uninstall(args) => args.run().await,
             Self::Add(args) => args.run().await,
             Self::Update(args) => args.run().await,
             Self::Remove(args) => args.run().await,

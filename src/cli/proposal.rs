@@ -56,6 +56,7 @@ pub fn show(proposal: &Proposal, target: &Target) {
             console::say("  note     The file lies outside the project, so a teammate will not have it.");
         }
     }
+    proposal.notes.iter().for_each(|note| row("note", note));
     for asked in summary.grants.iter().filter(|asked| asked.granted == Some(false)) {
         let value = match &*asked.grant {
             "http" => "=HOST",

@@ -79,9 +79,12 @@ impl Args {
                 Report { changed, steps, path: target.path, ..Report::default() }
             }
             Choice::Agent(agent) => report::wire(host.context(), Target::new(agent, project)).await?,
-            Choice::Buzz => {
-                report::buzz_launcher(buzz::launcher(home, project.as_deref()), project.is_some(), self.undo)?
-            }
+            Choice::Buzz => report::buzz_launcher(
+                home,
+                buzz::launcher(home, project.as_deref()),
+                project.is_some(),
+                self.undo,
+            )?,
         };
         if self.json {
             return console::say_json(&report).map(|()| Status::Success);

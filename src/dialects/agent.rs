@@ -34,6 +34,17 @@ impl Agent {
         }
     }
 
+    /// Returns the files and folders that show that a project is worked on with this agent.
+    pub fn project_marks(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => &[".claude", "CLAUDE.md"],
+            Self::Codex => &[".codex"],
+            Self::Gemini => &[".gemini", "GEMINI.md"],
+            Self::Copilot => &[".github/copilot-instructions.md", ".github/copilot", ".github/hooks"],
+            Self::Cursor => &[".cursor", ".cursorrules"],
+        }
+    }
+
     /// Checks whether the agent's payloads are those that script hooks expect.
     pub fn is_claude(self) -> bool {
         self == Self::Claude

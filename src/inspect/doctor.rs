@@ -47,6 +47,17 @@ pub struct Finding {
     pub level: Level,
     pub text: String,
     pub fix: Option<String>,
+    #[serde(skip)]
+    pub brief: Brief,
+}
+
+/// What the short report shows of a finding. A problem is always shown whole.
+#[derive(PartialEq)]
+pub enum Brief {
+    Whole,
+    /// A few words on the one line that sums its subject up.
+    Phrase(String),
+    Nothing,
 }
 
 struct Checker<'a> {
@@ -79,7 +90,7 @@ pub async fn run(context: &LoadContext, selection: Selection) -> anyhow::Result<
         let mut targets = Vec::from_iter(user.into_iter().chain(project));
         targets.dedup_by(|a, b| a.path == b.path);
         let is_wired_elsewhere = || health::wired_elsewhere(agent, &checker.site).is_some();
-        if selection.agent.is_some() || is_found(agent, &targets) || is_wired_elsewhere() {
+        if selection.agent.is_some() || wiring::is_found(agent, &targets) || is_wired_elsewhere() {
             checker.check_agent(agent, &targets);
         }
     }
@@ -87,12 +98,6 @@ pub async fn run(context: &LoadContext, selection: Selection) -> anyhow::Result<
         checker.check_buzz();
     }
     Ok(checker.findings)
-}
-
-fn is_found(agent: Agent, targets: &[Target]) -> bool {
-    let has_folder =
-        |target: &Target| target.project.is_none() && target.path.parent().is_some_and(Path::exists);
-    is_installed(agent.name()) || targets.iter().any(|target| target.path.exists() || has_folder(target))
 }
 
 /// Checks whether a server that has started lacks the tool of an event that its entry names, or of every event.
@@ -118,7 +123,14 @@ fn last_fired(home: &Home) -> HashMap<(String, String), String> {
 
 impl Checker<'_> {
     fn add(&mut self, about: &'static str, level: Level, text: String, fix: Option<String>) {
-        self.findings.push(Finding { about, level, text, fix });
+        self.findings.push(Finding { about, level, text, fix, brief: Brief::Whole });
+    }
+
+    /// Sets what the short report shows of the last finding.
+    fn shorten(&mut self, brief: Brief) {
+        if let Some(finding) = self.findings.last_mut() {
+            finding.brief = brief;
+        }
     }
 
     fn add_obstacle(&mut self, about: &'static str, level: Level, obstacle: &Obstacle) {
@@ -136,6 +148,7 @@ impl Checker<'_> {
                 level,
                 text,
                 fix: Some(fix.to_owned()).filter(|fix| !fix.is_empty()),
+                brief: if level == Level::Ok { Brief::Nothing } else { Brief::Whole },
             });
         };
         if pause::remaining(&self.context.home).is_some() {
@@ -149,9 +162,13 @@ impl Checker<'_> {
             let needs_trust = notice.contains("`hookcage trust") && !self.context.notices.contains(notice);
             add(Level::Problem, notice.clone(), if needs_trust { "hookcage trust" } else { "" });
         }
+        let mut healthy = Vec::new();
         for hook in self.hook_set.hooks.iter().filter(|hook| !hook.origin.is_empty()) {
             let missing = lint::missing_programs(hook);
             match hook.ready(self.context).await {
+                Ok(()) if let Some(unmet) = install::requirements::unmet(hook).first() => {
+                    add(Level::Problem, format!("{} ({})", unmet.text, hook.origin), &unmet.fix(hook));
+                }
                 Ok(()) if !missing.is_empty() => add(
                     Level::Problem,
                     format!("{} cannot run: {}", hook.name, one_line(&missing.join("; "))),
@@ -168,6 +185,7 @@ impl Checker<'_> {
                     "hookcage trust",
                 ),
                 Ok(()) => {
+                    healthy.push(&*hook.name);
                     add(Level::Ok, format!("{} loads, and is trusted ({})", hook.name, hook.origin), "")
                 }
                 Err(why) => add(
@@ -180,6 +198,9 @@ impl Checker<'_> {
         if self.hook_set.hooks.is_empty() {
             add(Level::Note, "No hook runs here.".to_owned(), "hookcage add builtin:command-guard --user");
         }
+        if let Some(first) = self.findings.iter_mut().find(|finding| finding.level == Level::Ok) {
+            first.brief = Brief::Phrase(format!("loaded and trusted: {}", healthy.join(", ")));
+        }
     }
 
     /// Reports what enforces the jail if any hook needs one, and what waits for the person.
@@ -188,7 +209,8 @@ impl Checker<'_> {
         let jailed = Vec::from_iter(hooks.iter().filter(|hook| needs_jail(hook)).map(|hook| &*hook.name));
         match (!jailed.is_empty()).then(jail::check) {
             Some(Ok(means)) => {
-                self.add("hooks", Level::Ok, format!("The jail is enforced by {means}."), None)
+                self.add("hooks", Level::Ok, format!("The jail is enforced by {means}."), None);
+                self.shorten(Brief::Phrase("the jail works".to_owned()));
             }
             Some(Err(why)) => {
                 let text = format!("No jail can be made for {}: {why}.", jailed.join(", "));
@@ -253,13 +275,15 @@ impl Checker<'_> {
         self.check_events(first, &wired);
         match last_seen {
             Some(time) => {
-                let text = format!("It was last seen firing at {}.", humantime::format_rfc3339_seconds(time));
-                self.add(about, Level::Ok, text, None);
+                let phrase = format!("last seen firing at {}", humantime::format_rfc3339_seconds(time));
+                self.add(about, Level::Ok, format!("It was {phrase}."), None);
+                self.shorten(Brief::Phrase(phrase));
             }
             None => {
                 let start = || format!("start {} and send a prompt", agent.dialect().title());
                 let text = "It is configured, and has not been seen firing.".to_owned();
                 self.add(about, Level::Note, text, Some(first.last_step().map_or_else(start, str::to_owned)));
+                self.shorten(Brief::Phrase("has not been seen firing".to_owned()));
             }
         }
         let unknown = unknown_tools::list(&self.context.home, agent);
@@ -296,12 +320,9 @@ impl Checker<'_> {
             .any(|(target, health)| is_clear(target, health) && health.events.is_superset(&needed));
         for (target, health) in wired {
             if is_clear(target, health) {
-                self.add(
-                    about,
-                    Level::Ok,
-                    one_line(&format!("It is wired in, by {}.", target.path.shown())),
-                    None,
-                );
+                let phrase = format!("wired in, by {}", target.path.shown());
+                self.add(about, Level::Ok, format!("It is {phrase}."), None);
+                self.shorten(Brief::Phrase(phrase));
             }
             if let Some(obstacle) = &health.no_binary {
                 self.add_obstacle(about, Level::Problem, obstacle);
@@ -372,9 +393,11 @@ impl Checker<'_> {
             let fired = self.last_fired.get(&(about.to_owned(), hook.name.to_string()));
             let text = fired.map_or("has not fired yet".to_owned(), |time| format!("last fired at {time}"));
             self.add(about, Level::Ok, format!("{} {text}.", hook.name), None);
+            self.shorten(Brief::Nothing);
             for limit in limits(hook) {
                 let fix = "use `hookcage agent`, or an agent that can, where this matters".to_owned();
                 self.add(about, Level::Note, format!("{}: {limit}.", hook.name), Some(fix));
+                self.shorten(Brief::Nothing);
             }
         }
     }

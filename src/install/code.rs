@@ -50,6 +50,10 @@ impl Code {
         })
     }
 
+    pub async fn bundled(name: &str) -> anyhow::Result<Self> {
+        Self::latest(&Source::Builtin(name.to_owned()), &Checks::default(), &|_, _| {}).await
+    }
+
     /// Returns exactly what is pinned, from the store if it is there and otherwise from `source`.
     pub async fn pinned(
         home: &Home,

@@ -32,6 +32,7 @@ pub fn put(text: &str, index: Option<usize>, entry: &toml::Table) -> anyhow::Res
     let key = hooks_key(&document);
     let hooks = document.get_mut(&key);
     match (index, hooks) {
+        (Some(index), _) if get(text, index)? == *entry => return Ok(text.to_owned()),
         (Some(index), hooks) => {
             let old = hooks.and_then(|hooks| hooks.get_mut(index)?.as_table_like_mut());
             update_table(old.context("the entry is gone")?, &get(text, index)?, entry)?;

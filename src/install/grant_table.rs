@@ -32,6 +32,15 @@ pub fn accept(entry: &mut Table, old: &Asks, new: &Asks) {
     }
 }
 
+/// Gives an entry the argv of a command, unless it has one. Returns whether it did.
+pub fn give_command(entry: &mut Table, name: &str, argv: &[String]) -> bool {
+    let grant = get_or_insert(entry, "grant", Table::new()).as_table_mut();
+    let commands = grant.and_then(|grant| get_or_insert(grant, "commands", Table::new()).as_table_mut());
+    let Some(commands) = commands.filter(|commands| !commands.contains_key(name)) else { return false };
+    commands.insert(name.to_owned(), argv.to_vec().into());
+    true
+}
+
 pub fn globs(asks: &Asks) -> Vec<String> {
     asks.read.iter().flat_map(|ask| &ask.globs).map(|glob| glob.as_str().to_owned()).collect()
 }

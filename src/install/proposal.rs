@@ -59,6 +59,8 @@ pub struct Proposal {
     pub accepted: Accepted,
     /// What is fetched once the user agrees.
     pub dependencies: Vec<Need>,
+    /// Where each command comes from that the user did not give.
+    pub notes: Vec<String>,
     /// A config that holds only this entry.
     layer: Arc<Layer>,
 }
@@ -89,7 +91,11 @@ impl Proposal {
         let pin = code.pin(&name, parsed.source.as_deref().unwrap_or_default());
         let trusted = code.trusted(Pin::all_keeping(parsed, layer.dir(), kept)?);
         let accepted = Accepted { entry, code: Some(code), pin, trusted, is_another_hook: false };
-        Ok(Self { name, hook, accepted, dependencies, layer })
+        Ok(Self { name, hook, accepted, dependencies, notes: Vec::new(), layer })
+    }
+
+    pub fn with_notes(self, notes: Vec<String>) -> Self {
+        Self { notes, ..self }
     }
 
     /// Proposes a `run` entry, with the project's files that it loads as they are now.

@@ -9,7 +9,7 @@ use super::{
     plugin::{comparison, store},
     progress::StartProgress,
     proposal::{Proposal, as_written},
-    settings,
+    requirements, settings,
     target::{self, Target},
     terms::Terms,
 };
@@ -172,7 +172,11 @@ pub async fn plan(
     terms.apply(&mut table)?;
     let mut proposal = Proposal::new(context, target, table, code, &last.trusted.pins)?;
     proposal.accepted.is_another_hook = change.is_another_hook;
-    Ok((!is_current || !proposal.dependencies.is_empty()).then_some(Update { proposal, change }))
+    if is_current && proposal.dependencies.is_empty() {
+        return Ok(None);
+    }
+    requirements::check(&proposal.hook, &[])?;
+    Ok(Some(Update { proposal, change }))
 }
 
 /// The accepted version of a hook.

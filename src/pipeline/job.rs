@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     path::PathBuf,
     sync::Arc,
+    time::Instant,
 };
 
 use futures::future::join_all;
@@ -11,17 +12,18 @@ use serde_json::Value;
 
 use super::{
     audit_trail::Effect,
-    dispatch::{advise, approvals, enforce, stop},
+    dispatch::{advise, approvals, call, enforce, stop},
     messages,
-    outcome::{Outcome, Verdict},
+    outcome::{Call, Outcome, Verdict},
     state::{
+        event::PreparedEvent,
         job::{JobState, Routed},
         stop_budget::{StopBudget, SubagentBudgets},
     },
 };
 use crate::{
     config::merged::Settings,
-    hooks::set::HookSet,
+    hooks::{hook::Hook, set::HookSet},
     services::{
         model::Spent,
         secrets::{self, KnownSecrets},
@@ -137,6 +139,16 @@ impl Job {
             }
             _ => advise::run(job, event).await,
         }
+    }
+
+    /// Asks one hook about an event that no agent sent, so that nothing is logged. Returns `None` if the hook does not
+    /// take it.
+    pub(crate) async fn call_unlogged(&self, hook: &Hook, event: Event) -> Option<Call> {
+        let Routed { job, event, .. } = self.0.route(event);
+        let time = hook.may_take(&event).then(|| hook.time_limit(event.kind, None))?;
+        let (prepared, start) = (PreparedEvent::new(event), Instant::now());
+        let response = call::call_backend(&job, hook, &prepared, time, call::Environment::Live(None)).await;
+        Some(call::finish(&job, hook, &prepared, response, start.elapsed()).call)
     }
 
     /// Runs the hooks of an advisory event. For a stop, the caller has to apply the stop budget itself.

@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use crate::{
     store::{batch::Batch, file, home::Home},
@@ -14,6 +17,8 @@ use crate::{
         toml_source::Version,
     },
 };
+
+const FOLDER: &str = "setup";
 
 #[derive(Serialize, Deserialize)]
 pub struct Backup {
@@ -40,7 +45,7 @@ struct Record<T> {
 }
 
 fn record_path(home: &Home, settings: &Path) -> PathBuf {
-    home.data("setup").join(digest::record_name(settings))
+    home.data(FOLDER).join(digest::record_name(settings))
 }
 
 impl Backup {
@@ -64,6 +69,11 @@ impl Backup {
             || backup.made.iter().any(|folder| folder.is_symlink())
             || backup.created_at.as_ref().is_some_and(|real| *real != file::link_target(settings));
         (is_unchanged && (backup.original.is_some() || !is_behind_link)).then_some(backup)
+    }
+
+    /// Returns the agent and the place of each settings file that has a backup.
+    pub fn targets<T: DeserializeOwned>(home: &Home) -> Vec<T> {
+        file::load_all(&home.data(FOLDER)).into_iter().map(|record: Record<T>| record.target).collect()
     }
 
     /// Adds the backup to the batch that changes the settings from `old` to `new`.

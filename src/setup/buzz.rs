@@ -7,13 +7,14 @@ use std::{
 };
 
 use anyhow::ensure;
+use serde::{Deserialize, Serialize};
 
 use super::command::{Launch, NOT_INSTALLED, Parsed, quote};
 use crate::{
     dialects::obstacle::Obstacle,
     platform::{files, process::is_installed},
     store::{file, home::Home},
-    types::text::ShowPath,
+    types::{digest, text::ShowPath, toml_source::Version},
 };
 
 pub const UPSTREAM: &str = "buzz-dev-mcp";
@@ -22,6 +23,27 @@ const HEAD: &str = "#!/bin/sh\n# Written by `hookcage setup buzz`.\n";
 
 pub fn launcher(home: &Home, project: Option<&Path>) -> PathBuf {
     project.map_or_else(|| home.data("bin"), |project| project.join(".hookcage")).join("hookcage-buzz")
+}
+
+/// The record of a launcher, by which `uninstall` finds it from any folder.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: Version,
+    path: PathBuf,
+}
+
+const RECORDS: &str = "launchers";
+
+fn record_path(home: &Home, launcher: &Path) -> PathBuf {
+    home.data(RECORDS).join(digest::record_name(launcher))
+}
+
+pub fn recorded(home: &Home) -> Vec<PathBuf> {
+    file::load_all(&home.data(RECORDS)).into_iter().map(|record: Record| record.path).collect()
+}
+
+pub fn is_own(path: &Path) -> bool {
+    matches!(read_own(path), Ok(Some(_)))
 }
 
 fn read_own(path: &Path) -> anyhow::Result<Option<String>> {
@@ -35,7 +57,7 @@ fn read_own(path: &Path) -> anyhow::Result<Option<String>> {
 }
 
 /// Writes the launcher script, and returns whether the file changed.
-pub fn write(path: &Path, launch: &Launch) -> anyhow::Result<bool> {
+pub fn write(home: &Home, path: &Path, launch: &Launch) -> anyhow::Result<bool> {
     let mut lines =
         Vec::from_iter(launch.home.iter().map(|home| format!("export HOOKCAGE_HOME={}", quote(home))));
     lines.extend(launch.attempts(&format!("serve --agent buzz \"$@\" -- {UPSTREAM}")));
@@ -43,6 +65,7 @@ pub fn write(path: &Path, launch: &Launch) -> anyhow::Result<bool> {
     lines.push(format!("echo {} >&2\nexec {UPSTREAM}", shell_words::quote(NOT_INSTALLED)));
     let text = format!("{HEAD}{}\n", lines.join("\n"));
     let is_changed = read_own(path)?.as_ref() != Some(&text);
+    file::save(&record_path(home, path), &Record { version: Version, path: path.to_owned() })?;
     if is_changed {
         file::write_shared(path, text.as_bytes())?;
     }
@@ -70,7 +93,7 @@ pub fn obstacle(path: &Path, is_project: bool) -> Option<Obstacle> {
 }
 
 /// Removes the launcher script, and returns whether it existed.
-pub fn remove(path: &Path) -> anyhow::Result<bool> {
+pub fn remove(home: &Home, path: &Path) -> anyhow::Result<bool> {
     let was_there = read_own(path)?.is_some();
     if was_there {
         fs::remove_file(path)?;
@@ -78,5 +101,6 @@ pub fn remove(path: &Path) -> anyhow::Result<bool> {
             let _ = fs::remove_dir(folder);
         }
     }
+    file::optional(fs::remove_file(record_path(home, path)))?;
     Ok(was_there)
 }

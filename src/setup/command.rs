@@ -12,7 +12,7 @@ use crate::{
     platform::process::is_installed,
 };
 
-const PROGRAM: &str = "hookcage";
+pub const PROGRAM: &str = "hookcage";
 
 pub const NOT_INSTALLED: &str = "hookcage was not found, so its hooks are off. Install it on PATH: \
                                  run `cargo install --locked --path .` in a copy of its source.";

@@ -1,6 +1,6 @@
 //! Registers hookcage in other agents' settings, and checks that the registration is up to date.
 
-mod backup;
+pub mod backup;
 pub mod buzz;
 pub mod command;
 pub mod health;

@@ -13,9 +13,13 @@ use super::{
 };
 use crate::{
     config::variables,
-    dialects::{event::AgentEvent, obstacle::Certainty},
+    dialects::{
+        event::AgentEvent,
+        obstacle::{Certainty, Obstacle},
+    },
     hooks::{context::LoadContext, set::HookSet},
     platform::process::is_installed,
+    store::home::Home,
     types::text::one_line,
 };
 
@@ -50,17 +54,24 @@ pub async fn wire(context: &LoadContext, target: Target) -> anyhow::Result<Repor
         report.steps.push("No hook runs here yet; `hookcage add` installs one.".to_owned());
     }
     let health = health::check(&target, &site)?;
-    let certain = health.obstacles.iter().filter(|obstacle| obstacle.certainty == Certainty::Certain);
-    for obstacle in health.no_binary.iter().chain(certain) {
-        report.steps.push(one_line(&format!("{} Fix: {}.", obstacle.cause, obstacle.fix)));
-    }
+    report.steps.extend(obstacles(health.no_binary.iter().chain(&health.obstacles)));
     report.steps.extend(home_step(target.project.is_some()));
-    let again = agent.dialect().step_after_change().filter(|_| changed && had_entries);
-    report.steps.extend(again.or(target.last_step()).map(str::to_owned));
+    report.steps.extend(step_in_agent(&target, changed && had_entries).map(str::to_owned));
     if changed {
         report.steps.push(format!("Restart {} if it is running.", agent.dialect().title()));
     }
     Ok(Report { path: target.path, ..report })
+}
+
+/// Returns a step for each obstacle that is certain.
+pub fn obstacles<'a>(all: impl IntoIterator<Item = &'a Obstacle>) -> Vec<String> {
+    let certain = all.into_iter().filter(|obstacle| obstacle.certainty == Certainty::Certain);
+    certain.map(|obstacle| one_line(&format!("{} Fix: {}.", obstacle.cause, obstacle.fix))).collect()
+}
+
+/// Returns what the person must do in the agent before it runs these settings' entries.
+pub fn step_in_agent(target: &Target, were_replaced: bool) -> Option<&'static str> {
+    target.agent.dialect().step_after_change().filter(|_| were_replaced).or(target.last_step())
 }
 
 /// Returns a step if a project's settings leave out the `HOOKCAGE_HOME` that is in use.
@@ -70,11 +81,11 @@ pub fn home_step(is_project: bool) -> Option<String> {
     variables::plain("HOOKCAGE_HOME").filter(|_| is_project).map(|_| step.to_owned())
 }
 
-pub fn buzz_launcher(path: PathBuf, is_project: bool, undo: bool) -> anyhow::Result<Report> {
+pub fn buzz_launcher(home: &Home, path: PathBuf, is_project: bool, undo: bool) -> anyhow::Result<Report> {
     if undo {
-        return Ok(Report { changed: buzz::remove(&path)?, path, ..Report::default() });
+        return Ok(Report { changed: buzz::remove(home, &path)?, path, ..Report::default() });
     }
-    let changed = buzz::write(&path, &Launch::new(is_project)?)?;
+    let changed = buzz::write(home, &path, &Launch::new(is_project)?)?;
     let quoted = one_line(&shell_words::quote(&path.to_string_lossy()));
     let mut steps =
         vec![format!("Start buzz-acp with BUZZ_ACP_MCP_COMMAND={quoted} and MCP_HOOK_SERVERS='*'.")];

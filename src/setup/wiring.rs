@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{backup::Backup, command::Launch, settings::AgentSettings};
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
         obstacle::{Entry, SETTINGS_LIMIT},
     },
     hooks::set::HookSet,
+    platform::process::is_installed,
     store::{
         batch::Batch,
         file,
@@ -28,7 +29,7 @@ use crate::{
 };
 
 /// One agent's settings, for the user or for one project.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub agent: Agent,
     pub project: Option<PathBuf>,
@@ -46,6 +47,17 @@ pub fn user_folder(agent: Agent) -> PathBuf {
         })
     });
     moved.unwrap_or_else(|| home::user_dir().join(folder))
+}
+
+/// Checks whether an agent is installed or has been run on this machine, or has any of these settings.
+pub fn is_found(agent: Agent, targets: &[Target]) -> bool {
+    let has_folder = |target: &Target| target.project.is_none() && user_folder(agent).exists();
+    is_installed(agent.name()) || targets.iter().any(|target| target.path.exists() || has_folder(target))
+}
+
+/// Returns the events that an agent can send.
+pub fn events_of(agent: Agent) -> impl Iterator<Item = AgentEvent> {
+    AgentEvent::ALL.into_iter().filter(move |event| agent.dialect().event_name(*event).is_some())
 }
 
 /// Returns the main checkout of a linked worktree, and any other workspace as it is.
@@ -121,21 +133,29 @@ impl Target {
         }
     }
 
-    /// Registers every event, so that a hook that is added later needs no change here. Returns whether the
-    /// file changed.
-    pub async fn wire(&self, home: &Home) -> anyhow::Result<bool> {
+    /// Returns the file's text with an entry for every event.
+    fn wired_text(&self, old: Option<&str>) -> anyhow::Result<String> {
         let launch = Launch::new(self.project.is_some())?;
         let entry = |event| {
             let command = launch.entry_command(self.agent, event, self.scope())?;
             Some((event, self.agent.dialect().settings_entry(event, &command)))
         };
+        self.rewritten(old.unwrap_or_default(), &AgentEvent::ALL.into_iter().filter_map(entry).collect())
+    }
+
+    /// Checks whether [`Self::wire`] would leave the file as it is, and fails where that would.
+    pub fn is_up_to_date(&self) -> anyhow::Result<bool> {
+        let old = self.text()?;
+        Ok(Some(self.wired_text(old.as_deref())?) == old)
+    }
+
+    /// Registers every event, so that a hook that is added later needs no change here. Returns whether the
+    /// file changed.
+    pub async fn wire(&self, home: &Home) -> anyhow::Result<bool> {
         let mut batch = Batch::begin(home).await?;
         batch.discard_old_draft(&self.path);
         let old = self.text()?;
-        let new = self.rewritten(
-            old.as_deref().unwrap_or_default(),
-            &AgentEvent::ALL.into_iter().filter_map(entry).collect(),
-        )?;
+        let new = self.wired_text(old.as_deref())?;
         self.backup(home, old.as_deref())?.stage(&mut batch, home, &self.path, self, old.as_deref(), &new)?;
         let is_changed = old.as_ref() != Some(&new);
         if is_changed {
@@ -181,11 +201,7 @@ pub fn needed(hook_set: &HookSet, agent: Agent) -> BTreeSet<AgentEvent> {
         AgentEvent::BeforeTool if !hook_set.settings.denied_tools.is_empty() => true,
         event => is_taken(event.kind()),
     };
-    AgentEvent::ALL
-        .into_iter()
-        .filter(|event| agent.dialect().event_name(*event).is_some())
-        .filter(is_needed)
-        .collect()
+    events_of(agent).filter(is_needed).collect()
 }
 
 /// Says how an entry has been edited so that the agent skips some events, or does not wait for the answer.

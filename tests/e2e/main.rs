@@ -24,6 +24,7 @@ mod fuel;
 mod grants;
 mod guards;
 mod history;
+mod init;
 mod install;
 mod jail;
 mod plugins;

@@ -95,10 +95,11 @@ fn a_teammate_gets_exactly_the_pinned_bytes_and_a_call_downloads_nothing() {
 #[test]
 fn only_the_operator_gives_an_argv() {
     let fixture = Fixture::new();
-    let shown = fixture.run(&["add", "builtin:test-gate", "--yes"]).expect(0).stdout;
+    fixture.probe_asking("a.wasm", json!({ "commands": { "test": { "why": "to test" } } }));
+    let shown = fixture.run(&["add", "a.wasm", "--yes"]).expect(0).stdout;
     assert_has(shown, "--grant 'commands.test=COMMAND'");
     assert_lacks(fixture.read("hookcage.toml"), "commands");
-    fixture.run(&["update", "test-gate", "--grant", "commands.test=echo hi", "--yes"]).expect(0);
+    fixture.run(&["update", "probe", "--grant", "commands.test=echo hi", "--yes"]).expect(0);
     assert_has(fixture.read("hookcage.toml"), r#"test = ["echo", "hi"]"#);
 }
 

@@ -6,6 +6,7 @@ mod downloads;
 mod judging;
 mod links;
 mod registry;
+mod requirements;
 mod settings;
 mod state;
 mod update;

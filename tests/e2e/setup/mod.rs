@@ -118,7 +118,7 @@ fn the_command_works_through_a_shell_from_an_awkward_path_and_doctor_sees_it_fir
     let folder = tempfile::Builder::new().prefix("it's é ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let program = folder.path().join("hook cage");
     fs::hard_link(binary(), &program).unwrap();
-    let doctor = |status| fixture.run(&["doctor", "gemini"]).expect(status).stdout;
+    let doctor = |status| fixture.run(&["doctor", "gemini", "--verbose"]).expect(status).stdout;
     assert_has(doctor(1), "fix: hookcage setup gemini --user");
     Run::of(fixture.program(program.to_str().unwrap()).args(["setup", "gemini"]), "").expect(0);
     let shown = doctor(0);
