@@ -18,7 +18,7 @@ pub fn detect(folder: &Folder<'_>, found: &mut Found) {
     let is_gradle = !folder.has("pom.xml") || folder.has("gradlew") && !folder.has("mvnw");
     if is_gradle && (folder.has_any(GRADLE_SETTINGS) || !above.any(|outer| outer.has_any(GRADLE_SETTINGS))) {
         found.test("gradle", &format!("{} test --console=plain", wrapper(folder, "gradlew", "gradle")));
-    } else if !is_gradle && !above.any(|outer| outer.text("pom.xml").contains("<module>")) {
+    } else if !is_gradle && !above.any(|outer| has_module(&outer, folder)) {
         found.test("maven", &format!("{} -B test", wrapper(folder, "mvnw", "mvn")));
     }
     let build = String::from_iter(MANIFESTS.split(' ').map(|name| folder.text(name)));
@@ -31,6 +31,12 @@ pub fn detect(folder: &Folder<'_>, found: &mut Found) {
     } else if build.contains("spotless") {
         found.note("Spotless formats a whole build at once, so it does not run on each edit.");
     }
+}
+
+fn has_module(outer: &Folder<'_>, inner: &Folder<'_>) -> bool {
+    let pom = outer.text("pom.xml");
+    let mut listed = pom.split("<module>").skip(1).filter_map(|rest| rest.split('<').next());
+    listed.any(|path| outer.dir.join(path.trim().trim_end_matches("pom.xml")) == inner.dir)
 }
 
 /// Returns the project's wrapper script, which pins the tool's version, or else the tool's own name.

@@ -6,7 +6,10 @@ use super::{
     folder::{self, Folder},
     found::Found,
 };
-use crate::{platform::process::is_installed, types::json};
+use crate::{
+    platform::process::is_installed,
+    types::{json, text::among},
+};
 
 pub const MANIFESTS: &str = "package.json";
 
@@ -33,7 +36,7 @@ pub fn detect(folder: &Folder<'_>, found: &mut Found) {
     let tests_members = |outer: Folder<'_>| {
         let manifest = outer.json(MANIFESTS);
         (manifest.get("workspaces").is_some() || outer.has("pnpm-workspace.yaml"))
-            && manifest["scripts"]["test"].as_str().is_some_and(is_real)
+            && manifest["scripts"]["test"].as_str().is_some_and(is_recursive)
     };
     if manifest.is_object() && !folder.upward().skip(1).any(tests_members) {
         tests(folder, &manifest, manager, found);
@@ -100,6 +103,13 @@ fn is_real(script: &str) -> bool {
     let unquoted = String::from_iter(script.split(['"', '\'']).step_by(2));
     let mut programs = unquoted.split(['&', '|', ';']).filter_map(|step| step.split_whitespace().next());
     programs.any(|program| !["echo", "exit", "true", "false", ":"].contains(&program))
+}
+
+/// Checks whether a workspace's script runs the scripts of its members.
+fn is_recursive(script: &str) -> bool {
+    let marks = "--workspaces -ws --ws workspaces --recursive --filter turbo nx lerna wsrun";
+    let is_pnpm = script.contains("pnpm");
+    script.split_whitespace().any(|word| among(word, marks) || is_pnpm && word == "-r")
 }
 
 /// Checks whether a script waits for changes, even with no terminal.

@@ -127,7 +127,10 @@ fn go_java_ruby_and_make() {
     let makefile = ("Makefile", "test: build\n\t./check");
     check(&[("go.mod", ""), ("a/a.go", ""), makefile], &["go test ./...", "gofmt -w"]);
     check(&[makefile], &["make test"]);
-    check(&[("pom.xml", "<module>a</module>"), ("a/pom.xml", "")], &["mvn -B test"]);
+    check(
+        &[("pom.xml", "<module>a</module>"), ("a/pom.xml", ""), ("b/pom.xml", "")],
+        &["mvn -B test", "b/ mvn -B test"],
+    );
     check(&[("pom.xml", ""), ("mvnw", "")], &["sh ./mvnw -B test"]);
     check(
         &[("settings.gradle.kts", ""), ("gradlew*", ""), ("app/build.gradle.kts", "")],
@@ -171,6 +174,8 @@ fn a_monorepo_s_packages_get_what_the_root_s_commands_do_not_cover() {
     );
     let root = ("package.json", r#"{"workspaces": ["a"], "scripts": {"test": "turbo test"}}"#);
     check(&[root, ("a/package.json", script)], &["npm test"]);
+    let own_tests = root.1.replace("turbo test", "mocha test");
+    check(&[(root.0, &own_tests), ("a/package.json", script)], &["npm test", "a/ npm test"]);
 }
 
 #[test]
