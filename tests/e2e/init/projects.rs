@@ -76,6 +76,12 @@ fn fresh(projects: &[(&str, &Project)]) -> Fixture {
 #[track_caller]
 fn send(fixture: &Fixture, name: &str, change: impl FnOnce(&mut Value)) -> Value {
     let mut event = payload(fixture, &format!("claude/{name}"));
+    // An event that equals an earlier one would be taken for its duplicate.
+    for key in ["tool_use_id", "last_assistant_message", "prompt"] {
+        if let Some(value) = event.get_mut(key) {
+            *value = format!("{key} {}", fixture.audit().len()).into();
+        }
+    }
     change(&mut event);
     let settings: Value = fixture.read(CLAUDE).parse().unwrap();
     let entry = &settings["hooks"][event["hook_event_name"].as_str().unwrap()][0]["hooks"][0];
