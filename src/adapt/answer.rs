@@ -1,4 +1,4 @@
-//! Fits a `Reply` to an agent's capabilities, and renders it in the agent's dialect. No answer says "allow"
+//! Fits a `Reply` to an agent's capabilities, and renders it in the agent's dialect. Only a permit says "allow"
 //! where that would skip the person's own permission prompt.
 
 use serde::{Deserialize, Serialize};

@@ -63,7 +63,13 @@ pub async fn decide(job: &Job, event: Event, client: Client<'_>) -> Decision {
         (Some(why), _) => Hold::Block(why),
         (None, _) => Hold::None,
     };
-    let reply = Reply { hold, value: outcome.value, advice: outcome.messages, ..Reply::default() };
+    let reply = Reply {
+        hold,
+        permit: outcome.permit,
+        value: outcome.value,
+        advice: outcome.messages,
+        ..Reply::default()
+    };
     let lost = abilities.lacking_for(&reply);
     let reply = answer::degrade(reply, client.event, abilities);
     if lost.changes {

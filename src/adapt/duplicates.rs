@@ -31,6 +31,8 @@ pub struct Arrival {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Answer {
     pub hold: Hold,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub permit: bool,
     /// The event's key with the value that hooks gave it, if they changed it. The value itself is not stored.
     pub changed_key: Option<String>,
     /// What the hooks wanted and the dialect could not carry out.
@@ -58,7 +60,7 @@ pub enum Finding {
     /// This process got the event first, and has not answered yet.
     InProgress(u32),
     /// The event got this answer, as a call to this tool.
-    Duplicate { hold: Hold, tool: String },
+    Duplicate { hold: Hold, permit: bool, tool: String },
 }
 
 impl RecentEvent {
@@ -83,8 +85,11 @@ impl RecentEvent {
         };
         let needs_change = answer.changed_key.as_ref().is_some_and(|key| *key != arrival.key);
         let can_do_more = abilities.and(answer.lost).any() || needs_change && abilities.changes;
-        (!can_do_more || answer.was_approved)
-            .then(|| Finding::Duplicate { hold: answer.hold.clone(), tool: self.first.tool.clone() })
+        (!can_do_more || answer.was_approved).then(|| Finding::Duplicate {
+            hold: answer.hold.clone(),
+            permit: answer.permit,
+            tool: self.first.tool.clone(),
+        })
     }
 }
 
@@ -147,7 +152,13 @@ mod tests {
     }
 
     fn passed() -> Answer {
-        Answer { hold: Hold::None, changed_key: None, lost: Abilities::default(), was_approved: false }
+        Answer {
+            hold: Hold::None,
+            permit: false,
+            changed_key: None,
+            lost: Abilities::default(),
+            was_approved: false,
+        }
     }
 
     fn is_duplicate(mut recent: RecentEvents, arrival: Arrival, abilities: Abilities) -> bool {

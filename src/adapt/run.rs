@@ -37,7 +37,7 @@ use crate::{
     services::secrets::KnownSecrets,
     setup::wiring,
     store::file::poll_interval,
-    types::{answer::AnswerKind, digest::Digest, event::Event, id::fresh_id},
+    types::{answer::AnswerKind, digest::Digest, event::Event, id::fresh_id, permit::PermitSupport},
     wasm::precompile::{self, Compilation},
 };
 
@@ -86,10 +86,10 @@ impl Run<'_> {
         let arrived = self.arrive(&path, &arrival).await.inspect_err(|error| self.tell_unrecorded(error));
         let is_persisted = arrived.is_ok();
         let (finding, stored) = arrived.unwrap_or_else(|_| (Finding::New, SessionFile::default()));
-        if let Finding::Duplicate { hold, tool } = &finding
+        if let Finding::Duplicate { hold, permit, tool } = &finding
             && *tool == arrival.tool
         {
-            return self.repeat(hold);
+            return self.repeat(hold, *permit);
         }
         let is_prompt = payload.agent_event == AgentEvent::Prompt;
         let is_echo = is_prompt && stored.is_echo(payload.prompt());
@@ -99,11 +99,11 @@ impl Run<'_> {
             stored.situation.describe(&mut event);
         }
         let searched = self.transcript().and_then(|transcript| stored.transcripts.get(transcript).copied());
-        let (session, job) = self.open(stored, &event, is_new_job);
-        if let Finding::Duplicate { hold, tool } = &finding
+        let (session, job) = self.open(stored, &event, is_new_job, is_persisted);
+        if let Finding::Duplicate { hold, permit, tool } = &finding
             && job.treats_as_alias(&event, tool)
         {
-            return self.repeat(hold);
+            return self.repeat(hold, *permit);
         }
         super::unknown_tools::record(
             &self.host.context().home,
@@ -118,8 +118,13 @@ impl Run<'_> {
             let (mut unseen, searched) = self.search_transcript(searched);
             let Decision { reply, lost, was_approved, .. } = &decision;
             let changed_key = reply.value.as_ref().map(|value| key.with_value(value));
-            let answer =
-                Answer { hold: reply.hold.clone(), changed_key, lost: *lost, was_approved: *was_approved };
+            let answer = Answer {
+                hold: reply.hold.clone(),
+                permit: reply.permit,
+                changed_key,
+                lost: *lost,
+                was_approved: *was_approved,
+            };
             let mut snapshot = job.snapshot();
             if is_new_job {
                 snapshot.request = KnownSecrets::load(&job.settings().secrets).redact(&snapshot.request);
@@ -224,9 +229,10 @@ impl Run<'_> {
     }
 
     /// Returns the reply to a duplicate. The original has delivered the advice and the notices.
-    fn repeat(&self, hold: &Hold) -> Reply {
+    fn repeat(&self, hold: &Hold, permit: bool) -> Reply {
         Reply {
             hold: if self.client().abilities.holds { hold.clone() } else { Hold::None },
+            permit,
             ..Reply::default()
         }
     }
@@ -236,13 +242,25 @@ impl Run<'_> {
             .tell(&format!("This session cannot be recorded, so stop hooks are not obeyed: {error:#}"));
     }
 
-    fn open(&self, stored: SessionFile, event: &Event, is_new_job: bool) -> (Session, Job) {
+    fn open(
+        &self,
+        stored: SessionFile,
+        event: &Event,
+        is_new_job: bool,
+        is_persisted: bool,
+    ) -> (Session, Job) {
         let payload = self.payload;
+        // Without the session's file, it is not known whether a hook objected to this call before.
+        let permits = match payload.agent_event {
+            AgentEvent::PermissionRequest if !is_persisted => PermitSupport::Never,
+            _ => self.invocation.agent.capabilities_under(payload.sender).permits,
+        };
         let options = SessionOptions {
             id: payload.session().to_owned(),
             began_in: stored.began_in.clone(),
             agent_model: stored.model.clone(),
             escalations: Escalations::Report,
+            permits,
             ..SessionOptions::new(payload.sender.name(), &payload.cwd())
         };
         let (session, snapshot) = (self.host.open(options, self.notices.clone()), stored.into_snapshot());

@@ -14,7 +14,10 @@ use crate::{
     dialects::{agent::Agent, event::AgentEvent, reply::Hold},
     pipeline::{
         job::Snapshot,
-        state::stop_budget::{StopBudget, SubagentBudgets},
+        state::{
+            pending_calls::PendingCalls,
+            stop_budget::{StopBudget, SubagentBudgets},
+        },
     },
     platform::{files, nonblocking},
     services::{model::Spent, world::Identity},
@@ -56,6 +59,8 @@ pub struct SessionFile {
     pub recent: RecentEvents,
     #[serde(default, skip_serializing_if = "Situation::is_ordinary")]
     pub situation: Situation,
+    #[serde(default, skip_serializing_if = "PendingCalls::is_empty")]
+    pub pending_calls: PendingCalls,
     /// How many bytes of each transcript have been searched for output that no hook saw.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub transcripts: BTreeMap<String, u64>,
@@ -63,12 +68,13 @@ pub struct SessionFile {
 
 impl SessionFile {
     pub fn into_snapshot(self) -> Snapshot {
-        let Self { job, request, budget, subagent_budgets, told, spent, changed, .. } = self;
+        let Self { job, request, budget, subagent_budgets, pending_calls, told, spent, changed, .. } = self;
         Snapshot {
             job: job.unwrap_or_else(|| fresh_id("job")),
             request,
             budget,
             subagent_budgets,
+            pending_calls,
             told,
             spent,
             changed,
@@ -83,10 +89,14 @@ impl SessionFile {
                 self.add_objection(objection);
             }
             (AgentEvent::Stop, _) => self.objection = None,
-            (event, _) if event.kind().is_tool_call() => self.budget.note_tool_call(),
+            (event, _) if event.kind().is_tool_call() => {
+                self.budget.note_tool_call();
+                self.pending_calls.merge(&snapshot.pending_calls);
+            }
             _ if is_new_job => {
                 (self.job, self.request) = (Some(snapshot.job.clone()), snapshot.request.clone());
                 self.changed.clear();
+                self.pending_calls = PendingCalls::default();
                 self.subagent_budgets = snapshot.subagent_budgets.clone();
                 (self.budget, self.objection, self.spent) = (snapshot.budget, None, Default::default());
             }

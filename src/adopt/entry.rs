@@ -37,7 +37,13 @@ impl Draft {
             return Err("hookcage cannot wake the agent, as `asyncRewake` does".to_owned());
         }
         let run = if is_project { handler.run.clone() } else { from_workspace(&handler.run) };
-        let notes = handler.cut_timeout().map(|limit| format!("Its timeout is cut to {}.", Period(limit)));
+        let cut = handler.cut_timeout().map(|limit| format!("Its timeout is cut to {}.", Period(limit)));
+        let allow =
+            (handler.event.kind().is_pending_call() && !handler.is_async).then_some(match is_project {
+                true => "Its `allow` will skip no prompt: the `permit` grant counts only in your own config.",
+                false => "Its `allow` will skip no prompt until `hookcage grant` gives it `permit`.",
+            });
+        let notes = cut.into_iter().chain(allow.map(str::to_owned));
         let fields = fields(agent, &handler, &run).map_err(|error| error.to_string())?;
         Ok(Self { stem: stem(&run), fields, notes: Vec::from_iter(notes) })
     }

@@ -1,5 +1,6 @@
 //! Runs one of the model's tool calls. The order is: the agent's own checks, the `pre_tool_call` hooks, the
-//! `permission_request` hooks, the permission prompt, the tool, and the `post_tool_call` hooks.
+//! `permission_request` hooks, the permission prompt, the tool, and the `post_tool_call` hooks. A hook's permit
+//! skips the prompt.
 
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -50,30 +51,34 @@ impl Chat {
         let id = Value::from(call.id.as_str());
         let mut run_hooks = async |event| {
             let event = self.describe(event).with("call_id", id.clone());
-            job.current().await.dispatch(event).await.into_result(advice)
+            let outcome = job.current().await.dispatch(event).await;
+            let is_permitted = outcome.permit;
+            outcome.into_result(advice).map(|changed| (changed, is_permitted))
         };
         let before = Event::pre_tool_call(&tool.qualified, call.arguments.clone());
         let refusal = messages::held(&before, "the person did not permit it.");
-        if let Some(arguments) = run_hooks(before).await? {
+        let (changed, mut is_permitted) = run_hooks(before).await?;
+        if let Some(arguments) = changed {
             call.arguments = arguments;
         }
-        if !self.view.permits_all() {
+        if !is_permitted && !self.view.permits_all() {
             let request = Event::new(EventKind::PermissionRequest, json!({ "tool": tool.qualified }));
-            run_hooks(request.with("arguments", call.arguments.clone())).await?;
+            (_, is_permitted) = run_hooks(request.with("arguments", call.arguments.clone())).await?;
         }
-        let notify = async {
-            if self.asks_person {
-                let message = format!("hookcage needs your permission to use {}", call.name);
-                let fields =
-                    json!({ "kind": "permission_prompt", "title": "Permission needed", "message": message });
-                // No hook can hold this event.
-                let _ = run_hooks(Event::new(EventKind::Notification, fields)).await;
+        if !is_permitted {
+            let notify = async {
+                if self.asks_person {
+                    let message = format!("hookcage needs your permission to use {}", call.name);
+                    let fields = json!({ "kind": "permission_prompt", "title": "Permission needed", "message": message });
+                    // No hook can hold this event.
+                    let _ = run_hooks(Event::new(EventKind::Notification, fields)).await;
+                }
+            };
+            let (answer, ()) =
+                tokio::join!(timeout(self.settings.permission_timeout, self.view.permits(call)), notify);
+            if !answer.unwrap_or(false) {
+                return Err(refusal);
             }
-        };
-        let (answer, ()) =
-            tokio::join!(timeout(self.settings.permission_timeout, self.view.permits(call)), notify);
-        if !answer.unwrap_or(false) {
-            return Err(refusal);
         }
         self.view.show(Progress::Running(call));
         let limit = self.settings.tool_timeout;
@@ -82,7 +87,7 @@ impl Chat {
         let (failed, Ok(mut result) | Err(mut result)) = (ran.is_err(), ran);
         let after =
             Event::post_tool_call(&tool.qualified, call.arguments.clone(), result.as_str().into(), failed);
-        if let Some(Value::String(changed)) = run_hooks(after).await? {
+        if let (Some(Value::String(changed)), _) = run_hooks(after).await? {
             result = changed;
         }
         if failed { Err(result) } else { Ok(result) }

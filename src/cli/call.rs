@@ -172,6 +172,11 @@ fn show(outcome: &Outcome) {
         console::say("No hook was called. `hookcage list` shows those that run here.");
     }
     console::say(format!("\noutcome: {}", outcome.verdict));
+    if outcome.permit {
+        console::say("permit: the agent's permission prompt is skipped");
+    } else if let Some(reason) = &outcome.permit_reason {
+        console::say(format!("no permit here: {reason}"));
+    }
     if let Some(value) = &outcome.value {
         console::say(format!("value: {value}"));
     }

@@ -175,7 +175,14 @@ fn row(entry: &Entry) -> String {
     let first = |text: &str, count| text.chars().take(count).collect::<String>();
     let reason = entry.reason.as_deref().map(|reason| text::clip(reason, 160));
     let monitor = entry.monitor.then_some("(monitor)");
-    let rest: Vec<&str> = [monitor, entry.tool.as_deref(), reason.as_deref()].into_iter().flatten().collect();
+    let permit = entry.permit.as_ref().map(|effect| match &entry.permit_reason {
+        Some(reason) => format!("(permit {effect}: {reason})"),
+        None => format!("(permit {effect})"),
+    });
+    let rest: Vec<&str> = [monitor, permit.as_deref(), entry.tool.as_deref(), reason.as_deref()]
+        .into_iter()
+        .flatten()
+        .collect();
     columns([
         &first(&entry.time, 19).replace('T', " "),
         &first(&entry.session, SHORT_ID),

@@ -222,7 +222,8 @@ fn show_difference(record: &CallRecord, was: &Response, now: &Response, notes: &
             .unwrap_or_default();
         let value =
             response.value.as_ref().map(|value| format!(" -> {}", clipped_json(value))).unwrap_or_default();
-        console::say(format!("  {label} {}", text::one_line(&format!("{}{reason}{value}", response.word()))));
+        let answer = format!("{}{}", response.word(), if response.permit { " with a permit" } else { "" });
+        console::say(format!("  {label} {}", text::one_line(&format!("{answer}{reason}{value}"))));
     }
     for note in notes.iter().take(5) {
         console::say(format!("  note: {}", text::one_line(&text::clip(note, 300))));

@@ -123,6 +123,10 @@ impl HookEntry {
         self.name.clone().unwrap_or_else(fallback)
     }
 
+    pub fn offers_permit(&self) -> bool {
+        self.grant.as_ref().is_some_and(|grant| grant.permit)
+    }
+
     /// Checks the rules that depend on which events the hook handles and on whether it is escalate-only.
     pub fn check_against(&self, events: &[EventKind], escalate_only: bool) -> Result<(), ValidationError> {
         failure_rule::check(self.timeout, self.on_timeout, events, escalate_only)
@@ -206,7 +210,14 @@ impl HookEntry {
         )?;
         let Some(offer) = &self.grant else { return Ok(()) };
         let is_for_jail = |kind: &GrantKind| {
-            matches!(kind, GrantKind::Read | GrantKind::Http | GrantKind::Modify | GrantKind::Secrets)
+            matches!(
+                kind,
+                GrantKind::Read
+                    | GrantKind::Http
+                    | GrantKind::Modify
+                    | GrantKind::Permit
+                    | GrantKind::Secrets
+            )
         };
         let wasm_only = GrantKind::ALL.iter().filter(|kind| !is_for_jail(kind));
         let wasm_only = Vec::from_iter(wasm_only.map(|kind| (kind.name(), kind.offered(offer))));

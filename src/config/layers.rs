@@ -25,6 +25,8 @@ pub struct Layers {
     /// Messages for the user, such as that a config is untrusted or has changed since it was trusted.
     pub notices: Vec<String>,
     pub broken: Vec<Broken>,
+    /// Whether a config that is not trusted may have guards that should run at once, and do not.
+    pub lacks_guards: bool,
     /// The project configs that the user has turned off.
     pub ignored: Vec<PathBuf>,
     /// Each path at which a project config was looked for.
@@ -85,6 +87,7 @@ impl Layers {
             Ok(None) if trust::is_ignored(home, path) => return self.ignored.push(path.to_owned()),
             Ok(None) => {
                 let on_disk = file::require_text(path).and_then(|text| Layer::parse_cached(home, path, text));
+                self.lacks_guards |= on_disk.is_err();
                 let effect = match on_disk.map(|layer| self.add_guards(layer, None)) {
                     Ok(true) => "so only its built-in guards run, and they can only ask",
                     Ok(false) => "so it does nothing",
@@ -113,6 +116,7 @@ impl Layers {
             text => {
                 // The cache holds one text for each path, and that is the trusted one.
                 let on_disk = text.ok().flatten().and_then(|text| Layer::parse(path, text).ok());
+                self.lacks_guards |= on_disk.is_none();
                 let asks = on_disk.is_some_and(|layer| self.add_guards(layer, Some(&trusted)));
                 self.notices.push(changed_after_trust(path, asks));
             }
@@ -131,6 +135,7 @@ impl Layers {
         let (guards, is_cut) =
             untrusted::guards_of(on_disk, trusted.map(|layer| &layer.file), TOTAL_GUARD_LIMIT - running);
         if is_cut {
+            self.lacks_guards = true;
             self.notices.push(format!(
                 "Some guards of {} wait for `hookcage trust`: before that, the limit is {GUARD_LIMIT} guards, \
                  {RULE_LIMIT} rules and {PATTERN_LIMIT} denied tools for a config, and {TOTAL_GUARD_LIMIT} guards in all.",

@@ -65,9 +65,10 @@ impl Agent {
     }
 
     /// Returns the capabilities that apply when `sender` runs this agent's settings. If the sender is another
-    /// agent, only a denial is known to work.
+    /// agent, only a denial and a permit are known to work.
     pub fn capabilities_under(self, sender: Self) -> Capabilities {
-        if self == sender { self.dialect().capabilities() } else { Capabilities::default() }
+        let own = sender.dialect().capabilities();
+        if self == sender { own } else { Capabilities { permits: own.permits, ..Capabilities::default() } }
     }
 }
 

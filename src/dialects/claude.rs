@@ -10,11 +10,11 @@ use super::{
     dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, echo},
     event::AgentEvent,
     obstacle::{Layer, Obstacle, Wiring, deciding, setting},
-    reply::{Hold, Reply, as_text, block, nested, permission, refusal},
+    reply::{Hold, Reply, as_text, block, nested, permission, request_decision},
 };
 use crate::{
     config::variables,
-    types::{event::EventKind, json},
+    types::{event::EventKind, json, permit::PermitSupport},
 };
 
 pub struct Claude;
@@ -54,6 +54,7 @@ impl Dialect for Claude {
         Capabilities {
             asks: true,
             asks_on_permission_request: true,
+            permits: PermitSupport::Always,
             modifies: true,
             replaces_results: true,
             advice_before_calls: true,
@@ -85,8 +86,8 @@ impl Dialect for Claude {
     fn render(&self, event: AgentEvent, reply: &Reply, original: Value) -> Value {
         let (mut answer, mut specific) = (json!({}), json!({}));
         match (event, &reply.hold, &reply.value) {
-            (AgentEvent::BeforeTool, hold, arguments) => {
-                specific = permission(hold);
+            (AgentEvent::BeforeTool, _, arguments) => {
+                specific = permission(reply);
                 if let Some(arguments) = arguments {
                     specific["updatedInput"] = arguments.clone();
                 }
@@ -98,7 +99,9 @@ impl Dialect for Claude {
             (AgentEvent::AfterTool, _, Some(result)) => {
                 specific["updatedToolOutput"] = claude_result::modified(&original, result)
             }
-            (AgentEvent::PermissionRequest, Hold::Block(why), _) => specific["decision"] = refusal(why),
+            (AgentEvent::PermissionRequest, ..) if let Some(decision) = request_decision(reply) => {
+                specific["decision"] = decision
+            }
             (_, Hold::Block(why), _) => answer = block(why),
             _ => {}
         }

@@ -9,10 +9,10 @@ use super::{
     dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, echo},
     event::AgentEvent,
     obstacle::{Certainty, Entry, Layer, Obstacle, Wiring, setting},
-    reply::{Hold, Reply, block_or_replace, nested, permission, refusal},
+    reply::{Hold, Reply, block_or_replace, nested, permission, request_decision},
     transcript,
 };
-use crate::types::{digest::Digest, event::EventKind, text::ShowPath};
+use crate::types::{digest::Digest, event::EventKind, permit::PermitSupport, text::ShowPath};
 
 pub struct Codex;
 
@@ -48,6 +48,7 @@ impl Dialect for Codex {
             asks: false,
             // A reviewing model may answer in the person's place, and the payload does not say so.
             asks_on_permission_request: false,
+            permits: PermitSupport::OnRequest,
             modifies: true,
             replaces_results: true,
             advice_before_calls: true,
@@ -79,8 +80,8 @@ impl Dialect for Codex {
     }
 
     fn render(&self, event: AgentEvent, reply: &Reply, _original: Value) -> Value {
-        if let (AgentEvent::PermissionRequest, Hold::Block(why)) = (event, &reply.hold) {
-            return nested(json!({}), json!({ "decision": refusal(why) }), self.event_name(event), reply);
+        if let (AgentEvent::PermissionRequest, Some(decision)) = (event, request_decision(reply)) {
+            return nested(json!({}), json!({ "decision": decision }), self.event_name(event), reply);
         }
         if event != AgentEvent::BeforeTool {
             return nested(block_or_replace(reply), json!({}), self.event_name(event), reply);
@@ -91,7 +92,7 @@ impl Dialect for Codex {
             (Hold::None, Some(arguments)) => {
                 json!({ "permissionDecision": "allow", "updatedInput": arguments })
             }
-            (hold, _) => permission(hold),
+            _ => permission(reply),
         };
         nested(json!({}), specific, self.event_name(event), reply)
     }

@@ -9,12 +9,12 @@ use super::{
     dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, TRUST_FOLDER, echo},
     event::AgentEvent,
     obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
-    reply::{Hold, Reply, as_text, block, permission, refusal},
+    reply::{Hold, Reply, as_text, block, permission, request_decision},
     signal::{Remarks, Signal},
 };
 use crate::{
     config::variables,
-    types::{event::EventKind, json, text::ShowPath},
+    types::{event::EventKind, json, permit::PermitSupport, text::ShowPath},
 };
 
 pub struct Copilot;
@@ -53,6 +53,8 @@ impl Dialect for Copilot {
             asks: true,
             // The event comes before the rules that allow a call without asking.
             asks_on_permission_request: false,
+            // After an "allow", it runs a command at once, but still asks before it changes a file.
+            permits: PermitSupport::PartlyOnRequest,
             modifies: true,
             replaces_results: true,
             advice_before_calls: true,
@@ -117,10 +119,10 @@ impl Dialect for Copilot {
         let result =
             |text: &str| json!({ "modifiedResult": { "resultType": "success", "textResultForLlm": text } });
         let mut answer = match (event, &reply.hold, &reply.value) {
-            (AgentEvent::BeforeTool, hold, _) => permission(hold),
+            (AgentEvent::BeforeTool, ..) => permission(reply),
             (AgentEvent::AfterTool, Hold::Block(why), _) => result(why),
             (AgentEvent::AfterTool, _, Some(value)) => result(&as_text(value)),
-            (AgentEvent::PermissionRequest, Hold::Block(why), _) => refusal(why),
+            (AgentEvent::PermissionRequest, ..) if let Some(decision) = request_decision(reply) => decision,
             (_, Hold::Block(why), _) => block(why),
             _ => json!({}),
         };

@@ -8,6 +8,7 @@ use super::{
     reply::{Hold, Reply},
     signal::{Remarks, Signal},
 };
+use crate::types::permit::PermitSupport;
 
 pub struct Cursor;
 
@@ -41,6 +42,8 @@ impl Dialect for Cursor {
         Capabilities {
             asks: false,
             asks_on_permission_request: false,
+            // Cursor does not document that "allow" skips its prompt.
+            permits: PermitSupport::Never,
             // Cursor takes new arguments only together with "allow", which may skip its prompt.
             modifies: false,
             replaces_results: false,

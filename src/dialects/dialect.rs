@@ -10,7 +10,7 @@ use super::{
     reply::Reply,
     signal::{Remarks, Signal},
 };
-use crate::types::event::EventKind;
+use crate::types::{event::EventKind, permit::PermitSupport};
 
 /// One agent's hook protocol and settings. The methods with a default are for quirks that most agents lack.
 pub trait Dialect {
@@ -91,7 +91,7 @@ pub trait Dialect {
     /// Converts a reply to the JSON that the agent reads. `original` is the tool's result as the agent sent
     /// it.
     ///
-    /// The JSON must never say "allow" where that would skip the person's own permission prompt.
+    /// Without a permit, the JSON must never say "allow" where that would skip the person's own permission prompt.
     fn render(&self, event: AgentEvent, reply: &Reply, original: Value) -> Value;
 
     fn settings_file(&self, is_project: bool) -> SettingsFile;
@@ -169,6 +169,7 @@ pub struct Capabilities {
     pub asks: bool,
     /// Whether a permission request that no hook denies always goes to the person, and never to a rule or a model.
     pub asks_on_permission_request: bool,
+    pub permits: PermitSupport,
     /// Whether the agent can change a call's arguments without skipping its own permission prompt.
     pub modifies: bool,
     pub replaces_results: bool,

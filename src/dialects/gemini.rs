@@ -15,7 +15,7 @@ use super::{
 use crate::{
     config::variables,
     provider::chat::content_text,
-    types::{json, text::ShowPath},
+    types::{json, permit::PermitSupport, text::ShowPath},
 };
 
 pub struct Gemini;
@@ -51,6 +51,8 @@ impl Dialect for Gemini {
             // Gemini CLI hangs on "ask" when no user is present.
             asks: false,
             asks_on_permission_request: false,
+            // A hook can make its policy stricter, but "allow" changes nothing.
+            permits: PermitSupport::Never,
             modifies: true,
             replaces_results: true,
             advice_before_calls: false,

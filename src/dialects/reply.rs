@@ -16,6 +16,8 @@ pub enum Hold {
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub hold: Hold,
+    /// Whether the agent is to run the call without its own permission prompt.
+    pub permit: bool,
     pub value: Option<Value>,
     /// Messages for the model.
     pub advice: Vec<String>,
@@ -34,17 +36,22 @@ pub(super) fn block(reason: &str) -> Value {
     json!({ "decision": "block", "reason": reason })
 }
 
-pub(super) fn permission(hold: &Hold) -> Value {
-    match hold {
+pub(super) fn permission(reply: &Reply) -> Value {
+    match &reply.hold {
+        Hold::None if reply.permit => json!({ "permissionDecision": "allow" }),
         Hold::None => json!({}),
         Hold::Block(why) => json!({ "permissionDecision": "deny", "permissionDecisionReason": why }),
         Hold::Ask(why) => json!({ "permissionDecision": "ask", "permissionDecisionReason": why }),
     }
 }
 
-/// Returns the decision on a permission request. It never approves.
-pub(super) fn refusal(message: &str) -> Value {
-    json!({ "behavior": "deny", "message": message })
+/// Returns the decision on a permission request, or `None` if the agent is to ask as usual.
+pub(super) fn request_decision(reply: &Reply) -> Option<Value> {
+    match &reply.hold {
+        Hold::Block(why) => Some(json!({ "behavior": "deny", "message": why })),
+        Hold::None if reply.permit => Some(json!({ "behavior": "allow" })),
+        Hold::None | Hold::Ask(_) => None,
+    }
 }
 
 pub(super) fn as_text(value: &Value) -> String {

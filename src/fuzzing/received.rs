@@ -53,7 +53,7 @@ pub fn mcp_answer(bytes: &[u8]) -> bool {
     let result = serde_json::from_slice(bytes).unwrap_or_else(|_| as_text());
     let vetted = |kind: &&EventKind| {
         let answer = answer_of(result.clone(), **kind, true);
-        answer.and_then(|answer| answer.validate(&Event::new(**kind, json!({})), true)).is_ok()
+        answer.and_then(|said| said.answer.validate(&Event::new(**kind, json!({})), true)).is_ok()
     };
     EventKind::ALL.iter().filter(vetted).count() > 0
 }

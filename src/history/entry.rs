@@ -40,6 +40,11 @@ pub struct Entry {
     /// What became of the answer. Lines from release 0.1.0 do not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect: Option<String>,
+    /// What became of the hook's permit, and why it was not used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permit_reason: Option<String>,
     pub fuel: Option<u64>,
     /// Lines from release 0.1.0 do not have it.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -55,23 +55,31 @@ pub fn parse(line: &[u8]) -> Option<CallRecord> {
 }
 
 /// A hook's answer or failure, either recorded or replayed.
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub struct Response {
     pub answer: Option<AnswerKind>,
     pub failure: Option<Failure>,
     pub reason: Option<String>,
     pub value: Option<Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub permit: bool,
 }
 
 impl Response {
     pub fn recorded(record: &CallRecord) -> Self {
-        let CallRecord { answer, failure, reason, value, .. } = record;
-        Self { answer: *answer, failure: *failure, reason: reason.clone(), value: value.clone() }
+        let CallRecord { answer, failure, reason, value, permit, .. } = record;
+        Self {
+            answer: *answer,
+            failure: *failure,
+            reason: reason.clone(),
+            value: value.clone(),
+            permit: *permit,
+        }
     }
 
     fn played(played: &StepResult) -> Self {
         let Some(result) = &played.result else {
-            return Self { answer: Some(AnswerKind::Allow), failure: None, reason: None, value: None };
+            return Self { answer: Some(AnswerKind::Allow), ..Self::default() };
         };
         let value = result.answer.as_ref().ok().and_then(Answer::value).cloned();
         Self {
@@ -79,6 +87,7 @@ impl Response {
             failure: result.call.failure,
             reason: result.call.reason.clone(),
             value,
+            permit: result.call.gives_permit(),
         }
     }
 
@@ -118,6 +127,7 @@ pub fn case_of(record: &CallRecord) -> Case {
             .cloned()
             .collect(),
         value: record.value.clone(),
+        permit: record.permit.then_some(true),
         config: Some(record.rules.config.clone()).filter(|config| !config.is_empty()),
         with: record.event.clone(),
         given,
@@ -156,7 +166,7 @@ pub fn play(host: &Host, runner: &Runner, file: &HookFile, record: &CallRecord) 
         Err(why) => {
             let (failure, reason) = (Some(Failure::Unavailable), Some(why));
             return Ok(Replayed {
-                response: Response { answer: None, failure, reason, value: None },
+                response: Response { failure, reason, ..Response::default() },
                 notes: Vec::new(),
             });
         }

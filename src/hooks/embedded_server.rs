@@ -54,7 +54,7 @@ impl HookBackend for EmbeddedServer {
             reply.map_err(|_| Fault::deadline(time_limit))?.map_err(|why| Fault::new(Failure::Error, why))?;
         let result = serde_json::from_value(result)
             .map_err(|error| Fault::invalid(format!("its answer is not a tool result: {error}")))?;
-        Ok(answer_of(result, event.kind, decides)?.validate(event, false).into())
+        Ok(answer_of(result, event.kind, decides)?.answer.validate(event, false).into())
     }
 
     fn describe(&self) -> Description<'_> {

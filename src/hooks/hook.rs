@@ -45,6 +45,9 @@ use crate::{
 const DECISION_TIMEOUT: Duration = Duration::from_secs(2);
 pub const LIFECYCLE_TIMEOUT: Duration = Duration::from_millis(2500);
 
+pub const PERMIT_IN_PROJECT: &str = "`permit` counts only in your own config, so a project's hook skips no prompt; \
+                                     add the hook with `--user`, or leave that grant out";
+
 pub struct Hook {
     pub name: Name,
     /// The path of the hook's config, or `--hook`. It is empty for a hook that has neither origin.
@@ -120,7 +123,7 @@ impl Hook {
             },
             escalate_only,
             monitor: entry.mode == Some(Mode::Monitor),
-            offers_permit: entry.grant.as_ref().is_some_and(|grant| grant.permit),
+            offers_permit: entry.offers_permit(),
             config: Value::Object(entry.config.clone().unwrap_or_default()),
             stated: Rules {
                 config: entry.config.clone().unwrap_or_default(),
@@ -343,6 +346,17 @@ impl Hook {
             && !self.is_of_project
             && !self.escalate_only
             && self.backend.grants().is_none_or(|state| state.grants.permit)
+    }
+
+    /// Says why the entry's `permit` grant can never count, and what to do about it.
+    pub fn permit_problem(&self) -> Option<&'static str> {
+        match self.offers_permit {
+            true if self.is_of_project => Some(PERMIT_IN_PROJECT),
+            true if self.escalate_only => {
+                Some("an escalate-only hook cannot use `permit`; remove one of the two")
+            }
+            _ => None,
+        }
     }
 
     pub fn reads_transcript(&self) -> bool {

@@ -156,13 +156,21 @@ pub struct BackendResponse {
     pub must_ask: bool,
 }
 
-/// What the answer of a script or an MCP hook does not show, and `fuzz` needs to know.
+/// What the answer of a script or an MCP hook does not show.
 #[derive(Default)]
 pub struct Overridden {
     /// The hook's own answer in a call in which its jail refused it something that matters, and that refusal.
     pub refused: Option<Box<(Result<Answer, Fault>, String)>>,
     /// The failure of one handler, if another's answer counts.
     pub fault: Option<Fault>,
+    /// Whether a handler wanted the agent to stop, which this event cannot make it do.
+    pub halt: bool,
+}
+
+impl Overridden {
+    pub fn is_any(&self) -> bool {
+        self.refused.is_some() || self.fault.is_some() || self.halt
+    }
 }
 
 /// A whole sentence for the person.

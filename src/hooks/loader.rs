@@ -123,6 +123,7 @@ impl<'a> Loader<'a> {
         self.push(Hook {
             workspace: workspace.filter(|root| root != self.site.workspace),
             is_of_project: project.is_some(),
+            offers_permit: hook.offers_permit || entry.offers_permit(),
             is_untrusted: layer.is_some_and(Layer::is_untrusted),
             model: model.cloned().unwrap_or_default(),
             origin,
@@ -221,6 +222,9 @@ impl<'a> Loader<'a> {
             asks.state.take_if(|_| !offer.state);
             asks.permit.take_if(|_| !offer.permit);
             asks.read.take_if(|_| offer.read == ReadOffer::default());
+        }
+        if let Some(offer) = entry.grant.as_mut().filter(|_| in_project) {
+            offer.permit = false;
         }
         let name = entry.name();
         let key = EntryKey::new(&name, &source.unescaped(), in_project.then_some(dir));

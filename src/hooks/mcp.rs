@@ -105,7 +105,9 @@ impl HookBackend for McpHook {
         Box::pin(async {
             let before = self.refusal_mark().await;
             let answer = self.call_tool(event, Value::Object(fields), meta, time_limit).await;
-            Ok(BackendResponse { refusal: self.refusal_since(before).await, ..answer.into() })
+            let permits = answer.as_ref().is_ok_and(|said| said.permits);
+            let refusal = self.refusal_since(before).await;
+            Ok(BackendResponse { permits, refusal, ..answer.map(|said| said.answer).into() })
         })
         .await
     }

@@ -68,10 +68,11 @@ impl HookBackend for ScriptHook {
         let about_setup = ignored.chain(self.cut_notice(event)).chain(change).map(Notice::AboutSetup);
         Ok(BackendResponse {
             notices: messages.chain(notices).chain(about_setup).collect(),
+            permits: merged.allows_all,
             advice: merged.advice,
             refusal: merged.refusal.map(|refusal| refusal + caches::advice(&self.source)),
             must_ask: merged.must_ask,
-            overridden: Overridden { refused: None, fault: merged.other_fault },
+            overridden: Overridden { refused: None, fault: merged.other_fault, halt: merged.halts },
             log: sink.take(),
             ..merged.answer.into()
         })

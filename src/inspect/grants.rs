@@ -24,6 +24,10 @@ pub const LOADS_ARE_NOT_PINNED: &str =
 
 const REWRITES_CALLS: &str = "`modify` on tool calls: rewriting a shell command is running one.";
 
+const PERMIT_LETS: &str = "run tool calls without the agent's permission prompt";
+
+pub const SKIPS_PROMPTS: &str = "`permit` is dangerous: any call that it permits runs without asking you.";
+
 const PRIVATE_HOST: &str = "`http` names an address on this machine or its private network.";
 
 /// What the hook jail gives a hook that has no grants.
@@ -92,6 +96,17 @@ pub fn of_jail(grants: &JailGrants, is_jailed: bool) -> Vec<GrantSummary> {
         .filter(|(grant, ..)| is_jailed || *grant == "modify")
         .map(summary)
         .collect()
+}
+
+/// Describes the `permit` grant of a script, a plugin or an MCP hook, which counts with or without a jail.
+pub fn permit_of_process() -> GrantSummary {
+    GrantSummary {
+        grant: GrantKind::Permit.to_string(),
+        lets: PERMIT_LETS.to_owned(),
+        why: String::new(),
+        granted: Some(true),
+        dangerous: true,
+    }
 }
 
 /// Returns warnings about the risky grants of a jailed hook.
@@ -164,7 +179,7 @@ fn summaries_of(kind: GrantKind, asks: &Asks, grants: Option<&Grants>) -> Vec<Gr
         GrantKind::Modify => {
             flag(&asks.modify, "rewrite the arguments, results, prompts or answers of its events")
         }
-        GrantKind::Permit => flag(&asks.permit, "run tool calls without the agent's permission prompt"),
+        GrantKind::Permit => flag(&asks.permit, PERMIT_LETS),
         GrantKind::Secrets => flag(
             &asks.secrets,
             "learn where your known secrets stand in prompts, results and answers, and see them",
@@ -197,7 +212,7 @@ fn describe_http(ask: &HttpAsk, grants: Option<&Grants>) -> String {
 /// Returns warnings about risky grants: those in `grants` if it is given, or else those that the manifest
 /// asks for. `rewrites_calls` is whether the hook handles `pre_tool_call`.
 pub fn warnings(asks: &Asks, grants: Option<&Grants>, rewrites_calls: bool) -> Vec<String> {
-    use GrantKind::{Commands, Http, Modify, Read, Secrets, Status, Transcript};
+    use GrantKind::{Commands, Http, Modify, Permit, Read, Secrets, Status, Transcript};
     let has = |kind: GrantKind| grants.map_or(kind.asked(asks), |grants| kind.granted(grants));
     let reads_secrets = |globs: &[PathPattern]| globs.iter().any(names_sensitive);
     let offered =
@@ -236,6 +251,7 @@ pub fn warnings(asks: &Asks, grants: Option<&Grants>, rewrites_calls: bool) -> V
             "`network` is dangerous: the command can send all that it reads to any host.",
         ),
         (has(Modify) && rewrites_calls, REWRITES_CALLS),
+        (has(Permit), SKIPS_PROMPTS),
         (
             has(Read) && offered && asks.read.as_ref().is_some_and(|ask| reads_secrets(&ask.globs)),
             "`read` names files that may hold credentials (.git, .env or keys).",

@@ -130,6 +130,8 @@ impl Findings {
             warnings.push("it is told where known secrets stand, but [secrets] names none".to_owned());
         }
         self.errors.extend(hook.backend.compile(context).await.err());
+        self.errors
+            .extend(hook.permit_problem().map(|why| format!("{}: hook {}: {why}", hook.origin, hook.name)));
         if let Some(state) = hook.backend.grants() {
             warnings.extend(unused_tokens(state.grants));
             let bare = state.grants.commands.iter().filter(|(_, command)| command.rights.is_unjailed);
@@ -140,7 +142,8 @@ impl Findings {
             }));
             let missing = grants::summaries(state.asks, Some(state.grants))
                 .into_iter()
-                .filter(|summary| summary.granted == Some(false));
+                .filter(|summary| summary.granted == Some(false))
+                .filter(|summary| !hook.is_of_project || summary.grant != GrantKind::Permit.name());
             warnings.extend(missing.map(|summary| {
                 format!("it asks for `{}` ({}), which `grant` does not give", summary.grant, summary.why)
             }));

@@ -20,7 +20,7 @@ use crate::{
         matcher::Match,
         quantity::{Period, Size},
         schema::ConfigSchema,
-        text::{grouped, one_line},
+        text::{self, grouped, one_line},
     },
     wasm::file::HookFile,
 };
@@ -146,7 +146,10 @@ impl Summary {
             granted = grants::of_jail(&jail.grants, jail.is_jailed);
             let risks = grants::jail_warnings(&jail.grants, hook.could_take(EventKind::PreToolCall));
             warnings.extend(risks.into_iter().filter(|_| jail.is_jailed));
+            granted.extend(hook.may_permit().then(grants::permit_of_process));
+            warnings.extend(hook.may_permit().then(|| grants::SKIPS_PROMPTS.to_owned()));
         }
+        warnings.extend(hook.permit_problem().map(text::sentence));
         let mut rules = Vec::new();
         rules.extend(hook.is_untrusted.then(|| "not trusted: its text goes only to you".to_owned()));
         rules.extend(hook.monitor.then(|| "monitor mode: logged, never obeyed".to_owned()));

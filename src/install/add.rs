@@ -24,10 +24,10 @@ use crate::{
 };
 
 /// Returns an entry that gives a hook all that it asks for, except for commands and tokens.
-pub fn new_entry(name: &Name, source: &str, code: &Code) -> toml::Table {
+pub fn new_entry(target: &Target, name: &Name, source: &str, code: &Code) -> toml::Table {
     let fields = [("name", &**name), ("use", source)];
     let mut entry = fields.map(|(key, value)| (key.to_owned(), value.into())).into_iter().collect();
-    grant_table::accept(&mut entry, &Asks::default(), &code.asks());
+    grant_table::accept(&mut entry, &Asks::default(), &target.grantable(code.asks()));
     entry
 }
 
@@ -70,7 +70,7 @@ pub async fn plan(
     }
     let mut entry = match target.entry(&name) {
         Some((index, _)) => edit::get(&target.layer.text, index)?,
-        None => new_entry(&name, &written, &code),
+        None => new_entry(target, &name, &written, &code),
     };
     terms.apply(&mut entry)?;
     let mut notes = Vec::new();

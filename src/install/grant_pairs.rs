@@ -89,6 +89,7 @@ impl Pairs {
         let problems = if self.names("write") { JailGrants::of(&offer).problems() } else { Vec::new() };
         ensure!(problems.is_empty(), "{}", problems.join("; "));
         let new = HookEntry { grant: Some(offer), ..old.clone() };
+        target.check_permit(&new)?;
         Ok((grant, !grants::widened(old, &new).is_empty()))
     }
 }

@@ -79,6 +79,7 @@ impl Proposal {
     ) -> anyhow::Result<Self> {
         let layer = Arc::new(layer_with(target, &entry)?);
         let parsed = layer.file.hooks.first().context(HINT)?;
+        target.check_permit(parsed)?;
         let (name, hook_set) = (parsed.name(), code::hooks_for_review(context, &layer, |_| Some(&code)));
         if let Some(error) = hook_set.load_errors().pop() {
             return Err(anyhow!(error).context(HINT));

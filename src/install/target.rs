@@ -19,7 +19,7 @@ use crate::{
         source::{self, Source},
         trust::{self, Trusted, TrustedHook},
     },
-    hooks::context::LoadContext,
+    hooks::{context::LoadContext, hook::PERMIT_IN_PROJECT},
     platform::untrusted_tree,
     plugin::caches::Caches,
     store::{
@@ -28,7 +28,11 @@ use crate::{
         home::{CONFIG_NAME, Home},
         hook_state::{self, EntryKey, Handover},
     },
-    types::{keyword, manifest::Name, text::ShowPath},
+    types::{
+        keyword,
+        manifest::{Asks, Name},
+        text::ShowPath,
+    },
 };
 
 pub struct Target {
@@ -65,6 +69,18 @@ impl Target {
     pub fn own(context: &LoadContext) -> anyhow::Result<Self> {
         let given = context.config.as_deref().map(std::path::absolute).transpose()?;
         Self::open(&context.home, &given.unwrap_or_else(|| context.home.config_file()), false)
+    }
+
+    /// Returns what this config can grant of that which a hook asks for.
+    pub fn grantable(&self, asks: Asks) -> Asks {
+        Asks { permit: asks.permit.filter(|_| !self.layer.is_project()), ..asks }
+    }
+
+    /// Refuses an entry that would get the `permit` grant in a project's config.
+    pub fn check_permit(&self, entry: &HookEntry) -> anyhow::Result<()> {
+        let is_new = || self.entry(&entry.name()).is_none_or(|(_, old)| !old.offers_permit());
+        ensure!(!(self.layer.is_project() && entry.offers_permit() && is_new()), PERMIT_IN_PROJECT);
+        Ok(())
     }
 
     /// Opens the config that a new hook goes into: the project's nearest config, or a new one at its root. An

@@ -168,7 +168,7 @@ pub async fn plan(
         settings::drop_stale(&mut table, old_manifest, &file.manifest, &given, &mut change);
     }
     let asked = old_manifest.map(|old| old.grants.clone()).unwrap_or_default();
-    grant_table::accept(&mut table, &asked, &code.asks());
+    grant_table::accept(&mut table, &asked, &target.grantable(code.asks()));
     terms.apply(&mut table)?;
     let mut proposal = Proposal::new(context, target, table, code, &last.trusted.pins)?;
     proposal.accepted.is_another_hook = change.is_another_hook;

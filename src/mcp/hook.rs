@@ -29,6 +29,12 @@ pub struct McpHook {
     pub restarts: bool,
 }
 
+pub struct ToolAnswer {
+    pub answer: Answer,
+    /// Whether the answer has `"permit": true`.
+    pub permits: bool,
+}
+
 impl McpHook {
     pub fn tool(&self, kind: EventKind) -> &str {
         self.function.as_deref().unwrap_or(kind.tool())
@@ -47,7 +53,7 @@ impl McpHook {
         hook_event: Value,
         mut meta: Map<String, Value>,
         time: Duration,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<ToolAnswer, Fault> {
         let deadline = Instant::now() + time;
         let connection = if self.restarts {
             timeout_at(deadline, self.server.ensure_running(time))
@@ -90,14 +96,14 @@ impl McpHook {
             CallError::Malformed(why) => Fault::invalid(why),
             CallError::Refused(why) => Fault::new(Failure::Error, why),
         })?;
-        let answer = answer_of(result, event.kind, decides)?;
+        let ToolAnswer { answer, permits } = answer_of(result, event.kind, decides)?;
         if let Some(confinement) = &self.server.confinement
             && answer.value().is_some()
             && !self.server.may_modify()
         {
             confinement.jail.note_modify(&confinement.home);
         }
-        answer.validate(event, self.server.may_modify())
+        Ok(ToolAnswer { answer: answer.validate(event, self.server.may_modify())?, permits })
     }
 
     /// Returns how many things the jail has refused the running server.
@@ -151,29 +157,31 @@ fn route_through_proxy(pass: &mut Value, prepared: &Prepared) {
     }
 }
 
-pub fn answer_of(result: CallToolResult, kind: EventKind, decides: bool) -> Result<Answer, Fault> {
+pub fn answer_of(result: CallToolResult, kind: EventKind, decides: bool) -> Result<ToolAnswer, Fault> {
     let text = text_of(&result);
     if result.is_error == Some(true) {
         return Err(Fault::new(Failure::Error, text));
     }
     if !decides {
-        return Ok(Answer::Text(text));
+        return Ok(ToolAnswer { answer: Answer::Text(text), permits: false });
     }
     let structured = result.structured_content.map(|mut content| match content.get_mut("result") {
         // The Python SDK wraps a return value in `result` unless its declared type is an object.
         Some(inner) if inner.get("decision").is_some() => inner.take(),
         _ => content,
     });
-    let answer = match structured.filter(|content| content.get("decision").is_some()) {
+    let object = match structured.filter(|content| content.get("decision").is_some()) {
         Some(content) if content.to_string().len() > json::SIZE_LIMIT => return Err(Fault::too_large()),
-        Some(content) => decision_in(content, kind)?,
-        None => decision_in(parse_json(&text)?, kind)?,
+        Some(content) => content,
+        None => parse_json(&text)?,
     };
-    Ok(match answer {
+    let permits = object["permit"] == true;
+    let answer = match decision_in(object, kind)? {
         Answer::Allow => Answer::Allow,
         other if kind.is_lifecycle() => Answer::Text(other.text().to_owned()),
         other => other,
-    })
+    };
+    Ok(ToolAnswer { answer, permits })
 }
 
 fn decision_in(mut object: Value, kind: EventKind) -> Result<Answer, Fault> {
@@ -181,7 +189,10 @@ fn decision_in(mut object: Value, kind: EventKind) -> Result<Answer, Fault> {
         let example = json!({ "decision": "allow | advise | deny | modify | escalate", "reason": "…" });
         Fault::invalid(format!("its answer is not of the form {example}"))
     };
-    let name: AnswerKind = object["decision"].as_str().ok_or_else(shape)?.parse().map_err(Fault::invalid)?;
+    let name: AnswerKind = match &object["decision"] {
+        Value::Null if object["permit"] == true => AnswerKind::Allow,
+        name => name.as_str().ok_or_else(shape)?.parse().map_err(Fault::invalid)?,
+    };
     let reason = match &object["reason"] {
         Value::Null => String::new(),
         reason => reason.as_str().ok_or_else(shape)?.to_owned(),

@@ -63,6 +63,11 @@ pub struct AuditLine {
     pub answer: Option<AnswerKind>,
     pub failure: Option<Failure>,
     pub effect: Effect,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permit: Option<PermitEffect>,
+    /// Why the permit was not used, or not yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permit_reason: Option<String>,
     pub fuel: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fuel_limit: Option<u64>,
@@ -101,6 +106,18 @@ impl AuditTrail {
         for line in &mut locked(&self.0).lines {
             if line.open_as.is_some_and(|answer| answers.contains(&answer)) {
                 line.effect = effect;
+            }
+        }
+    }
+
+    /// Says in each line with a permit what became of it. That is also the effect of an `allow`.
+    pub fn settle_permits(&self, effect: PermitEffect, reason: Option<&str>) {
+        for line in locked(&self.0).lines.iter_mut().filter(|line| line.permit.is_some() && !line.monitor) {
+            (line.permit, line.permit_reason) = (Some(effect), reason.map(str::to_owned));
+            if line.answer == Some(AnswerKind::Allow)
+                && matches!(effect, PermitEffect::Used | PermitEffect::Deferred)
+            {
+                line.effect = Effect::Obeyed;
             }
         }
     }

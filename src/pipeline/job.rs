@@ -18,6 +18,7 @@ use super::{
     state::{
         event::PreparedEvent,
         job::{JobState, Routed},
+        pending_calls::PendingCalls,
         stop_budget::{StopBudget, SubagentBudgets},
     },
 };
@@ -49,6 +50,7 @@ pub struct Snapshot {
     pub request: String,
     pub budget: StopBudget,
     pub subagent_budgets: SubagentBudgets,
+    pub pending_calls: PendingCalls,
     /// The hashes of the notices that the session has shown.
     pub told: HashSet<String>,
     /// Each hook's use of the model during the job.
@@ -205,6 +207,7 @@ impl Job {
             request: job.request(),
             budget: memory.budget,
             subagent_budgets: memory.subagent_budgets.clone(),
+            pending_calls: memory.pending_calls.clone(),
             told: memory.told.clone(),
             spent: job.spent(),
             changed: locked(&job.changed).clone(),
@@ -258,6 +261,9 @@ impl Job {
         let JobState { session, hook_set, .. } = &*self.0;
         for notice in &hook_set.notices {
             session.tell_once("", notice);
+        }
+        for (hook, problem) in hook_set.hooks.iter().filter_map(|hook| Some((hook, hook.permit_problem()?))) {
+            session.tell_once("", &format!("Hook {}: {problem}", hook.name));
         }
         for (error, replaced) in &hook_set.errors {
             let meanwhile =

@@ -39,6 +39,12 @@ pub struct Outcome {
     pub verdict: Verdict,
     /// The final value, if a hook changed it.
     pub value: Option<Value>,
+    /// Whether the tool call may run without the agent's own permission prompt.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub permit: bool,
+    /// Why a hook's permit does not skip the prompt, or not yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) permit_reason: Option<String>,
     /// Each text that the model should read.
     pub messages: Vec<String>,
     /// Each hook call, in order.
@@ -56,6 +62,8 @@ impl Outcome {
         Self {
             verdict,
             value: None,
+            permit: false,
+            permit_reason: None,
             messages: Vec::new(),
             calls: Vec::new(),
             questions: Vec::new(),
@@ -66,6 +74,15 @@ impl Outcome {
     pub(crate) fn denied(mut self, sentence: String) -> Self {
         self.messages.push(sentence);
         Self { verdict: Verdict::Deny, value: None, questions: Vec::new(), ..self }
+    }
+
+    /// Says what became of the permits, here and in the audit lines.
+    pub(super) fn settle_permits(&mut self, effect: PermitEffect, reason: Option<String>) {
+        for call in self.calls.iter_mut().filter(|call| call.permit.is_some() && !call.monitor) {
+            call.permit = Some(effect);
+        }
+        self.audit.settle_permits(effect, reason.as_deref());
+        (self.permit, self.permit_reason) = (effect == PermitEffect::Used, reason);
     }
 
     /// Removes and returns the message that says why the event is denied or escalated.
@@ -113,6 +130,11 @@ pub struct Call {
 }
 
 impl Call {
+    /// Checks whether the hook gave a permit, and an answer with which one can count.
+    pub(crate) fn gives_permit(&self) -> bool {
+        self.permit.is_some() && matches!(self.answer, Some(AnswerKind::Allow | AnswerKind::Advise))
+    }
+
     /// Formats the hook's name, answer, fuel and time as a table row.
     pub(crate) fn row(&self, name_width: usize) -> String {
         let answer =
@@ -120,8 +142,9 @@ impl Call {
         let fuel =
             self.fuel.map(|fuel| format!("{} fuel", crate::types::text::grouped(fuel))).unwrap_or_default();
         let mode = if self.monitor { "  (monitor)" } else { "" };
+        let permit = self.permit.map(|effect| format!("  (permit {effect})")).unwrap_or_default();
         format!(
-            "{:name_width$}{answer:<14}{fuel:>16}{:>8.1} ms{mode}",
+            "{:name_width$}{answer:<14}{fuel:>16}{:>8.1} ms{mode}{permit}",
             self.hook,
             self.micros as f64 / 1000.0
         )
@@ -136,6 +159,8 @@ pub struct CallResult {
     pub edges: Vec<u8>,
     /// Text for the model beside an answer that is not `advise`.
     pub advice: Option<String>,
+    /// Whether the answer hides that a part of the hook failed, was refused something or objected.
+    pub is_partial: bool,
     /// What a failure of this call counts as.
     pub on_failure: OnFailure,
 }

@@ -28,15 +28,17 @@ impl Session {
         let mut memory = self.0.memory();
         memory.budget.start_job(job.hook_set.settings.stop);
         memory.subagent_budgets.start_job(job.hook_set.settings.stop);
+        memory.pending_calls = Default::default();
         Job::new(job)
     }
 
-    /// Takes over the stop budget and the shown notices that an earlier process saved.
+    /// Takes over the stop budget, the shown notices and the pending calls that an earlier process saved.
     pub(crate) fn restore(&self, snapshot: &Snapshot) {
         let mut memory = self.0.memory();
         memory.budget = snapshot.budget;
         memory.subagent_budgets.clone_from(&snapshot.subagent_budgets);
         memory.told.clone_from(&snapshot.told);
+        memory.pending_calls.clone_from(&snapshot.pending_calls);
     }
 
     /// Continues the job of a snapshot. `only` is the job's only event, if that is known. The files of

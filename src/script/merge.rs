@@ -11,7 +11,7 @@ use super::{
     event::is_guarded,
     launch::Ran,
     reply::{Decision, Reply},
-    tool_call::ToolCall,
+    tool_call::{self, ToolCall},
 };
 use crate::types::{
     answer::{Answer, Failure, Fault},
@@ -30,6 +30,10 @@ pub struct Terms<'a> {
 
 pub struct Merged {
     pub answer: Result<Answer, Fault>,
+    /// Whether the handlers allowed every part of the tool call.
+    pub allows_all: bool,
+    /// Whether a handler told the agent to stop.
+    pub halts: bool,
     /// The failure of a handler that `answer` does not show.
     pub other_fault: Option<Fault>,
     /// Whether a person must decide, even if the hook's failures are allowed.
@@ -55,6 +59,8 @@ pub struct Merger<'a> {
     questions: Vec<String>,
     halts: Vec<String>,
     change: Option<(Value, String)>,
+    /// The parts of the tool call that a handler allowed.
+    allowed: Vec<ToolCall<'a>>,
     contexts: Vec<String>,
     refusals: Vec<String>,
     /// Each failure, and whether a person must decide because of it.
@@ -76,6 +82,7 @@ impl<'a> Merger<'a> {
             questions,
             halts,
             change,
+            allowed: Vec::new(),
             contexts,
             refusals,
             faults,
@@ -100,7 +107,7 @@ impl<'a> Merger<'a> {
     }
 
     /// Adds one run. `call` is the tool call that it was given, if any.
-    pub fn add(&mut self, ran: Ran, call: Option<&ToolCall<'_>>) {
+    pub fn add(&mut self, ran: Ran, call: Option<&ToolCall<'a>>) {
         self.notices.extend(ran.notices);
         self.refusals.extend(ran.refusal);
         match ran.reply {
@@ -112,7 +119,7 @@ impl<'a> Merger<'a> {
         }
     }
 
-    fn add_reply(&mut self, reply: Reply, call: Option<&ToolCall<'_>>) {
+    fn add_reply(&mut self, reply: Reply, call: Option<&ToolCall<'a>>) {
         let reason = match reply.reason.as_str() {
             "" => "It gave no reason.".to_owned(),
             reason => reason.to_owned(),
@@ -122,6 +129,7 @@ impl<'a> Merger<'a> {
             Decision::Ask => push_new(&mut self.questions, reason),
             Decision::Pass => {}
         }
+        self.allowed.extend(call.filter(|_| reply.allows).cloned());
         self.halts.extend(reply.halt);
         self.ignored.extend(reply.ignored);
         reply.context.into_iter().for_each(|context| self.add_context(context));
@@ -181,6 +189,7 @@ impl<'a> Merger<'a> {
     }
 
     pub fn finish(mut self) -> Merged {
+        let halts = !self.halts.is_empty();
         self.apply_event();
         self.faults.sort_by_key(|(_, must_ask)| !must_ask);
         let must_ask = self.faults.first().is_some_and(|(_, must_ask)| *must_ask);
@@ -210,6 +219,8 @@ impl<'a> Merger<'a> {
         self.notices.extend(self.faults.iter().map(failed));
         Merged {
             answer: answer.and_then(|answer| answer.validate(self.event, true)),
+            allows_all: tool_call::is_whole(self.event, &self.allowed),
+            halts,
             other_fault: self.faults.into_iter().next().map(|(fault, _)| fault),
             advice: advice.map(|advice| text::clip(&advice, text::HOOK_TEXT_LIMIT).into_owned()),
             // The other runs were mostly refused the same, and `hookcage grant` goes through it all.

@@ -27,6 +27,8 @@ const IGNORED: [&str; 8] = [
 #[derive(Debug, Default, PartialEq)]
 pub struct Reply {
     pub decision: Decision,
+    /// Whether the script said "allow", which in Claude Code skips the permission prompt.
+    pub allows: bool,
     pub reason: String,
     /// The `stopReason` of `continue: false`.
     pub halt: Option<String>,
@@ -66,8 +68,8 @@ fn read_output(event: ScriptEvent, status: i32, stdout: &str, stderr: &str) -> R
             let reason = if has_reason { reply.reason } else { stderr.trim().to_owned() };
             Ok(Reply { decision: Decision::Block, reason, ..reply })
         }
-        // As in Claude Code, an answer counts whatever the status.
-        (_, Some(reply)) => reply,
+        // As in Claude Code, an answer counts whatever the status. But a script that failed permits nothing.
+        (_, Some(reply)) => reply.map(|reply| Reply { allows: reply.allows && status == 0, ..reply }),
         (0, None) if object.is_none() && (stdout.starts_with('{') || !takes_text) && objects(stdout) => {
             Err(Fault::invalid("it seems to object, but its output is not one valid JSON object"))
         }
@@ -150,7 +152,10 @@ fn of_json(answer: &Value) -> Result<Reply, Fault> {
     for (object, key, reason_key) in decisions {
         let decision = match text(object, key).as_deref() {
             None => continue,
-            Some("allow" | "approve") => Decision::Pass,
+            Some("allow" | "approve") => {
+                reply.allows = true;
+                Decision::Pass
+            }
             Some("ask" | "defer") => Decision::Ask,
             Some("deny" | "block") => Decision::Block,
             Some(word) => {

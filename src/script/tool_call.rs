@@ -102,6 +102,21 @@ pub fn matching<'a>(event: &'a Event, matcher: &ScriptMatcher) -> Vec<ToolCall<'
     if calls.is_empty() { own } else { calls }
 }
 
+/// Checks whether these calls together stand for all that the event's tool call does.
+pub fn is_whole(event: &Event, calls: &[ToolCall<'_>]) -> bool {
+    let actions = json::items(event.get("actions"));
+    let is_covered = |action: &Value| {
+        let is_same = |own: &Value| {
+            // A moved file is read and deleted, and a script sees only the deletion.
+            std::ptr::eq(own, action)
+                || action["kind"] == "read" && own["kind"] == "delete" && own["path"] == action["path"]
+        };
+        calls.iter().any(|call| matches!(call.form, Form::Action(own) if is_same(own)))
+    };
+    calls.iter().any(|call| !matches!(call.form, Form::Action(_)))
+        || !actions.is_empty() && actions.iter().all(is_covered)
+}
+
 fn tool_of(action: &Value, later: &[Value], kind: EventKind) -> Option<&'static str> {
     let is_moved =
         || later.first().is_some_and(|next| next["kind"] == "delete" && next["path"] == action["path"]);

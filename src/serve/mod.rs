@@ -22,7 +22,7 @@ use crate::{
         state::session::{Escalations, SessionOptions},
     },
     platform::stdio,
-    types::{json::text, mutex::locked},
+    types::{json::text, mutex::locked, permit::PermitSupport},
 };
 use client::{Client, SHUTDOWN_GRACE};
 use server::{Server, Settings};
@@ -37,6 +37,8 @@ pub async fn run(host: Host, settings: Settings) -> anyhow::Result<()> {
     let upstream = (!settings.argv.is_empty()).then(|| Upstream::start(&settings.argv, client.clone()));
     let session_options = SessionOptions {
         escalations: Escalations::AskOrReport,
+        // The client has asked the person before it sends a call.
+        permits: PermitSupport::Never,
         ..SessionOptions::new(&settings.agent, &std::env::current_dir()?)
     };
     let session = host.open(session_options, client.clone());

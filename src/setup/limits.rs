@@ -3,7 +3,7 @@
 use crate::{
     dialects::{agent::Agent, event::AgentEvent},
     hooks::hook::Hook,
-    types::{event::EventKind, failure_rule::OnFailure},
+    types::{event::EventKind, failure_rule::OnFailure, permit::PermitSupport},
 };
 
 /// Returns a sentence for each thing that the hook may do but the agent cannot, saying what happens instead.
@@ -20,6 +20,10 @@ pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
         (
             takes(PreToolCall) && !capabilities.asks,
             "`escalate` denies the call until you run `hookcage approve`",
+        ),
+        (
+            hook.may_permit() && capabilities.permits == PermitSupport::Never,
+            "`permit` has no effect: the agent asks as usual",
         ),
         (takes(PreToolCall) && modifies && !capabilities.modifies, "a changed call is denied"),
         (

@@ -22,6 +22,7 @@ pub mod manifest;
 pub mod matcher;
 pub mod mutex;
 pub mod pattern;
+pub mod permit;
 pub mod profile;
 pub mod quantity;
 // The `rules` hook is built from the same source, and runs what the host only checks.

@@ -27,6 +27,7 @@ mod history;
 mod init;
 mod install;
 mod jail;
+mod permit;
 mod plugins;
 mod projects;
 mod refusals;

@@ -44,7 +44,7 @@ pub fn differences(step: &Case, played: &StepResult) -> Vec<String> {
         };
         found.push(format!("expected {expected}, got {got}{why}"));
     }
-    match (step.permit, call.is_some_and(|call| call.permit.is_some())) {
+    match (step.permit, call.is_some_and(|call| call.gives_permit())) {
         (Some(true), false) => found.push("expected a permit, got none".to_owned()),
         (Some(false), true) => found.push("expected no permit, got one".to_owned()),
         _ => {}

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::{
     hooks::hook::Hook,
     pipeline::{
-        audit_trail::{AuditLine, AuditSink, AuditTrail, Effect},
+        audit_trail::{AuditLine, AuditSink, AuditTrail, Effect, PermitEffect},
         state::{event::PreparedEvent, job::JobState, session::SessionState},
     },
     types::{
@@ -67,6 +67,10 @@ impl<'a> PendingEntry<'a> {
         fill(&mut line);
         line.reason = line.reason.map(|reason| text::clip(&reason, REASON_LIMIT).into_owned());
         match counts_as {
+            // What becomes of a permit depends on the later hooks, whatever this one answered.
+            _ if line.permit.is_some() && !line.monitor => {
+                line.open_as = counts_as.or(Some(AnswerKind::Allow))
+            }
             Some(AnswerKind::Allow) => line.effect = Effect::Obeyed,
             other => line.open_as = other,
         }
@@ -76,30 +80,55 @@ impl<'a> PendingEntry<'a> {
     }
 
     fn cancelled_line(&self) -> AuditLine {
-        let event = &self.prepared.event;
-        let tool = || self.prepared.known_secrets(self.job).redact(&text::clip(event.text("tool"), 200));
-        let id = |id: &str| text::clip(id, ID_LIMIT).into_owned();
         AuditLine {
-            version: Version,
-            time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
-            session: id(&self.job.session.id),
-            job: id(&self.job.id),
-            agent: id(&self.job.session.agent),
-            event: event.kind,
-            tool: event.kind.is_tool_call().then(tool),
-            hook: self.hook.name.to_string(),
             digest: self.hook.digest(),
-            answer: None,
             failure: Some(Failure::Error),
-            effect: Effect::Ignored,
-            fuel: None,
-            fuel_limit: None,
             micros: self.elapsed().as_micros() as u64,
             reason: Some("the call was cancelled".to_owned()),
             monitor: self.hook.monitor,
-            record: None,
-            open_as: None,
+            ..blank_line(self.job, self.prepared, &self.hook.name)
         }
+    }
+}
+
+/// Logs that a permission request meets the permit which a hook gave at `pre_tool_call`. No hook is called for it.
+pub fn log_carried_permit(job: &JobState, prepared: &PreparedEvent, hook: &str, trail: &AuditTrail) {
+    let line = AuditLine {
+        answer: Some(AnswerKind::Allow),
+        permit: Some(PermitEffect::Ignored),
+        reason: Some("it gave its permit at pre_tool_call".to_owned()),
+        open_as: Some(AnswerKind::Allow),
+        ..blank_line(job, prepared, hook)
+    };
+    trail.push(job.session.clone(), line);
+}
+
+fn blank_line(job: &JobState, prepared: &PreparedEvent, hook: &str) -> AuditLine {
+    let event = &prepared.event;
+    let tool = || prepared.known_secrets(job).redact(&text::clip(event.text("tool"), 200));
+    let id = |id: &str| text::clip(id, ID_LIMIT).into_owned();
+    AuditLine {
+        version: Version,
+        time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        session: id(&job.session.id),
+        job: id(&job.id),
+        agent: id(&job.session.agent),
+        event: event.kind,
+        tool: event.kind.is_tool_call().then(tool),
+        hook: hook.to_owned(),
+        digest: None,
+        answer: None,
+        failure: None,
+        effect: Effect::Ignored,
+        permit: None,
+        permit_reason: None,
+        fuel: None,
+        fuel_limit: None,
+        micros: 0,
+        reason: None,
+        monitor: false,
+        record: None,
+        open_as: None,
     }
 }
 

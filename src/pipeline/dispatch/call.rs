@@ -87,7 +87,7 @@ pub async fn call_hook(
     pending.finish(counts_as(hook, kind, &result), |line| {
         (line.answer, line.failure, line.reason) = (call.answer, call.failure, call.reason.clone());
         (line.fuel, line.fuel_limit) = (call.fuel, call.fuel_limit);
-        (line.micros, line.record) = (call.micros, id);
+        (line.micros, line.record, line.permit) = (call.micros, id, call.permit);
     });
     for line in &call.log {
         tracing::info!("hook {} [{}]: {}", call.hook, line.channel, text::one_line(&line.text));
@@ -168,6 +168,7 @@ pub fn finish(
     response: BackendResponse,
     elapsed: Duration,
 ) -> CallResult {
+    let is_partial = response.overridden.is_any();
     let BackendResponse {
         mut answer,
         permits,
@@ -211,10 +212,7 @@ pub fn finish(
         Ok(answer) => Some(redact(answer.text())),
         Err(fault) => Some(fault.detail.clone()),
     };
-    let permits = permits
-        && hook.may_permit()
-        && prepared.event.kind.is_pending_call()
-        && matches!(answer, Ok(Answer::Allow | Answer::Advise(_)));
+    let permits = permits && hook.may_permit() && prepared.event.kind.is_pending_call();
     let call = Call {
         hook: hook.name.to_string(),
         answer: answer.as_ref().ok().map(Answer::kind),
@@ -222,7 +220,10 @@ pub fn finish(
         micros: elapsed.as_micros() as u64,
         monitor: hook.monitor,
         // A permit changes nothing until every hook has answered.
-        permit: permits.then_some(PermitEffect::Ignored),
+        permit: permits.then_some(match answer {
+            Ok(Answer::Allow | Answer::Advise(_)) => PermitEffect::Ignored,
+            _ => PermitEffect::Voided,
+        }),
         fuel,
         fuel_limit,
         profile,
@@ -230,7 +231,7 @@ pub fn finish(
         log,
     };
     let advice = advice.filter(|_| !hook.escalate_only).map(|advice| redact(&advice));
-    CallResult { answer, call, edges, advice, on_failure }
+    CallResult { answer, call, edges, advice, is_partial, on_failure }
 }
 
 /// The environment that serves a hook's host calls.

@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use serde_json::Value;
 
-use super::{approvals, call::call_hook};
+use super::{approvals, call::call_hook, permits::Permits};
 use crate::{
     config::file::Via,
     hooks::hook::Hook,
@@ -28,6 +28,7 @@ struct Chain<'a> {
     job: &'a JobState,
     prepared: PreparedEvent,
     outcome: Outcome,
+    permits: Permits,
     may_ask: bool,
 }
 
@@ -40,9 +41,16 @@ pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event, may_ask: boo
     let kind = event.kind;
     let reordered = (kind == EventKind::JobEnd).then(|| reporters_after_changes(hooks, &event));
     let hooks = reordered.as_deref().unwrap_or(hooks);
-    let mut chain =
-        Chain { job, prepared: PreparedEvent::new(event), outcome: Outcome::new(Verdict::Allow), may_ask };
-    let outcome = match chain.both_passes(hooks).await {
+    let mut chain = Chain {
+        job,
+        prepared: PreparedEvent::new(event),
+        outcome: Outcome::new(Verdict::Allow),
+        permits: Permits::default(),
+        may_ask,
+    };
+    let ended = chain.both_passes(hooks).await;
+    std::mem::take(&mut chain.permits).settle(job, &chain.prepared, &mut chain.outcome);
+    let outcome = match ended {
         ControlFlow::Break(sentence) => chain.outcome.denied(sentence),
         ControlFlow::Continue(()) => chain.finish(),
     };
@@ -96,6 +104,7 @@ impl Chain<'_> {
         else {
             return Step::Continue(None);
         };
+        self.permits.note(hook, &result);
         // Use the text in `call.reason`, which has known secrets redacted. A fault is redacted already.
         let redacted = result.call.reason.clone().filter(|_| result.answer.is_ok());
         self.outcome.calls.push(result.call);
@@ -107,6 +116,7 @@ impl Chain<'_> {
         let text = redacted.unwrap_or_else(|| answer.text().to_owned());
         match answer {
             _ if hook.monitor => Step::Continue(None),
+            Answer::Allow => Step::Continue(None),
             Answer::Deny(_) => Step::Break(messages::denial(event, &hook.name, &text)),
             Answer::Escalate { value, .. } => {
                 self.escalate(hook, &text, value.filter(|_| is_first_pass)).await

@@ -10,5 +10,6 @@ mod audit;
 pub(super) mod call;
 pub mod enforce;
 mod listed_events;
+mod permits;
 pub mod recording;
 pub(super) mod stop;

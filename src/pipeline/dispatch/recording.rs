@@ -55,6 +55,8 @@ pub struct CallRecord {
     pub failure: Option<Failure>,
     pub reason: Option<String>,
     pub value: Option<Value>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub permit: bool,
 }
 
 /// A call that is being recorded.
@@ -113,6 +115,7 @@ impl Recording {
             answer: result.call.answer,
             failure: result.call.failure,
             reason: result.call.reason.clone(),
+            permit: result.call.gives_permit(),
             value: result.answer.as_ref().ok().and_then(Answer::value).cloned(),
         };
         if let Some(GrantState { asks, grants, .. }) = hook.backend.grants() {

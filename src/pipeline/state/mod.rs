@@ -3,5 +3,6 @@
 pub(super) mod event;
 pub(super) mod host;
 pub(super) mod job;
+pub mod pending_calls;
 pub mod session;
 pub mod stop_budget;

@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     host::HostState,
+    pending_calls::PendingCalls,
     stop_budget::{StopBudget, SubagentBudgets},
 };
 use crate::{
@@ -23,6 +24,7 @@ use crate::{
         event::Event,
         id::fresh_id,
         mutex::locked,
+        permit::PermitSupport,
         text::{self, ShowPath},
     },
 };
@@ -38,6 +40,7 @@ pub struct SessionOptions {
     pub began_in: Option<PathBuf>,
     pub agent_model: Option<Identity>,
     pub escalations: Escalations,
+    pub permits: PermitSupport,
     /// The hooks of the session's own MCP servers. They only advise, and always fail open.
     pub server_hooks: Vec<Arc<Hook>>,
 }
@@ -66,6 +69,7 @@ impl SessionOptions {
             began_in: None,
             agent_model: None,
             escalations: Escalations::Ask,
+            permits: PermitSupport::Always,
             server_hooks: Vec::new(),
         }
     }
@@ -80,6 +84,7 @@ pub struct SessionState {
     pub workspace: PathBuf,
     pub agent_model: Option<Identity>,
     pub escalations: Escalations,
+    pub permits: PermitSupport,
     pub began_in: Option<PathBuf>,
     pub server_hooks: Vec<Arc<Hook>>,
     memory: Mutex<Memory>,
@@ -89,6 +94,7 @@ pub struct SessionState {
 pub struct Memory {
     pub budget: StopBudget,
     pub subagent_budgets: SubagentBudgets,
+    pub pending_calls: PendingCalls,
     /// The hashes of the notices that have been shown, so that each is shown only once.
     pub told: HashSet<String>,
     pub hook_set: Option<Arc<HookSet>>,
@@ -98,8 +104,17 @@ pub struct Memory {
 
 impl SessionState {
     pub fn new(host: Arc<HostState>, options: SessionOptions, person: Arc<dyn Person>) -> Self {
-        let SessionOptions { agent, id, cwd, workspace, began_in, agent_model, escalations, server_hooks } =
-            options;
+        let SessionOptions {
+            agent,
+            id,
+            cwd,
+            workspace,
+            began_in,
+            agent_model,
+            escalations,
+            permits,
+            server_hooks,
+        } = options;
         let workspace = match workspace {
             Some(given) => real_path(&given),
             // A folder outside every project does not become the workspace by a mere `cd`.
@@ -117,6 +132,7 @@ impl SessionState {
             workspace,
             agent_model,
             escalations,
+            permits,
             began_in,
         }
     }

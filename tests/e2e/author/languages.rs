@@ -174,6 +174,7 @@ notify = { why = "to test" }
 http = { why = "to test", hosts = ["*"] }
 model = { why = "to test" }
 modify = { why = "to test" }
+permit = { why = "to test" }
 secrets = { why = "to test" }
 transcript = { why = "to test" }
 "#;
@@ -212,7 +213,7 @@ impl Probe {
             "[secrets]\nenv = ['API_TOKEN']\n\
              [model]\nprovider = 'openai'\nname = 'judge'\n\
              [[hook]]\nuse = 'guard.wasm'\ntimeout = '30s'\n\
-             [hook.grant]\nstate = true\nstatus = true\nread = true\nnotify = true\nmodel = true\nmodify = true\n\
+             [hook.grant]\nstate = true\nstatus = true\nread = true\nnotify = true\nmodel = true\nmodify = true\npermit = true\n\
              secrets = true\ntranscript = true\nhttp = ['{}']\ncommands = {{ show = ['sh', '-c', 'cat \"$@\" </dev/null; exit 3', 'sh'] }}",
             web.host
         ));
@@ -265,6 +266,7 @@ impl Probe {
             [["start", "show"], null],
             [["wait", "show"], [3, false, "", ""]],
             [["notify", "Héllo"], null],
+            [["permit"], null],
             [["http", "GET", format!("{url}?q=1#part"), {}], [200, true, "yes", ["GET", "/?q=1", null, ""]]],
             [["http", "POST", format!("{url}/a"), { "json": ["é"] }],
                 [200, true, "yes", ["POST", "/a", "application/json", "[\"é\"]"]]],

@@ -1,4 +1,4 @@
-//! A permission request can be denied or put to the person, and never approved.
+//! A permission request can be denied or put to the person, and without `permit` is never approved.
 
 use serde_json::{Value, json};
 
