@@ -37,13 +37,20 @@ pub fn try_forms(pattern: &str) -> Option<Vec<&str>> {
     Some(forms)
 }
 
+/// Looks only at the first and the last letter, which rule out most patterns in a few instructions.
+#[inline(always)]
+pub fn is_ruled_out(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
+    if pattern.is_empty() || text.is_empty() {
+        return false;
+    }
+    let differs = |wanted: u8, own: u8| wanted | 32 != own | 32 && wanted.is_ascii_alphanumeric();
+    differs(pattern[0], text[0]) || differs(pattern[pattern.len() - 1], text[text.len() - 1])
+}
+
 pub fn matches(pattern: &str, text: &str, case: Case) -> bool {
-    // Most patterns are ruled out by their first or their last letter.
-    if let ([first, .., last], [own_first, .., own_last]) = (pattern.as_bytes(), text.as_bytes()) {
-        let differs = |wanted: &u8, own: &u8| wanted | 32 != own | 32 && wanted.is_ascii_alphanumeric();
-        if differs(first, own_first) || differs(last, own_last) {
-            return false;
-        }
+    if is_ruled_out(pattern, text) {
+        return false;
     }
     if pattern == text {
         return true;

@@ -84,6 +84,17 @@ impl<'a> PathPattern<'a> {
             || file.parts.get(..self.fixed).is_some_and(|start| *start == self.parts[..self.fixed]);
         let skipped =
             if self.starts_at_base && *file.is_in_base.get_or_init(is_in_base) { self.fixed } else { 0 };
+        if !file.is_glob && !file.is_tree && file.unknown_at.is_none() {
+            // A patch of a thousand files meets each pattern a thousand times.
+            let is_ruled_out = match (&self.parts[skipped..], &file.parts[skipped..]) {
+                (["**", part], names) => names.iter().all(|name| glob::is_ruled_out(part, name)),
+                ([part, ..], [name, ..]) => glob::is_ruled_out(part, name),
+                _ => false,
+            };
+            if is_ruled_out {
+                return Fit::No;
+            }
+        }
         if self.walk(skipped, &file.parts[skipped..], file, file.is_tree, false) {
             return Fit::Yes;
         }

@@ -24,6 +24,7 @@ pub struct Program {
     /// Its path, its name as written, and that without the version: `bin/pip3.12`, `pip3.12` and `pip3`.
     other_names: Vec<String>,
     is_known: bool,
+    has_known_args: bool,
     arguments: OnceCell<Arguments>,
 }
 
@@ -42,6 +43,7 @@ impl Program {
             depth: step.depth,
             other_names: other_names.map(str::to_owned).collect(),
             is_known: is_known(step.program),
+            has_known_args: step.args.iter().all(|arg| is_known(arg)),
             arguments: OnceCell::new(),
         }
     }
@@ -68,6 +70,9 @@ impl Program {
         } else {
             Fit::Maybe
         };
+        if pattern.subcommand.is_some_and(|word| self.lacks(word)) {
+            return Fit::No;
+        }
         let (flags, subcommands): (Vec<&str>, Vec<&str>) =
             pattern.words().into_iter().partition(|word| word.starts_with('-'));
         let has_flags = || flags.iter().map(|flag| self.has_flag(flag)).min().unwrap_or(Fit::Yes);
@@ -75,6 +80,11 @@ impl Program {
         let is_spelled_out = !flags.is_empty() && self.starts_with(&pattern.words());
         program
             .and(|| if is_spelled_out { Fit::Yes } else { self.has_subcommands(&subcommands).and(has_flags) })
+    }
+
+    /// Checks quickly whether no argument can be this word. Many rules are about the same program.
+    fn lacks(&self, word: &str) -> bool {
+        self.has_known_args && !self.args.iter().any(|arg| glob::matches(word, arg, Case::Exact))
     }
 
     fn has_subcommands(&self, words: &[&str]) -> Fit {
@@ -140,6 +150,8 @@ pub struct CommandPattern<'a> {
     /// That without its folder.
     name: &'a str,
     rest: &'a str,
+    /// The word after the program, if that is no option and no wildcard.
+    subcommand: Option<&'a str>,
 }
 
 impl<'a> CommandPattern<'a> {
@@ -147,8 +159,14 @@ impl<'a> CommandPattern<'a> {
         let text = text.trim_ascii();
         let (word, rest) = text.split_at(text.bytes().position(|byte| byte <= b' ').unwrap_or(text.len()));
         let name = &word[word.bytes().rposition(|byte| byte == b'/').map_or(0, |at| at + 1)..];
+        let subcommand = rest.split_ascii_whitespace().next().filter(|word| !word.starts_with(['-', '*']));
         // `scripts/*` names the programs of one folder, and not every program.
-        Self { word, name: if name.starts_with('*') { word.trim_start_matches("./") } else { name }, rest }
+        Self {
+            word,
+            name: if name.starts_with('*') { word.trim_start_matches("./") } else { name },
+            rest,
+            subcommand,
+        }
     }
 
     /// Returns the words after the program. Any arguments may follow them, so a last `*` adds nothing.
