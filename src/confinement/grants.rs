@@ -61,7 +61,7 @@ impl JailGrants {
         let paths =
             |paths: &[RelativePath]| Vec::from_iter(paths.iter().map(|path| path.as_str().to_owned()));
         let globs = Vec::from_iter(self.read.iter().map(|glob| glob.as_str().to_owned()));
-        let reads_credentials = self.home.iter().any(|path| secret_files::is_listed(path.as_str()));
+        let reads_credentials = self.home.iter().any(|path| secret_files::is_listed_in_home(path.as_str()));
         let lists = [
             ("read", "reads the secret files", globs, true),
             ("write", "changes in the workspace", paths(&self.write), false),

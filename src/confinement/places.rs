@@ -11,6 +11,7 @@ use crate::{
     jail::policy::{Access, Rule},
     platform::links::{Resolved, Resolver},
     store::home::{self, Home},
+    types::secret_files::{IN_CONFIG, IN_HOME},
 };
 
 #[cfg(not(target_os = "macos"))]
@@ -34,24 +35,13 @@ const SYSTEM_CREDENTIALS: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gsh
     /etc/openvpn /etc/ipsec.secrets /etc/apt/auth.conf /etc/apt/auth.conf.d /etc/docker/key.json /etc/kubernetes \
     /etc/rancher /etc/mysql/debian.cnf /etc/credstore /run/secrets /Library/Keychains";
 
-/// Paths below the home folder, separated by commas.
-const CREDENTIALS: &str = ".ssh,.gnupg,.aws,.azure,.kube,.oci,.docker/config.json,.netrc,.git-credentials,.npmrc,\
-    .yarnrc.yml,.pypirc,.pgpass,.my.cnf,.s3cfg,.boto,.vault-token,.env,.password-store,.pki,.cargo/credentials,\
-    .cargo/credentials.toml,.gem/credentials,.terraform.d/credentials.tfrc.json,.pulumi/credentials.json,\
-    .composer/auth.json,.huggingface/token,.cache/huggingface/token,.cache/huggingface/stored_tokens,\
-    .bash_history,.zsh_history,.claude/.credentials.json,.claude/.claude.json,.claude/backups,.claude/ide,\
-    .claude/shell-snapshots,.claude/session-env,.claude.json,.claude.json.backup,.codex/auth.json,\
-    .codex/.credentials.json,.codex/shell_snapshots,.gemini/oauth_creds.json,.gemini/mcp-oauth-tokens.json,\
-    .gemini/.env,.copilot/config.json,.cursor/auth.json,.mozilla,.thunderbird,.local/share/keyrings,\
-    .local/share/kwalletd,.local/share/uv/credentials,.local/share/opencode/auth.json,.var/app,snap/firefox,\
-    snap/chromium,Library/Keychains,Library/Cookies,Library/Safari,Library/Application Support/Google/Chrome,\
-    Library/Application Support/Chromium,Library/Application Support/BraveSoftware,\
-    Library/Application Support/Microsoft Edge,Library/Application Support/Firefox";
-
-/// Paths below `~/.config`, or wherever `XDG_CONFIG_HOME` points.
-const CONFIG_CREDENTIALS: &str = "gh/hosts.yml hub glab-cli gcloud git/credentials github-copilot cursor/auth.json \
-    containers/auth.json rclone sops op doctl pypoetry/auth.toml mozilla google-chrome chromium BraveSoftware \
-    microsoft-edge vivaldi opera";
+/// Paths below the home folder beside [`IN_HOME`], separated by commas.
+const CREDENTIALS: &str = ".ssh,.gnupg,.aws,.azure,.kube,.docker/config.json,.netrc,.git-credentials,.npmrc,\
+    .pypirc,.pgpass,.my.cnf,.s3cfg,.vault-token,.env,.pki,.cargo/credentials,.cargo/credentials.toml,\
+    .gem/credentials,.terraform.d/credentials.tfrc.json,.bash_history,.zsh_history,.claude/.credentials.json,\
+    .claude/.claude.json,.claude/backups,.claude/ide,.claude/shell-snapshots,.claude/session-env,.claude.json,\
+    .claude.json.backup,.codex/auth.json,.codex/shell_snapshots,.gemini/oauth_creds.json,.gemini/.env,\
+    .copilot/config.json,.var/app,snap/firefox,snap/chromium,Library/Safari";
 
 /// The variables that move a credential, each with the credential's path below its value.
 const MOVED_CREDENTIALS: [(&str, &str); 14] = [
@@ -96,7 +86,7 @@ impl Places {
             }
         }
         if let Some(config) = absolute_variable("XDG_CONFIG_HOME") {
-            places.add_credentials(&config, CONFIG_CREDENTIALS.split(' '));
+            places.add_credentials(&config, IN_CONFIG.split(','));
         }
         // The usual stores may hold the user's trust and log even while a variable names others.
         for home in [home, &Home::conventional(|_| None)] {
@@ -116,8 +106,8 @@ impl Places {
         if !user.is_absolute() {
             return;
         }
-        self.add_credentials(user, CREDENTIALS.split(','));
-        self.add_credentials(&user.join(".config"), CONFIG_CREDENTIALS.split(' '));
+        self.add_credentials(user, CREDENTIALS.split(',').chain(IN_HOME.split(',')));
+        self.add_credentials(&user.join(".config"), IN_CONFIG.split(','));
         for entry in LINKED_FOLDERS.iter().flat_map(|name| fs::read_dir(user.join(name))).flatten().flatten()
         {
             if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {

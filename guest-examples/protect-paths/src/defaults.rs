@@ -1,4 +1,17 @@
-//! The hook settings that are protected without any config.
+//! What is protected without any config, beside the secret files that the host lists too.
+
+/// Names that usually hold credentials. Tests and builds may need such a file, so the jail does not hide it.
+/// A glob such as `*.json` gives no reason to think that it matches one.
+pub const MORE_NAMES: &str = "credentials.json client_secret*.json service-account*.json service_account*.json \
+    serviceaccountkey.json *-firebase-adminsdk-*.json kubeconfig *.kubeconfig secrets.toml";
+
+/// The settings in which build tools keep passwords, which the jail leaves to them, and the system's credentials.
+pub const MORE_PLACES: &str = "~/.m2/settings.xml ~/.m2/settings-security.xml ~/.gradle/gradle.properties \
+    ~/.ivy2/.credentials ~/.sbt/.credentials ~/.bundle/config ~/.hex/hex.config ~/.nuget/NuGet/NuGet.Config \
+    ~/.config/NuGet/NuGet.Config ~/.terraformrc ~/.dbt/profiles.yml /etc/shadow /etc/shadow- /etc/gshadow \
+    /etc/master.passwd /etc/ssh/ssh_host_*_key /etc/ssl/private /etc/pki/tls/private /etc/wireguard \
+    /etc/ipsec.secrets /etc/apt/auth.conf /etc/apt/auth.conf.d /etc/mysql/debian.cnf /etc/kubernetes/admin.conf \
+    /etc/rancher/k3s/k3s.yaml /run/secrets /var/run/secrets /Library/Keychains";
 
 /// The files that name hooks, switch them off, or say which projects' hooks are trusted.
 pub const HOOK_SETTINGS: &[&str] = &[
@@ -59,4 +72,4 @@ pub const VARIABLES: &[(&str, &str)] = &[
 ];
 
 /// The commands of hookcage that change what runs.
-pub const HOOK_COMMANDS: &str = "trust approve pause add remove update setup grant adopt";
+pub const HOOK_COMMANDS: &str = "trust approve pause add remove update setup grant adopt init uninstall";

@@ -1,6 +1,8 @@
-//! Denies reading secrets, writing to listed paths, and changing which hooks run.
+//! Denies reading secrets, writing to listed paths, and changing which hooks run. Asks before an env file is
+//! replaced.
 
 mod defaults;
+mod env_files;
 mod names;
 mod pattern;
 mod rules;
@@ -11,6 +13,7 @@ mod tests;
 use hookcage_sdk::{Action, Decision, Event, Hook, Result};
 use shell_effects::{Access, Alias, Place, text::shown};
 
+use env_files::EnvFiles;
 use pattern::Extent;
 use rules::Rules;
 
@@ -20,8 +23,15 @@ impl Hook for ProtectPaths {
     fn pre_tool_call(event: &Event) -> Result<Decision> {
         let place = place_of(event, &event.cwd);
         let rules = Rules::new(event, &place);
-        let mut doubt = None;
+        let (mut doubt, mut loss) = (None, None);
         for action in &event.actions {
+            if let Action::Write { path, .. } | Action::Delete { path, .. } = action
+                && loss.is_none()
+                && env_files::is_endangered(path, &place)
+                && !rules.is_excepted(path)
+            {
+                loss = Some(env_files::question(path));
+            }
             let refusal = match action {
                 Action::Read { path, .. } => rules.read(path),
                 Action::Write { path, .. } => rules.file(Access::Overwrite, path, Extent::Path, true),
@@ -32,11 +42,16 @@ impl Hook for ProtectPaths {
                 Action::Delete { path, .. } => rules.file(Access::Delete, path, Extent::Tree, false),
                 Action::Shell { command, cwd, .. } => {
                     let own_place = cwd.as_ref().map(|cwd| place_of(event, cwd));
-                    let mut refusal = None;
+                    let (mut refusal, mut env_files) = (None, EnvFiles::of_command(command));
                     let traced =
                         shell_effects::trace(command, own_place.as_ref().unwrap_or(&place), &mut |step| {
                             if refusal.is_none() {
-                                refusal = rules.step(step);
+                                refusal = rules.step(step, &env_files);
+                            }
+                            let endangered = env_files.note(step, &place);
+                            if loss.is_none() {
+                                let file = endangered.into_iter().find(|file| !rules.is_excepted(file));
+                                loss = file.map(env_files::question);
                             }
                         });
                     doubt = doubt.or(traced.err());
@@ -48,9 +63,8 @@ impl Hook for ProtectPaths {
                 return Ok(Decision::deny(reason));
             }
         }
-        Ok(doubt.map_or(Decision::Allow, |why| {
-            Decision::escalate(format!("Which files the command touches cannot be told, since {why}."))
-        }))
+        let doubt = doubt.map(|why| format!("Which files the command touches cannot be told, since {why}."));
+        Ok(loss.or(doubt).map_or(Decision::Allow, Decision::escalate))
     }
 
     fn job_start(event: &Event) -> Result<Decision> {

@@ -4,15 +4,16 @@ use std::cell::OnceCell;
 
 use hookcage_sdk::Event;
 use shell_effects::{
-    Access, Args, Place, Step, path,
+    Access, Args, Place, Step, Touch, path,
     text::{among, shown},
 };
 
 use crate::{
-    defaults::{HOOK_COMMANDS, HOOK_SETTINGS},
+    defaults::{HOOK_COMMANDS, HOOK_SETTINGS, MORE_NAMES, MORE_PLACES},
+    env_files::EnvFiles,
     names,
     pattern::{Extent, PatternSet, anchor, is_glob},
-    secret_files::{NOT_SECRETS, SECRETS},
+    secret_files::{IN_CONFIG, IN_HOME, NOT_SECRETS, SECRETS, is_public_key_file},
 };
 
 /// Each set is made when it is first needed, since making them would be most of a call's cost.
@@ -20,6 +21,7 @@ pub struct Rules<'a> {
     event: &'a Event,
     place: &'a Place<'a>,
     secrets: OnceCell<PatternSet>,
+    places: OnceCell<PatternSet>,
     not_secrets: OnceCell<PatternSet>,
     listed_secrets: OnceCell<PatternSet>,
     no_read: OnceCell<PatternSet>,
@@ -30,20 +32,36 @@ pub struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub fn new(event: &'a Event, place: &'a Place) -> Self {
-        let [secrets, not_secrets, listed_secrets, no_read, no_write, except, hook_settings] =
+        let [secrets, places, not_secrets, listed_secrets, no_read, no_write, except, hook_settings] =
             Default::default();
-        Self { event, place, secrets, not_secrets, listed_secrets, no_read, no_write, except, hook_settings }
+        Self {
+            event,
+            place,
+            secrets,
+            places,
+            not_secrets,
+            listed_secrets,
+            no_read,
+            no_write,
+            except,
+            hook_settings,
+        }
     }
 
     /// Why this step of a shell command is refused.
-    pub fn step(&self, step: &Step) -> Option<String> {
+    pub fn step(&self, step: &Step, env_files: &EnvFiles) -> Option<String> {
         if changes_hooks(step) && self.protects_hooks() {
             return Some(format!(
                 "`{}` changes which hooks run, so only a person may run it",
                 shown(&step.line())
             ));
         }
-        step.files.iter().find_map(|touch| {
+        if makes_virtualenv(step) {
+            return None;
+        }
+        let is_own =
+            |touch: &&Touch| touch.access == Access::Read && env_files.is_own(&touch.path, self.place);
+        step.files.iter().filter(|touch| !is_own(touch)).find_map(|touch| {
             let is_tree = touch.recursive && touch.access != Access::Read;
             let extent = if is_tree { Extent::Tree } else { Extent::Path };
             self.file(touch.access, &touch.path, extent, touch.follows_link)
@@ -90,10 +108,44 @@ impl<'a> Rules<'a> {
         (!self.except.get_or_init(|| self.exceptions()).contains(&parts)).then_some(reason)
     }
 
+    pub fn is_excepted(&self, file: &str) -> bool {
+        let real = self.place.real(&path::resolve(&self.place.cwd, file), true).to_ascii_lowercase();
+        self.except.get_or_init(|| self.exceptions()).contains(&Vec::from_iter(path::parts(&real)))
+    }
+
     fn is_secret(&self, parts: &[&str], extent: Extent) -> bool {
-        let files = |list: &str| {
+        let listed = || {
             let mut set = PatternSet::new();
-            list.split(' ').for_each(|text| set.add_file(&anchor(text, &self.place.home, "/")));
+            self.event.secret_files.iter().for_each(|file| set.add(file));
+            set
+        };
+        // A search for every file of a folder is judged as one without a filter is.
+        let asks_by_name =
+            extent != Extent::Search || parts.last().is_some_and(|name| !name.starts_with('*'));
+        if asks_by_name && self.listed_secrets.get_or_init(listed).covers(parts, extent) {
+            return true;
+        }
+        match parts {
+            // A certificate is secret only where every file is.
+            [folders @ .., name] if is_public_key_file(name) => {
+                self.is_usual_secret(&[folders, &["certificate.crt"]].concat(), extent)
+            }
+            _ => self.is_usual_secret(parts, extent),
+        }
+    }
+
+    fn is_usual_secret(&self, parts: &[&str], extent: Extent) -> bool {
+        let home = &self.place.home;
+        let names = || {
+            let mut set = PatternSet::new();
+            SECRETS.split(' ').for_each(|text| set.add_file(&anchor(text, home, "/")));
+            set
+        };
+        let places = || {
+            let mut set = PatternSet::new();
+            IN_HOME.split(',').for_each(|text| set.add(&format!("{home}/{text}")));
+            IN_CONFIG.split(',').for_each(|text| set.add(&format!("{home}/.config/{text}")));
+            MORE_PLACES.split(' ').for_each(|text| set.add(&anchor(text, home, "/")));
             set
         };
         let look_alikes = || {
@@ -104,17 +156,19 @@ impl<'a> Rules<'a> {
             }
             set
         };
-        let listed = || {
-            let mut set = PatternSet::new();
-            self.event.secret_files.iter().for_each(|file| set.add(file));
-            set
-        };
-        // A search for every file of a folder is judged as one without a filter is.
-        let asks_by_name =
-            extent != Extent::Search || parts.last().is_some_and(|name| !name.starts_with('*'));
-        asks_by_name && self.listed_secrets.get_or_init(listed).covers(parts, extent)
-            || self.secrets.get_or_init(|| files(SECRETS)).covers(parts, extent)
-                && !self.not_secrets.get_or_init(look_alikes).contains(parts)
+        let is_listed = self.secrets.get_or_init(names).covers(parts, extent)
+            || parts.last().is_some_and(|name| MORE_NAMES.split(' ').any(|glob| path::matches(glob, name)))
+            || self.may_be_in_places(parts) && self.places.get_or_init(places).covers(parts, extent);
+        is_listed && !self.not_secrets.get_or_init(look_alikes).contains(parts)
+    }
+
+    /// Whether a path may be in a system folder or among the settings in the home folder. Most paths are not, and
+    /// need not pay for the long list of those places.
+    fn may_be_in_places(&self, parts: &[&str]) -> bool {
+        let depth = path::parts(&self.place.home).count();
+        parts.first().is_some_and(|first| among(first, "etc run var library"))
+            || parts.get(depth).is_some_and(|name| name.starts_with('.') || *name == "library")
+            || parts.iter().take(depth + 1).any(|name| is_glob(name))
     }
 
     fn protects_hooks(&self) -> bool {
@@ -185,6 +239,16 @@ impl<'a> Rules<'a> {
 
 /// The most forms that the braces of one search may stand for.
 const CHOICES_LIMIT: usize = 256;
+
+/// A virtual environment is often named `.env`, and making one reads nothing.
+fn makes_virtualenv(step: &Step) -> bool {
+    let starts_with = |words: &[&str]| step.args.iter().take(words.len()).eq(words);
+    match step.program {
+        "python" => starts_with(&["-m", "venv"]) || starts_with(&["-m", "virtualenv"]),
+        "uv" => starts_with(&["venv"]),
+        program => among(program, "venv virtualenv"),
+    }
+}
 
 fn changes_hooks(step: &Step) -> bool {
     match step.program {

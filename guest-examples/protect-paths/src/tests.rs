@@ -17,6 +17,7 @@ fn every_row_is_judged_right() {
         match ProtectPaths::pre_tool_call(&Event::parse(&event.to_string()).unwrap()).unwrap() {
             Decision::Allow if row["expect"] == "allow" => {}
             Decision::Deny(_) if row["expect"] == "deny" => {}
+            Decision::Escalate { .. } if row["expect"] == "escalate" => {}
             decision => wrong.push(format!("{line}: {decision:?}")),
         }
     }

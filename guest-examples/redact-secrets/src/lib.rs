@@ -62,7 +62,13 @@ impl Hook for RedactSecrets {
 /// A mention starts at a folder that the agent chooses, so only its end is compared.
 fn is_secret_file(event: &Event, path: &str) -> bool {
     let end = format!("/{}", path.trim_start_matches(['~', '/']).rsplit("./").next().unwrap_or_default());
-    secret_files::is_listed(path) || event.secret_files.iter().any(|file| file.ends_with(&end))
+    let in_home =
+        path.strip_prefix('~').or(path.strip_prefix(&event.home)).and_then(|rest| rest.strip_prefix('/'));
+    // A certificate is judged as its folder is.
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    secret_files::is_listed(if secret_files::is_public_key_file(name) { folder } else { path })
+        || in_home.is_some_and(|rest| secret_files::is_listed_in_home(rest) && !secret_files::is_listed(rest))
+        || event.secret_files.iter().any(|file| file.ends_with(&end))
 }
 
 fn finds_shapes(event: &Event) -> bool {
