@@ -107,7 +107,7 @@ impl ConfigPlan {
                 || self.proposals.iter().any(|proposal| proposal.name == *name)
         };
         let (name, code) = (detected::free_name(names, is_taken), Code::bundled(hook).await?);
-        let mut entry = add::new_entry(&name, &format!("builtin:{hook}"), &code);
+        let mut entry = add::new_entry(&self.target, &name, &format!("builtin:{hook}"), &code);
         if let Some((name, argv)) = command {
             grant_table::give_command(&mut entry, name, argv);
         }
