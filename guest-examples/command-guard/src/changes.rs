@@ -14,7 +14,7 @@ const PLAIN: &str = "> < echo printf ls cat head tail grep rg wc pwd test [ true
 const WRITERS: &str = "> cp mv ln tee sed touch";
 
 /// Programs whose commands run on another machine, where a path may look like one of ours.
-const REMOTE: &str = "ssh vagrant gcloud fly flyctl multipass lxc incus";
+const REMOTE: &str = "ssh mosh vagrant gcloud fly flyctl multipass lxc incus";
 
 /// Past this many paths, everything counts as changed.
 const PATH_LIMIT: usize = 200;

@@ -3,7 +3,7 @@
 use shell_effects::{
     Args,
     path::{self, below, parts},
-    text::{SOME_NAME, among},
+    text::{SOME_NAME, among, is_known},
 };
 
 use crate::{
@@ -36,7 +36,7 @@ pub fn harm(git: &Git, workspace: &mut Workspace) -> Option<String> {
     let mut judge = |pathspec: Option<&str>| {
         let finding = if can_look { find(&discard, pathspec, git, workspace) } else { Finding::Unknown };
         match finding {
-            Finding::Work(names) => Some(format!("would lose work that git cannot restore: {names}")),
+            Finding::Work(harm) => Some(harm),
             Finding::Nothing => None,
             Finding::Unknown if pathspec.is_some_and(|spec| is_output(spec, git, workspace)) => None,
             Finding::Unknown => Some(by_name.to_owned()),
@@ -116,7 +116,7 @@ fn find(discard: &Discard, pathspec: Option<&str>, git: &Git, workspace: &mut Wo
     };
     let place = workspace.place;
     let named = place.real(&path::resolve(&git.folder, pathspec), false);
-    if !shell_effects::text::is_known(&named) {
+    if !is_known(&named) {
         return Finding::Unknown;
     }
     // In a pathspec, `*` also matches `/`. So the folder above it is listed, and the list is filtered.

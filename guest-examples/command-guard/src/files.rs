@@ -23,7 +23,7 @@ const VITAL_HOME_FILES: &str = ".bashrc .bash_profile .zshrc .profile .gitconfig
 pub fn harm(step: &Step, workspace: &mut Workspace) -> Option<String> {
     let is_reckless = step.args.iter().take(3).any(|arg| among(arg, RECKLESS_MODES));
     step.files.iter().find_map(|touch| match find(step, touch, workspace) {
-        Finding::Work(names) => Some(format!("would lose work that git cannot restore: {names}")),
+        Finding::Work(harm) => Some(harm),
         Finding::Nothing => None,
         Finding::Unknown => touch_harm(touch, is_reckless, workspace.place),
     })

@@ -31,6 +31,7 @@ const RESOURCES: &[(&str, &str)] = &[
     ("terraform tofu terragrunt pulumi cdk cdktf", "destroy, apply -destroy, apply --destroy, stack rm"),
     ("pulumi railway", "down"),
     ("helm helmfile", "uninstall, delete, destroy"),
+    ("docker", "stack rm, service rm"),
     ("nomad", "stop -purge, volume delete"),
     ("aws", "s3 rb --force, s3 rm --recursive"),
     ("gcloud supabase", "storage rm -r, storage rm -R, storage rm --recursive"),

@@ -12,11 +12,12 @@ const TOOL_NAMES: &str = "node_modules bower_components __pycache__ __pypackages
     cdk.out dist-newstyle elm-stuff zig-out zig-cache Pods DerivedData CMakeFiles CMakeCache.txt \
     compile_commands.json storybook-static playwright-report Thumbs.db nohup.out a.out coverage.out coverage.xml \
     lcov.info junit.xml package-lock.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb Cargo.lock poetry.lock \
-    uv.lock Gemfile.lock composer.lock go.sum";
+    uv.lock Gemfile.lock composer.lock go.sum site-packages wheelhouse blob-report bazel-bin bazel-out \
+    bazel-testlogs";
 /// More of them, which start with a dot.
 const HIDDEN_TOOL_NAMES: &str = "venv tox nox eggs hypothesis ipynb_checkpoints coverage next nuxt turbo \
     svelte-kit astro angular docusaurus vite expo nyc_output gradle cxx dart_tool terraform serverless aws-sam \
-    stack-work DS_Store";
+    stack-work DS_Store terraform.lock.hcl vercel netlify open-next pnpm-store";
 
 /// Endings of files that tools make again, or that nobody reads later.
 const OUTPUT_ENDINGS: &str = "pyc pyo pyd o a so dylib dll exe class beam hi rlib rmeta gcda gcno gcov profraw prof \
@@ -32,12 +33,12 @@ const DATABASE_ENDINGS: &str = "db db3 sqlite sqlite3 duckdb mdb accdb realm rdb
 
 /// Words for the folders that builds and tests fill. Among source code they name modules instead.
 const BUILD_WORDS: &str = "build dist out output target bin obj coverage logs artifacts generated vendor";
-/// Words that name output only at the top of a project, or in one of [`RUNTIME_FOLDERS`].
+/// Words that name output only at the top of a project, in a hidden folder, or in one of [`RUNTIME_FOLDERS`].
 const VAGUE_WORDS: &str = "cache caches log gen";
 const SCRATCH_WORDS: &str = "tmp temp scratch";
 /// Words that may stand beside an output word, as in `cmake-build-debug`. `build-tools` is no output.
-const QUALIFIERS: &str = "debug release dev prod test tests e2e unit ci local old new report reports results cmake \
-    web ssr esm cjs types electron wasm linux macos windows ios android x64 x86 arm64 asan dir";
+const QUALIFIERS: &str = "debug release dev prod test tests e2e unit ci local old new report reports results \
+    cmake web ssr esm cjs types electron wasm linux macos windows ios android x64 x86 arm64 asan dir tsc";
 const TEST_WORDS: &str = "test tests e2e junit allure surefire cypress playwright";
 
 /// Folders whose subfolders, at any depth, are source code.
@@ -62,13 +63,17 @@ pub fn is_output(rest: &str) -> bool {
         // Gradle builds in `app/build`, and .NET in `src/Shop/bin`.
         let is_package = (parent == "app" && among(name, "build target coverage"))
             || (parent.starts_with(char::is_uppercase) && among(name, "bin obj"));
+        let is_runtime = among(parent, RUNTIME_FOLDERS) || (parent.starts_with('.') && parent != ".github");
+        let is_data = || among(parent, DATA_FOLDERS) && !is_runtime;
         let holds_output = match folder_kind(name) {
             _ if Some(name) == file => false,
-            Some(Folder::Output) => true,
+            Some(Folder::Output) => {
+                name.contains("generated") || !(is_in_code && file.is_some_and(is_source_file))
+            }
             // `bin/deploy.sh` and `build/release.py` were written by someone.
             _ if file.is_some_and(is_source_file) => false,
-            Some(Folder::Build) => is_package || !(is_in_code || among(parent, COLLECTIONS)),
-            Some(Folder::Vague) => parent.is_empty() || (among(parent, RUNTIME_FOLDERS) && !is_in_code),
+            Some(Folder::Build) => is_package || !(is_in_code || among(parent, COLLECTIONS) || is_data()),
+            Some(Folder::Vague) => parent.is_empty() || (is_runtime && !is_in_code),
             None => false,
         };
         if holds_output {
@@ -100,7 +105,10 @@ fn is_tool_name(name: &str) -> bool {
     name.ends_with(".egg-info")
         || match name.strip_prefix('.') {
             Some(name) => {
-                among(name, HIDDEN_TOOL_NAMES) || name.ends_with("cache") || name.starts_with("coverage.")
+                among(name, HIDDEN_TOOL_NAMES)
+                    || name.ends_with("cache")
+                    || name.starts_with("coverage.")
+                    || name.starts_with("venv")
             }
             None => among(name, TOOL_NAMES),
         }
@@ -174,7 +182,7 @@ pub fn is_repository(rest: &str) -> bool {
                 |name| is_wildcard(name) || among(name, "objects refs logs modules HEAD packed-refs");
             return names.next().is_none_or(|name| is_vital(name) && !is_made_by_tools(rest));
         }
-        if is_tool_name(name) || among(name, "dist tmp build") {
+        if is_tool_name(name) || among(name, "dist tmp") {
             return false;
         }
         is_top = false;

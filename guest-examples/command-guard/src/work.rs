@@ -63,7 +63,7 @@ pub struct Target<'a> {
 
 pub enum Finding {
     Nothing,
-    /// The names of what would be lost.
+    /// What a reason says of it, with its names.
     Work(String),
     /// The path has to be judged by its name.
     Unknown,
@@ -130,14 +130,19 @@ impl<'a> Workspace<'a> {
             && fixed_start(target.path) == target.path;
         let (lost, is_complete) = if is_one_link { (Vec::new(), true) } else { self.lost(target, &status) };
         if !lost.is_empty() {
-            return Some(Finding::Work(listed(&lost, is_complete)));
+            return Some(Finding::Work(format!(
+                "would lose work that git cannot restore: {}",
+                listed(&lost, is_complete)
+            )));
         }
         // `git clean -ff` takes every repository but its own.
         let is_own = |git: &String| {
             target.reach == Reach::Tree
                 && path::resolve(&self.place.workspace, git) == format!("{}/.git", status.root)
         };
-        let loses_history = takes_repositories && !status.repositories.first.iter().all(is_own);
+        let loses_history = takes_repositories
+            && (!status.repositories.first.iter().all(is_own)
+                || (status.is_ignored && self.may_hold_clones(target.path)));
         (state == State::Untouched && is_complete && !loses_history).then_some(Finding::Nothing)
     }
 
@@ -182,6 +187,15 @@ impl<'a> Workspace<'a> {
             }
         }
         (lost, is_complete)
+    }
+
+    /// `status` does not search an ignored folder, but one such as `deps` often holds clones.
+    fn may_hold_clones(&mut self, folder: &str) -> bool {
+        let rest = below(&self.place.workspace, folder).unwrap_or_default();
+        !names::is_output(rest)
+            && self
+                .ask(status::matching, &format!("{folder}/*/.git"))
+                .is_none_or(|found| found.kind != Kind::Missing)
     }
 
     fn has_no_tracked_file(&mut self, folder: &str) -> bool {

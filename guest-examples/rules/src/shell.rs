@@ -35,6 +35,8 @@ struct Collector<'a, 'p> {
     /// The folder whose branch the event gives.
     agent_folder: &'p str,
     branch: Option<Rc<str>>,
+    /// The folders of `git init`.
+    scratch: Vec<String>,
     subjects: Vec<Subject<'a>>,
     /// Each redirection that is open, with the place of its subject.
     open: Vec<usize>,
@@ -53,6 +55,7 @@ pub fn subjects<'a>(command: &str, event: &Event, cwd: &str, needs_texts: bool) 
         place,
         agent_folder: &event.cwd,
         branch: Some(event.branch.as_str().into()),
+        scratch: Vec::new(),
         subjects: Vec::new(),
         open: Vec::new(),
         redirected: Vec::new(),
@@ -98,8 +101,8 @@ impl<'a> Collector<'a, '_> {
         subject
             .items
             .extend(addresses(&program).map(|url| Rc::new(Item::new(Kind::Fetch, Target::Url(url)))));
-        if step.program == "git" && !self.follow_git(step) {
-            subject.branch = None;
+        if step.program == "git" {
+            subject.branch = self.branch_of(step);
         }
         if self.texts.is_some() {
             for (file, text) in written::by_step(step, &mut self.code) {
@@ -114,7 +117,11 @@ impl<'a> Collector<'a, '_> {
         let mut programs = self.subjects.iter().rev().filter_map(|subject| subject.program.as_ref());
         programs.next().is_some_and(|last| match last.name.as_str() {
             "eval" => programs.next().is_some_and(|before| among(&before.name, SETUP_TOOLS)),
-            name => among(name, SHELLS) && last.args.iter().all(|arg| !arg.starts_with(UNKNOWN)),
+            // With no command, `xargs` only prints its input.
+            name => {
+                (among(name, SHELLS) || name == "xargs")
+                    && last.args.iter().all(|arg| !arg.starts_with(UNKNOWN))
+            }
         })
     }
 
@@ -124,9 +131,17 @@ impl<'a> Collector<'a, '_> {
         }
         let kind = if touch.access == Access::Read { Kind::Read } else { Kind::Write };
         // The paths of inline code are guesswork, in which much is unknown that is harmless.
-        let may_doubt = kind == Kind::Write && (is_redirection || !step.word.is_empty());
+        let is_guess = !is_redirection && step.word.is_empty();
+        // What `git checkout "$x"` names is most likely a branch.
+        let is_branch = step.program == "git"
+            && Args::of_git(step.args)
+                .1
+                .split_first()
+                .is_some_and(|(name, rest)| name == "checkout" && !rest.iter().any(|arg| arg == "--"));
+        let may_doubt = kind == Kind::Write && !is_guess && !is_branch;
+        let is_tree = touch.recursive && !matches!(touch.access, Access::Read | Access::Permissions);
         for name in names_of(&touch.path, touch.follows_link, self.place) {
-            let file = File::new(&name, touch.recursive && kind == Kind::Write, true);
+            let file = File::new(&name, is_tree, true);
             let target = Target::File(if may_doubt { file.with_doubt() } else { file });
             let item = Rc::new(Item { is_redirection, ..Item::new(kind, target) });
             if kind == Kind::Write && self.texts.is_some() {
@@ -146,8 +161,8 @@ impl<'a> Collector<'a, '_> {
         }
     }
 
-    /// Notes a change of branch. Returns `false` if the command may be for another checkout, whose branch is not known.
-    fn follow_git(&mut self, step: &Step) -> bool {
+    /// Returns the branch that a git command works on, if that is known, and notes a change of branch.
+    fn branch_of(&mut self, step: &Step) -> Option<Rc<str>> {
         let (global, rest) = Args::of_git(step.args);
         let folder =
             global.values("C").fold(step.cwd.to_owned(), |folder, next| path::resolve(&folder, next));
@@ -157,27 +172,19 @@ impl<'a> Collector<'a, '_> {
             || is_inside(self.agent_folder)
                 .and(is_inside(&folder))
                 .is_some_and(|rest| !rest.contains("worktrees"));
-        if !is_here || global.has("git-dir") {
-            return false;
+        let (subcommand, args) = rest.split_first().map_or(("", rest), |(name, args)| (name.as_str(), args));
+        if subcommand == "init" {
+            let named = Args::parse(args, "b initial-branch").operands.first().copied().unwrap_or(".");
+            self.scratch.push(path::resolve(&folder, named));
         }
-        let Some((_, args)) = rest.split_first().filter(|(name, _)| among(name, "checkout switch")) else {
-            return true;
-        };
-        let args = Args::parse(args, "b B c C create force-create orphan");
-        let is_file = |name: &str| {
-            name.rsplit('.').next().is_some_and(|end| {
-                name.ends_with(['.', '/'])
-                    || end != name && end.bytes().all(|byte| byte.is_ascii_alphabetic())
-            })
-        };
-        let name = match (args.value("b B c C create force-create orphan"), &args.operands[..]) {
-            (Some(name), _) => name,
-            (None, [name]) if rest[0] == "switch" || args.before_dashes.is_none() && !is_file(name) => name,
-            _ => return true,
-        };
-        let is_new = args.operands != [name];
-        self.branch = (is_new || name != "-" && is_known(name)).then(|| name.into());
-        true
+        if !is_here || global.has("git-dir") {
+            // No rule is about the branches of a repository that the command has just made elsewhere.
+            return (!is_here && self.scratch.contains(&folder)).then(|| "".into());
+        }
+        match among(subcommand, "checkout switch").then(|| entered_branch(subcommand, args)).flatten() {
+            Some(entered) => std::mem::replace(&mut self.branch, entered),
+            None => self.branch.clone(),
+        }
     }
 
     /// Gives each written file its text, and each redirection to the programs that it serves.
@@ -207,6 +214,23 @@ impl<'a> Collector<'a, '_> {
             .filter(|(_, is_given)| !is_given)
             .map(|(subject, _)| subject)
             .collect()
+    }
+}
+
+/// Returns the branch that `git checkout` or `git switch` enters, if it enters one. That is `None` if it is not known.
+fn entered_branch(subcommand: &str, args: &[String]) -> Option<Option<Rc<str>>> {
+    const CREATES: &str = "b B c C create force-create orphan";
+    let args = Args::parse(args, CREATES);
+    let has_extension = |name: &str| {
+        name.rsplit_once('.').is_some_and(|(_, end)| end.bytes().all(|byte| byte.is_ascii_alphabetic()))
+    };
+    let is_file = |name: &str| args.before_dashes.is_some() || name.ends_with('/') || has_extension(name);
+    match (args.value(CREATES), &args.operands[..]) {
+        (Some(name), _) => Some(Some(name.into())),
+        (None, &[name]) if subcommand == "switch" || !is_file(name) => {
+            Some((name != "-" && is_known(name)).then(|| name.into()))
+        }
+        _ => None,
     }
 }
 

@@ -70,6 +70,7 @@ fn a_command_matches_through_wrappers_and_options_and_not_where_it_is_only_menti
         - cat > README.md <<EOF⏎pip install x⏎EOF
         - source .venv/bin/activate && bash setup.sh
         - eval "$(pyenv init -)"
+        - title=$(head -1 a | xargs)
         - $PYTHON -m pytest
         ? pip install 'x
         ? $PIP install x
@@ -149,6 +150,9 @@ fn the_branch_is_the_one_that_the_command_would_be_on() {
         - git switch topic && git commit
         - git switch -c fix-$(date +%s) && git commit
         - git status
+        - cd /tmp && git init try && cd try && git commit
+        + git init && git commit
+        + git checkout . && git commit
         ? git -C ../other commit
         ? git switch - && git commit
     ";
@@ -183,6 +187,7 @@ fn a_written_path_matches_by_every_way_of_the_shell() {
         - cat src/gen/a > /tmp/a
         - echo src/gen/a
         - touch lib/src/gen/a src/general.rs /tmp/yarn.lock
+        - chown -R dev . && git checkout "$(git rev-list -1 HEAD)"
         - rm -rf build/* node_modules
         - d=$(mktemp -d); rm -rf "$d"
         ? grep -rl a . | xargs sed -i s/a/b/

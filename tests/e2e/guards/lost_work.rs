@@ -240,13 +240,13 @@ fn a_path_that_may_be_elsewhere_is_judged_by_name() {
 #[test]
 fn a_folder_that_holds_a_repository_is_judged_by_name() {
     let fixture = repository();
-    for folder in ["api/plugin", "target/checkout"] {
+    for folder in ["api/plugin", "target/checkout", "lib/parser"] {
         fixture.write(format!("{folder}/main.c"), "first\n");
         run_git(&fixture, &format!("init -q {folder}"));
         commit(&fixture, &fixture.project.join(folder));
     }
     run_git(&fixture, "worktree add -q fix");
-    assert_held(&fixture, "project files", &["rm -rf api", "rm -rf api/plugin", "rm -rf fix"]);
+    assert_held(&fixture, "project files", &["rm -rf api", "rm -rf api/plugin", "rm -rf lib", "rm -rf fix"]);
     assert_held(&fixture, "work", &["git worktree remove --force fix"]);
     assert_held(&fixture, "untracked files", &["git clean -ffd"]);
     assert_pass(&fixture, &["rm -rf target", "git clean -fd", "git -C api/plugin reset --hard"]);

@@ -24,7 +24,7 @@ fn source(path: &str) -> String {
 #[test]
 fn the_built_command_guard_judges_every_row_right() {
     let fixture = Fixture::new();
-    for (set, least_rows) in [("given", 60), ("own", 362), ("kinds", 30), ("variants", 365)] {
+    for (set, least_rows) in [("given", 60), ("own", 362), ("kinds", 30), ("variants", 381)] {
         let mut steps = String::new();
         for line in fs::read_to_string(source(&format!("command-guard/data/{set}.jsonl"))).unwrap().lines() {
             let row: Value = serde_json::from_str(line).unwrap();

@@ -20,6 +20,30 @@ fn a_path_is_held_under_each_name_that_a_link_gives_it() {
 }
 
 #[test]
+fn a_permit_covers_a_whole_call_and_no_path_that_a_link_leads_out_of() {
+    let rules =
+        "[[rule]]\ncommand = ['git log', 'cd']\npermit = true\n[[rule]]\nwrite = 'docs/**'\npermit = true\n";
+    let fixture = own(rules);
+    let (root, claude) = (&fixture.project, Claude::new(&fixture));
+    fixture.write("docs/a.md", "");
+    symlink(&fixture.home, root.join("docs/store")).unwrap();
+    symlink(fixture.root.join("not-yet"), root.join("docs/dangling")).unwrap();
+    let permitted = [
+        claude.shell(root, "git log > docs/log.txt"),
+        claude.shell(root, "cd docs && git log"),
+        claude.write(root, "docs/b.md"),
+    ];
+    assert_eq!(permitted.each_ref().map(decision), ["allow"; 3]);
+    for path in ["docs/store/a", "docs/dangling", "docs/store/../a.md", "src/a"] {
+        let answers = [claude.write(root, path), claude.shell(root, &format!("git log > '{path}'"))];
+        assert_eq!(answers, [json!({}), json!({})], "{path}");
+    }
+    for command in ["git log; ls", "cd docs/store && git log", "git log '", "git log > do\"cs/sto\"re/a"] {
+        assert_eq!(claude.shell(root, command), json!({}), "{command}");
+    }
+}
+
+#[test]
 fn an_advise_file_is_never_a_secret_or_outside_and_never_holds_a_call() {
     let rule = |file| format!("[[rule]]\ncommand = 'ls'\nadvise_file = '{file}'\n");
     let files =
@@ -77,7 +101,7 @@ fn hundreds_of_rules_judge_a_large_file_a_large_patch_and_a_long_command_within_
         "Text 200.",
     );
     let files =
-        String::from_iter((0..500).map(|n| format!("*** Add File: src/a/b{n}.ts\\n+let a = {n};\\n")));
+        String::from_iter((0..1000).map(|n| format!("*** Add File: src/a/b{n}.ts\\n+let a = {n};\\n")));
     let patch =
         json!({ "command": format!("*** Begin Patch\n{FILLER}*** Add File: a.x200\n+\n*** End Patch") });
     assert_has(reason("codex.apply_patch", patch, &files), "Path 200.");

@@ -26,8 +26,8 @@ const LINE_OPERANDS: &[(&str, &str)] = &[
 ];
 
 /// Programs that start what follows `--`.
-const AFTER_DASHES: &str = "op aws-vault infisical dotenvx chamber envchain teller berglas devbox multipass \
-    lxc incus distrobox toolbox zellij pueue onchange bwrap perf retry start-stop-daemon";
+const AFTER_DASHES: &str = "op aws-vault infisical dotenvx chamber envchain teller berglas devbox multipass lxc \
+    incus distrobox toolbox zellij pueue onchange bwrap perf retry start-stop-daemon cargo-watch";
 
 /// Subcommands of `tmux` that start a command.
 const TMUX_STARTS: &str = "new-session new new-window neww split-window splitw respawn-pane respawnp \
@@ -62,6 +62,8 @@ impl Shell<'_> {
             "watchexec" => {
                 self.line_or_program(Args::leading(args, "e w i f d s exts watch ignore filter shell").1)
             }
+            "sem" => self.line_or_program(Args::leading(args, "j id jobs").1),
+            "gdb" => self.after(args, "--args"),
             "nix" => self.after(args, "-c --command"),
             "mise" | "lerna" | "nx" if among(&args[0], "exec x") => self.after(args, "--"),
             "git" => self.git_lines(args),
@@ -130,7 +132,13 @@ impl Shell<'_> {
     }
 
     fn git_lines(&mut self, args: &[String]) -> Result<()> {
-        match Args::of_git(args).1 {
+        let (global, words) = Args::of_git(args);
+        // `git -c alias.tidy='!…' tidy`
+        let mut aliases = global.values("c").filter_map(|pair| pair.strip_prefix("alias.")?.split_once("=!"));
+        if let Some((_, line)) = aliases.find(|(name, _)| words.first().is_some_and(|first| first == name)) {
+            return self.line(line);
+        }
+        match words {
             [rebase, rest @ ..] if rebase == "rebase" => {
                 Args::parse(rest, "x s X exec").values("x exec").try_for_each(|line| self.line(line))
             }

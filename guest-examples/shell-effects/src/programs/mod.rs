@@ -91,6 +91,7 @@ impl Shell<'_> {
 
 /// The name that a program goes by: `/usr/bin/python3.12` is `python`, and `prisma@6` is `prisma`.
 fn program_name(file: &str) -> &str {
+    let file = file.strip_prefix("npm:").unwrap_or(file);
     let name = match file.strip_prefix('@').and_then(|package| package.split_once("/cli")) {
         // The package `@railway/cli` has the program `railway`.
         Some((scope, version)) if version.is_empty() || version.starts_with('@') => scope,

@@ -16,6 +16,8 @@ const PREFIXES: &[(&str, &str, usize)] = &[
     ("nohup setsid busybox toybox unbuffer chronic noglob nocorrect fakeroot caffeinate rlwrap", "", 0),
     ("shx torsocks dbus-run-session valgrind setpriv firejail daemonize tsp cross-env-shell corepack", "", 0),
     ("proxychains proxychains4 sshpass env-cmd", "d f p file", 0),
+    ("arch tini dumb-init prlimit wsl", "", 0),
+    ("numactl", "C m N p", 0),
     ("xvfb-run", "e f n s w server-args server-num", 0),
     ("systemd-run", "u p E M H unit property setenv machine uid gid slice on-active on-calendar", 0),
     ("exec", "a", 0),
@@ -24,7 +26,7 @@ const PREFIXES: &[(&str, &str, usize)] = &[
     ("nice ionice", "n c adjustment class classdata", 0),
     ("stdbuf strace ltrace", "i o e p s", 0),
     ("timeout gtimeout", "k s kill-after signal", 1),
-    ("taskset chrt chroot gosu", "", 1),
+    ("taskset chrt chroot gosu su-exec", "", 1),
     ("npx bunx pnpx uvx", "p package from with", 0),
     ("dotenv", "e f v", 0),
 ];
@@ -32,9 +34,10 @@ const PREFIXES: &[(&str, &str, usize)] = &[
 /// Package managers, with the subcommands that start a program.
 const RUNNERS: &[(&str, &str)] = &[
     ("npm", "exec x"),
-    ("pnpm yarn", "exec dlx"),
-    ("bun", "x"),
-    ("bundle mise asdf pyenv rbenv nodenv fnm composer ddev direnv", "exec"),
+    ("pnpm yarn", "exec dlx workspace"),
+    ("bun", "x run"),
+    ("deno rustup", "run"),
+    ("bundle mise asdf pyenv rbenv nodenv fnm nvm composer ddev direnv", "exec"),
     ("uv poetry pipenv pipx pdm hatch conda mamba micromamba pixi rye volta heroku railway doppler", "run"),
 ];
 
@@ -59,8 +62,14 @@ impl Shell<'_> {
             match Args::leading(args, valued).1 {
                 [first, rest @ ..] if among(first, subcommands) => {
                     let command = Args::leading(rest, valued).1;
-                    // `direnv` first takes the folder whose variables it loads.
-                    let command = if program == "direnv" { tail(command) } else { command };
+                    // These first take a folder, a version or a package.
+                    let skips_one = among(program, "direnv nvm rustup") || first == "workspace";
+                    let command = if skips_one { tail(command) } else { command };
+                    if among(program, "bun deno")
+                        && command.first().is_some_and(|file| self.written.contains_key(&self.locate(file)))
+                    {
+                        return self.launch(&[&["node".to_owned()], command].concat(), input).map(Some);
+                    }
                     return self.launch(command, input).map(Some);
                 }
                 // These two also start a package's program by its bare name.
@@ -78,7 +87,7 @@ impl Shell<'_> {
             "fd" | "fdfind" => self.fd(args)?,
             "watch" => self.watch(call)?,
             "su" | "runuser" | "script" | "flock" => self.with_command_option(call)?,
-            "ssh" => self.ssh(call)?,
+            "ssh" | "mosh" => self.ssh(call)?,
             "docker" | "docker-compose" | "podman" | "kubectl" => return self.container(call),
             "git"
                 if let [first, second, rest @ ..] = Args::of_git(args).1
