@@ -56,7 +56,10 @@ pub fn show(proposal: &Proposal, target: &Target) {
             console::say("  note     The file lies outside the project, so a teammate will not have it.");
         }
         if proposal.hook.backend.grants().is_some_and(|state| state.asks.permit.is_some()) {
-            row("note", "It does not get `permit`, which counts only in your own config; `--user` adds it there.");
+            row(
+                "note",
+                "It does not get `permit`, which counts only in your own config; `--user` adds it there.",
+            );
         }
     }
     proposal.notes.iter().for_each(|note| row("note", note));

@@ -223,8 +223,8 @@ impl<'a> Loader<'a> {
             asks.permit.take_if(|_| !offer.permit);
             asks.read.take_if(|_| offer.read == ReadOffer::default());
         }
-        if let Some(offer) = entry.grant.as_mut().filter(|_| in_project) {
-            offer.permit = false;
+        if in_project && entry.grant.as_ref().is_some_and(|offer| offer.permit) {
+            entry.to_mut().grant.get_or_insert_default().permit = false;
         }
         let name = entry.name();
         let key = EntryKey::new(&name, &source.unescaped(), in_project.then_some(dir));
