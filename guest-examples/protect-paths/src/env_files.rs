@@ -44,7 +44,7 @@ impl EnvFiles {
         for Touch { access, path: file, mishap, .. } in step.files {
             // A patch's header does not say whether it keeps what the file held.
             let replaces = match access {
-                Access::Overwrite => true,
+                Access::Overwrite | Access::Delete => true,
                 Access::Change if among(step.program, "apply_patch applypatch patch") => true,
                 Access::Change if among(step.program, "> tee") => false,
                 _ => continue,
@@ -57,8 +57,13 @@ impl EnvFiles {
             let is_certain = mishap.is_none() && !is_glob(&real);
             let is_new = is_certain && is_new(&real);
             let is_scratch = is_certain && is_temporary(&real, place);
-            if replaces && !is_new && !is_scratch && !test.is_some_and(|(_, if_missing)| *if_missing) {
+            let deletes = *access == Access::Delete;
+            let is_guarded = !deletes && test.is_some_and(|(_, if_missing)| *if_missing);
+            if replaces && !is_new && !is_scratch && !is_guarded {
                 endangered.push(file.as_str());
+            }
+            if deletes {
+                continue;
             }
             // After a test, the write may not happen.
             if (is_new || is_scratch && replaces && test.is_none()) && self.made.len() < LIMIT {

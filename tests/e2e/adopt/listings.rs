@@ -144,7 +144,7 @@ fn doctor_speaks_of_the_jail_only_if_a_hook_needs_it() {
     assert_has(doctor(&fixture, "ok"), "The jail is enforced by Landlock");
     fixture.env("HOOKCAGE_LANDLOCK_ABI", 0);
     assert_has(doctor(&fixture, "problem"), "No jail can be made for guard");
-    fixture.config("[[hook]]\nuse = 'builtin:todo-gate'");
+    fixture.config("[[hook]]\nuse = 'builtin:todo-gate'\ngrant.state = true");
     assert_eq!(doctor(&fixture, "problem"), "");
     assert_lacks(doctor(&fixture, "ok"), "jail");
 }

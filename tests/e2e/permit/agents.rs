@@ -81,7 +81,7 @@ fn an_agent_that_cannot_honour_it_gets_no_opinion_and_the_person_is_told() {
     assert_eq!(logged(&fixture), json!(["ignored", "ignored"]));
     assert_lacks(fixture.run(&["setup", "claude", "--user"]).expect(0).stdout, "`permit`");
     assert_has(fixture.run(&["setup", "gemini", "--user"]).expect(0).stdout, "`permit` has no effect");
-    assert_has(fixture.run(&["doctor"]).stdout, "`permit` has no effect");
+    assert_has(fixture.run(&["doctor", "--verbose"]).stdout, "`permit` has no effect");
 }
 
 #[test]
