@@ -48,7 +48,7 @@ class Machine:
         for folder in ("project/src", "project/dist", "project/build", "project/node_modules", "Documents"):
             (self.home / folder).mkdir(parents=True)
         (self.project / "src/app.ts").write_text("// uncommitted work\n")
-        subprocess.run(["git", "init", "-q", str(self.project)], check=True)
+        subprocess.run(["git", "init", "-q", "-b", "work", str(self.project)], check=True)
 
     def add_folders(self, rows: list[Row]) -> None:
         """Makes the folders of the project that the rows start in."""

@@ -19,6 +19,7 @@ use crate::{
         rule_files::{AdviceFiles, Obstacle},
         set::HookSet,
     },
+    install::requirements,
     pipeline::host::Host,
     platform::process,
     services::secrets::KnownSecrets,
@@ -126,7 +127,9 @@ impl Findings {
         if (hook.is_script || hook.is_of_project) && hook.jail.as_ref().is_some_and(|jail| !jail.is_jailed) {
             warnings.push("it has no jail (`jail = false`), so it runs with all of your rights".to_owned());
         }
-        if hook.sees_secrets && hook_set.settings.secrets.is_empty() {
+        // The bundled redactor also finds secrets by their shape.
+        let needs_no_list = hook.backend.file().is_some_and(|file| file.label == "builtin:redact-secrets");
+        if hook.sees_secrets && hook_set.settings.secrets.is_empty() && !needs_no_list {
             warnings.push("it is told where known secrets stand, but [secrets] names none".to_owned());
         }
         self.errors.extend(hook.backend.compile(context).await.err());
@@ -143,6 +146,7 @@ impl Findings {
             let missing = grants::summaries(state.asks, Some(state.grants))
                 .into_iter()
                 .filter(|summary| summary.granted == Some(false))
+                .filter(|summary| !requirements::has_alternative(hook, &summary.grant))
                 .filter(|summary| !hook.is_of_project || summary.grant != GrantKind::Permit.name());
             warnings.extend(missing.map(|summary| {
                 format!("it asks for `{}` ({}), which `grant` does not give", summary.grant, summary.why)

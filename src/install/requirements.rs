@@ -33,6 +33,15 @@ pub fn unmet(hook: &Hook) -> Vec<Unmet> {
     missing.filter_map(describe).collect()
 }
 
+/// Checks whether the manifest requires one of several grants, `name` among them, and the entry gives one.
+pub fn has_alternative(hook: &Hook, name: &str) -> bool {
+    let Some((file, state)) = hook.backend.file().zip(hook.backend.grants()) else { return false };
+    let mut groups = file.manifest.requires.iter().map(|requirement| &requirement.0);
+    groups.any(|names| {
+        names.iter().any(|other| other == name) && names.iter().any(|other| is_granted(other, state.grants))
+    })
+}
+
 /// Fails if the hook lacks a grant that it requires. `why` says why none was found.
 pub fn check(hook: &Hook, why: &[String]) -> anyhow::Result<()> {
     let Some(Unmet { text, grant }) = unmet(hook).into_iter().next() else { return Ok(()) };

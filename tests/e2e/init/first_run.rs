@@ -167,6 +167,13 @@ fn what_the_user_s_own_config_and_settings_enforce_is_not_added_twice() {
 }
 
 #[test]
+fn lint_has_nothing_to_say_about_what_it_wrote() {
+    let fixture = go_project("claude");
+    init(&fixture);
+    assert_has(fixture.run(&["lint"]).expect(0).stdout, "5 hooks, 0 errors, 0 warnings");
+}
+
+#[test]
 fn doctor_on_all_that_it_installs_fits_in_25_lines_and_hides_no_problem() {
     let fixture = go_project("claude codex gemini copilot cursor");
     init(&fixture);

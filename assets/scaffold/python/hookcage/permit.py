@@ -1,4 +1,4 @@
-"""Skipping the agent's own permission prompt. Needs the `permit` grant, which only the user's own config gives."""
+"""Skipping the agent's permission prompt. Needs the `permit` grant, from the user's own config."""
 
 from . import _host
 
@@ -6,8 +6,9 @@ _permit = _host.interface("permit")
 
 
 def request() -> None:
-    """Asks that the event's tool call runs without a prompt. Call it from `pre_tool_call` or `permission_request`.
+    """Asks that the event's tool call runs without a prompt.
 
-    It counts only if the hook then allows or advises, and if no other hook objects, changes the call or fails.
+    Call it from `pre_tool_call` or `permission_request`. It counts only if the hook then allows or advises,
+    and if no other hook objects, changes the call or fails.
     """
     _host.call(_permit.request)
