@@ -1,4 +1,4 @@
-// Skipping the agent's own permission prompt. Needs the `permit` grant, which only the user's own config gives.
+// Skipping the agent's permission prompt. Needs the `permit` grant, from the user's own config.
 
 import host from "hookcage:hook/permit@1.1.0";
 
