@@ -6,6 +6,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{
+    context::Context,
     settings::{Model, Settings},
     toolbox::Toolbox,
     transcript::Transcript,
@@ -43,8 +44,7 @@ pub struct Chat {
     pub turns: Vec<Turn>,
     /// Messages from hooks that have not been delivered to the model yet.
     pub reports: Vec<String>,
-    /// The context size in tokens after the last reply, as counted by the provider.
-    pub tokens: u64,
+    pub context: Context,
     /// The tokens of all requests and replies so far, if the provider counts them.
     usage: Option<u64>,
     /// Whether a person answers the permission prompts. Some clients approve everything by themselves.
@@ -95,7 +95,7 @@ impl Chat {
             model: settings.model.for_session(),
             turns: Vec::new(),
             reports: Vec::new(),
-            tokens: 0,
+            context: Context::new(settings.context_tokens),
             usage: None,
             asks_person: !view.permits_all() && setup.escalations != Escalations::Queue,
             host: host.clone(),
@@ -167,7 +167,8 @@ pub fn add_reports(turns: &mut Vec<Turn>, reports: Vec<String>) {
         failed: false,
     });
     match turns.last_mut() {
-        Some(Turn::Assistant(turn)) => turn.exchanges.extend(exchanges),
+        // Many models' templates refuse two assistant's messages in a row, so the calls join a bare answer.
+        Some(Turn::Assistant(turn)) if turn.exchanges.is_empty() => turn.exchanges.extend(exchanges),
         _ => turns
             .push(Turn::Assistant(AssistantTurn { exchanges: exchanges.collect(), ..Default::default() })),
     }

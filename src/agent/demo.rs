@@ -130,7 +130,9 @@ impl Person for DemoView {
 impl View for DemoView {
     fn show(&self, progress: Progress<'_>) {
         match progress {
-            Progress::Said("") | Progress::Running(_) | Progress::Ended { result: "written", .. } => {}
+            Progress::EndOfText | Progress::Thought(_) | Progress::CutOff | Progress::Running(_) => {}
+            Progress::Ended { result: "written", .. } => {}
+            // A script does not stream, so each piece is a whole text.
             Progress::Said(said) => line("model", said),
             Progress::CallRequested(call) => {
                 let subject = call.arguments.get("path").or(call.arguments.get("command"));

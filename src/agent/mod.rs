@@ -3,7 +3,9 @@
 pub mod acp;
 mod chat;
 mod compaction;
+mod context;
 pub mod demo;
+mod live_text;
 mod prompt_job;
 mod reply_guard;
 pub mod settings;
@@ -11,5 +13,6 @@ pub mod terminal;
 mod tool_call;
 pub mod toolbox;
 mod transcript;
+mod trim;
 mod turn;
 mod view;

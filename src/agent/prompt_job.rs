@@ -4,6 +4,7 @@
 use crate::{
     config::pause,
     pipeline::{host::Host, job::Job, session::Session},
+    types::event::EventKind,
 };
 
 pub struct PromptJob {
@@ -21,6 +22,11 @@ impl PromptJob {
         let (was_paused, job) = (is_paused(host), session.job(prompt));
         job.prepare().await;
         Self { host: host.clone(), job, was_paused }
+    }
+
+    /// Checks whether a `job_end` hook may have to see the next reply. A pause may end while that arrives.
+    pub async fn may_hold_answer(&mut self) -> bool {
+        self.current().await.has_hooks_for(EventKind::JobEnd) || self.was_paused
     }
 
     /// Returns the job for the next event.

@@ -9,7 +9,7 @@ use crate::{
     pipeline::hook_servers::HookServers,
     provider::{
         self, Endpoint,
-        conversation::{Reply, Request},
+        conversation::{OnDelta, Reply, Request},
         script::Script,
     },
     services::world::Identity,
@@ -40,9 +40,9 @@ impl Model {
         }
     }
 
-    pub async fn complete(&self, request: &Request<'_>) -> anyhow::Result<Reply> {
+    pub async fn complete(&self, request: &Request<'_>, on_delta: OnDelta<'_>) -> anyhow::Result<Reply> {
         match self {
-            Self::Remote(endpoint) => endpoint.complete(request).await,
+            Self::Remote(endpoint) => endpoint.complete(request, Some(on_delta)).await,
             Self::Scripted(script) => Ok(script.reply(request)),
         }
     }
@@ -53,6 +53,8 @@ pub struct Settings {
     pub system_prompt: String,
     pub context_tokens: u32,
     pub output_tokens: u32,
+    /// How many times in a row the model may go on after the token limit has cut its reply off.
+    pub token_recoveries: u32,
     pub max_rounds: Option<u32>,
     pub require_reply: bool,
     pub tool_timeout: Duration,
@@ -68,6 +70,7 @@ impl Settings {
             system_prompt: SYSTEM_PROMPT.to_owned(),
             context_tokens: 200_000,
             output_tokens: 32_768,
+            token_recoveries: 3,
             max_rounds: None,
             require_reply: false,
             tool_timeout: Duration::from_secs(660),
@@ -100,6 +103,7 @@ impl Settings {
                 .unwrap_or(default.system_prompt),
             context_tokens: positive("MAX_CONTEXT_TOKENS")?.unwrap_or(default.context_tokens),
             output_tokens: positive("MAX_OUTPUT_TOKENS")?.unwrap_or(default.output_tokens),
+            token_recoveries: variables::number("MAX_TOKEN_RECOVERIES")?.unwrap_or(default.token_recoveries),
             max_rounds: variables::number("MAX_ROUNDS")?.filter(|rounds| *rounds > 0),
             require_reply: variables::flag("REQUIRE_REPLY")?,
             tool_timeout: seconds("TOOL_TIMEOUT_SECS")?.unwrap_or(default.tool_timeout),

@@ -67,6 +67,11 @@ struct Terminal {
     permit_all: bool,
 }
 
+fn print(piece: &str) {
+    let mut stdout = std::io::stdout();
+    let _ = stdout.write_all(piece.as_bytes()).and_then(|()| stdout.flush());
+}
+
 fn note(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
@@ -95,11 +100,15 @@ impl View for Terminal {
     fn show(&self, progress: Progress<'_>) {
         let brief = |text: &str| text::one_line(&text::clip(text, 300));
         match progress {
-            Progress::Said("") | Progress::Running(_) => {}
-            Progress::Said(said) => drop(writeln!(std::io::stdout(), "{}", text::printable(said))),
+            Progress::Thought(_) | Progress::Running(_) => {}
+            Progress::Said(piece) => print(&text::printable(piece)),
+            Progress::EndOfText => print("\n"),
             Progress::CallRequested(call) => note(&brief(&format!("> {} {}", call.name, call.arguments))),
             Progress::Ended { result, .. } => note(&format!("< {}", brief(result))),
             Progress::SentBack => self.tell("A hook objected, so the model goes back to work."),
+            Progress::CutOff => {
+                self.tell("The reply ran out of tokens, so the model goes on in smaller steps.")
+            }
             Progress::Compacted => self.tell("The context was compacted."),
         }
     }

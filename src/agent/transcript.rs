@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use crate::{
     pipeline::job::Job,
     platform::files,
-    provider::conversation::{Reply, ToolCall},
+    provider::conversation::{AssistantTurn, ToolCall},
     services::secrets::KnownSecrets,
     types::id::fresh_id,
 };
@@ -97,9 +97,9 @@ pub fn result(call: &ToolCall, result: &str, failed: bool) -> Value {
 }
 
 /// Returns the record of a reply, without the model's reasoning.
-pub fn reply(model: &str, reply: &Reply) -> Value {
+pub fn reply(model: &str, reply: &AssistantTurn) -> Value {
     let text = (!reply.text.is_empty()).then(|| json!({ "type": "text", "text": reply.text }));
-    let calls = reply.calls.iter().map(
+    let calls = reply.exchanges.iter().map(|exchange| &exchange.call).map(
         |call| json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.wire_arguments() }),
     );
     let content: Value = text.into_iter().chain(calls).collect();

@@ -1,12 +1,19 @@
 //! Runs the agent loop for one prompt: calls the model and its tools until there is an answer.
 
+use anyhow::anyhow;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{chat::Chat, prompt_job::PromptJob, reply_guard::ReplyGuard, transcript, view::Progress};
+use super::{
+    chat::Chat, compaction::OpenPrompt, context::Count, live_text::LiveText, prompt_job::PromptJob,
+    reply_guard::ReplyGuard, transcript, view::Progress,
+};
 use crate::{
     pipeline::{job::Job, outcome::Verdict},
-    provider::conversation::{AssistantTurn, Exchange, Finish, Turn},
+    provider::{
+        conversation::{AssistantTurn, Delta, Finish, Reply, ToolCall, Turn},
+        error::ProviderError,
+    },
     types::{
         answer::AnswerKind,
         event::{Event, EventKind},
@@ -38,97 +45,195 @@ impl std::fmt::Display for JobError {
     }
 }
 
+/// The text with which the model means to end its turn. It spans several replies if the token limit cuts them off.
+#[derive(Default)]
+struct Answer {
+    text: String,
+    /// How many bytes of the text the person has seen.
+    shown: usize,
+}
+
+impl Answer {
+    fn add(&mut self, text: &str, is_shown: bool) {
+        self.text.push_str(text);
+        if is_shown {
+            self.shown = self.text.len();
+        }
+    }
+
+    fn unshown(&self) -> &str {
+        &self.text[self.shown..]
+    }
+}
+
 /// The placeholder result of a pending call, which keeps the history valid whenever the turn is cancelled.
 const UNFINISHED: &str = "The turn was cancelled before this call ended.";
-const CUT_OFF: &str =
-    "The call was not made: the reply ran out of tokens, so its arguments may be cut short.";
+
+/// The most tool calls of one reply that are made.
+const CALL_LIMIT: usize = 64;
+
+/// The most calls of one reply that stay in the history. OpenAI refuses a message with more.
+const KEPT_CALLS: usize = 128;
+
+const CUT_OFF: &str = "Your last reply was cut off at the output token limit, and no tool call in it was made. Go on \
+    from there in smaller steps: think briefly, and split a long tool call into several.";
 
 impl Chat {
     pub async fn prompt(&mut self, input: String, cancel: &CancellationToken) -> Result<Ending, JobError> {
-        let ended = cancel.run_until_cancelled(self.run_job(input)).await;
+        let ended = tokio::select! {
+            biased;
+            () = cancel.cancelled() => None,
+            ended = self.run_job(input) => Some(ended),
+        };
+        if ended.is_none() {
+            self.abandon_calls();
+        }
         // Deliver this job's hook reports now, so that the model does not take them to be about the next job.
         if matches!(self.turns.last(), Some(Turn::Assistant(_))) {
             self.deliver_reports();
         }
-        ended.unwrap_or_else(|| {
-            self.abandon_calls();
-            Ok(Ending::Cancelled)
-        })
+        ended.unwrap_or(Ok(Ending::Cancelled))
     }
 
     async fn run_job(&mut self, input: String) -> Result<Ending, JobError> {
         let mut job = PromptJob::start(&self.host, &self.hooks, &input).await;
         self.begin_transcript(&job.current().await);
+        let earlier_reports = self.reports.clone();
         let input = self.run_text_hooks(&job.current().await, EventKind::JobStart, input).await?;
         self.record(&job.current().await, || transcript::prompt(&input));
-        self.turns.push(Turn::User(input.clone()));
+        let mut prompt = self.open_prompt(input, earlier_reports);
         let mut guard = ReplyGuard::new(self.settings.require_reply);
-        let mut sent_back_by = None;
-        for _ in 0..self.settings.max_rounds.unwrap_or(u32::MAX) {
-            if self.is_full() {
-                self.compact(&job.current().await, &input).await;
-            }
-            self.deliver_reports();
-            let reply = self
-                .model
-                .complete(&self.request(self.settings.output_tokens))
-                .await
-                .map_err(JobError::Model)?;
-            self.tokens = reply.tokens.unwrap_or(self.tokens);
-            self.count_usage(&reply);
-            let model = self.model.identity().model;
-            self.record(&job.current().await, || transcript::reply(&model, &reply));
-            let runs_tools = !reply.calls.is_empty() && reply.finish == Finish::Done;
-            let result = if runs_tools { UNFINISHED } else { CUT_OFF };
-            let exchanges = reply.calls.iter().map(|call| Exchange {
-                call: call.clone(),
-                result: result.to_owned(),
-                failed: true,
-            });
-            let (text, exchanges) = (reply.text, exchanges.collect());
-            self.turns.push(Turn::Assistant(AssistantTurn {
-                thinking: reply.thinking,
-                text: text.clone(),
-                exchanges,
-            }));
-            // An answer that hooks may change or withhold is not shown until they have seen it.
-            let holds_answer = job.current().await.has_hooks_for(EventKind::JobEnd);
-            if runs_tools || !holds_answer {
-                self.view.show(Progress::Said(&text));
-            }
-            if runs_tools {
-                sent_back_by = None;
-                for (index, call) in reply.calls.into_iter().enumerate() {
-                    if self.tools.find(&call.name).is_some() {
-                        guard.observe_call(&call);
-                    }
-                    self.call_tool(&mut job, index, call).await;
+        let (mut answer, mut sent_back_by, mut cut_offs) = (Answer::default(), None, 0);
+        for round in 0..self.settings.max_rounds.unwrap_or(u32::MAX) {
+            let live = (!job.may_hold_answer().await).then(|| LiveText::new(self.view.clone()));
+            let on_delta = |delta: Delta<'_>| live.iter().for_each(|live| live.show(delta));
+            let reply = match self.next_reply(&job.current().await, &mut prompt, &on_delta).await {
+                Ok(reply) => reply,
+                Err(error) => return Err(self.give_up(error, prompt, round == 0)),
+            };
+            let is_shown = live.map(|live| live.finish(&reply)).is_some();
+            self.remember(&job.current().await, &reply);
+            if reply.finish == Finish::Done && !reply.calls.is_empty() {
+                if !is_shown {
+                    self.say(&reply.text);
                 }
+                (answer, sent_back_by, cut_offs) = (Answer::default(), None, 0);
+                self.call_tools(&mut job, reply.calls, &mut guard).await;
                 continue;
             }
-            if reply.finish == Finish::Done {
-                sent_back_by = self.objectors(&job.current().await, &text, &mut guard).await;
-                if sent_back_by.is_some() {
-                    continue;
+            answer.add(&reply.text, is_shown);
+            match reply.finish {
+                Finish::Done => {
+                    self.show_unless_held(&job.current().await, &mut answer);
+                    sent_back_by = self.objectors(&job.current().await, &answer.text, &mut guard).await;
+                    if sent_back_by.is_none() {
+                        return self.end_job(&mut job, answer, Ending::Done).await;
+                    }
+                    (answer, cut_offs) = (Answer::default(), 0);
+                }
+                Finish::OutOfTokens if cut_offs < self.settings.token_recoveries => {
+                    cut_offs += 1;
+                    self.show_unless_held(&job.current().await, &mut answer);
+                    if !reply.calls.is_empty() {
+                        answer = Answer::default();
+                    }
+                    self.view.show(Progress::CutOff);
+                    self.turns.push(Turn::User(CUT_OFF.to_owned()));
+                }
+                Finish::OutOfTokens => return self.end_job(&mut job, answer, Ending::OutOfTokens).await,
+                Finish::Refused => {
+                    self.drop_prompt(prompt);
+                    return self.end_job(&mut job, answer, Ending::Refused).await;
                 }
             }
-            let answer = self.run_text_hooks(&job.current().await, EventKind::JobEnd, text).await?;
-            if holds_answer {
-                self.view.show(Progress::Said(&answer));
-            }
-            return Ok(match reply.finish {
-                Finish::Done => Ending::Done,
-                Finish::OutOfTokens => Ending::OutOfTokens,
-                Finish::Refused => Ending::Refused,
-            });
         }
         if let Some(hooks) = sent_back_by {
             self.view
                 .tell(&format!("The turn ends over an objection of {hooks}, since it is out of rounds."));
         }
-        let answer = self.run_text_hooks(&job.current().await, EventKind::JobEnd, String::new()).await?;
-        self.view.show(Progress::Said(&answer));
-        Ok(Ending::OutOfRounds)
+        self.end_job(&mut job, answer, Ending::OutOfRounds).await
+    }
+
+    /// Adds a reply to the history, the transcript and the counts of tokens.
+    fn remember(&mut self, job: &Job, reply: &Reply) {
+        let mut turn = AssistantTurn::of(reply, UNFINISHED);
+        if reply.finish != Finish::Done {
+            // Providers refuse half a call, and reasoning that has no signature yet.
+            turn = AssistantTurn { text: turn.text, ..AssistantTurn::default() };
+        }
+        turn.exchanges.truncate(KEPT_CALLS);
+        for exchange in turn.exchanges.iter_mut().skip(CALL_LIMIT) {
+            exchange.result =
+                format!("The call was not made: a reply may have at most {CALL_LIMIT} calls. Make it again.");
+        }
+        let model = self.model.identity().model;
+        self.record(job, || transcript::reply(&model, &turn));
+        self.turns.push(Turn::Assistant(turn));
+        self.count_usage(reply);
+        if let Some(tokens) = reply.tokens {
+            self.context.count =
+                Some(Count { tokens, bytes: self.request_size() - self.last_results_size() });
+        }
+    }
+
+    /// Returns the size of the placeholder results in the last turn, which the provider has not counted.
+    fn last_results_size(&self) -> usize {
+        match self.turns.last() {
+            Some(Turn::Assistant(turn)) => turn.exchanges.iter().map(|exchange| exchange.result.len()).sum(),
+            _ => 0,
+        }
+    }
+
+    async fn call_tools(&mut self, job: &mut PromptJob, calls: Vec<ToolCall>, guard: &mut ReplyGuard) {
+        if calls.len() > CALL_LIMIT {
+            let count = calls.len();
+            self.view.tell(&format!(
+                "The model asked for {count} tool calls at once; only the first {CALL_LIMIT} are made."
+            ));
+        }
+        for (index, call) in calls.into_iter().take(CALL_LIMIT).enumerate() {
+            if self.tools.find(&call.name).is_some() {
+                guard.observe_call(&call);
+            }
+            self.call_tool(job, index, call).await;
+        }
+    }
+
+    /// Ends a job whose request failed. A prompt that the provider rejects would fail every later request too.
+    fn give_up(&mut self, error: anyhow::Error, prompt: OpenPrompt, is_unanswered: bool) -> JobError {
+        let refusal = error.downcast_ref::<ProviderError>();
+        if refusal.is_some_and(|refusal| refusal.is_filtered() || is_unanswered && refusal.is_rejection()) {
+            self.drop_prompt(prompt);
+            return JobError::Model(anyhow!("{error}. The prompt is dropped from the conversation"));
+        }
+        JobError::Model(error)
+    }
+
+    /// An answer that hooks may change or withhold is not shown until they have seen it.
+    fn show_unless_held(&self, job: &Job, answer: &mut Answer) {
+        if !job.has_hooks_for(EventKind::JobEnd) {
+            self.say(answer.unshown());
+            answer.shown = answer.text.len();
+        }
+    }
+
+    async fn end_job(
+        &mut self,
+        job: &mut PromptJob,
+        answer: Answer,
+        ending: Ending,
+    ) -> Result<Ending, JobError> {
+        let checked =
+            self.run_text_hooks(&job.current().await, EventKind::JobEnd, answer.text.clone()).await?;
+        self.say(if checked == answer.text { answer.unshown() } else { &checked });
+        Ok(ending)
+    }
+
+    fn say(&self, text: &str) {
+        if !text.is_empty() {
+            self.view.show(Progress::Said(text));
+            self.view.show(Progress::EndOfText);
+        }
     }
 
     /// Dispatches the stop event. Returns the names of the objectors if the model must continue.

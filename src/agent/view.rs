@@ -5,8 +5,12 @@ use async_trait::async_trait;
 use crate::{pipeline::person::Person, provider::conversation::ToolCall};
 
 pub enum Progress<'a> {
-    /// Text from the model to show to the user.
+    /// A piece of the model's text.
     Said(&'a str),
+    /// The pieces so far make up one text.
+    EndOfText,
+    /// A piece of the model's reasoning.
+    Thought(&'a str),
     CallRequested(&'a ToolCall),
     Running(&'a ToolCall),
     Ended {
@@ -16,6 +20,8 @@ pub enum Progress<'a> {
     },
     /// An objection to the stop has made the model continue.
     SentBack,
+    /// The token limit has cut a reply off, and the model goes on.
+    CutOff,
     Compacted,
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use futures::FutureExt;
 use serde_json::json;
 
 use crate::{
@@ -17,7 +18,14 @@ use crate::{
     history::{entry::Entry, replay},
     install::registry::Artifact,
     mcp::hook::answer_of,
-    provider::{anthropic, chat, responses, script::Script},
+    provider::{
+        WireFormat,
+        conversation::{AssistantTurn, Request, ToolSpec, Turn},
+        error::ProviderError,
+        quirks::{Quirk, Quirks},
+        script::Script,
+        stream,
+    },
     services::gateway,
     types::{
         action::{self, Base},
@@ -58,12 +66,24 @@ pub fn mcp_answer(bytes: &[u8]) -> bool {
     EventKind::ALL.iter().filter(vetted).count() > 0
 }
 
-/// Parses a model's reply, a script of replies, or a hook's request to the gateway.
+/// Parses a model's reply, whole or streamed, and sends it back. Also parses an error, a tool's schema, a script of
+/// replies, or a hook's request to the gateway.
 pub fn model(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    let Ok(body) = json::parse(&text) else { return false };
-    let replies = [anthropic::reply, chat::reply, responses::reply].iter().filter_map(|reply| reply(&body));
-    replies.count() + gateway::parse_conversation(&body).1.len() > 0 || Script::parse(&text).is_ok()
+    let body = json::parse(&text).unwrap_or_default();
+    Quirk::explaining(&ProviderError::new(http::StatusCode::BAD_REQUEST, &text), u32::MAX);
+    let tools = [ToolSpec { name: "tool".to_owned(), description: String::new(), schema: body.clone() }];
+    let mut replies = 0;
+    for format in [WireFormat::Messages, WireFormat::Chat, WireFormat::Responses] {
+        let chunks = futures::stream::iter([Ok(bytes.to_vec().into())]);
+        let streamed = stream::read(chunks, format.assembler(), &|_| {}).now_or_never().and_then(Result::ok);
+        let reply = format.reply(streamed.as_ref().unwrap_or(&body), &json!({}));
+        replies += usize::from(reply.is_some());
+        let turns = Vec::from_iter(reply.map(|reply| Turn::Assistant(AssistantTurn::of(&reply, "result"))));
+        let request = Request { system: "", turns: &turns, tools: &tools, max_tokens: 1 };
+        format.body("model", &request, &Quirks::default());
+    }
+    replies + gateway::parse_conversation(&body).1.len() > 0 || Script::parse(&text).is_ok()
 }
 
 /// Parses an agent's payload, down to its actions and the files of a patch.

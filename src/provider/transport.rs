@@ -1,16 +1,14 @@
 //! Sends HTTP requests to a model provider, with limits on time, response size and retries.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::anyhow;
 use backon::{ExponentialBuilder, Retryable};
+use http::HeaderValue;
 use reqwest::{RequestBuilder, Response, StatusCode};
-use serde_json::Value;
 
-use crate::{
-    platform::http_client::read_body,
-    types::{json, text},
-};
+use super::error::ProviderError;
+use crate::{platform::http_client::read_body, types::json};
 
 const BACKOFF: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(3).with_jitter();
@@ -18,91 +16,111 @@ const BACKOFF: ExponentialBuilder =
 /// The longest `Retry-After` that is obeyed.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
+const BROKE_OFF: &str = "the model's reply broke off; check the connection, then try again";
+
 /// An HTTP response whose body has been read in full.
+#[derive(Debug)]
 pub struct HttpResponse {
     pub status: StatusCode,
-    pub content_type: Option<http::HeaderValue>,
+    pub content_type: Option<HeaderValue>,
     pub body: String,
+    pub retry_after: Option<Duration>,
 }
 
 impl HttpResponse {
-    pub fn redact_key(mut self, key: Option<&str>) -> Self {
-        if let Some(key) = key.filter(|key| key.len() >= 8 && !self.status.is_success()) {
-            self.body = self.body.replace(key, "[key]");
-        }
-        self
+    pub async fn read(mut response: Response) -> Result<Self, Failure> {
+        let body = read_body(&mut response, json::SIZE_LIMIT).await.map_err(Failure::while_reading)?;
+        Ok(Self::with_body(&response, String::from_utf8_lossy(&body).into_owned()))
     }
 
-    /// Parses the body of a successful response. For a failure, returns an error with the provider's message.
-    pub fn json(&self) -> anyhow::Result<Value> {
-        let parsed = json::parse(&self.body);
-        let said = || parsed.as_ref().map_or_else(|_| excerpt(&self.body), error_summary);
-        match self.status.as_u16() {
-            200..300 if parsed.is_ok() => Ok(parsed?),
-            200..300 => bail!("the model's reply is not JSON; check the base URL: {}", said()),
-            401 | 403 => bail!("the provider answered {}; check the API key: {}", self.status, said()),
-            404 => {
-                bail!("the provider answered {}; check the model and the base URL: {}", self.status, said())
-            }
-            _ => bail!("the provider answered {}: {}", self.status, said()),
-        }
+    pub fn with_body(response: &Response, body: String) -> Self {
+        let content_type = response.headers().get("content-type").cloned();
+        Self { status: response.status(), content_type, body, retry_after: retry_after(response) }
     }
-}
 
-/// Returns the error message in a reply, or the start of the reply if it has none.
-pub fn error_summary(reply: &Value) -> String {
-    excerpt(&reply["error"]["message"].as_str().map_or_else(|| reply.to_string(), str::to_owned))
-}
-
-fn excerpt(text: &str) -> String {
-    text::one_line(&text::clip(text, 500))
+    pub fn error(&self) -> ProviderError {
+        ProviderError::new(self.status, &self.body)
+    }
 }
 
 /// Why an attempt to reach the provider did not give a usable response.
-enum AttemptError {
-    /// The provider answered 408, 429 or 5xx.
-    Busy(Response),
-    Unreachable(reqwest::Error),
+#[derive(Debug)]
+pub enum Failure {
+    /// The provider answered with an error, or with something else that is not a reply.
+    Answered(HttpResponse),
+    Transient(anyhow::Error),
     Final(anyhow::Error),
 }
 
-/// Sends a request, and tries again after 408, 429, 5xx or a lost connection. A timeout is final.
-pub async fn send(request: RequestBuilder) -> anyhow::Result<HttpResponse> {
-    let sent = (|| attempt(&request))
-        .retry(BACKOFF)
-        .when(|error| !matches!(error, AttemptError::Final(_)))
-        .adjust(|error, backoff| match error {
-            AttemptError::Busy(response) => backoff.map(|backoff| retry_after(response).unwrap_or(backoff)),
-            _ => backoff,
-        })
-        .notify(|_, wait| tracing::info!("the provider is busy or out of reach; trying again in {wait:.1?}"));
-    let mut response = match sent.await {
-        Ok(response) | Err(AttemptError::Busy(response)) => response,
-        Err(AttemptError::Unreachable(error)) => {
-            return Err(anyhow!(error).context("cannot reach the model; check the base URL"));
+impl Failure {
+    pub fn while_reading(error: anyhow::Error) -> Self {
+        match error.downcast_ref::<reqwest::Error>() {
+            Some(cause) if cause.is_timeout() => Self::timeout(),
+            Some(_) => Self::Transient(error.context(BROKE_OFF)),
+            None => Self::Final(error.context("the model's reply is refused")),
         }
-        Err(AttemptError::Final(error)) => return Err(error),
-    };
-    let body = read_body(&mut response, json::SIZE_LIMIT).await.context("the model's reply broke off")?;
-    Ok(HttpResponse {
-        status: response.status(),
-        content_type: response.headers().get("content-type").cloned(),
-        body: String::from_utf8_lossy(&body).into_owned(),
-    })
+    }
+
+    /// Returns the failure for a body whose connection closed in good order, but too soon.
+    pub fn ended_early() -> Self {
+        Self::Transient(anyhow!(BROKE_OFF))
+    }
+
+    fn timeout() -> Self {
+        Self::Final(anyhow!("the model did not answer in time; HOOKCAGE_LLM_TIMEOUT_SECS raises the limit"))
+    }
+
+    pub fn into_error(self) -> anyhow::Error {
+        match self {
+            Self::Answered(response) => response.error().into(),
+            Self::Transient(error) | Self::Final(error) => error,
+        }
+    }
 }
 
-async fn attempt(request: &RequestBuilder) -> Result<Response, AttemptError> {
-    let request = request.try_clone().context("the API key cannot stand in a header; check it");
-    match request.map_err(AttemptError::Final)?.send().await {
-        Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 500..) => {
-            Err(AttemptError::Busy(response))
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Answered(response) => response.error().fmt(f),
+            Self::Transient(error) | Self::Final(error) => write!(f, "{error:#}"),
         }
-        Ok(response) => Ok(response),
-        Err(error) if error.is_timeout() && !error.is_connect() => {
-            let why = "the model did not answer in time; HOOKCAGE_LLM_TIMEOUT_SECS raises the limit";
-            Err(AttemptError::Final(anyhow!(why)))
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Makes an attempt, and more after 408, 429, 5xx or a lost connection. A timeout is final.
+pub async fn retrying<T, F>(attempt: impl FnMut() -> F) -> Result<T, Failure>
+where
+    F: Future<Output = Result<T, Failure>>,
+{
+    attempt
+        .retry(BACKOFF)
+        .when(|failure| match failure {
+            Failure::Answered(response) => response.error().is_transient(),
+            Failure::Transient(_) => true,
+            Failure::Final(_) => false,
+        })
+        .adjust(|failure, backoff| match failure {
+            Failure::Answered(response) => backoff.map(|backoff| response.retry_after.unwrap_or(backoff)),
+            _ => backoff,
+        })
+        .notify(|_, wait| tracing::info!("the provider is busy or out of reach; trying again in {wait:.1?}"))
+        .await
+}
+
+/// Sends a request, and returns the response if its status is a success.
+pub async fn send(request: RequestBuilder) -> Result<Response, Failure> {
+    match request.send().await {
+        Ok(response) if response.status().is_success() => Ok(response),
+        Ok(response) => Err(Failure::Answered(HttpResponse::read(response).await?)),
+        Err(error) if error.is_builder() => {
+            Err(Failure::Final(anyhow!("the API key cannot stand in a header; check it")))
         }
-        Err(error) => Err(AttemptError::Unreachable(error)),
+        Err(error) if error.is_timeout() && !error.is_connect() => Err(Failure::timeout()),
+        Err(error) => {
+            Err(Failure::Transient(anyhow!(error).context("cannot reach the model; check the base URL")))
+        }
     }
 }
 

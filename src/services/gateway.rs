@@ -164,7 +164,7 @@ async fn relay(
     body[limit_key] = limit.into();
     body["model"] = endpoint.model.as_str().into();
     let mut charge = allowance.charge(endpoint, length)?;
-    let answer = endpoint.post(format, &body).await?;
+    let answer = endpoint.post(format, body).await?;
     if answer.status.is_success() {
         // A streamed reply has no single usage count, so it is charged the most that it could have used.
         let counted = json::parse(&answer.body).ok().and_then(|reply| format.usage(&reply));

@@ -115,7 +115,7 @@ impl ModelBudget {
         });
         let mut charge = self.charge(&endpoint, system.len() + lengths.sum::<usize>())?;
         let reply =
-            endpoint.complete(&Request { system, turns, tools: &[], max_tokens: REPLY_TOKENS }).await?;
+            endpoint.complete(&Request { system, turns, tools: &[], max_tokens: REPLY_TOKENS }, None).await?;
         charge.tokens =
             Some(reply.tokens.unwrap_or(charge.reserved + reply.text.len() as u64 / BYTES_PER_TOKEN));
         Ok(reply)

@@ -6,6 +6,7 @@ Usage: scripted.py LOG PLAN. Each start and each message is a line of JSON in LO
   An answer is text, or an object with `do`: `hang`, `crash`, `error`, `junk`, or `after`, which
   answers once the log at `path` holds a call, or `log`, which prints the shell command that it judges.
   Such an object's `before` and `after` are printed around the response, with no newline between.
+- `schemas`: for each name, its `inputSchema`.
 - `resource`: the text of every resource and prompt.
 - `start`: `hang`, `crash` or `junk`; with `first_only`, later starts go well.
 - `paged`: lists one tool on each page; `endless` never comes to the last.
@@ -48,7 +49,9 @@ def misbehave(how):
 
 
 def listing(cursor):
-    tools = [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]
+    tools = [
+        {"name": name, "inputSchema": PLAN.get("schemas", {}).get(name, {"type": "object"})} for name in TOOLS
+    ]
     if not PLAN.get("paged"):
         return {"tools": tools}
     page = int(cursor or 0)

@@ -103,8 +103,13 @@ impl View for ClientView {
     fn show(&self, progress: Progress<'_>) {
         use acp::{ToolCallStatus as Status, ToolCallUpdateFields as Fields};
         match progress {
-            Progress::Said("") | Progress::SentBack | Progress::Compacted => {}
+            Progress::EndOfText | Progress::SentBack | Progress::CutOff | Progress::Compacted => {}
             Progress::Said(text) => self.say(text),
+            Progress::Thought(text) => {
+                self.update(acp::SessionUpdate::AgentThoughtChunk(acp::ContentChunk::new(
+                    text.to_owned().into(),
+                )));
+            }
             Progress::CallRequested(call) => {
                 let shown = acp::ToolCall::new(call.id.clone(), &call.name).raw_input(call.arguments.clone());
                 self.update(acp::SessionUpdate::ToolCall(shown));

@@ -25,6 +25,7 @@ pub struct Step {
     pub tools: &'static [&'static str],
     pub tokens: u64,
     pub cut_off: bool,
+    pub refuses: bool,
     /// The reply never comes.
     pub hangs: bool,
 }
@@ -39,8 +40,16 @@ impl Step {
     }
 }
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn error(status: u16, message: &str) -> Response {
+    Response::new(status, json!({ "error": { "message": message } }).to_string()).header("retry-after", "0")
+}
+
+pub fn stream_of(events: &[String]) -> Response {
+    Response::new(200, events.concat()).header("content-type", "text/event-stream; charset=utf-8")
 }
 
 fn is_name(value: &Value) -> bool {
@@ -94,7 +103,10 @@ impl ToolCallPairs {
                         self.call(&block["id"], &block["name"], &block["input"])?
                     }
                     ("user", Some("tool_result")) => self.result(&block["tool_use_id"], &block["content"])?,
-                    (_, Some("text")) if is_text(&block["text"]) => self.settled()?,
+                    ("assistant", Some("text")) if is_text(&block["text"]) => {}
+                    ("user", Some("text")) if is_text(&block["text"]) => self.settled()?,
+                    ("assistant", Some("thinking")) if block["signature"].is_string() => {}
+                    ("assistant", Some("redacted_thinking")) if is_text(&block["data"]) => {}
                     _ => bail!("a bad block: {block}"),
                 }
             }
@@ -110,10 +122,25 @@ impl ToolCallPairs {
         match item["type"].as_str().or(item["role"].as_str()) {
             Some("function_call") => self.function(&item["call_id"], item),
             Some("function_call_output") => self.result(&item["call_id"], &item["output"]),
+            Some("reasoning") => {
+                ensure!(
+                    is_text(&item["encrypted_content"]),
+                    "Items are not persisted when `store` is set to false."
+                );
+                Ok(())
+            }
+            Some("message") => {
+                ensure!(
+                    item["role"] == "assistant" && item["content"][0]["text"].is_string(),
+                    "a bad message"
+                );
+                self.settled()
+            }
             Some("tool") => self.result(&item["tool_call_id"], &item["content"]),
             Some("system" | "user" | "assistant") => {
                 let calls = list(&item["tool_calls"]);
                 ensure!(item.get("tool_calls").is_none() || !calls.is_empty(), "an empty list of calls");
+                ensure!(calls.len() <= 128, "tool_calls: array too long");
                 ensure!(item["content"].is_string() || !calls.is_empty(), "a message needs content");
                 self.settled()?;
                 calls.iter().try_for_each(|call| self.function(&call["id"], &call["function"]))
@@ -127,16 +154,38 @@ impl Api {
     /// Becomes the agent's model. Past its last step it says "Done."
     pub fn playing(self, fixture: &mut Fixture, steps: Vec<Step>) -> Model {
         let steps = Mutex::new(steps.into_iter());
-        let web = Web::start(move |request| {
-            if let Err(why) = self.check(request) {
-                let message = format!("{self:?}: {why}");
-                return Response::new(400, json!({ "error": { "message": message } }).to_string());
-            }
+        self.serving(fixture, move |body| {
             let step = steps.lock().unwrap().next().unwrap_or(Step::saying("Done."));
             if step.hangs {
                 std::thread::sleep(PATIENCE * 2);
             }
-            Response::json(&self.reply(step))
+            self.respond(body, &self.reply(step))
+        })
+    }
+
+    /// Sends a reply, as a stream if the request asks for one.
+    pub fn respond(self, body: &Value, reply: &Value) -> Response {
+        if body["stream"] != true {
+            return Response::json(reply);
+        }
+        let mut reply = reply.clone();
+        if matches!(self, Self::Chat) && body["stream_options"]["include_usage"] != true {
+            reply["usage"].take();
+        }
+        stream_of(&self.events(&reply))
+    }
+
+    /// Becomes the agent's model. `answer` gets the body of each request that the API accepts.
+    pub fn serving(
+        self,
+        fixture: &mut Fixture,
+        answer: impl Fn(&Value) -> Response + Send + Sync + 'static,
+    ) -> Model {
+        let web = Web::start(move |request| {
+            if let Err(why) = self.check(request) {
+                return error(400, &format!("{self:?}: {why}"));
+            }
+            answer(&request.json())
         });
         let model = Model::behind(fixture, web);
         match self {
@@ -157,7 +206,10 @@ impl Api {
         };
         let body = request.json();
         ensure!(request.method == "POST" && request.path == path, "no such endpoint");
-        ensure!(body["model"] == "agent-model" && body[limit].as_u64() > Some(0), "no model or no limit");
+        let limit =
+            body[limit].as_u64().or(body["max_tokens"].as_u64().filter(|_| matches!(self, Self::Chat)));
+        ensure!(body["model"] == "agent-model" && limit > Some(0), "no model or no limit");
+        ensure!(body.get("stream_options").is_none() || body["stream"] == true, "options without a stream");
         ensure!(body.get("tools").is_none_or(|tools| !list(tools).is_empty()), "an empty list of tools");
         let mut names = BTreeSet::new();
         for tool in list(&body["tools"]) {
@@ -165,6 +217,12 @@ impl Api {
             ensure!(is_name(&tool["name"]) && names.insert(tool["name"].to_string()), "a bad name: {tool}");
             let is_whole = matches!(self, Self::Messages) || tool[schema]["properties"].is_object();
             ensure!(tool[schema]["type"] == "object" && is_whole, "a bad schema: {tool}");
+            let has_union =
+                ["oneOf", "anyOf", "allOf", "enum", "not"].iter().any(|key| tool[schema].get(key).is_some());
+            ensure!(!has_union, "the schema does not support oneOf, allOf, or anyOf at the top level");
+            let mut properties = tool[schema]["properties"].as_object().into_iter().flatten();
+            let is_bare = |property: &Value| property["type"] == "array" && property["items"].is_null();
+            ensure!(!properties.any(|(_, property)| is_bare(property)), "array schema missing items");
         }
         let mut pairs = ToolCallPairs::default();
         if matches!(self, Self::Messages) {
@@ -174,14 +232,19 @@ impl Api {
         } else {
             ensure!(header("authorization") == format!("Bearer {KEY}"), "a bad key");
             list(&body[history]).iter().try_for_each(|item| pairs.item(item))?;
+            // llama.cpp's words.
+            let is_untyped = |item: &Value| item["role"] == "assistant" && item["type"] != "message";
+            ensure!(!list(&body["input"]).iter().any(is_untyped), "Cannot determine type of 'item'");
         }
         pairs.settled()
     }
 
-    fn reply(self, Step { text, tools, tokens, cut_off, .. }: Step) -> Value {
+    pub fn reply(self, Step { text, tools, tokens, cut_off, refuses, .. }: Step) -> Value {
         let calls = tools.iter().map(|name| (format!("call_{}", fastrand::u64(..)), name));
-        let ending = |cut, called, done| {
-            if cut_off {
+        let ending = |refused, cut, called, done| {
+            if refuses {
+                refused
+            } else if cut_off {
                 cut
             } else if tools.is_empty() {
                 done
@@ -190,6 +253,7 @@ impl Api {
             }
         };
         let (half, arguments) = (tokens / 2, json!({ "n": 1 }));
+        let written = if cut_off { r#"{"n":"#.to_owned() } else { arguments.to_string() };
         match self {
             Self::Messages => {
                 let calls = calls.map(
@@ -198,32 +262,32 @@ impl Api {
                 let said = (!text.is_empty()).then(|| json!({ "type": "text", "text": text }));
                 json!({
                     "content": said.into_iter().chain(calls).collect::<Value>(),
-                    "stop_reason": ending("max_tokens", "tool_use", "end_turn"),
+                    "stop_reason": ending("refusal", "max_tokens", "tool_use", "end_turn"),
                     "usage": { "input_tokens": 0, "cache_read_input_tokens": half, "output_tokens": half },
                 })
             }
             Self::Chat => {
                 let calls = calls.map(|(id, name)| {
-                    json!({ "type": "function", "id": id, "function": { "name": name, "arguments": arguments.to_string() } })
+                    json!({ "type": "function", "id": id, "function": { "name": name, "arguments": written } })
                 });
                 let message =
                     json!({ "role": "assistant", "content": text, "tool_calls": calls.collect::<Value>() });
                 json!({
-                    "choices": [{ "message": message, "finish_reason": ending("length", "tool_calls", "stop") }],
+                    "choices": [{ "message": message, "finish_reason": ending("content_filter", "length", "tool_calls", "stop") }],
                     "usage": { "prompt_tokens": half, "completion_tokens": half },
                 })
             }
             Self::Responses => {
                 let calls = calls.map(|(id, name)| {
-                    json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string() })
+                    json!({ "type": "function_call", "call_id": id, "name": name, "arguments": written })
                 });
-                let thought =
-                    json!({ "type": "reasoning", "content": [{ "type": "reasoning_text", "text": "Hm." }] });
-                let said = json!({ "type": "message", "content": [{ "type": "output_text", "text": text }] });
+                let thought = json!({ "type": "reasoning", "summary": [{ "type": "summary_text", "text": "Hm." }], "encrypted_content": "gAAA" });
+                let said = json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }] });
                 let output: Value = [thought, said].into_iter().chain(calls).collect();
                 json!({
                     "output": output,
-                    "status": ending("incomplete", "completed", "completed"),
+                    "status": ending("incomplete", "incomplete", "completed", "completed"),
+                    "incomplete_details": refuses.then(|| json!({ "reason": "content_filter" })),
                     "usage": { "input_tokens": half, "output_tokens": half },
                 })
             }

@@ -1,9 +1,11 @@
 //! The agent, with its stop and compaction hooks.
 
+mod api_events;
 mod apis;
 mod cancel;
 mod commands;
 mod compaction;
+mod compatible_servers;
 mod gate;
 mod mcp_failures;
 mod mcp_hooks;
@@ -11,4 +13,6 @@ mod official_sdks;
 mod pause;
 mod protocol;
 mod providers;
+mod replies;
 mod server;
+mod streaming;

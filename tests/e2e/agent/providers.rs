@@ -42,19 +42,6 @@ fn each_api_takes_an_objection_in_a_session_with_no_tools() {
     }
 }
 
-#[test]
-fn a_call_in_a_reply_that_was_cut_off_is_not_made() {
-    for api in APIS {
-        let mut fixture = patient();
-        api.playing(&mut fixture, vec![Step { cut_off: true, ..Step::calling(&["dev__work"]) }]);
-        let server = Server::stopping(&fixture, "dev", json!([""]));
-        let mut agent = Agent::with(&fixture, &[&server]);
-        assert_eq!(agent.prompt(), "max_tokens");
-        assert!(server.got("tools/call").is_empty());
-        agent.finish();
-    }
-}
-
 /// One job on a provider that gives these responses first, and how many requests it got.
 fn after(responses: Vec<Response>) -> (Run, usize) {
     let (mut fixture, count) = (Fixture::new(), AtomicUsize::new(0));
@@ -89,6 +76,8 @@ fn other_failures_are_explained_at_once_and_never_show_the_key() {
         (Response::new(401, "bad key provider-key-0123"), "check the API key: bad key [key]"),
         (Response::new(404, ""), "check the model and the base URL"),
         (busy(400), "400 Bad Request: try later"),
+        (error(400, "Your credit balance is too low."), "is too low. (check your account's credit)"),
+        (Response::new(200, r#"{"error":"No provider-key-0123"}"#), "reported an error: No [key]"),
         (Response::new(200, "<html>"), "is not JSON"),
         (Response::new(200, "{}"), "makes no sense"),
         (Response::new(307, "").header("location", &elsewhere.url), "307"),
@@ -120,6 +109,50 @@ fn a_session_goes_on_after_the_provider_failed() {
     let mut agent = Agent::with(&fixture, &[]);
     assert_eq!(agent.client.prompt(&agent.session, "Go.")["error"]["code"], -32603);
     agent.finish();
+}
+
+#[test]
+fn a_prompt_that_the_provider_rejects_does_not_fail_the_next_one() {
+    for (words, replies_first) in
+        [("Invalid text.", false), ("It triggered the content management policy.", true)]
+    {
+        let mut fixture = Fixture::new();
+        Api::Chat.serving(&mut fixture, move |body| match body.to_string() {
+            text if !text.contains("Poison") => Response::json(&say("Done.")),
+            text if replies_first && !text.contains("ghost") => Response::json(&call("ghost", json!({}))),
+            _ => error(400, words),
+        });
+        let mut agent = Agent::with(&fixture, &[]);
+        let message = &agent.client.prompt(&agent.session, "Poison")["error"]["message"];
+        [words, "dropped"].iter().for_each(|part| assert_has(message, part));
+        agent.finish();
+    }
+}
+
+#[test]
+fn a_prompt_stays_in_the_history_when_the_provider_was_only_down() {
+    let mut fixture = Fixture::new();
+    let model = Api::Chat.serving(&mut fixture, |body| {
+        if body.to_string().contains("Go.") { Response::json(&say("Done.")) } else { busy(503) }
+    });
+    let mut agent = Agent::with(&fixture, &[]);
+    assert_has(&agent.client.prompt(&agent.session, "The task.")["error"]["message"], "try again later");
+    agent.finish();
+    assert_has(model.bodies().pop().unwrap(), "The task.");
+}
+
+#[test]
+fn each_api_takes_a_tool_whose_schema_is_a_union() {
+    let by = |name: &str| json!({ "properties": { name: { "type": "array" } }, "required": [name] });
+    let schemas = json!({ "work": { "oneOf": [by("ids"), by("names")] }, "both": { "allOf": [by("ids")] } });
+    for api in APIS {
+        let mut fixture = patient();
+        let model = api.playing(&mut fixture, vec![Step::calling(&["dev__work"])]);
+        let plan = json!({ "tools": { "work": ["worked"], "both": [""] }, "schemas": schemas });
+        Agent::with(&fixture, &[&Server::new(&fixture, "dev", plan)]).finish();
+        assert_has(&model.bodies()[0]["tools"], r#""names":{"type":"array","items":{}}"#);
+        assert_has(&model.bodies()[1], "worked");
+    }
 }
 
 #[test]

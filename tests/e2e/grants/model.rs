@@ -94,6 +94,19 @@ fn the_gateway_keeps_the_key_and_asks_only_the_operators_model() {
 }
 
 #[test]
+fn the_gateway_s_own_limit_is_renamed_for_a_server_that_refuses_it() {
+    let mut fixture = Fixture::new();
+    let (usual, table) = provider(&mut fixture, "openai");
+    let web = Web::start(|request| match request.json().get("max_completion_tokens") {
+        Some(_) => Response::new(400, "Unrecognized request argument supplied: max_completion_tokens"),
+        None => Response::json(&say("fine")),
+    });
+    fixture.config(table.replace(&usual.url, &web.url) + &posting(&format!("[{CHAT}]")));
+    assert_eq!(statuses(&replies(&fixture.call("job_start", json!({})))), json!([200]));
+    assert_eq!(web.requests()[1].json()["max_tokens"], 4096);
+}
+
+#[test]
 fn another_route_or_another_token_gets_403() {
     let mut fixture = Fixture::new();
     let (web, table) = provider(&mut fixture, "openai");

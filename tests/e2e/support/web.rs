@@ -30,11 +30,19 @@ pub struct Response {
     status: u16,
     headers: String,
     body: Vec<u8>,
+    writer: Option<Arc<Writer>>,
 }
+
+type Writer = dyn Fn(&mut TcpStream) -> std::io::Result<()> + Send + Sync;
 
 impl Response {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: String::new(), body: body.into() }
+        Self { status, headers: String::new(), body: body.into(), writer: None }
+    }
+
+    /// A response that writes its own head and body, and so may pause or break off.
+    pub fn raw(writer: impl Fn(&mut TcpStream) -> std::io::Result<()> + Send + Sync + 'static) -> Self {
+        Self { writer: Some(Arc::new(writer)), ..Self::new(200, "") }
     }
 
     pub fn json(body: &Value) -> Self {
@@ -67,7 +75,10 @@ impl Web {
                 std::thread::spawn(move || {
                     let request = read(&stream)?;
                     shared.1.lock().unwrap().push(request.clone());
-                    let Response { status, headers, body } = shared.0(&request);
+                    let Response { status, headers, body, writer } = shared.0(&request);
+                    if let Some(writer) = writer {
+                        return writer(&mut stream).ok();
+                    }
                     let head = format!(
                         "HTTP/1.1 {status} X\r\ncontent-length: {}\r\nconnection: close\r\n{headers}\r\n",
                         body.len()
