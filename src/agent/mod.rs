@@ -11,6 +11,7 @@ mod reply_guard;
 pub mod settings;
 pub mod terminal;
 mod tool_call;
+mod tool_limits;
 pub mod toolbox;
 mod transcript;
 mod trim;

@@ -105,6 +105,7 @@ impl Chat {
         let mut guard = ReplyGuard::new(self.settings.require_reply);
         let (mut answer, mut sent_back_by, mut cut_offs) = (Answer::default(), None, 0);
         for round in 0..self.settings.max_rounds.unwrap_or(u32::MAX) {
+            self.tools.refresh(&*self.view).await;
             let live = (!job.may_hold_answer().await).then(|| LiveText::new(self.view.clone()));
             let on_delta = |delta: Delta<'_>| live.iter().for_each(|live| live.show(delta));
             let reply = match self.next_reply(&job.current().await, &mut prompt, &on_delta).await {

@@ -17,7 +17,7 @@ use crate::{
     },
     history::{entry::Entry, replay},
     install::registry::Artifact,
-    mcp::hook::answer_of,
+    mcp::{hook::answer_of, tool_result::ToolResult},
     provider::{
         WireFormat,
         conversation::{AssistantTurn, Request, ToolSpec, Turn},
@@ -53,12 +53,10 @@ pub fn log(bytes: &[u8]) -> bool {
 
 /// Parses an MCP hook's answer, given as a whole tool result or as its text.
 pub fn mcp_answer(bytes: &[u8]) -> bool {
-    let as_text = || {
-        rmcp::model::CallToolResult::success(vec![rmcp::model::ContentBlock::text(String::from_utf8_lossy(
-            bytes,
-        ))])
-    };
-    let result = serde_json::from_slice(bytes).unwrap_or_else(|_| as_text());
+    let as_text =
+        || ToolResult { text: String::from_utf8_lossy(bytes).into_owned(), ..ToolResult::default() };
+    let whole = serde_json::from_slice(bytes).ok().and_then(|result| ToolResult::parse(result).ok());
+    let result = whole.unwrap_or_else(as_text);
     let vetted = |kind: &&EventKind| {
         let answer = answer_of(result.clone(), **kind, true);
         answer.and_then(|said| said.answer.validate(&Event::new(**kind, json!({})), true)).is_ok()

@@ -10,7 +10,7 @@ use super::{
     interface::{BackendResponse, Description, GrantState, HookBackend, Request, Takes},
 };
 use crate::{
-    mcp::hook::answer_of,
+    mcp::{hook::answer_of, tool_result::ToolResult},
     types::{
         answer::{Failure, Fault},
         event::EventKind,
@@ -52,8 +52,7 @@ impl HookBackend for EmbeddedServer {
         let reply = tokio::time::timeout(time_limit, self.0.call_tool(event.kind.tool(), arguments)).await;
         let result =
             reply.map_err(|_| Fault::deadline(time_limit))?.map_err(|why| Fault::new(Failure::Error, why))?;
-        let result = serde_json::from_value(result)
-            .map_err(|error| Fault::invalid(format!("its answer is not a tool result: {error}")))?;
+        let result = ToolResult::parse(result).map_err(Fault::invalid)?;
         Ok(answer_of(result, event.kind, decides)?.answer.validate(event, false).into())
     }
 

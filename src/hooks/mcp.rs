@@ -82,6 +82,10 @@ impl HookBackend for McpHook {
 
     async fn ready(&self, _context: &LoadContext) -> Result<(), String> {
         let started = self.server.start_once().await;
+        if let Some(connection) = self.server.running() {
+            // If the server cannot list its tools again, the earlier list stays.
+            let _ = connection.list.refresh().await;
+        }
         // If the jail may be why the server failed, the call starts it again and escalates.
         if started.is_err() && self.refusal_since(None).await.is_some() { Ok(()) } else { started }
     }

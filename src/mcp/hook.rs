@@ -2,20 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use rmcp::model::{CallToolRequestParams, CallToolResult, MetaObject, RequestMetaObject};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    connection::{CallError, Connection, text_of},
+    connection::{CallError, Connection},
     server::Server,
+    tool_result::ToolResult,
 };
 use crate::{
     confinement::{hook::Prepared, refusals::Remedy},
     types::{
         answer::{Answer, AnswerKind, Failure, Fault, parse_json},
         event::{Event, EventKind},
-        json,
+        javascript_json, json,
         quantity::Period,
         text,
     },
@@ -73,10 +73,8 @@ impl McpHook {
         let gets_event = decides || event.kind.must_be_named();
         let arguments =
             if gets_event { Map::from_iter([("event".to_owned(), hook_event)]) } else { Map::new() };
-        let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        params.meta = (!meta.is_empty()).then_some(RequestMetaObject(MetaObject(meta)));
         let stray_lines = connection.stray_output().lines;
-        let Ok(result) = timeout_at(deadline, connection.call(params)).await else {
+        let Ok(result) = timeout_at(deadline, connection.call(tool, arguments.into(), meta)).await else {
             let mut fault = Fault::deadline(time);
             let stray = connection.stray_output();
             if stray.lines > stray_lines {
@@ -133,7 +131,7 @@ impl McpHook {
 
     /// Returns the message for a server that lacks the tool for an event.
     fn missing_tool(&self, tool: &str, connection: &Connection) -> String {
-        let names: Vec<&str> = connection.tools.iter().map(|tool| &*tool.name).collect();
+        let names = connection.tool_names();
         let listed = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         let listed = text::one_line(&text::clip(&listed, 300));
         if self.function.is_none() && self.server.lacks_hook_tools() {
@@ -157,15 +155,15 @@ fn route_through_proxy(pass: &mut Value, prepared: &Prepared) {
     }
 }
 
-pub fn answer_of(result: CallToolResult, kind: EventKind, decides: bool) -> Result<ToolAnswer, Fault> {
-    let text = text_of(&result);
-    if result.is_error == Some(true) {
+pub fn answer_of(result: ToolResult, kind: EventKind, decides: bool) -> Result<ToolAnswer, Fault> {
+    let ToolResult { text, structured, is_error } = result;
+    if is_error {
         return Err(Fault::new(Failure::Error, text));
     }
     if !decides {
         return Ok(ToolAnswer { answer: Answer::Text(text), permits: false });
     }
-    let structured = result.structured_content.map(|mut content| match content.get_mut("result") {
+    let structured = structured.map(|mut content| match content.get_mut("result") {
         // The Python SDK wraps a return value in `result` unless its declared type is an object.
         Some(inner) if inner.get("decision").is_some() => inner.take(),
         _ => content,
@@ -173,7 +171,9 @@ pub fn answer_of(result: CallToolResult, kind: EventKind, decides: bool) -> Resu
     let object = match structured.filter(|content| content.get("decision").is_some()) {
         Some(content) if content.to_string().len() > json::SIZE_LIMIT => return Err(Fault::too_large()),
         Some(content) => content,
-        None => parse_json(&text)?,
+        None if text.len() > json::SIZE_LIMIT => return Err(Fault::too_large()),
+        // A hook that shortens a text for its reason may cut a surrogate pair in half.
+        None => javascript_json::parse(&text).or_else(|_| parse_json(&text))?,
     };
     let permits = object["permit"] == true;
     let answer = match decision_in(object, kind)? {

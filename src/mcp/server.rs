@@ -44,7 +44,7 @@ struct State {
     /// Why the latest restart was needed.
     last_failure: Option<String>,
     timeouts: u32,
-    /// The tools that the server listed when it last ran.
+    /// The tools that the server listed when it last started, and those that hooks have asked about since.
     tools: Option<Vec<String>>,
 }
 
@@ -107,7 +107,7 @@ impl Server {
         let connection = start.await?;
         let mut state = self.state();
         if state.tools.is_none() || state.restarts > 0 {
-            state.tools = Some(connection.tools.iter().map(|tool| tool.name.to_string()).collect());
+            state.tools = Some(connection.tool_names());
         }
         Ok(connection)
     }
@@ -176,8 +176,13 @@ impl Server {
     /// Checks whether the server listed this tool. Returns `None` if it has listed neither this nor any hook tool,
     /// since nothing then says which events it is meant for, and it may be a guard whose tool is misspelt.
     pub fn lists(&self, tool: &str) -> Option<bool> {
-        let state = self.state();
-        let tools = state.tools.as_ref()?;
+        let is_new = self.running().is_some_and(|connection| connection.has_tool(tool));
+        let mut state = self.state();
+        let tools = state.tools.as_mut()?;
+        // A tool stays here when the server withdraws it, so that a guard then fails and is not silently off.
+        if is_new && !tools.iter().any(|listed| listed == tool) {
+            tools.push(tool.to_owned());
+        }
         let is_listed = tools.iter().any(|listed| listed == tool);
         (is_listed || has_hook_tool(tools)).then_some(is_listed)
     }

@@ -1,16 +1,11 @@
 //! Recovers a server's response from a line that it shares with stray output, such as a word that the server
 //! printed without a newline.
 
-use std::{
-    io,
-    ops::Range,
-    sync::{Arc, Mutex},
-};
+use std::ops::Range;
 
 use serde::{Deserialize, de::IgnoredAny};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
-use crate::types::{mutex::locked, text};
+use crate::types::text;
 
 /// How many opening braces of a line are tried as the start of a response, so that the work stays linear.
 const ATTEMPTS: usize = 16;
@@ -39,10 +34,10 @@ impl Stray {
         )
     }
 
-    fn note(&mut self, output: &[u8], has_response: bool) {
+    pub fn note(&mut self, output: &str, has_response: bool) {
         self.lines += 1;
         self.recovered += u64::from(has_response);
-        self.last = text::one_line(&text::clip(&String::from_utf8_lossy(output), SHOWN_LIMIT));
+        self.last = text::one_line(&text::clip(output, SHOWN_LIMIT));
     }
 }
 
@@ -73,40 +68,6 @@ pub fn find_response(line: &[u8]) -> Option<Range<usize>> {
         };
     }
     None
-}
-
-/// Copies the lines of `from` to `to`, and strips the stray output from those that hold a response. A line
-/// that is longer than `limit` is copied as it is.
-pub async fn copy_messages(
-    from: impl AsyncRead + Unpin,
-    mut to: impl AsyncWrite + Unpin,
-    limit: usize,
-    stray: Arc<Mutex<Stray>>,
-) -> io::Result<()> {
-    let mut from = BufReader::with_capacity(64 * 1024, from);
-    let mut starts_line = true;
-    loop {
-        let mut line = Vec::new();
-        if (&mut from).take(limit as u64).read_until(b'\n', &mut line).await? == 0 {
-            return Ok(());
-        }
-        let ends_line = line.ends_with(b"\n");
-        if starts_line && ends_line && !is_message_or_blank(&line) {
-            let response = find_response(&line);
-            let around = response.clone().map(|at| [&line[..at.start], &line[at.end..]].concat());
-            locked(&stray).note(around.as_ref().unwrap_or(&line), response.is_some());
-            if let Some(response) = response {
-                line = [&line[response], b"\n"].concat();
-            }
-        }
-        to.write_all(&line).await?;
-        starts_line = ends_line;
-    }
-}
-
-fn is_message_or_blank(line: &[u8]) -> bool {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-    line.is_empty() || matches!(serde_json::from_slice(line), Ok(Envelope { jsonrpc: Some(_), .. }))
 }
 
 #[cfg(test)]

@@ -1,15 +1,15 @@
 //! Holds the settings and state of a running `serve`, which all requests share.
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
-use tokio::task::AbortHandle;
 use tokio_util::task::TaskTracker;
 
-use super::{client::Client, upstream::Upstream};
+use super::{
+    client::Client, roots::Roots, subscriptions::Subscriptions, task_table::TaskTable, upstream::Upstream,
+};
 use crate::{
     hooks::hook::Hook,
     pipeline::{job::Job, session::Session},
@@ -32,12 +32,14 @@ pub struct Settings {
 pub struct Server {
     pub settings: Settings,
     pub client: Arc<Client>,
-    pub upstream: Option<Arc<Upstream>>,
+    pub upstream: OnceLock<Upstream>,
     pub session: Session,
     pub turn: Mutex<Turn>,
-    /// The client's pending requests, by id.
-    pub open: Mutex<HashMap<String, AbortHandle>>,
-    pub tasks: TaskTracker,
+    pub subscriptions: Subscriptions,
+    pub roots: Roots,
+    pub tasks: TaskTable,
+    /// The work that gets a moment to end when the client's input closes.
+    pub running: TaskTracker,
 }
 
 #[derive(Default)]
@@ -50,6 +52,11 @@ pub struct Turn {
 }
 
 impl Server {
+    pub fn new(settings: Settings, client: Arc<Client>, session: Session) -> Self {
+        let (upstream, turn, subscriptions, roots, tasks, running) = Default::default();
+        Self { settings, client, upstream, session, turn, subscriptions, roots, tasks, running }
+    }
+
     /// Returns the job for a request, with the hooks that the configs name now. A client may never end its
     /// job, so this cannot wait for the next one.
     pub fn job(&self) -> Job {

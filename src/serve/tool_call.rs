@@ -3,124 +3,95 @@
 use serde_json::{Value, json};
 
 use super::{
-    server::Server,
-    upstream::Upstream,
-    wire::{self, Answer},
+    judgement::{self, Judgement},
+    route::Route,
+    task_table::Call,
+    versions::CACHE_KEYS,
 };
 use crate::{
-    pipeline::audit_trail::Effect,
-    types::{answer::AnswerKind, event::Event, json},
+    mcp::{
+        round_trips,
+        task::{self, TaskForm},
+        wire::{self, Answer, code},
+    },
+    types::event::Event,
 };
 
-/// The error code of a request that a hook denied. `agent` uses the same.
-const REFUSED: i32 = -32050;
+/// The parameters that belong to the protocol, and differ between two tries of the same request.
+const PROTOCOL_KEYS: [&str; 3] = ["_meta", "inputResponses", "requestState"];
 
-impl Server {
-    pub(super) async fn guarded_call(&self, upstream: &Upstream, mut request: Value) -> Answer {
-        let Some(name) = request["params"]["name"].as_str() else {
-            return Err(wire::error(-32602, "the call names no tool"));
+impl Route<'_> {
+    pub(super) async fn guarded_call(&self, mut params: Value) -> Answer {
+        let Some(name) = params["name"].as_str() else {
+            return Err(wire::error(code::INVALID_PARAMS, "the call names no tool"));
         };
-        let tool = self.tool_name(upstream, name);
-        let (job, mut advice) = (self.job(), Vec::new());
-        let mut run_hooks =
-            async |event| job.hold_for_approval(job.dispatch(event).await).into_result(&mut advice);
-        let guarded = async {
-            let mut arguments = Some(request["params"]["arguments"].clone())
-                .filter(|given| !given.is_null())
-                .unwrap_or(json!({}));
-            if let Some(changed) = run_hooks(Event::pre_tool_call(&tool, arguments.clone())).await? {
-                (request["params"]["arguments"], arguments) = (changed.clone(), changed);
+        let (server, tool) = (self.server, self.server.tool_name(name));
+        let (job, client_form) = (server.job(), self.task_form_of_client(&params));
+        let mut arguments =
+            Some(params["arguments"].clone()).filter(|given| !given.is_null()).unwrap_or(json!({}));
+        let Judgement { value, advice } =
+            judgement::judge(&job, Event::pre_tool_call(&tool, arguments.clone())).await;
+        match value {
+            Ok(None) => {}
+            Ok(Some(changed)) => (params["arguments"], arguments) = (changed.clone(), changed),
+            Err(sentence) => {
+                let denial = judgement::with_advice(wire::text_result(&sentence, true), advice);
+                let expects_task = client_form == Some(TaskForm::Core) && self.peer.takes_task_requests();
+                return Ok(if expects_task { server.tasks.add_denied(denial) } else { denial });
             }
-            // An MCP task would deliver its result later and bypass the hooks, so `task` is removed.
-            if let Some(params) = request["params"].as_object_mut() {
-                params.shift_remove("task");
-            }
-            let mut answer = upstream.request(&request).await;
-            let failed = answer.as_ref().map_or(true, |result| result["isError"] == true);
-            let (Ok(body) | Err(body)) = &mut answer;
-            if let Some(changed) =
-                run_hooks(Event::post_tool_call(&tool, arguments, value_for_hooks(body), failed)).await?
-            {
-                replace(body, changed);
-            }
-            Ok(answer)
-        };
-        let mut result =
-            guarded.await.unwrap_or_else(|sentence: String| Ok(wire::text_result(&sentence, true)))?;
-        if let Some(content) = result.get_mut("content").and_then(Value::as_array_mut) {
-            content.extend(advice.into_iter().map(|text| json!({ "type": "text", "text": text })));
         }
-        Ok(result)
+        let mut answer = self.forward_with_inputs(&mut params).await;
+        if let Ok(result) = &answer
+            && let Some((form, state)) = task::task_in(result)
+        {
+            let call = Call { tool: tool.clone(), arguments: arguments.clone(), advice: advice.clone() };
+            let task = server.tasks.add(&state["taskId"], call);
+            if client_form == Some(form) {
+                return Ok(server.judge_handle(&task, form, state.clone()).await);
+            }
+            let outcome = self.wait(task::resolve(&self.peer, &params, result.clone(), self)).await;
+            return server.judge_outcome(&task, outcome).await;
+        }
+        let judgement = judgement::judge(&job, judgement::result_event(&tool, arguments, &mut answer)).await;
+        server.apply(answer, judgement, &advice)
+    }
+
+    /// Returns the form of task that the client is ready to get for this call.
+    fn task_form_of_client(&self, params: &Value) -> Option<TaskForm> {
+        if self.exchange.is_stateless {
+            round_trips::offers_tasks(params).then_some(TaskForm::Extension)
+        } else {
+            params["task"].is_object().then_some(TaskForm::Core)
+        }
     }
 
     /// Judges a request for a resource or a prompt as a call to a tool named after its method, because its result
-    /// reaches the model too. Such a result has no place for advice.
-    pub(super) async fn guarded_read(&self, upstream: &Upstream, mut request: Value) -> Answer {
-        let (job, tool) = (self.job(), self.tool_name(upstream, json::text(&request["method"])));
-        let run_hooks = async |event| {
-            let outcome = job.hold_for_approval(job.judge(event, None, true).await);
-            outcome.audit.settle(&[AnswerKind::Advise], Effect::Ignored);
-            outcome.into_result(&mut Vec::new()).map_err(|sentence| wire::error(REFUSED, &sentence))
+    /// reaches the model too.
+    pub(super) async fn guarded_read(&self, mut params: Value) -> Answer {
+        let (job, tool) = (self.server.job(), self.server.tool_name(&self.exchange.method));
+        wire::object(&mut params).shift_remove("task");
+        let protocol_fields = take_all(&mut params, &PROTOCOL_KEYS);
+        let before = Event::pre_tool_call(&tool, params.clone());
+        let arguments = judgement::judge_without_advice(&job, before).await?.unwrap_or(params);
+        let mut params = arguments.clone();
+        wire::object(&mut params).extend(protocol_fields);
+        let mut answer = match self.forward_with_inputs(&mut params).await {
+            Ok(result) => self.wait(task::resolve(&self.peer, &params, result, self)).await,
+            failed => failed,
         };
-        if let Some(changed) = run_hooks(Event::pre_tool_call(&tool, request["params"].clone())).await? {
-            request["params"] = changed;
-        }
-        let mut answer = upstream.request(&request).await;
         let failed = answer.is_err();
         let (Ok(body) | Err(body)) = &mut answer;
-        let event = Event::post_tool_call(&tool, request["params"].take(), body.clone(), failed);
-        if let Some(changed) = run_hooks(event).await? {
+        judgement::strip_version_fields(body);
+        let cache_fields = take_all(body, &CACHE_KEYS);
+        let after = Event::post_tool_call(&tool, arguments, body.clone(), failed);
+        if let Some(changed) = judgement::judge_without_advice(&job, after).await? {
             *body = changed;
         }
+        wire::object(body).extend(cache_fields);
         answer
     }
-
-    fn tool_name(&self, upstream: &Upstream, name: &str) -> String {
-        format!("{}.{name}", self.settings.name.clone().unwrap_or_else(|| upstream.name()))
-    }
 }
 
-/// Returns the text of a result that consists of one text block. Structured content that only repeats the
-/// text is allowed, since some SDKs add it.
-fn only_text(result: &Value) -> Option<&str> {
-    let [block] = json::items(&result["content"]) else { return None };
-    let text = block["text"].as_str()?;
-    let repeats = |fields: &serde_json::Map<_, Value>| fields.values().all(|value| value == text);
-    result
-        .get("structuredContent")
-        .is_none_or(|content| content.as_object().is_some_and(repeats))
-        .then_some(text)
-}
-
-/// Returns the value that hooks see: the text of a text-only result, or else the whole result or error.
-fn value_for_hooks(body: &Value) -> Value {
-    only_text(body).map_or_else(|| body.clone(), Value::from)
-}
-
-fn replace(body: &mut Value, changed: Value) {
-    if !changed.is_string() {
-        *body = changed;
-        return;
-    }
-    if let Some(fields) = body.get_mut("structuredContent").and_then(Value::as_object_mut) {
-        for value in fields.values_mut() {
-            *value = changed.clone();
-        }
-    }
-    body["content"][0]["text"] = changed;
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn replacing_the_text_also_replaces_its_structured_copy() {
-        let result =
-            |text: &str| json!({ "content": [{ "text": text }], "structuredContent": { "result": text } });
-        let mut body = result("secret");
-        assert_eq!(value_for_hooks(&body), json!("secret"));
-        replace(&mut body, json!("redacted"));
-        assert_eq!(body, result("redacted"));
-    }
+fn take_all(value: &mut Value, keys: &[&str]) -> Vec<(String, Value)> {
+    keys.iter().filter_map(|key| Some(((*key).to_owned(), wire::take(value, key)?))).collect()
 }

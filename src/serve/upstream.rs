@@ -1,184 +1,226 @@
-//! Runs the proxied MCP server and relays its messages. The server inherits the whole environment, as it
-//! would if the client had started it directly.
+//! Runs the proxied MCP server and greets it. The server inherits the whole environment, as it would if the client
+//! had started it directly.
 
 use std::{
-    collections::HashMap,
+    collections::HashSet,
     process::Stdio,
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
 use serde_json::{Value, json};
 use tokio::{
-    io::AsyncWriteExt,
     process::{Child, Command},
-    sync::{mpsc, oneshot},
+    time::timeout,
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    client::Client,
-    wire::{self, Answer, Messages},
-};
+use super::exchange::Exchange;
 use crate::{
-    mcp::{child::describe, connection::EXIT_WAIT},
+    config::variables,
+    mcp::{
+        channel::{Channel, Listener, RequestError},
+        child::describe,
+        connection::EXIT_WAIT,
+        peer::{self, Peer},
+        wire::{self, code, meta},
+    },
     platform::process::Group,
-    types::{json, manifest::Name, mutex::locked},
+    types::{json, manifest::Name, mutex::locked, quantity::Period},
 };
 
+/// The default time for the server to start. It is long because `npx` and `uvx` may download the server first.
+const START_SECONDS: u32 = 120;
+
+/// How long `server/discover` may take before `initialize` is tried. Some older servers ignore it.
+const PROBE_WAIT: Duration = Duration::from_secs(2);
+
+/// The greeted server, or the JSON-RPC error for the client.
+type Greeted = Result<Arc<Peer>, Value>;
+
 pub struct Upstream {
-    program: String,
-    /// Lines for the server's standard input. Sending `None` closes it.
-    input: mpsc::UnboundedSender<Option<String>>,
-    /// The pending requests, keyed by the client's request id, which is forwarded unchanged.
-    waiting: Mutex<HashMap<String, oneshot::Sender<Answer>>>,
-    ended: CancellationToken,
-    why_ended: OnceLock<String>,
-    name: OnceLock<String>,
-    has_tools: OnceLock<bool>,
+    launcher: Arc<Launcher>,
+    /// The latest greeting. It runs as a task, so that it goes on when the request that began it is cancelled.
+    greeting: Mutex<Option<Shared<BoxFuture<'static, Greeted>>>>,
     /// The server's tools whose names begin with `_`, or `None` until it has listed its tools.
-    hook_tools: Mutex<Option<Vec<String>>>,
+    hook_tools: Mutex<Option<HashSet<String>>>,
+}
+
+struct Launcher {
+    argv: Vec<String>,
+    listener: Listener,
+    process: Mutex<Result<Arc<Process>, String>>,
+}
+
+struct Process {
+    channel: Arc<Channel>,
+    ended: CancellationToken,
+    status: OnceLock<String>,
 }
 
 impl Upstream {
     /// Starts the server. If that fails, every request gets an error with the reason.
-    pub fn start(argv: &[String], client: Arc<Client>) -> Arc<Self> {
-        let (input, lines) = mpsc::unbounded_channel();
-        let (waiting, ended, why_ended, name, has_tools, hook_tools) = Default::default();
-        let upstream = Arc::new(Self {
-            program: argv[0].clone(),
-            input,
-            waiting,
-            ended,
-            why_ended,
-            name,
-            has_tools,
-            hook_tools,
-        });
-        match Group::spawn(
-            Command::new(&argv[0]).args(&argv[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()),
-        ) {
-            Ok((child, group)) => drop(tokio::spawn(upstream.clone().relay(child, group, lines, client))),
-            Err(error) => upstream.end(format!("cannot start: {error}; check the command after `--`")),
-        }
-        upstream
-    }
-
-    async fn relay(
-        self: Arc<Self>,
-        mut child: Child,
-        group: Group,
-        mut lines: mpsc::UnboundedReceiver<Option<String>>,
-        client: Arc<Client>,
-    ) {
-        let Some((mut stdin, stdout)) = child.stdin.take().zip(child.stdout.take()) else { return };
-        tokio::spawn(async move {
-            while let Some(Some(line)) = lines.recv().await
-                && stdin.write_all(line.as_bytes()).await.is_ok()
-            {}
-        });
-        let reading = async {
-            let mut output = Messages::new(stdout);
-            while let Some(message) = output.next().await {
-                match message {
-                    Ok(message) if message["method"].is_string() => client.send(&message),
-                    // A response with no waiter belongs to a cancelled request. No hook has checked it, so it
-                    // is dropped.
-                    Ok(message) => drop(
-                        locked(&self.waiting)
-                            .remove(&message["id"].to_string())
-                            .map(|waiter| waiter.send(wire::parse_response(message))),
-                    ),
-                    Err(why) => tracing::warn!("{}: {why}", self.program),
-                }
-            }
-        };
-        // A grandchild may hold the pipe open, so the process is watched too.
-        let exit = async {
-            let _ = child.wait().await;
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        };
-        tokio::select! {
-            () = reading => {}
-            () = exit => {}
-        }
-        let status = tokio::time::timeout(EXIT_WAIT, child.wait()).await;
-        drop(group);
-        self.end(match status {
-            Ok(Ok(status)) => format!("has ended with {}", describe(status)),
-            _ => "has ended".to_owned(),
-        });
-    }
-
-    fn end(&self, why: String) {
-        self.why_ended.get_or_init(|| format!("the upstream server `{}` {why}", self.program));
-        self.ended.cancel();
+    pub fn start(argv: &[String], listener: Listener) -> Self {
+        let process = Mutex::new(Process::spawn(argv, listener.clone()));
+        let launcher = Arc::new(Launcher { argv: argv.to_vec(), listener, process });
+        Self { launcher, greeting: Mutex::default(), hook_tools: Mutex::default() }
     }
 
     /// Closes the server's input and gives it a second to exit, since it is killed when this process exits.
     pub async fn close(&self) {
-        let _ = self.input.send(None);
-        let _ = tokio::time::timeout(Duration::from_secs(1), self.ended.cancelled()).await;
-    }
-
-    pub fn send(&self, message: &Value) {
-        let _ = self.input.send(Some(format!("{message}\n")));
-    }
-
-    pub async fn request(&self, request: &Value) -> Answer {
-        let (waiter, answer) = oneshot::channel();
-        {
-            let mut waiting = locked(&self.waiting);
-            waiting.retain(|_, waiter| !waiter.is_closed());
-            // With a duplicate id, a tool's result could be returned for another request that no hook checks.
-            if waiting.contains_key(&request["id"].to_string()) {
-                return Err(wire::id_in_use());
-            }
-            waiting.insert(request["id"].to_string(), waiter);
+        if let Ok(process) = self.launcher.process() {
+            process.channel.close_input();
+            let _ = timeout(EXIT_WAIT, process.ended.cancelled()).await;
         }
-        self.send(request);
-        let answer = self.ended.run_until_cancelled(answer).await.and_then(Result::ok);
-        answer.unwrap_or_else(|| {
-            Err(wire::error(-32603, self.why_ended.get().map_or("no answer", String::as_str)))
-        })
     }
 
-    pub async fn initialize(&self, request: &Value) -> Answer {
-        let result = self.request(request).await?;
-        self.has_tools.get_or_init(|| result["capabilities"]["tools"].is_object());
-        if let Some(name) = result["serverInfo"]["name"].as_str() {
-            self.name.get_or_init(|| Name::lossy(name).to_string());
-        }
-        Ok(result)
+    /// Returns the greeted server. The client's first request supplies the greeting, so that the server learns the
+    /// client's capabilities.
+    pub async fn peer(&self, exchange: &Exchange, params: &Value) -> Greeted {
+        let greeting = {
+            let mut greeting = locked(&self.greeting);
+            greeting.take_if(|earlier| matches!(earlier.clone().now_or_never(), Some(Err(_))));
+            let begin = || {
+                let hello = if exchange.method == "initialize" {
+                    params.clone()
+                } else {
+                    let capabilities = exchange.meta.get(meta::CAPABILITIES).cloned().unwrap_or(json!({}));
+                    peer::hello(capabilities, exchange.meta.get(meta::CLIENT_INFO))
+                };
+                let task = tokio::spawn(self.launcher.clone().greet(hello, exchange.is_stateless));
+                let failed = |error: tokio::task::JoinError| {
+                    Err(wire::error(code::INTERNAL_ERROR, &error.to_string()))
+                };
+                task.map(move |joined| joined.unwrap_or_else(failed)).boxed().shared()
+            };
+            greeting.get_or_insert_with(begin).clone()
+        };
+        greeting.await
+    }
+
+    /// Returns the server if it has been greeted.
+    pub fn greeted(&self) -> Option<Arc<Peer>> {
+        locked(&self.greeting).clone()?.now_or_never()?.ok()
+    }
+
+    /// Turns a request's failure into the JSON-RPC error for the client.
+    pub async fn explain(&self, error: RequestError) -> Value {
+        self.launcher.explain(error).await
     }
 
     pub fn name(&self) -> String {
-        self.name
-            .get()
-            .cloned()
-            .unwrap_or_else(|| Name::lossy(self.program.rsplit('/').next().unwrap_or_default()).to_string())
+        let peer = self.greeted();
+        let program = self.launcher.argv[0].rsplit('/').next().unwrap_or_default();
+        Name::lossy(peer.as_ref().and_then(|peer| peer.info()["name"].as_str()).unwrap_or(program))
+            .to_string()
     }
 
-    pub async fn list_tools(&self, request: &Value) -> Answer {
-        let page = match self.request(request).await {
-            Err(_) if self.has_tools.get() == Some(&false) && !self.ended.is_cancelled() => {
-                json!({ "tools": [] })
-            }
-            page => page?,
-        };
+    /// Remembers the hook tools in a page of `tools/list`.
+    pub fn note_tools(&self, page: &Value) {
         let names = json::items(&page["tools"]).iter().map(|tool| json::text(&tool["name"]));
-        let mut known = locked(&self.hook_tools);
-        let known = known.get_or_insert_default();
-        for name in names.filter(|name| name.starts_with('_')) {
-            if !known.iter().any(|own| own == name) {
-                known.push(name.to_owned());
-            }
-        }
-        Ok(page)
+        locked(&self.hook_tools)
+            .get_or_insert_default()
+            .extend(names.filter(|name| name.starts_with('_')).map(str::to_owned));
+    }
+
+    /// Forgets the hook tools, when the server says that its tools have changed.
+    pub fn forget_tools(&self) {
+        *locked(&self.hook_tools) = None;
     }
 
     /// Returns whether the server listed this hook tool, or `None` if it has not listed its tools yet.
     pub fn lists(&self, tool: &str) -> Option<bool> {
-        locked(&self.hook_tools).as_ref().map(|tools| tools.iter().any(|own| own == tool))
+        locked(&self.hook_tools).as_ref().map(|tools| tools.contains(tool))
+    }
+}
+
+impl Launcher {
+    fn process(&self) -> Result<Arc<Process>, String> {
+        locked(&self.process).clone()
+    }
+
+    fn channel(&self) -> Result<Arc<Channel>, RequestError> {
+        self.process().map(|process| process.channel.clone()).map_err(|_| RequestError::Closed)
+    }
+
+    /// Greets the server, in the client's own protocol version if the server speaks that.
+    async fn greet(self: Arc<Self>, hello: Value, is_stateless: bool) -> Greeted {
+        let greet = async {
+            if is_stateless {
+                let probed = self.channel()?;
+                if let Ok(Some(peer)) = timeout(PROBE_WAIT, Peer::discover(probed.clone(), &hello)).await {
+                    return Ok(peer);
+                }
+                match Peer::greet(probed, &hello).await {
+                    // Many older servers exit at a first message that is not `initialize`.
+                    Err(RequestError::Closed) => {
+                        *locked(&self.process) = Process::spawn(&self.argv, self.listener.clone())
+                    }
+                    greeted => return greeted,
+                }
+            }
+            Peer::greet(self.channel()?, &hello).await
+        };
+        let limit =
+            Duration::from_secs(variables::MCP_INIT_TIMEOUT_SECS.get().unwrap_or(START_SECONDS).into());
+        let too_slow = || {
+            let why = format!(
+                "it did not start within {}; HOOKCAGE_MCP_INIT_TIMEOUT_SECS raises that",
+                Period(limit)
+            );
+            Err(RequestError::Invalid(why))
+        };
+        match timeout(limit, greet).await.unwrap_or_else(|_| too_slow()) {
+            Ok(peer) => Ok(Arc::new(peer)),
+            Err(error) => Err(self.explain(error).await),
+        }
+    }
+
+    async fn explain(&self, error: RequestError) -> Value {
+        let what = match (error, self.process()) {
+            (RequestError::Refused(error), _) => return error,
+            (_, Err(why)) => why,
+            (RequestError::Closed, Ok(process)) => {
+                process.ended.cancelled().await;
+                process
+                    .status
+                    .get()
+                    .map_or("has ended".to_owned(), |status| format!("has ended with {status}"))
+            }
+            (error, _) => format!("failed: {error}"),
+        };
+        wire::error(code::INTERNAL_ERROR, &format!("the upstream server `{}` {what}", self.argv[0]))
+    }
+}
+
+impl Process {
+    fn spawn(argv: &[String], listener: Listener) -> Result<Arc<Self>, String> {
+        let (mut child, group) = Group::spawn(
+            Command::new(&argv[0]).args(&argv[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()),
+        )
+        .map_err(|error| format!("cannot start: {error}; check the command after `--`"))?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or("has no pipes")?;
+        let channel = Channel::open(input, output, CancellationToken::new(), listener);
+        let process = Arc::new(Self { channel, ended: CancellationToken::new(), status: OnceLock::new() });
+        tokio::spawn(process.clone().watch(child, group));
+        Ok(process)
+    }
+
+    /// Waits for the process to exit or to close a pipe. A grandchild may hold the pipes open after an exit.
+    async fn watch(self: Arc<Self>, mut child: Child, group: Group) {
+        let closed = &self.channel.closed;
+        closed.run_until_cancelled(child.wait()).await;
+        if let Ok(Ok(status)) = timeout(EXIT_WAIT, child.wait()).await {
+            self.status.get_or_init(|| describe(status));
+        }
+        drop(group);
+        // The last answers may still be in the pipe.
+        let _ = timeout(EXIT_WAIT, closed.cancelled()).await;
+        closed.cancel();
+        self.ended.cancel();
     }
 }

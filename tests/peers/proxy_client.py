@@ -17,7 +17,7 @@ async def look(argv):
         progress.append([done, total])
 
     server = StdioServerParameters(command=argv[0], args=argv[1:], env=dict(os.environ))
-    async with Client(server) as client:
+    async with Client(server, mode="legacy") as client:
         resources = (await client.list_resources()).resources
         long_run = {"duration": 0.2, "steps": 2}
         seen = {

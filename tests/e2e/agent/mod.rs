@@ -9,6 +9,8 @@ mod compatible_servers;
 mod gate;
 mod mcp_failures;
 mod mcp_hooks;
+mod mcp_tools;
+mod mcp_versions;
 mod official_sdks;
 mod pause;
 mod protocol;

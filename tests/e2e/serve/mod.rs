@@ -1,80 +1,20 @@
 //! `serve`, alone and as a proxy.
 
+mod bad_upstream;
+mod caller;
 mod long_jobs;
+mod official_sdks;
+mod order;
+mod other_routes;
 mod resources;
 mod scripts;
+mod tasks;
+mod versions;
 
-use std::{
-    io::{BufRead, BufReader, Write},
-    process::{Child, Stdio},
-    sync::mpsc::{self, Receiver},
-};
-
+use caller::{Caller, STATELESS};
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-/// An MCP client of `hookcage serve`.
-struct Caller {
-    child: Child,
-    messages: Receiver<Value>,
-    /// The action with which it answers an elicitation, and the questions so far.
-    action: &'static str,
-    asked: Vec<Value>,
-}
-
-impl Caller {
-    fn start(fixture: &Fixture, args: &[&str], capabilities: Value) -> Self {
-        let mut command = fixture.command(&[&["serve"], args].concat());
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let (stdout, (sender, messages)) = (BufReader::new(child.stdout.take().unwrap()), mpsc::channel());
-        std::thread::spawn(move || {
-            stdout.lines().try_for_each(|line| sender.send(serde_json::from_str(&line.unwrap()).unwrap()))
-        });
-        let mut caller = Self { child, messages, action: "accept", asked: Vec::new() };
-        let hello = caller
-            .request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities }));
-        assert!(hello["result"]["capabilities"]["tools"].is_object(), "{hello}");
-        caller
-    }
-
-    fn send(&mut self, line: impl ToString) {
-        self.child.stdin.as_mut().unwrap().write_all((line.to_string() + "\n").as_bytes()).unwrap();
-    }
-
-    fn response(&mut self) -> Value {
-        loop {
-            let message = self.messages.recv_timeout(PATIENCE).unwrap();
-            if message["method"] == "elicitation/create" {
-                self.send(
-                    json!({ "jsonrpc": "2.0", "id": message["id"], "result": { "action": self.action } }),
-                );
-                self.asked.push(message);
-            } else if message.get("method").is_none() {
-                return message;
-            }
-        }
-    }
-
-    fn request(&mut self, method: &str, params: Value) -> Value {
-        self.send(json!({ "jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params }));
-        self.response()
-    }
-
-    fn call(&mut self, name: &str, arguments: Value) -> String {
-        let response = self.request("tools/call", json!({ "name": name, "arguments": arguments }));
-        let blocks = response["result"]["content"].as_array().unwrap_or_else(|| panic!("{response}"));
-        blocks.iter().map(|block| block["text"].as_str().unwrap()).collect()
-    }
-}
-
-impl Drop for Caller {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
 
 /// A fixture with a probe for each of these entries. It is compiled already.
 fn probing(entries: &[&str]) -> Fixture {
@@ -94,6 +34,33 @@ fn scripted(fixture: &Fixture, flags: &[&str], plan: Value) -> Caller {
     let upstream = ["--", "python3", &peer("scripted.py"), log.to_str().unwrap(), &plan.to_string()];
     Caller::start(fixture, &[flags, &upstream].concat(), json!({}))
 }
+
+const SECRET: &str = "Zq81mXv0KaT5";
+
+/// A fixture that redacts [`SECRET`] in results, and has these further entries.
+fn redacting(entries: &str) -> Fixture {
+    let mut fixture = Fixture::new();
+    fixture.probe();
+    fixture.env("TOKEN", SECRET).config(format!(
+        "[secrets]\nenv = ['TOKEN']\n[[hook]]\nuse = 'builtin:redact-secrets'\ntimeout = '30s'\n\
+         grant = {{ secrets = true, modify = true }}\n{entries}"
+    ));
+    fixture
+}
+
+/// Starts `serve` for a client of one era, in front of `versioned.py` of the same or another.
+fn between(fixture: &Fixture, client: Era, upstream: Era, tools: Value) -> (Caller, Versioned) {
+    let server = Versioned::new(fixture, upstream, json!({ "tools": tools }));
+    (Caller::in_front_of(fixture, &server, client, json!({ "elicitation": {}, "sampling": {} })), server)
+}
+
+/// Every pair of a client's and an upstream's era.
+const PAIRS: [(Era, Era); 4] = [
+    (Era::Handshake, Era::Handshake),
+    (Era::Handshake, Era::Stateless),
+    (Era::Stateless, Era::Handshake),
+    (Era::Stateless, Era::Stateless),
+];
 
 fn proxy(fixture: &Fixture, capabilities: Value) -> Caller {
     Caller::start(fixture, &["--name", "dev", "--", "python3", &peer("tools.py")], capabilities)

@@ -100,6 +100,11 @@ impl Fixture {
         self.env("PATH", std::env::var("PATH").unwrap())
     }
 
+    /// Lets `node` find the packages that `.ci/tools.sh` installs.
+    pub fn use_node_packages(&mut self) -> &mut Self {
+        self.env("NODE_PATH", std::env::var("NODE_TOOLS").expect("source .ci/tools.sh first"))
+    }
+
     /// Writes a file; a relative path is below the project.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.project.join(path);

@@ -4,6 +4,7 @@ mod acp;
 mod clients;
 mod fixture;
 mod model;
+mod versioned;
 mod web;
 
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ pub use acp::Client;
 pub use clients::{CLIENTS, Played, client_packages};
 pub use fixture::{Fixture, Run, binary, files_below, peer, search_path};
 pub use model::{Model, call, say};
+pub use versioned::{Era, Versioned};
 pub use web::{Request, Response, Web};
 
 /// No test waits longer than this for anything. It is a cap, and never a measure of speed.
