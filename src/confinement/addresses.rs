@@ -3,14 +3,29 @@
 use std::{
     io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
+    time::Duration,
 };
 
+use anyhow::anyhow;
 use url::Url;
 
-use crate::types::host_pattern::HostPattern;
+use crate::{platform::user_proxy::UserProxy, types::host_pattern::HostPattern};
+
+/// Where only a proxy reaches the outside, a lookup may get no answer at all, and a hook has only seconds.
+const LOOKUP_TIMEOUT_WITH_PROXY: Duration = Duration::from_secs(1);
+
+const NAME_LIMIT: usize = 253;
+
+pub enum Route {
+    /// Connect only to these addresses, since a second lookup could give others.
+    Direct(Vec<SocketAddr>),
+    /// The proxy gets the host's name, and looks it up itself.
+    Proxy(UserProxy),
+}
 
 pub enum Unreachable {
-    Lookup(io::Error),
+    /// The name cannot be looked up, or the user's proxy is set wrongly.
+    Failed(anyhow::Error),
     /// The name leads to this private address, which the grant does not list.
     Private(SocketAddr),
 }
@@ -20,13 +35,44 @@ pub fn place_of(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(443))
 }
 
-/// Looks up a listed host. Connect only to these addresses, since a second lookup could give others.
-pub async fn allowed(url: &Url, hosts: &[HostPattern]) -> Result<Vec<SocketAddr>, Unreachable> {
-    let found = tokio::net::lookup_host(place_of(url)).await.map_err(Unreachable::Lookup)?;
-    let addresses: Vec<SocketAddr> = found.collect();
+/// Decides how a listed host is reached.
+pub async fn route(url: &Url, hosts: &[HostPattern]) -> Result<Route, Unreachable> {
+    let place = place_of(url);
+    let lookup = async { tokio::net::lookup_host(place.as_str()).await.map(Vec::from_iter) };
+    let proxy = UserProxy::for_url(url).map_err(Unreachable::Failed)?;
+    if let Some(proxy) = proxy {
+        return check_for_proxy(url, lookup, hosts).await.map(|()| Route::Proxy(proxy));
+    }
+    let failed = |error| Unreachable::Failed(anyhow!("cannot look up {place}: {error}"));
+    let addresses = lookup.await.map_err(failed)?;
+    check(url, &addresses, hosts).map(|()| Route::Direct(addresses))
+}
+
+/// Checks what this machine knows about a name. A name that it does not know is left to the proxy.
+async fn check_for_proxy(
+    url: &Url,
+    lookup: impl Future<Output = io::Result<Vec<SocketAddr>>>,
+    hosts: &[HostPattern],
+) -> Result<(), Unreachable> {
+    if !url.domain().is_none_or(is_plain_name) {
+        return Err(Unreachable::Failed(anyhow!("{} is not a host name", place_of(url))));
+    }
+    match tokio::time::timeout(LOOKUP_TIMEOUT_WITH_PROXY, lookup).await {
+        Ok(Ok(addresses)) => check(url, &addresses, hosts),
+        Ok(Err(_)) | Err(_) => Ok(()),
+    }
+}
+
+/// A proxy might cut a name that is too long or has punctuation, and so reach a host that no wildcard covers.
+fn is_plain_name(name: &str) -> bool {
+    name.len() <= NAME_LIMIT
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}
+
+fn check(url: &Url, addresses: &[SocketAddr], hosts: &[HostPattern]) -> Result<(), Unreachable> {
     match addresses.iter().find(|address| !may_connect(url, address.ip(), hosts)) {
         Some(address) => Err(Unreachable::Private(*address)),
-        None => Ok(addresses),
+        None => Ok(()),
     }
 }
 
@@ -94,6 +140,29 @@ mod tests {
         }
         for address in ["93.184.216.34", "172.32.0.1", "2606:4700::1111", "64:ff9b::808:808"] {
             assert!(allows(&["example.com"], "https://example.com/", address), "{address}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_proxy_gets_a_plain_name_unless_it_is_known_to_be_private() {
+        let passes = async |name: &str, found: &str| {
+            let lookup = async {
+                match found {
+                    "silence" => std::future::pending().await,
+                    "nothing" => Err(io::ErrorKind::NotFound.into()),
+                    address => Ok(vec![SocketAddr::new(address.parse().unwrap(), 443)]),
+                }
+            };
+            check_for_proxy(&format!("https://{name}/").parse().unwrap(), lookup, &[]).await.is_ok()
+        };
+        for found in ["93.184.216.34", "nothing", "silence"] {
+            assert!(passes("a_b.example.com", found).await, "{found}");
+        }
+        for found in ["10.0.0.5", "127.0.0.1"] {
+            assert!(!passes("example.com", found).await, "{found}");
+        }
+        for name in ["other.test;.example.com", &"a.".repeat(127)] {
+            assert!(!passes(name, "nothing").await, "{name}");
         }
     }
 

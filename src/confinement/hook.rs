@@ -27,7 +27,7 @@ use crate::{
         report::{Ending, Limit, Refused, Report},
         task::Task,
     },
-    platform::process,
+    platform::{process, user_proxy},
     store::{
         home::{self, Home},
         hook_state::EntryKey,
@@ -248,6 +248,10 @@ impl Prepared {
         self.task.policy = Some(Policy { limits, network, ..policy });
         let env = &mut self.task.env;
         *env = process::inherited(|name| among(name, BASIC_VARIABLES));
+        if jail.grants.network {
+            let proxies = process::inherited(user_proxy::is_variable).into_iter();
+            env.extend(proxies.filter(|(_, value)| !user_proxy::has_login(&value.to_string_lossy())));
+        }
         env.extend(locations);
         env.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
         env.push(("GIT_CONFIG_VALUE_0".into(), self.workspace.clone().into()));

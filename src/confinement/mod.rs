@@ -2,6 +2,7 @@
 
 pub mod addresses;
 pub mod command;
+mod forward;
 pub mod grants;
 mod home_copies;
 mod home_links;
@@ -11,6 +12,7 @@ mod hook_policy;
 mod installations;
 mod judge;
 mod noise;
+pub mod outgoing;
 pub mod places;
 pub mod private_folder;
 pub mod protected;

@@ -27,7 +27,7 @@ const MACHINE: &str =
 /// The variables that describe the terminal or the shell, or name a folder for which the hook has a private one.
 const VARIABLES: &str = "PWD OLDPWD SHLVL HOSTNAME OSTYPE IFS PS1 TERM TERM_PROGRAM COLORTERM COLUMNS LINES NO_COLOR \
     FORCE_COLOR CLICOLOR DEBUG VERBOSE EDITOR VISUAL PAGER TMP TEMP XDG_CACHE_HOME XDG_DATA_HOME XDG_STATE_HOME \
-    XDG_RUNTIME_DIR CLAUDE_ENV_FILE HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
+    XDG_RUNTIME_DIR CLAUDE_ENV_FILE HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy";
 
 /// Checks whether a hook does the same without this variable. `user` is the real home folder.
 pub fn is_usual_variable(name: &str, value: &str, user: &Path) -> bool {

@@ -1,10 +1,11 @@
 //! Implements the `http` grant of a jailed hook: an HTTP proxy on 127.0.0.1 that reaches only the listed hosts.
 //!
 //! Other users of the machine can reach the port too, so each request needs the token in the proxy's URL.
+//! If the user has a proxy of their own, requests go on through it, and the hook never gets its login.
 
 use std::{
     io,
-    net::{Ipv4Addr, SocketAddr},
+    net::Ipv4Addr,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -13,19 +14,34 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
+    sync::Semaphore,
     task::JoinSet,
     time::timeout,
 };
 use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
 
-use super::addresses::{self, Unreachable};
-use crate::types::{digest::Digest, host_pattern::HostPattern, mutex::locked, text::among};
+use super::{
+    addresses::{self, Route, Unreachable},
+    forward,
+};
+use crate::{
+    platform::tunnel::{self, Stream},
+    types::{
+        digest::Digest,
+        host_pattern::HostPattern,
+        mutex::locked,
+        text::{self, among},
+    },
+};
 
 const HEAD_LIMIT: u64 = 64 * 1024;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECTIONS_LIMIT: usize = 64;
 const REFUSED_LIMIT: usize = 32;
+
+/// The most requests that are forwarded to the user's proxy at once. Their bodies are held in memory.
+const FORWARDS_LIMIT: usize = 4;
 
 /// A running proxy. Dropping it closes the port and every connection.
 pub struct Proxy {
@@ -44,6 +60,7 @@ struct Shared {
     refused: Mutex<Vec<HostPattern>>,
     /// The port of the model gateway, which checks its own tokens.
     gateway: Mutex<Option<u16>>,
+    forwards: Semaphore,
 }
 
 impl Proxy {
@@ -55,7 +72,8 @@ impl Proxy {
         let user = format!("hookcage:{}", hex::encode(secret));
         let (credentials, refused, gateway) =
             (Digest::of(STANDARD.encode(&user)), Mutex::default(), Mutex::default());
-        let shared = Arc::new(Shared { hosts, port, credentials, refused, gateway });
+        let forwards = Semaphore::new(FORWARDS_LIMIT);
+        let shared = Arc::new(Shared { hosts, port, credentials, refused, gateway, forwards });
         let server = AbortOnDropHandle::new(tokio::spawn(accept(listener, shared.clone())));
         Ok(Self { url: format!("http://{user}@127.0.0.1:{port}"), port, shared, _server: server })
     }
@@ -90,14 +108,29 @@ async fn serve(mut client: BufReader<TcpStream>, shared: Arc<Shared>) -> io::Res
     let Some(request) = Request::parse(&head, shared.port) else {
         return refuse(&mut client, "400 Bad Request").await;
     };
-    let addresses = match shared.route(&request).await {
-        Ok(addresses) => addresses,
+    let route = match shared.route(&request).await {
+        Ok(route) => route,
         // A hook without the grant must see no network, rather than a server that says no.
         Err(_) if shared.hosts.is_empty() && request.credentials.is_some() => return Ok(()),
-        Err(status) => return refuse(&mut client, status).await,
+        Err(status) => return refuse(&mut client, &status).await,
     };
-    let Ok(mut server) = TcpStream::connect(&addresses[..]).await else {
-        return refuse(&mut client, "502 Bad Gateway").await;
+    let connected = match &route {
+        Route::Direct(addresses) => match TcpStream::connect(&addresses[..]).await {
+            Ok(stream) => Ok(Box::new(stream) as Box<dyn Stream>),
+            Err(error) => Err(error.into()),
+        },
+        Route::Proxy(proxy) if proxy.reads(&request.url) => {
+            let _permit = shared.forwards.acquire().await;
+            let (rest, writer) = tokio::io::split(client);
+            let whole = tokio::io::join(io::Cursor::new(head.clone()).chain(rest), writer);
+            forward::one_request(whole, &request.url, &route).await;
+            return Ok(());
+        }
+        Route::Proxy(proxy) => tunnel::open(proxy, &request.url).await,
+    };
+    let mut server = match connected {
+        Ok(server) => server,
+        Err(error) => return refuse(&mut client, &bad_gateway(&error)).await,
     };
     if request.method == "CONNECT" {
         client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await?;
@@ -108,21 +141,28 @@ async fn serve(mut client: BufReader<TcpStream>, shared: Arc<Shared>) -> io::Res
     tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
 }
 
+/// Puts the reason into the status line, which is all that a client shows of a refused `CONNECT`.
+fn bad_gateway(error: &anyhow::Error) -> String {
+    format!("502 {}", text::one_line(&format!("{error:#}")))
+}
+
 impl Shared {
-    /// Returns the addresses that a request may go to, or the status that refuses it.
-    async fn route(&self, request: &Request<'_>) -> Result<Vec<SocketAddr>, &'static str> {
+    /// Returns the way on which a request may go, or the status that refuses it.
+    async fn route(&self, request: &Request<'_>) -> Result<Route, String> {
         let url = &request.url;
         if addresses::place_of(url) == format!("127.0.0.1:{}", self.port) {
             let gateway = locked(&self.gateway).ok_or("404 Not Found")?;
-            return Ok(vec![(Ipv4Addr::LOCALHOST, gateway).into()]);
+            return Ok(Route::Direct(vec![(Ipv4Addr::LOCALHOST, gateway).into()]));
         }
         if request.credentials.map(Digest::of) != Some(self.credentials) {
-            return Err("407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"hookcage\"");
+            return Err(
+                "407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"hookcage\"".into()
+            );
         }
         let wanted = if self.hosts.iter().any(|host| host.matches(url)) {
-            match addresses::allowed(url, &self.hosts).await {
-                Ok(addresses) => return Ok(addresses),
-                Err(Unreachable::Lookup(_)) => return Err("502 Bad Gateway"),
+            match addresses::route(url, &self.hosts).await {
+                Ok(route) => return Ok(route),
+                Err(Unreachable::Failed(error)) => return Err(bad_gateway(&error)),
                 Err(Unreachable::Private(address)) => address.to_string(),
             }
         } else if matches!(url.port_or_known_default(), Some(80 | 443)) {
@@ -138,7 +178,7 @@ impl Shared {
         {
             refused.push(host);
         }
-        Err("403 Forbidden")
+        Err("403 Forbidden".into())
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{
         event::AgentEvent,
     },
     history::{entry::Entry, replay},
-    install::registry::Artifact,
+    install::oci_manifest::Search,
     mcp::{hook::answer_of, tool_result::ToolResult},
     provider::{
         WireFormat,
@@ -34,9 +34,9 @@ use crate::{
     },
 };
 
-/// Parses an OCI registry's manifest.
+/// Parses an OCI registry's manifest or index.
 pub fn artifact(bytes: &[u8]) -> bool {
-    Artifact::parse(bytes).and_then(|artifact| artifact.wasm()).is_ok()
+    Search::default().read(bytes).is_ok()
 }
 
 /// Reads and instruments a component, as `hookcage fuzz` does.

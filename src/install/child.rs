@@ -5,12 +5,14 @@ use std::process::Stdio;
 use anyhow::Context;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
+use super::rate_limit;
 use crate::{
     jail::{
         process::Supervised,
         report::{Ending, Report},
         task::{Input, Task},
     },
+    platform::user_proxy,
     types::text,
 };
 
@@ -30,8 +32,17 @@ impl Output {
 
     /// Returns what the program said about its failure, on one line.
     pub fn complaint(&self) -> String {
-        let said = text::one_line(&text::clip_middle(&String::from_utf8_lossy(&self.stderr), 800));
-        if said.is_empty() { crate::confinement::hook::ending_text(&self.report.ending) } else { said }
+        let mut stderr = self.stderr.clone();
+        user_proxy::blank_logins(&mut stderr);
+        let stderr = String::from_utf8_lossy(&stderr);
+        let said = text::one_line(&text::clip_middle(&stderr, 800));
+        if said.is_empty() {
+            crate::confinement::hook::ending_text(&self.report.ending)
+        } else if rate_limit::is_reported_in(&stderr) {
+            format!("{said}; the server's rate limit is reached, so try again later")
+        } else {
+            said
+        }
     }
 }
 

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use http::{HeaderMap, header};
-use reqwest::Response;
+use reqwest::{Client, RequestBuilder, Response};
 use url::Url;
 
-use super::progress::Progress;
+use super::{progress::Progress, rate_limit};
 use crate::{
     config::variables,
-    platform::http_client,
+    platform::{http_client, user_proxy::UserProxy},
     types::{
         address::is_loopback,
         quantity::{Period, Size},
@@ -19,9 +19,13 @@ use crate::{
 
 const REDIRECTS_LIMIT: usize = 5;
 
+fn time_limit() -> anyhow::Result<Duration> {
+    Ok(Duration::from_secs(variables::number("DOWNLOAD_TIMEOUT_SECS")?.unwrap_or(120).into()))
+}
+
 /// Runs `work`, which makes all the requests for one hook, under a single timeout.
 pub async fn with_timeout<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let limit = Duration::from_secs(variables::number("DOWNLOAD_TIMEOUT_SECS")?.unwrap_or(120).into());
+    let limit = time_limit()?;
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
         bail!(
             "the download did not end within {}; on a slow line, raise HOOKCAGE_DOWNLOAD_TIMEOUT_SECS",
@@ -44,17 +48,27 @@ pub fn resolve_redirect(from: &Url, to: &str) -> anyhow::Result<Url> {
     Ok(to)
 }
 
-pub fn connection_error(url: &Url, error: reqwest::Error) -> anyhow::Error {
-    let cause = anyhow!(error).root_cause().to_string();
+fn connection_error(url: &Url, error: reqwest::Error) -> anyhow::Error {
+    let error = anyhow!(error.without_url());
+    if let Ok(Some(proxy)) = UserProxy::for_url(url) {
+        return proxy.failure(url, &error);
+    }
+    let cause = error.root_cause();
     anyhow!("cannot reach {} ({cause}); check the address, and that the server is up", url.authority())
+}
+
+/// Sends the request for `url` that `build` makes, and sends it again after a short rate limit.
+pub async fn send(url: &Url, build: impl Fn(&Client) -> RequestBuilder) -> anyhow::Result<Response> {
+    let client = http_client::client(url)?;
+    let attempt = || async { build(&client).send().await.map_err(|error| connection_error(url, error)) };
+    rate_limit::retry(time_limit()?, attempt).await
 }
 
 /// Sends a GET request and follows redirects. The `Authorization` header is sent only to the first origin.
 pub async fn get(url: &Url, mut headers: HeaderMap) -> anyhow::Result<Response> {
     let mut url = url.clone();
     for _ in 0..=REDIRECTS_LIMIT {
-        let sent = http_client::client(&url)?.get(url.clone()).headers(headers.clone()).send();
-        let response = sent.await.map_err(|error| connection_error(&url, error))?;
+        let response = send(&url, |client| client.get(url.clone()).headers(headers.clone())).await?;
         let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
         let Some(location) = location.filter(|_| response.status().is_redirection()) else {
             return Ok(response);
@@ -71,7 +85,9 @@ pub async fn get(url: &Url, mut headers: HeaderMap) -> anyhow::Result<Response> 
 /// Reads the body of a 200 response, up to `limit` bytes. If `Content-Length` is over the limit, it fails
 /// without reading.
 pub async fn body(mut response: Response, limit: usize, progress: Progress<'_>) -> anyhow::Result<Vec<u8>> {
-    ensure!(response.status() == 200, "the server answered {}; check the address", response.status());
+    let status = response.status();
+    ensure!(!status.is_server_error(), "the server answered {status}; try again later");
+    ensure!(status == 200, "the server answered {status}; check the address");
     let too_large = || format!("it is too large: the limit is {}", Size(limit as u64));
     let expected = response.content_length();
     ensure!(expected.is_none_or(|length| length <= limit as u64), too_large());

@@ -4,7 +4,7 @@
 use anyhow::{Context, anyhow, ensure};
 use http::HeaderMap;
 
-use super::{download, progress::Progress, registry::Registry};
+use super::{download, progress::Progress, rate_limit::RateLimit, registry::Registry};
 use crate::{
     config::{lock::Locked, source::Source},
     store::{file, home::Home},
@@ -66,8 +66,10 @@ pub async fn with_signature(
             Ok(text::decode(&signature).unwrap_or_default())
         });
         let Some(key) = checks.key.clone() else { return Ok((bytes, None, signature)) };
-        let signature =
-            signature.with_context(|| format!("it must be signed by {key}, and has no signature"))?;
+        let signature = signature.map_err(|error| match error.is::<RateLimit>() {
+            true => error.context("cannot download its signature"),
+            false => error.context(format!("it must be signed by {key}, and has no signature")),
+        })?;
         verify(&key, &bytes, &signature)?;
         anyhow::Ok((bytes, Some((key, signature.clone())), Ok(signature)))
     };
@@ -146,8 +148,8 @@ async fn read(
                     return Ok((registry.blob(digest, progress).await?, no_signature()));
                 }
                 let artifact = registry.artifact().await?;
-                let bytes = registry.blob(artifact.wasm()?, progress).await?;
-                (bytes, if signed { registry.signature(&artifact).await } else { no_signature() })
+                let bytes = registry.blob(artifact.wasm, progress).await?;
+                (bytes, if signed { registry.signature(artifact).await } else { no_signature() })
             }
         },
     })

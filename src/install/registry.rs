@@ -3,85 +3,38 @@
 //! The few requests are made here, and not through a registry client, so that every reply is subject
 //! to the limits of `download`.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, anyhow, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use reqwest::Response;
-use serde::Deserialize;
 use url::Url;
 
-use super::{download, progress::Progress};
+use super::{
+    download,
+    oci_manifest::{Artifact, MEDIA_TYPES, SIGNATURE, Search, Signature, Step},
+    progress::Progress,
+    rate_limit::RateLimit,
+};
 use crate::{
     platform::http_client,
     types::{
         address::{Reference, is_loopback},
         digest::Digest,
-        json,
-        quantity::Size,
-        text,
+        json, text,
     },
     wasm::file::SIZE_LIMIT,
 };
 
-const MANIFEST_MEDIA_TYPES: &str =
-    "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json";
-const WASM: &str = "application/wasm";
-const TITLE: &str = "org.opencontainers.image.title";
-
-/// The manifest annotation that holds the signature, because the Wasm artifact layout allows only one layer.
-const SIGNATURE: &str = "hookcage.minisig";
-
 /// The size limit of a manifest or of a token service's reply.
 const REPLY_LIMIT: usize = 4 << 20;
-
-#[derive(Deserialize)]
-pub struct Artifact {
-    #[serde(default)]
-    layers: Vec<Layer>,
-    #[serde(default)]
-    annotations: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Layer {
-    media_type: String,
-    digest: Digest,
-    size: u64,
-    #[serde(default)]
-    annotations: BTreeMap<String, String>,
-}
-
-impl Layer {
-    fn title_ends_with(&self, ending: &str) -> bool {
-        self.annotations.get(TITLE).is_some_and(|title| title.ends_with(ending))
-    }
-}
-
-impl Artifact {
-    pub fn parse(manifest: &[u8]) -> anyhow::Result<Self> {
-        serde_json::from_slice(manifest).context("the registry's manifest cannot be read")
-    }
-
-    /// Returns the digest of the layer that holds the component.
-    pub fn wasm(&self) -> anyhow::Result<Digest> {
-        let is_wasm = |layer: &&Layer| layer.media_type == WASM || layer.title_ends_with(".wasm");
-        let [layer] = self.layers.iter().filter(is_wasm).collect::<Vec<_>>()[..] else {
-            bail!("it is not a Wasm artifact, which has one layer of the type {WASM}; check the reference")
-        };
-        ensure!(layer.size <= SIZE_LIMIT as u64, "it is too large: the limit is {}", Size(SIZE_LIMIT as u64));
-        Ok(layer.digest)
-    }
-}
 
 pub struct Registry<'a> {
     reference: &'a Reference,
     /// The repository's API URL, which ends in `/v2/REPOSITORY/`.
     base: Url,
     authorization: Option<HeaderValue>,
+    has_login: bool,
 }
 
 impl<'a> Registry<'a> {
@@ -94,22 +47,33 @@ impl<'a> Registry<'a> {
         let at = |scheme| Url::parse(&format!("{scheme}://{host}/v2/{repository}/"));
         let mut base = at("https")?;
         // Like Docker, fall back to plain http for a registry on this machine.
-        if is_loopback(&base) && download::get(&base.join("/v2/")?, HeaderMap::new()).await.is_err() {
+        if is_loopback(&base) && !speaks_https(&base).await {
             base = at("http")?;
         }
-        Ok(Self { reference, base, authorization: None })
+        Ok(Self { reference, base, authorization: None, has_login: false })
     }
 
+    /// Finds the component that the reference names, in its manifest or below its index.
     pub async fn artifact(&mut self) -> anyhow::Result<Artifact> {
-        let Reference { tag, digest, .. } = self.reference;
-        let version = digest.map(|digest| digest.to_string()).or(tag.clone());
+        let (mut search, mut digest) = (Search::default(), self.reference.digest);
+        loop {
+            match search.read(&self.manifest(digest).await?)? {
+                Step::Found(artifact) => return Ok(artifact),
+                Step::Follow(next) => digest = Some(next),
+            }
+        }
+    }
+
+    /// Downloads the manifest with this digest, or else the one that the reference's tag names.
+    async fn manifest(&mut self, digest: Option<Digest>) -> anyhow::Result<Vec<u8>> {
+        let version = digest.map(|digest| digest.to_string()).or(self.reference.tag.clone());
         let response = self.get(&format!("manifests/{}", version.as_deref().unwrap_or("latest"))).await?;
         let manifest = download::body(response, REPLY_LIMIT, &|_, _| {}).await?;
         ensure!(
             digest.is_none_or(|digest| digest == Digest::of(&manifest)),
             "the registry gave a manifest with another digest; do not use that registry"
         );
-        Artifact::parse(&manifest)
+        Ok(manifest)
     }
 
     pub async fn blob(&mut self, digest: Digest, progress: Progress<'_>) -> anyhow::Result<Vec<u8>> {
@@ -121,18 +85,25 @@ impl<'a> Registry<'a> {
         Ok(bytes)
     }
 
-    /// Returns the signature from the annotation, or else from a `.minisig` file that was pushed with the
-    /// component.
-    pub async fn signature(&mut self, artifact: &Artifact) -> anyhow::Result<Vec<u8>> {
-        if let Some(text) = artifact.annotations.get(SIGNATURE) {
-            return Ok(text.clone().into_bytes());
+    pub async fn signature(&mut self, artifact: Artifact) -> anyhow::Result<Vec<u8>> {
+        match artifact.signature.with_context(|| format!("the artifact has no annotation `{SIGNATURE}`"))? {
+            Signature::Text(text) => Ok(text.into_bytes()),
+            Signature::Layer(digest) => self.blob(digest, &|_, _| {}).await,
         }
-        let layer = artifact.layers.iter().find(|layer| layer.title_ends_with(".minisig"));
-        let layer = layer.with_context(|| format!("the artifact has no annotation `{SIGNATURE}`"))?;
-        self.blob(layer.digest, &|_, _| {}).await
     }
 
     async fn get(&mut self, path: &str) -> anyhow::Result<Response> {
+        let mut result = self.get_authorized(path).await;
+        if let Err(error) = &mut result
+            && let Some(limit) = error.downcast_mut::<RateLimit>()
+            && !self.has_login
+        {
+            limit.login_command = Some(format!("docker login {}", self.reference.registry));
+        }
+        result
+    }
+
+    async fn get_authorized(&mut self, path: &str) -> anyhow::Result<Response> {
         let url = self.base.join(path)?;
         let mut response = download::get(&url, self.headers()).await?;
         // Answer only the registry's own challenge. A server that it redirected to must not get the login.
@@ -150,7 +121,7 @@ impl<'a> Registry<'a> {
 
     fn headers(&self) -> HeaderMap {
         let login = self.authorization.clone().map(|value| (header::AUTHORIZATION, value));
-        login.into_iter().chain([(header::ACCEPT, HeaderValue::from_static(MANIFEST_MEDIA_TYPES))]).collect()
+        login.into_iter().chain([(header::ACCEPT, HeaderValue::from_static(MEDIA_TYPES))]).collect()
     }
 
     fn refused(&self) -> anyhow::Error {
@@ -159,10 +130,11 @@ impl<'a> Registry<'a> {
     }
 
     /// Returns the `Authorization` header that answers the registry's challenge.
-    async fn log_in(&self, headers: &HeaderMap) -> anyhow::Result<String> {
+    async fn log_in(&mut self, headers: &HeaderMap) -> anyhow::Result<String> {
         let challenge = headers.get(header::WWW_AUTHENTICATE).and_then(|value| value.to_str().ok());
         let challenges = http_auth::parse_challenges(challenge.unwrap_or_default()).unwrap_or_default();
         let login = stored_login(&self.reference.registry).await?;
+        self.has_login = login.is_some();
         let basic = match &login {
             Some(DockerCredential::UsernamePassword(user, password)) => {
                 Some(format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))))
@@ -198,6 +170,11 @@ impl<'a> Registry<'a> {
     }
 }
 
+async fn speaks_https(base: &Url) -> bool {
+    let probe = async { anyhow::Ok(http_client::client(base)?.get(base.join("/v2/")?).send().await?) };
+    probe.await.is_ok()
+}
+
 /// Requests an access token with the identity token that some registries store instead of a password.
 async fn exchange_identity_token(
     realm: &Url,
@@ -208,9 +185,11 @@ async fn exchange_identity_token(
         .extend_pairs(fields)
         .extend_pairs([("grant_type", "refresh_token"), ("client_id", "hookcage"), ("refresh_token", token)])
         .finish();
-    let request = http_client::client(realm)?.post(realm.clone()).body(form);
-    let sent = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded").send();
-    sent.await.map_err(|error| download::connection_error(realm, error))
+    download::send(realm, |client| {
+        let request = client.post(realm.clone()).body(form.clone());
+        request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
+    })
+    .await
 }
 
 async fn stored_login(registry: &str) -> anyhow::Result<Option<DockerCredential>> {

@@ -1,40 +1,54 @@
 //! Builds the HTTP clients for model providers, downloads and the `http` grant.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{collections::BTreeMap, sync::Mutex, time::Duration};
 
 use anyhow::{Context, ensure};
 use reqwest::{Client, ClientBuilder, Response};
 use url::Url;
 
-use crate::types::{address::is_loopback, quantity::Size};
+use super::user_proxy::UserProxy;
+use crate::types::{mutex::locked, quantity::Size};
 
-/// Returns a builder for a client that follows no redirects, since a redirect could leak an API key.
-pub fn builder(url: &Url) -> ClientBuilder {
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub fn install_crypto() {
     #[allow(
         deprecated,
         reason = "ring has no post-quantum exchange, but builds in seconds with only a C compiler"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = Client::builder()
-        .user_agent(concat!("hookcage/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(15))
-        .redirect(reqwest::redirect::Policy::none());
-    // Loading the system's certificates takes milliseconds, and fails where there are none.
-    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    if is_loopback(url) { builder.no_proxy() } else { builder }
 }
 
-/// Returns a shared client, so that connections are reused.
-pub fn client(url: &Url) -> anyhow::Result<Client> {
-    static CLIENTS: [OnceLock<Client>; 4] = [const { OnceLock::new() }; 4];
-    let slot = &CLIENTS[usize::from(url.scheme() == "http") * 2 + usize::from(is_loopback(url))];
-    match slot.get() {
-        Some(client) => Ok(client.clone()),
-        None => {
-            let client = builder(url).build().context("cannot set up HTTPS")?;
-            Ok(slot.get_or_init(|| client).clone())
-        }
+/// Returns a builder for a client that follows no redirects, since a redirect could leak an API key.
+pub fn builder(url: &Url, proxy: Option<&UserProxy>) -> anyhow::Result<ClientBuilder> {
+    install_crypto();
+    let mut builder = Client::builder()
+        .user_agent(concat!("hookcage/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none());
+    // Loading the system's certificates takes milliseconds, and fails where there are none.
+    if url.scheme() == "http" && !proxy.is_some_and(UserProxy::is_https) {
+        builder = builder.tls_certs_only([]);
     }
+    Ok(match proxy {
+        Some(proxy) => builder.proxy(proxy.for_reqwest()?),
+        None => builder.no_proxy(),
+    })
+}
+
+/// Returns a client for `url`, which uses the user's proxy if that URL should. Clients are shared, so that
+/// connections are reused.
+pub fn client(url: &Url) -> anyhow::Result<Client> {
+    /// The key says whether a client is for plain http, and whether it uses that scheme's proxy.
+    static CLIENTS: Mutex<BTreeMap<(bool, bool), Client>> = Mutex::new(BTreeMap::new());
+    let proxy = UserProxy::for_url(url)?;
+    let (key, mut clients) = ((url.scheme() == "http", proxy.is_some()), locked(&CLIENTS));
+    if let Some(client) = clients.get(&key) {
+        return Ok(client.clone());
+    }
+    let client = builder(url, proxy.as_ref())?.build().context("cannot set up HTTPS")?;
+    clients.insert(key, client.clone());
+    Ok(client)
 }
 
 /// Reads a response body, and fails as soon as it exceeds `limit` bytes.

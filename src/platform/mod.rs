@@ -18,7 +18,9 @@ pub mod process;
 pub mod stdio;
 pub mod swap;
 pub mod terminal;
+pub mod tunnel;
 pub mod untrusted_tree;
+pub mod user_proxy;
 
 /// A path under which no file can exist or be created.
 pub const NOWHERE: &str = "/dev/null/no-home";

@@ -1,7 +1,7 @@
 //! Implements the `http` grant. Only listed hosts are allowed, and each redirect and resolved address is
 //! checked.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Context;
 use bytes::Bytes;
@@ -16,12 +16,13 @@ use super::{
 };
 use crate::{
     config::variables,
-    confinement::addresses::{self, Unreachable},
-    platform::http_client,
+    confinement::{
+        addresses::{self, Route, Unreachable},
+        outgoing,
+    },
     types::{address::is_loopback, grant::HttpGrant},
 };
 
-pub const BODY_LIMIT: usize = 8 * 1024 * 1024;
 const CALL_BYTES_LIMIT: usize = 32 * 1024 * 1024;
 const CALL_REQUESTS_LIMIT: u32 = 200;
 const REDIRECTS_LIMIT: u32 = 5;
@@ -65,10 +66,7 @@ impl Client {
     pub async fn send(self, read: impl Future<Output = Reply<Request>>) -> Reply<Response> {
         let mut usage = self.meter.lock().await;
         let mut request = read.await?;
-        // A compressed or partial reply would hide an echoed token from the host.
-        for name in [header::HOST, header::CONTENT_LENGTH, header::ACCEPT_ENCODING, header::RANGE] {
-            request.headers.remove(name);
-        }
+        request.headers.remove(header::CONTENT_LENGTH);
         for _ in 0..=REDIRECTS_LIMIT {
             self.check(&request)?;
             usage.requests += 1;
@@ -117,10 +115,7 @@ fn redirected(request: &Request, response: &Response) -> Option<Request> {
 /// Sends one request over the real network, without following redirects.
 pub async fn send(request: &Request, grant: &HttpGrant) -> Reply<Response> {
     let url = &request.url;
-    // Connect only to the addresses that were checked, with no second DNS lookup and no proxy.
-    let addresses = allowed_addresses(url, grant).await?;
-    let client =
-        http_client::builder(url).no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), &addresses);
+    let route = route(url, grant).await?;
     let mut headers = request.headers.clone();
     let token = token_for(url, grant)?;
     if let Some(token) = &token {
@@ -128,23 +123,19 @@ pub async fn send(request: &Request, grant: &HttpGrant) -> Reply<Response> {
             HeaderValue::try_from(format!("Bearer {token}")).context("the token cannot stand in a header")?;
         headers.insert(header::AUTHORIZATION, value);
     }
-    let client = client.build().context("cannot set up HTTPS")?;
-    let sent =
-        client.request(request.method.clone(), url.clone()).headers(headers).body(request.body.clone());
-    let mut response = sent.send().await.map_err(|error| anyhow::Error::from(error.without_url()))?;
-    let body = http_client::read_body(&mut response, BODY_LIMIT).await.context("cannot read the response")?;
-    let response =
-        Response { status: response.status(), headers: response.headers().clone(), body: body.into() };
+    let sent = outgoing::send(&route, request.method.clone(), url, headers, request.body.clone());
+    let (head, body) = sent.await?.into_parts();
+    let response = Response { status: head.status, headers: head.headers, body: body.into() };
     Ok(match token {
         Some(token) => without_token(response, token),
         None => response,
     })
 }
 
-async fn allowed_addresses(url: &Url, grant: &HttpGrant) -> Reply<Vec<SocketAddr>> {
+async fn route(url: &Url, grant: &HttpGrant) -> Reply<Route> {
     let place = addresses::place_of(url);
-    addresses::allowed(url, &grant.hosts).await.map_err(|why| match why {
-        Unreachable::Lookup(error) => Refusal::Failed(format!("cannot look up {place}: {error}")),
+    addresses::route(url, &grant.hosts).await.map_err(|why| match why {
+        Unreachable::Failed(error) => error.into(),
         Unreachable::Private(address) => {
             Refusal::not_granted(format!("{place} leads to the private address {}", address.ip()))
         }

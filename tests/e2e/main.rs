@@ -30,6 +30,7 @@ mod jail;
 mod permit;
 mod plugins;
 mod projects;
+mod proxies;
 mod refusals;
 mod rules;
 mod sandbox;

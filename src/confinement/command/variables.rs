@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::Path};
 
 use super::{caches, site::CommandSite};
 use crate::{
-    platform::process,
+    platform::{process, user_proxy},
     types::{secret_shapes, text::among},
 };
 
@@ -26,16 +26,14 @@ const NAMES: &str = "USER LOGNAME SHELL TZ CI XDG_CACHE_HOME XDG_CONFIG_HOME XDG
 const PREFIXES: &str = "CARGO_BUILD_ CARGO_TARGET_ CARGO_PROFILE_ CARGO_NET_ CARGO_HTTP_ RUSTUP_ RUST_ PYTHON PYENV_ \
     PIP_ UV_ CGO_ CCACHE_ RBENV_ NIX_CFLAGS NIX_LDFLAGS NIX_CC NIX_BINTOOLS";
 
-/// Without the network these stay out, since a proxy on loopback would lead to every host.
-const PROXIES: &str = "http_proxy https_proxy all_proxy no_proxy";
-
 const SECRET_WORDS: &str = "TOKEN SECRET PASSWORD PASS AUTH KEY CREDENTIALS";
 
 /// Returns the basic variables, those that the table lists, and the toolchains' variables that hold no secret.
 pub fn inherited(site: &CommandSite) -> Vec<(OsString, OsString)> {
     let has_network = site.rights.network || site.rights.is_unjailed;
     process::inherited(|name| {
-        let is_usual = is_of_toolchain(name) || has_network && among(&name.to_ascii_lowercase(), PROXIES);
+        // Without the network the proxies stay out, since one on loopback would lead to every host.
+        let is_usual = is_of_toolchain(name) || has_network && user_proxy::is_variable(name);
         site.env.iter().any(|listed| listed == name)
             || is_usual
                 && !site.secrets.env.iter().any(|secret| secret == name)
@@ -54,6 +52,7 @@ pub fn holds_secret(name: &str, value: &str) -> bool {
     let has_login =
         value.split("://").skip(1).any(|rest| rest.split('/').next().unwrap_or(rest).contains('@'));
     has_login
+        || user_proxy::is_variable(name) && user_proxy::has_login(value)
         || name.split('_').any(|word| among(word, SECRET_WORDS))
         || !secret_shapes::find(&format!("{name}={value}")).is_empty()
 }
@@ -104,5 +103,8 @@ mod tests {
         ] {
             assert!(!passes(variable), "{variable:?}");
         }
+        assert!(
+            holds_secret("https_proxy", "me:pw@proxy:3128") && !holds_secret("https_proxy", "proxy:3128")
+        );
     }
 }

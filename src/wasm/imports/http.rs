@@ -5,8 +5,8 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::HostImports;
 use crate::{
+    confinement::outgoing::BODY_LIMIT,
     services::{
-        http::BODY_LIMIT,
         refusal::{Refusal, Reply},
         world::Request,
     },

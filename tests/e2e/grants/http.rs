@@ -99,7 +99,7 @@ fn the_token_does_not_follow_a_redirect_to_another_listed_host() {
 }
 
 #[test]
-fn a_proxy_in_the_environment_is_not_used() {
+fn this_machine_is_never_reached_through_the_users_proxy() {
     let (mut fixture, web, proxy) = (machine(), answering("direct"), answering("proxied"));
     fixture.env("http_proxy", &proxy.url).env("ALL_PROXY", &proxy.url);
     assert_eq!(

@@ -37,7 +37,7 @@ fn results(outcome: &Value) -> Value {
 }
 
 #[track_caller]
-fn attempt(fixture: &Fixture, grant: &str, steps: Value) -> Value {
+pub fn attempt(fixture: &Fixture, grant: &str, steps: Value) -> Value {
     fixture.config(entry(grant, &steps));
     results(&fixture.call("job_start", json!({})))
 }

@@ -24,7 +24,7 @@ pub fn published(cases: &[&str]) -> Vec<u8> {
 }
 
 /// Returns a minisign public key, and its signature of `bytes`. Every key has the same id.
-fn sign(seed: u8, bytes: &[u8]) -> (String, String) {
+pub fn sign(seed: u8, bytes: &[u8]) -> (String, String) {
     let pair = Ed25519KeyPair::from_seed_unchecked(&[seed; 32]).unwrap();
     let encode = |data: &[u8]| STANDARD.encode([b"Ed\x01\x02\x03\x04\x05\x06\x07\x08", data].concat());
     let signature = pair.sign(bytes);

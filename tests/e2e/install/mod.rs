@@ -3,10 +3,13 @@
 mod add;
 mod crashes;
 mod downloads;
+mod indexes;
 mod judging;
 mod links;
+mod rate_limits;
 mod registry;
 mod requirements;
+pub mod scripted_registry;
 mod settings;
 mod state;
 mod update;
@@ -29,7 +32,7 @@ fn release(version: &str, more: Value) -> Vec<u8> {
     bytes
 }
 
-fn plain(version: &str) -> Vec<u8> {
+pub fn plain(version: &str) -> Vec<u8> {
     release(version, json!({}))
 }
 
@@ -54,7 +57,7 @@ fn sha256(bytes: &[u8]) -> String {
 
 /// The versions that answer a stop.
 #[track_caller]
-fn running(fixture: &Fixture) -> Value {
+pub fn running(fixture: &Fixture) -> Value {
     column(fixture.call("stop", json!({}))["calls"].as_array().unwrap(), "reason")
 }
 

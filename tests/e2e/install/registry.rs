@@ -107,3 +107,39 @@ fn a_pushed_hook_is_judged_with_no_source_and_nothing_is_stored() {
     assert_eq!(auditor.run(&["fuzz", &reference, "--runs", "20", "--json"]).expect(0).json()["cases"], 1);
     assert!(files_below(&auditor.root).is_empty());
 }
+
+#[test]
+#[ignore = "needs docker-registry, oras and minisign"]
+fn a_signed_hook_is_found_below_nested_indexes_and_stays_pinned() {
+    let (publisher, user) = (Fixture::new(), Fixture::new());
+    let registry = Registry::start(&publisher);
+    let [make_key, sign, push, _] = registry.commands();
+    publisher.write("my-hook.wasm", plain("1.0"));
+    let push = push.replace(":application/wasm", ":application/vnd.wasm.content.layer.v1+wasm");
+    [make_key, sign, push].iter().for_each(|script| shell(&publisher, script));
+    let repository = format!("{}/team/my-hook", registry.host);
+    shell(&publisher, &format!("oras push {repository}:image minisign.pub"));
+    let entry = |tag: &str| {
+        let fetch = ["manifest", "fetch", "--descriptor", &format!("{repository}:{tag}")];
+        Run::of(publisher.program("oras").args(fetch), "").expect(0).json()
+    };
+    let push_index = |tag: &str, kind: &str, entries: Value| {
+        let index = json!({ "schemaVersion": 2, "mediaType": kind, "manifests": entries });
+        publisher.write("index.json", index.to_string());
+        shell(&publisher, &format!("oras manifest push {repository}:{tag} index.json"));
+    };
+    let (mut image, mut hook) = (entry("image"), entry("1.0"));
+    image["platform"] = json!({ "os": "linux", "architecture": "amd64" });
+    hook["platform"] = json!({ "os": "wasip2", "architecture": "wasm" });
+    push_index("list", scripted_registry::DOCKER_LIST, json!([image, hook]));
+    push_index("1", scripted_registry::INDEX, json!([entry("image"), entry("list")]));
+
+    user.write("minisign.pub", publisher.read("minisign.pub"));
+    let add = ["add", &format!("oci://{repository}:1"), "--key", "minisign.pub", "--yes"];
+    assert_has(user.run(&add).expect(0).stdout, "signed   by");
+    push_index("1", scripted_registry::INDEX, json!([image]));
+    assert_refused(&user, &["update", "--yes"], "it has only linux/amd64");
+    let mate = teammate(&user);
+    mate.run(&["trust", "--yes"]).expect(0);
+    assert_eq!(running(&mate), json!(["1.0"]));
+}
