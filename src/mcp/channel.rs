@@ -67,10 +67,11 @@ pub struct Channel {
     pub closed: CancellationToken,
 }
 
-#[derive(Default)]
 struct Requests {
+    /// The ids start at a random number, so that arguments which a server logs cannot pass for its response.
+    first_id: u64,
     /// Ids are never used twice, so a late response cannot pass for that of another request.
-    last_id: u64,
+    next_id: u64,
     open: HashMap<u64, Waiter>,
 }
 
@@ -116,7 +117,10 @@ impl Channel {
         listener: Listener,
     ) -> Arc<Self> {
         let (sender, mut lines) = mpsc::unbounded_channel::<Option<String>>();
-        let (requests, stray) = Default::default();
+        // Some servers hold an id in 32 bits.
+        let first_id = fastrand::u64(1..1 << 30);
+        let requests = Mutex::new(Requests { first_id, next_id: first_id, open: HashMap::new() });
+        let stray = Mutex::default();
         let channel = Arc::new(Self { input: sender, requests, stray, closed: closed.clone() });
         let reading = channel.clone();
         tokio::spawn(closed.clone().run_until_cancelled_owned(async move {
@@ -143,8 +147,8 @@ impl Channel {
         let (sender, reply) = oneshot::channel();
         let id = {
             let mut requests = locked(&self.requests);
-            requests.last_id += 1;
-            let (id, is_subscription) = (requests.last_id, method == LISTEN);
+            let (id, is_subscription) = (requests.next_id, method == LISTEN);
+            requests.next_id += 1;
             requests.open.insert(id, Waiter { reply: sender, is_subscription, is_in_doubt: false });
             id
         };
@@ -272,7 +276,8 @@ impl Channel {
     /// Returns the number of the request that had this id. Some servers send it back as a string or a float.
     fn number_of(&self, id: &Value) -> Option<u64> {
         let number = id.as_f64().or_else(|| id.as_str()?.parse().ok())?;
-        let is_used = (1.0..=locked(&self.requests).last_id as f64).contains(&number);
+        let requests = locked(&self.requests);
+        let is_used = (requests.first_id as f64..requests.next_id as f64).contains(&number);
         (is_used && number.fract() == 0.0).then_some(number as u64)
     }
 

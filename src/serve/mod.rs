@@ -163,6 +163,10 @@ impl Server {
             _ => exchange.turn().await,
         }
         let Some(upstream) = self.upstream.get() else { return self.answer_alone(exchange, &params).await };
+        // A ping may come before `initialize`, and must not take its place as the greeting.
+        if method == "ping" && upstream.greeted().is_none_or(|peer| peer.is_stateless) {
+            return Ok(json!({}));
+        }
         let route = Route { server: self, upstream, peer: upstream.peer(exchange, &params).await?, exchange };
         let is_for_session = route.peer.is_stateless && !exchange.is_stateless;
         match method {
@@ -177,7 +181,6 @@ impl Server {
             _ if method.starts_with("tasks/") => route.task_request(params).await,
             _ if is_guarded(method) => Err(wire::error(code::METHOD_NOT_FOUND, "method not found")),
             LISTEN => route.listen(params).await,
-            "ping" if route.peer.is_stateless => Ok(json!({})),
             "logging/setLevel" if is_for_session => {
                 self.client.set_log_level(params["level"].clone());
                 Ok(json!({}))

@@ -7,7 +7,7 @@ Each tool is a text, or an object with some of these keys:
 
 - `text`, `result`, `error`: its answer. With none of them, it never answers.
 - `listed`: more fields for its entry in `tools/list`.
-- `raw`: text to write first, in which `<id>` is the request's id and `<big>` is 70 MB.
+- `raw`: text to write first. In it `<id>` is the request's id, `<last>` the id before it and `<big>` 70 MB.
 - `say`: notifications to send first, each as a method and its parameters.
 - `ask`: a request to the client. The client's result is appended to `text`.
 - `again`: how many times it asks for a retry with no input.
@@ -145,7 +145,7 @@ def call(id, name, params):
         os.close(tool["close"])
         time.sleep(300)
     if "raw" in tool:
-        raw = tool["raw"].replace("<id>", json.dumps(id))
+        raw = tool["raw"].replace("<id>", json.dumps(id)).replace("<last>", str(id - 1))
         write(raw.replace("<big>", "x" * 70_000_000) if "<big>" in raw else raw)
     for method, said in tool.get("say", []):
         notify(method, said, params.get("_meta", {}))

@@ -23,6 +23,7 @@ fn a_whole_session_in_one_write_reaches_the_upstream_in_order_past_a_slow_hook()
         Caller::silent(&fixture, &[&["--"], &server.argv()[..]].concat(), Era::Handshake, json!({}));
     let notification = |name: &str| json!({ "jsonrpc": "2.0", "method": format!("notifications/{name}") });
     let mut lines = vec![
+        caller.message("ping", "ping", json!({})),
         caller.message("a", "initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {} })),
         notification("initialized"),
         caller.message("b", "tools/call", call("work", "slow")),
@@ -32,10 +33,11 @@ fn a_whole_session_in_one_write_reaches_the_upstream_in_order_past_a_slow_hook()
     let notes: Vec<String> = (0..30).map(|number| number.to_string()).collect();
     lines.extend(notes.iter().map(|note| caller.message(&**note, "tools/call", call("work", note))));
     caller.send(lines.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"));
-    for _ in 0..33 {
+    for _ in 0..34 {
         let response = caller.response();
         assert!(response["result"].is_object(), "{response}");
     }
+    assert_eq!(server.got("initialize")[0]["params"]["protocolVersion"], "2025-06-18");
     let first =
         ["initialize", "notifications/initialized", "slow", "notifications/roots/list_changed", "tools/list"];
     assert_eq!(arrivals(&server), [first.map(str::to_owned).to_vec(), notes].concat());

@@ -50,14 +50,13 @@ fn a_response_cannot_pass_as_a_request_or_outlive_its_cancelled_call() {
     let fixture = redacting("");
     let result = json!({ "content": [{ "type": "text", "text": SECRET }] });
     let disguised = format!("{{\"jsonrpc\":\"2.0\",\"id\":<id>,\"method\":\"ping\",\"result\":{result}}}\n");
-    // The call to `slow` is the third request that the upstream gets.
-    let late = format!("{{\"jsonrpc\":\"2.0\",\"id\":3,\"result\":{result}}}\n");
+    let late = format!("{{\"jsonrpc\":\"2.0\",\"id\":<last>,\"result\":{result}}}\n");
     let tools =
         json!({ "disguised": { "raw": disguised }, "slow": {}, "late": { "raw": late, "text": "own" } });
     let (mut caller, server) = between(&fixture, Era::Handshake, Era::Handshake, tools);
     assert_eq!(caller.call("disguised", json!({})), "[redacted:TOKEN]");
     caller.begin(3, "tools/call", json!({ "name": "slow" }));
-    eventually("the call arrives", || server.got("tools/call").into_iter().find(|call| call["id"] == 3));
+    eventually("the call arrives", || server.got("tools/call").get(1).cloned());
     caller.cancel(3);
     caller.begin(3, "tools/call", json!({ "name": "late" }));
     assert_eq!(caller.response()["result"]["content"][0]["text"], "own");
