@@ -7,6 +7,10 @@ use serde_json::{Value, json};
 
 use super::{
     context::Context,
+    instructions::{
+        Instructions,
+        skills::{self, Skills},
+    },
     settings::{Model, Settings},
     toolbox::Toolbox,
     transcript::Transcript,
@@ -38,7 +42,10 @@ pub struct Chat {
     pub settings: Arc<Settings>,
     pub model: Model,
     pub view: Arc<dyn View>,
+    /// The system prompt, with the `AGENTS.md` files and the list of skills.
+    pub system: String,
     pub tools: Toolbox,
+    pub skills: Option<Arc<Skills>>,
     pub host: Host,
     pub hooks: Session,
     pub turns: Vec<Turn>,
@@ -57,6 +64,8 @@ pub struct Setup<'a> {
     pub cwd: &'a Path,
     pub servers: Vec<(String, Launch)>,
     pub escalations: Escalations,
+    /// Takes the place of the system prompt in the settings.
+    pub system_prompt: Option<String>,
 }
 
 impl Chat {
@@ -93,6 +102,8 @@ impl Chat {
         job.prepare().await;
         let mut chat = Self {
             model: settings.model.for_session(),
+            system: setup.system_prompt.unwrap_or_else(|| settings.system_prompt.clone()),
+            skills: None,
             turns: Vec::new(),
             reports: Vec::new(),
             context: Context::new(settings.context_tokens),
@@ -105,10 +116,26 @@ impl Chat {
             hooks,
             transcript,
         };
+        if chat.settings.reads_instructions {
+            chat.add_instructions(setup.cwd, &job);
+        }
         chat.begin_transcript(&job);
         let start = chat.describe(Event::new(EventKind::SessionStart, json!({ "source": "startup" })));
         chat.reports = job.dispatch(start).await.messages;
         chat
+    }
+
+    fn add_instructions(&mut self, cwd: &Path, job: &Job) {
+        let found = Instructions::find(cwd, &self.host.context().home, &job.settings().secrets);
+        for notice in &found.notices {
+            self.view.tell(notice);
+        }
+        self.system += &found.text;
+        if !found.skills.is_empty() {
+            let found = Arc::new(found.skills);
+            self.tools.add_builtin(skills::tool_spec(), found.clone());
+            self.skills = Some(found);
+        }
     }
 
     pub async fn close(&mut self) {
@@ -143,12 +170,7 @@ impl Chat {
     }
 
     pub fn request(&self, max_tokens: u32) -> Request<'_> {
-        Request {
-            system: &self.settings.system_prompt,
-            turns: &self.turns,
-            tools: &self.tools.specs,
-            max_tokens,
-        }
+        Request { system: &self.system, turns: &self.turns, tools: &self.tools.specs, max_tokens }
     }
 
     /// Adds pending hook messages to the history as tool results, because models trust that role least.

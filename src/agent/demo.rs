@@ -55,8 +55,13 @@ pub async fn run() -> anyhow::Result<()> {
     })?;
     line("", "The agent, the sandbox and the hooks are real. Only the model is scripted.\n");
     let settings = Arc::new(Settings::new(Model::Scripted(Script::parse(SCRIPT)?)));
-    let setup =
-        Setup { id: fresh_id("ses"), cwd: &project, servers: Vec::new(), escalations: Escalations::Ask };
+    let setup = Setup {
+        id: fresh_id("ses"),
+        cwd: &project,
+        servers: Vec::new(),
+        escalations: Escalations::Ask,
+        system_prompt: None,
+    };
     let mut chat = Chat::open(&host, settings, Arc::new(DemoView), setup).await;
     for name in ["read_file", "write_file", "shell"] {
         let spec = ToolSpec {

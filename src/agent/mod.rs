@@ -5,6 +5,7 @@ mod chat;
 mod compaction;
 mod context;
 pub mod demo;
+mod instructions;
 mod live_text;
 mod prompt_job;
 mod reply_guard;

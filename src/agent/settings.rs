@@ -51,11 +51,20 @@ impl Model {
 pub struct Settings {
     pub model: Model,
     pub system_prompt: String,
+    /// Whether sessions read `AGENTS.md` files and skills.
+    pub reads_instructions: bool,
     pub context_tokens: u32,
     pub output_tokens: u32,
     /// How many times in a row the model may go on after the token limit has cut its reply off.
     pub token_recoveries: u32,
     pub max_rounds: Option<u32>,
+    pub max_sessions: Option<usize>,
+    /// The most MCP servers that a client may give one session.
+    pub max_servers: usize,
+    /// The most bytes of one message from the client.
+    pub line_limit: usize,
+    /// The most bytes of a tool result that the model is given. Hooks see the whole result.
+    pub result_limit: usize,
     pub require_reply: bool,
     pub tool_timeout: Duration,
     pub permission_timeout: Duration,
@@ -63,15 +72,20 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Returns the default settings, ignoring the environment.
+    /// Returns the default settings, ignoring the environment and the user's files.
     pub fn new(model: Model) -> Self {
         Self {
             model,
             system_prompt: SYSTEM_PROMPT.to_owned(),
+            reads_instructions: false,
             context_tokens: 200_000,
             output_tokens: 32_768,
             token_recoveries: 3,
             max_rounds: None,
+            max_sessions: None,
+            max_servers: 16,
+            line_limit: 32 * 1024 * 1024,
+            result_limit: 50 * 1024,
             require_reply: false,
             tool_timeout: Duration::from_secs(660),
             permission_timeout: Duration::from_secs(600),
@@ -95,16 +109,22 @@ impl Settings {
             Ok(number)
         };
         let seconds = |name| anyhow::Ok(positive(name)?.map(|seconds| Duration::from_secs(seconds.into())));
+        let count = |name| anyhow::Ok(positive(name)?.map(|number| number as usize));
         let prompt_file =
             variables::text("SYSTEM_PROMPT_FILE").map(|path| file::require_text(Path::new(&path)));
         Ok(Self {
             system_prompt: variables::text("SYSTEM_PROMPT")
                 .or(prompt_file.transpose()?)
                 .unwrap_or(default.system_prompt),
+            reads_instructions: !variables::flag("NO_HINTS")?,
             context_tokens: positive("MAX_CONTEXT_TOKENS")?.unwrap_or(default.context_tokens),
             output_tokens: positive("MAX_OUTPUT_TOKENS")?.unwrap_or(default.output_tokens),
             token_recoveries: variables::number("MAX_TOKEN_RECOVERIES")?.unwrap_or(default.token_recoveries),
             max_rounds: variables::number("MAX_ROUNDS")?.filter(|rounds| *rounds > 0),
+            max_sessions: count("MAX_SESSIONS")?,
+            max_servers: count("MAX_MCP_SERVERS")?.unwrap_or(default.max_servers),
+            line_limit: count("MAX_LINE_BYTES")?.unwrap_or(default.line_limit),
+            result_limit: count("MAX_TOOL_RESULT_TEXT_BYTES")?.unwrap_or(default.result_limit),
             require_reply: variables::flag("REQUIRE_REPLY")?,
             tool_timeout: seconds("TOOL_TIMEOUT_SECS")?.unwrap_or(default.tool_timeout),
             permission_timeout: seconds("PERMISSION_TIMEOUT_SECS")?.unwrap_or(default.permission_timeout),

@@ -45,6 +45,7 @@ pub async fn run(host: &Host, settings: Settings, job: TerminalJob<'_>) -> bool 
         cwd: job.cwd,
         servers: servers.collect(),
         escalations: Escalations::Ask,
+        system_prompt: None,
     };
     let mut chat = Chat::open(host, Arc::new(settings), view.clone(), setup).await;
     let ended = chat.prompt(job.prompt, &CancellationToken::new()).await;

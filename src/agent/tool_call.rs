@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{chat::Chat, prompt_job::PromptJob, transcript, view::Progress};
+use super::{chat::Chat, instructions::skills, prompt_job::PromptJob, transcript, view::Progress};
 use crate::{
     pipeline::messages,
     provider::conversation::{ToolCall, Turn},
@@ -16,9 +16,6 @@ use crate::{
     },
 };
 
-/// The most bytes of a tool result that the model is given. Hooks see the whole result.
-const RESULT_LIMIT: usize = 50 * 1024;
-
 impl Chat {
     /// Makes the call at `index` of the model's last turn, and records its result there.
     pub async fn call_tool(&mut self, job: &mut PromptJob, index: usize, mut call: ToolCall) {
@@ -27,8 +24,8 @@ impl Chat {
         let outcome = self.run_guarded(job, &mut call, &mut advice).await;
         self.reports.extend(advice);
         let (failed, Ok(whole) | Err(whole)) = (outcome.is_err(), outcome);
-        let result =
-            text::clip_middle(if whole.trim().is_empty() { "(no output)" } else { &whole }, RESULT_LIMIT);
+        let whole = if whole.trim().is_empty() { "(no output)" } else { &whole };
+        let result = text::clip_middle(whole, self.settings.result_limit);
         self.view.show(Progress::Ended { call: &call, result: &result, failed });
         if let Some(Turn::Assistant(turn)) = self.turns.last_mut()
             && let Some(exchange) = turn.exchanges.get_mut(index)
@@ -49,8 +46,12 @@ impl Chat {
             return Err("The call was not made: its arguments are not a JSON object.".to_owned());
         }
         let id = Value::from(call.id.as_str());
+        let skills = self.skills.as_ref().filter(|_| call.name == skills::TOOL);
         let mut run_hooks = async |event| {
-            let event = self.describe(event).with("call_id", id.clone());
+            let mut event = self.describe(event).with("call_id", id.clone());
+            if let Some(actions) = skills.and_then(|skills| skills.actions(event.get("arguments"))) {
+                event = event.with("actions", actions);
+            }
             let outcome = job.current().await.dispatch(event).await;
             let is_permitted = outcome.permit;
             outcome.into_result(advice).map(|changed| (changed, is_permitted))
@@ -61,6 +62,8 @@ impl Chat {
         if let Some(arguments) = changed {
             call.arguments = arguments;
         }
+        // A skill is part of the instructions, which are read without asking.
+        is_permitted |= skills.is_some();
         if !is_permitted && !self.view.permits_all() {
             let request = Event::new(EventKind::PermissionRequest, json!({ "tool": tool.qualified }));
             (_, is_permitted) = run_hooks(request.with("arguments", call.arguments.clone())).await?;

@@ -109,6 +109,16 @@ impl Toolbox {
         self.rebuild();
     }
 
+    /// Adds a tool of the agent itself. The model sees its name without a prefix.
+    pub fn add_builtin(&mut self, spec: ToolSpec, runner: Arc<dyn Runner>) {
+        self.tools.push(Tool {
+            qualified: format!("hookcage.{}", spec.name),
+            bare: spec.name.clone(),
+            runner,
+        });
+        self.specs.push(spec);
+    }
+
     pub fn add_server(&mut self, name: &str, server: &Arc<Server>) {
         let listed = server.running().map(|connection| connection.list.tools()).unwrap_or_default();
         let runner = Arc::new(ServerRunner { server: server.clone(), was_called: AtomicBool::new(false) });

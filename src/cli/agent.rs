@@ -1,4 +1,4 @@
-//! Implements `hookcage agent`, which runs the built-in agent over ACP or for one job at the terminal.
+//! Implements `hookcage agent` and `hookcage acp`, which run the built-in agent over ACP or at the terminal.
 
 use std::path::PathBuf;
 
@@ -25,9 +25,6 @@ pub struct Args {
     /// Run this prompt as one job at the terminal
     #[arg(short, long)]
     prompt: Option<String>,
-    /// Play this JSON list of steps instead of calling a model
-    #[arg(long, value_name = "FILE")]
-    script: Option<PathBuf>,
     /// With -p, start an MCP server and give its tools to the model
     #[arg(long, value_name = "NAME=COMMAND", value_parser = parse_server, requires = "prompt")]
     mcp: Vec<(String, Vec<String>)>,
@@ -35,7 +32,38 @@ pub struct Args {
     #[arg(long, requires = "prompt")]
     yes: bool,
     #[command(flatten)]
+    agent: AgentFlags,
+}
+
+/// Serve ACP on standard input and output, as `agent` does without -p. Buzz starts an agent this way
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  BUZZ_ACP_AGENT_COMMAND=hookcage HOOKCAGE_PROVIDER=anthropic buzz-acp")]
+pub struct AcpArgs {
+    #[command(flatten)]
+    agent: AgentFlags,
+}
+
+#[derive(clap::Args)]
+struct AgentFlags {
+    /// Play this JSON list of steps instead of calling a model
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    #[command(flatten)]
     hooks: HookFlags,
+}
+
+impl AgentFlags {
+    fn resolve(self) -> anyhow::Result<(Host, Settings)> {
+        let settings = Settings::from_env(self.script.as_deref())?;
+        Ok((Host::new(self.hooks.options()?)?, settings))
+    }
+}
+
+impl AcpArgs {
+    pub async fn run(self) -> anyhow::Result<Status> {
+        let (host, settings) = self.agent.resolve()?;
+        acp::serve(host, settings).await.map(|()| Status::Success)
+    }
 }
 
 fn parse_server(text: &str) -> Result<(String, Vec<String>), String> {
@@ -48,11 +76,8 @@ fn parse_server(text: &str) -> Result<(String, Vec<String>), String> {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
-        let settings = Settings::from_env(self.script.as_deref())?;
-        let host = Host::new(self.hooks.options()?)?;
-        let Some(prompt) = self.prompt else {
-            return acp::serve(host, settings).await.map(|()| Status::Success);
-        };
+        let Some(prompt) = self.prompt else { return AcpArgs { agent: self.agent }.run().await };
+        let (host, settings) = self.agent.resolve()?;
         ensure!(!prompt.trim().is_empty(), "the prompt is empty; say what the agent should do");
         for (index, (name, _)) in self.mcp.iter().enumerate() {
             let is_new = self.mcp[..index].iter().all(|(earlier, _)| earlier != name);

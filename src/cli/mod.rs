@@ -69,6 +69,7 @@ enum Command {
     Doctor(doctor::Args),
     Uninstall(uninstall::Args),
     Agent(agent::Args),
+    Acp(agent::AcpArgs),
     Serve(serve::Args),
     Adapt(adapt::Args),
     Call(call::Args),
@@ -112,6 +113,7 @@ impl Command {
                 Ok(Status::Success)
             }
             Self::Agent(args) => args.run().await,
+            Self::Acp(args) => args.run().await,
             Self::Setup(args) => args.run().await,
             Self::Scan(args) => args.run(),
             Self::Adopt(args) => args.run().await,
@@ -135,13 +137,13 @@ impl Command {
 
     /// Checks whether the command runs hooks concurrently for long enough to benefit from worker threads.
     fn wants_threads(&self) -> bool {
-        matches!(self, Self::Demo | Self::Agent(_) | Self::Serve(_) | Self::Call(_))
+        matches!(self, Self::Demo | Self::Agent(_) | Self::Acp(_) | Self::Serve(_) | Self::Call(_))
     }
 
     /// Checks whether the command must clean up after a signal. The other commands block, so they would not
     /// notice one.
     fn handles_signals(&self) -> bool {
-        matches!(self, Self::Demo | Self::Agent(_) | Self::Serve(_))
+        matches!(self, Self::Demo | Self::Agent(_) | Self::Acp(_) | Self::Serve(_))
     }
 }
 

@@ -8,6 +8,7 @@ use agent_client_protocol::{
 };
 use async_trait::async_trait;
 use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     agent::view::{Progress, View},
@@ -28,14 +29,17 @@ pub struct ClientView {
     session: acp::SessionId,
     /// Notices buffered until the first prompt, because the client may not know the session before then.
     early: Mutex<Option<Vec<String>>>,
+    /// The cancellation token of the turn that is running.
+    turn: Mutex<CancellationToken>,
 }
 
 impl ClientView {
     pub fn new(client: ConnectionTo<Client>, session: acp::SessionId) -> Self {
-        Self { client, session, early: Mutex::new(Some(Vec::new())) }
+        Self { client, session, early: Mutex::new(Some(Vec::new())), turn: Mutex::default() }
     }
 
-    pub fn begin_turn(&self) {
+    pub fn begin_turn(&self, cancel: CancellationToken) {
+        *locked(&self.turn) = cancel;
         let early = locked(&self.early).take();
         for notice in early.unwrap_or_default() {
             self.notice(&notice);
@@ -72,7 +76,10 @@ impl ClientView {
         let call = acp::ToolCallUpdate::new(id.to_owned(), fields);
         let request = acp::RequestPermissionRequest::new(self.session.clone(), call, options);
         let response = self.client.send_request(request).block_task().await.map(|response| response.outcome);
-        matches!(response, Ok(acp::RequestPermissionOutcome::Selected(chosen)) if &*chosen.option_id.0 == YES)
+        // A yes that follows a cancel must run nothing, even if it is read before the turn has noticed the cancel.
+        let is_cancelled = locked(&self.turn).is_cancelled();
+        !is_cancelled
+            && matches!(response, Ok(acp::RequestPermissionOutcome::Selected(chosen)) if &*chosen.option_id.0 == YES)
     }
 }
 
@@ -122,10 +129,9 @@ impl View for ClientView {
             }
             Progress::Ended { call, result, failed } => {
                 let status = if failed { Status::Failed } else { Status::Completed };
-                self.update_call(
-                    &call.id,
-                    Fields::new().status(status).content(vec![result.to_owned().into()]),
-                );
+                let error = failed.then(|| serde_json::json!({ "error": result }));
+                let fields = Fields::new().status(status).content(vec![result.to_owned().into()]);
+                self.update_call(&call.id, fields.raw_output(error));
             }
         }
     }

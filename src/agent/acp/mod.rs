@@ -1,6 +1,10 @@
 //! Serves version 1 of the Agent Client Protocol (ACP) on standard input and output.
 
+mod buzz;
 mod client;
+mod frame;
+mod params;
+mod session;
 mod wire;
 
 use std::{
@@ -16,26 +20,21 @@ use agent_client_protocol::{
     Agent, Client, Error, on_receive_notification, on_receive_request,
     v1::{ConnectionTo, Responder, schema as acp},
 };
+use serde_json::Value;
+use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     chat::{Chat, Setup},
     settings::Settings,
-    toolbox,
-    turn::{Ending, JobError},
 };
 use crate::{
     pipeline::{host::Host, state::session::Escalations},
     types::{id::fresh_id, mutex::locked, text::ShowPath},
 };
 use client::ClientView;
-
-/// Clients that answer every permission request with yes.
-const AUTO_APPROVING_CLIENTS: [&str; 2] = ["buzz-acp", "sprout-acp"];
-
-/// The error code for a prompt or an answer that a hook denied. JSON-RPC leaves this range to
-/// implementations.
-const HOOK_DENIED: i32 = -32050;
+use params::invalid;
+use session::Session;
 
 /// How long a pending `session/new` may continue after standard input closes. Prompts are cancelled at once.
 const GRACE: Duration = Duration::from_secs(3);
@@ -44,23 +43,19 @@ struct Server {
     host: Host,
     settings: Arc<Settings>,
     client_auto_approves: AtomicBool,
-    sessions: Mutex<HashMap<String, Arc<SessionHandle>>>,
+    sessions: Mutex<HashMap<String, Arc<Session>>>,
+    /// Has a permit for each session that may still be opened.
+    free_sessions: Arc<Semaphore>,
     /// Cancelled when the client disconnects.
     closing: CancellationToken,
     tasks: TaskTracker,
-}
-
-struct SessionHandle {
-    view: Arc<ClientView>,
-    chat: Arc<tokio::sync::Mutex<Chat>>,
-    /// The cancellation token of the current or most recent prompt.
-    cancel: Mutex<CancellationToken>,
 }
 
 /// Serves until standard input closes. Handlers block the connection, so they spawn tasks for long work.
 pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
     let server = Arc::new(Server {
         host,
+        free_sessions: Semaphore::new(settings.max_sessions.unwrap_or(Semaphore::MAX_PERMITS)).into(),
         settings: Arc::new(settings),
         client_auto_approves: AtomicBool::new(false),
         sessions: Mutex::default(),
@@ -78,14 +73,7 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
         )
         .on_receive_request(
             async |request: acp::NewSessionRequest, responder, client| {
-                let opener = server.clone();
-                server.tasks.spawn(async move {
-                    responder.respond_with_result(tokio::select! {
-                        opened = opener.open(request, client) => opened,
-                        () = opener.grace_expired() => Err(Error::new(-32603, "standard input has closed")),
-                    })
-                });
-                Ok(())
+                server.new_session(request, responder, client)
             },
             on_receive_request!(),
         )
@@ -95,9 +83,7 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
         )
         .on_receive_notification(
             async |notice: acp::CancelNotification, _| {
-                if let Some(session) = server.session(&notice.session_id) {
-                    locked(&session.cancel).cancel();
-                }
+                server.cancel(&notice.session_id);
                 Ok(())
             },
             on_receive_notification!(),
@@ -105,7 +91,7 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
         // Without these catch-all handlers, the ACP crate would queue unknown messages for a later handler.
         .on_receive_request(
             async |request: agent_client_protocol::UntypedMessage, responder, _| {
-                responder.respond_with_error(Error::method_not_found().data(request.method))
+                responder.respond_with_result(server.other_request(request))
             },
             on_receive_request!(),
         )
@@ -118,7 +104,7 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
             server.finish_requests().await;
             Ok(())
         })
-        .connect_to(wire::stdio()?)
+        .connect_to(wire::stdio(server.settings.line_limit)?)
         .await;
     server.close().await;
     served.or_else(|error| {
@@ -128,25 +114,51 @@ pub async fn serve(host: Host, settings: Settings) -> anyhow::Result<()> {
     })
 }
 
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(-32602, message)
-}
-
 impl Server {
     fn initialize(&self, request: &acp::InitializeRequest) -> acp::InitializeResponse {
-        let auto_approves = request
-            .client_info
-            .as_ref()
-            .is_some_and(|client| AUTO_APPROVING_CLIENTS.contains(&client.name.as_str()));
+        let auto_approves = request.client_info.as_ref().is_some_and(|client| buzz::is_client(&client.name));
         self.client_auto_approves.store(auto_approves, Ordering::Relaxed);
         let prompts = acp::PromptCapabilities::new().embedded_context(true);
+        let modes = acp::SessionSystemPromptModeCapabilities::new()
+            .override_(acp::SessionSystemPromptOverrideCapabilities::new());
+        let sessions = acp::SessionCapabilities::new()
+            .system_prompt(acp::SessionSystemPromptCapabilities::new().mode(modes));
         acp::InitializeResponse::new(agent_client_protocol::schema::ProtocolVersion::V1)
-            .agent_capabilities(acp::AgentCapabilities::new().prompt_capabilities(prompts))
+            .agent_capabilities(
+                acp::AgentCapabilities::new().prompt_capabilities(prompts).session_capabilities(sessions),
+            )
             .agent_info(acp::Implementation::new("hookcage", env!("CARGO_PKG_VERSION")))
     }
 
-    fn session(&self, id: &acp::SessionId) -> Option<Arc<SessionHandle>> {
+    fn session(&self, id: &acp::SessionId) -> Option<Arc<Session>> {
         locked(&self.sessions).get(&*id.0).cloned()
+    }
+
+    /// Takes the session's place among the allowed ones at once, so that requests are served in their order.
+    fn new_session(
+        self: &Arc<Self>,
+        request: acp::NewSessionRequest,
+        responder: Responder<acp::NewSessionResponse>,
+        client: ConnectionTo<Client>,
+    ) -> Result<(), Error> {
+        let Ok(permit) = self.free_sessions.clone().try_acquire_owned() else {
+            return responder
+                .respond_with_error(invalid("too many sessions; HOOKCAGE_MAX_SESSIONS sets the limit"));
+        };
+        let (server, withdrawn) = (self.clone(), responder.cancellation());
+        self.tasks.spawn(async move {
+            let opened = tokio::select! {
+                opened = withdrawn.run_until_cancelled(server.open(request, client)) => opened,
+                () = server.grace_expired() => Err(Error::new(-32603, "standard input has closed")),
+            };
+            if opened.is_ok() {
+                permit.forget();
+            } else {
+                drop(permit);
+            }
+            responder.respond_with_result(opened)
+        });
+        Ok(())
     }
 
     async fn open(
@@ -156,21 +168,13 @@ impl Server {
     ) -> Result<acp::NewSessionResponse, Error> {
         let cwd = &request.cwd;
         if !cwd.is_absolute() || !cwd.is_dir() {
-            return Err(invalid(format!("cwd {} must be an absolute path to a folder", cwd.shown())));
+            return Err(invalid(format!(
+                "cwd must be an absolute path to a folder, but is `{}`",
+                cwd.shown()
+            )));
         }
-        let mut servers = Vec::new();
-        for server in request.mcp_servers {
-            let acp::McpServer::Stdio(server) = server else {
-                return Err(invalid("only stdio MCP servers are supported"));
-            };
-            if servers.iter().any(|(name, _)| *name == server.name) {
-                return Err(invalid(format!("two MCP servers are named {}; rename one", server.name)));
-            }
-            let argv =
-                std::iter::once(server.command.to_string_lossy().into_owned()).chain(server.args).collect();
-            let set = server.env.into_iter().map(|variable| (variable.name, variable.value)).collect();
-            servers.push((server.name, toolbox::launch(argv, cwd, set)));
-        }
+        let servers = params::servers(request.mcp_servers, cwd, self.settings.max_servers)?;
+        let system_prompt = params::system_prompt(request.system_prompt, &self.settings.system_prompt)?;
         let id = fresh_id("ses");
         let view = Arc::new(ClientView::new(client, acp::SessionId::new(id.as_str())));
         let escalations = if self.client_auto_approves.load(Ordering::Relaxed) {
@@ -178,10 +182,9 @@ impl Server {
         } else {
             Escalations::Ask
         };
-        let setup = Setup { id: id.clone(), cwd, servers, escalations };
+        let setup = Setup { id: id.clone(), cwd, servers, escalations, system_prompt };
         let chat = Chat::open(&self.host, self.settings.clone(), view.clone(), setup).await;
-        let session = SessionHandle { view, chat: Arc::new(chat.into()), cancel: Mutex::default() };
-        locked(&self.sessions).insert(id.clone(), Arc::new(session));
+        locked(&self.sessions).insert(id.clone(), Arc::new(Session::new(view, chat)));
         Ok(acp::NewSessionResponse::new(id))
     }
 
@@ -196,27 +199,28 @@ impl Server {
                 request.session_id
             )));
         };
-        let input = match prompt_text(request.prompt) {
-            Ok(input) => input,
-            Err(error) => return responder.respond_with_error(error),
-        };
-        let Ok(mut chat) = session.chat.clone().try_lock_owned() else {
-            return responder.respond_with_error(invalid(
-                "a prompt is running in this session; wait for it, or cancel it",
-            ));
-        };
-        // The token is set before the task is spawned, so that a cancel right after the prompt cannot miss
-        // it.
-        let cancel = self.closing.child_token();
-        *locked(&session.cancel) = cancel.clone();
-        self.tasks.spawn(async move {
-            session.view.begin_turn();
-            let ended = chat.prompt(input, &cancel).await;
-            drop(chat);
-            responder
-                .respond_with_result(ended.map(stop_reason).map(acp::PromptResponse::new).map_err(job_error))
-        });
-        Ok(())
+        match params::prompt_text(request.prompt) {
+            Ok(input) => session.prompt(input, responder, self.closing.child_token(), &self.tasks),
+            Err(error) => responder.respond_with_error(error),
+        }
+    }
+
+    fn cancel(&self, id: &acp::SessionId) {
+        if let Some(session) = self.session(id) {
+            session.cancel();
+        }
+    }
+
+    /// Answers a request that ACP version 1 does not define, or that this agent does not offer.
+    fn other_request(&self, request: agent_client_protocol::UntypedMessage) -> Result<Value, Error> {
+        // ACP makes this a notification, but `buzz-agent` also takes it with an id.
+        if request.method != "session/cancel" {
+            return Err(Error::method_not_found().data(request.method));
+        }
+        let notice: acp::CancelNotification =
+            serde_json::from_value(request.params).map_err(|error| invalid(error.to_string()))?;
+        self.cancel(&notice.session_id);
+        Ok(Value::Null)
     }
 
     async fn grace_expired(&self) {
@@ -233,42 +237,6 @@ impl Server {
     async fn close(&self) {
         self.finish_requests().await;
         let sessions: Vec<_> = locked(&self.sessions).drain().map(|(_, session)| session).collect();
-        futures::future::join_all(
-            sessions.iter().map(|session| async { session.chat.lock().await.close().await }),
-        )
-        .await;
-    }
-}
-
-fn prompt_text(blocks: Vec<acp::ContentBlock>) -> Result<String, Error> {
-    let text = |block| match block {
-        acp::ContentBlock::Text(block) => Ok(block.text),
-        acp::ContentBlock::ResourceLink(link) => Ok(link.uri),
-        acp::ContentBlock::Resource(acp::EmbeddedResource {
-            resource: acp::EmbeddedResourceResource::TextResourceContents(file),
-            ..
-        }) => Ok(format!("{}:\n{}", file.uri, file.text)),
-        _ => Err(invalid("a prompt may hold text and links; images and sound are not supported")),
-    };
-    let joined = blocks.into_iter().map(text).collect::<Result<Vec<_>, _>>()?.join("\n");
-    if joined.trim().is_empty() { Err(invalid("the prompt is empty")) } else { Ok(joined) }
-}
-
-fn stop_reason(ending: Ending) -> acp::StopReason {
-    match ending {
-        Ending::Done => acp::StopReason::EndTurn,
-        Ending::OutOfTokens => acp::StopReason::MaxTokens,
-        Ending::OutOfRounds => acp::StopReason::MaxTurnRequests,
-        Ending::Refused => acp::StopReason::Refusal,
-        Ending::Cancelled => acp::StopReason::Cancelled,
-    }
-}
-
-fn job_error(error: JobError) -> Error {
-    match error {
-        JobError::HookDenied(_) => {
-            Error::new(HOOK_DENIED, error.to_string()).data(serde_json::json!({ "kind": "HookDenied" }))
-        }
-        JobError::Model(_) => Error::new(-32603, error.to_string()),
+        futures::future::join_all(sessions.iter().map(|session| session.close())).await;
     }
 }

@@ -208,6 +208,16 @@ fn the_reply_guard_shares_the_stop_budget() {
 }
 
 #[test]
+fn an_objection_outlasts_the_reminders_and_needs_no_permission() {
+    let mut fixture = patient();
+    fixture.env("BUZZ_AGENT_REQUIRE_REPLY", 1).env("BUZZ_AGENT_STOP_MAX_REJECTIONS", 10);
+    let model = Model::playing(&mut fixture, Vec::new());
+    let server = Server::stopping(&fixture, "dev", json!(["No.", "No.", "No.", ""]));
+    assert!(Agent::with(&fixture, &[&server]).finish().client.asked().is_empty());
+    assert_eq!(reported(&model, "server"), json!(["dev", "reply-guard", "dev", "reply-guard", "dev"]));
+}
+
+#[test]
 fn a_known_secret_in_an_objection_does_not_reach_the_model() {
     let mut fixture = Fixture::new();
     fixture.env("TOKEN", "hunter2-hunter2").probe();

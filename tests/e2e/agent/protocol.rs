@@ -66,6 +66,109 @@ fn a_bad_request_gets_an_error_with_its_id_and_the_agent_lives() {
     agent.finish();
 }
 
+/// A prompt whose `_meta` holds this JSON text. The id comes last, where it is hardest to find.
+fn prompt_with_meta(session: &str, id: &str, meta: &[u8]) -> Vec<u8> {
+    let params =
+        format!(r#"{{"sessionId":"{session}","prompt":[{{"type":"text","text":"Go."}}],"_meta":{{"a":"#);
+    let (start, end) =
+        (r#"{"jsonrpc":"2.0","method":"session/prompt","params":"#, format!(r#"}}}},"id":"{id}"}}"#));
+    [start.as_bytes(), params.as_bytes(), meta, end.as_bytes()].concat()
+}
+
+/// Nests a prompt this many levels deep in all.
+fn nested(levels: usize) -> Vec<u8> {
+    ["[".repeat(levels - 3), "]".repeat(levels - 3)].concat().into_bytes()
+}
+
+#[test]
+fn a_request_that_cannot_be_read_gets_an_error_with_its_id() {
+    let (fixture, _) = idle();
+    let mut agent = Agent::with(&fixture, &[]);
+    for (id, meta, cause) in [
+        ("128", nested(128), "more than 127 levels deep"),
+        ("130", nested(130), "more than 127 levels deep"),
+        ("very deep", nested(100_000), "more than 127 levels deep"),
+        ("latin-1", b"\"caf\xe9\"".to_vec(), "not UTF-8"),
+    ] {
+        agent.client.send_line(prompt_with_meta(&agent.session, id, &meta));
+        let error = agent.client.response(&json!(id))["error"].take();
+        assert_eq!(error["code"], -32600);
+        assert_has(error, cause);
+    }
+    for (id, meta) in [("127", nested(127)), ("half a pair", br#""\ud83d""#.to_vec())] {
+        agent.client.send_line(prompt_with_meta(&agent.session, id, &meta));
+        assert_eq!(agent.client.response(&json!(id))["result"]["stopReason"], "end_turn");
+    }
+}
+
+#[test]
+fn a_line_past_the_limit_is_an_error_before_it_ends() {
+    let (mut fixture, _) = idle();
+    fixture.env("BUZZ_AGENT_MAX_LINE_BYTES", 1024);
+    let mut agent = Agent::with(&fixture, &[]);
+    let request = |id: &str, length: usize| {
+        let start = format!(r#"{{"jsonrpc":"2.0","id":"{id}","method":"no/such","params":{{"a":""#);
+        format!("{start:x<width$}\"}}}}", width = length - 3)
+    };
+    agent.client.send_line(request("fits", 1024));
+    assert_eq!(agent.client.response(&json!("fits"))["error"]["code"], -32601);
+    agent.client.send_bytes(request("long", 1025).as_bytes());
+    assert_has(&agent.client.response(&json!("long"))["error"], "larger than 1 KiB; HOOKCAGE_MAX_LINE_BYTES");
+    // The rest of that line is no message, whatever it looks like.
+    agent.client.send_line(" ".repeat(5000) + &request("rest", 100));
+    assert_eq!(agent.finish().client.seen.iter().filter(|frame| frame.get("error").is_some()).count(), 2);
+}
+
+#[test]
+fn only_a_well_formed_yes_to_this_request_runs_the_tool() {
+    let yes = r#"{"outcome":"selected","optionId":"allow_once"}"#;
+    let too_deep = String::from_utf8(nested(200)).unwrap();
+    let answers = [
+        r#""result":{"outcome":{"outcome":"cancelled"}}"#.to_owned(),
+        r#""result":{"outcome":{"outcome":"selected"}}"#.to_owned(),
+        r#""result":{"outcome":{"outcome":"selected","optionId":"allow_always"}}"#.to_owned(),
+        r#""result":{"outcome":{"outcome":"maybe","optionId":"allow_once"}}"#.to_owned(),
+        r#""result":{}"#.to_owned(),
+        r#""error":{"code":-32603,"message":"No."}"#.to_owned(),
+        format!(r#""result":{{"outcome":{yes}}},"error":{{"code":-32603,"message":"No."}}"#),
+        format!(r#""result":{{"outcome":{yes}}},"method":7"#),
+        format!(r#""result":{{"outcome":{yes},"_meta":{{"a":{too_deep}}}}}"#),
+        format!(r#""result":{{"outcome":{yes}"#),
+        format!(r#""result":{{"outcome":{yes}}}"#),
+    ];
+    let mut fixture = patient();
+    Model::playing(
+        &mut fixture,
+        (0..answers.len()).map(|index| call("dev__work", json!({ "index": index }))).collect(),
+    );
+    let server = Server::new(&fixture, "dev", json!({ "tools": { "work": ["worked"] } }));
+    let mut agent = Agent::with(&fixture, &[&server]);
+    agent.client.permit = Box::new(|_| None);
+    let prompt = agent.begin();
+    for (index, answer) in answers.iter().enumerate() {
+        let asked = agent.client.wait_for(|frame| frame["params"]["toolCall"]["rawInput"]["index"] == index);
+        for stranger in [r#""another""#, "7", "null"] {
+            agent
+                .client
+                .send_line(format!(r#"{{"jsonrpc":"2.0","id":{stranger},"result":{{"outcome":{yes}}}}}"#));
+        }
+        agent.client.send_line(format!(r#"{{"jsonrpc":"2.0","id":{},{answer}}}"#, asked["id"]));
+    }
+    assert_eq!(agent.client.response(&prompt)["result"]["stopReason"], "end_turn");
+    assert_eq!(column(&server.got("tools/call"), "arguments"), json!([{ "index": answers.len() - 1 }]));
+}
+
+#[test]
+fn a_client_may_initialize_again() {
+    let (fixture, _) = idle();
+    let mut agent = Agent::with(&fixture, &[]);
+    for version in [99, 1] {
+        let hello = json!({ "protocolVersion": version, "clientInfo": { "name": "test" } });
+        assert_eq!(agent.client.request("initialize", hello)["result"]["protocolVersion"], 1);
+    }
+    agent.finish();
+}
+
 #[test]
 fn requests_that_are_piped_in_at_once_are_all_answered() {
     let (fixture, _) = idle();

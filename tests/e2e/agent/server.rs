@@ -37,6 +37,11 @@ impl Server {
         format!("[[hook]]\nname = '{}'\nmcp = {}\n", self.name, json!(self.argv))
     }
 
+    /// Its entry in `mcpServers`.
+    pub fn for_acp(&self) -> Value {
+        json!({ "name": self.name, "command": self.argv[0], "args": self.argv[1..], "env": [] })
+    }
+
     /// Its `--mcp` value.
     pub fn flag(&self) -> String {
         format!("{}={}", self.name, shell_words::join(&self.argv))

@@ -34,9 +34,17 @@ impl Client {
     }
 
     pub fn named(name: &str, fixture: &Fixture, args: &[&str]) -> Self {
+        let mut client = Self::spawn(fixture, &[&["agent"], args].concat());
+        let hello = json!({ "protocolVersion": 1, "clientInfo": { "name": name, "version": "1" } });
+        assert_eq!(client.request("initialize", hello)["result"]["protocolVersion"], 1);
+        client
+    }
+
+    /// Runs this command, and sends it nothing yet.
+    pub fn spawn(fixture: &Fixture, args: &[&str]) -> Self {
         // This file lies outside the fixture, which may be dropped before the client.
         let stderr = NamedTempFile::new().unwrap();
-        let mut command = fixture.command(&[&["agent"], args].concat());
+        let mut command = fixture.command(args);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.reopen().unwrap());
         let mut child = command.spawn().unwrap();
         let (stdin, stdout) = (child.stdin.take(), BufReader::new(child.stdout.take().unwrap()));
@@ -45,14 +53,15 @@ impl Client {
             stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
         let (cwd, permit) = (fixture.project.clone(), Box::new(|_: &Value| Some(true)));
-        let mut client = Self { child, stdin, frames, stderr, cwd, last_id: 0, seen: Vec::new(), permit };
-        let hello = json!({ "protocolVersion": 1, "clientInfo": { "name": name, "version": "1" } });
-        assert_eq!(client.request("initialize", hello)["result"]["protocolVersion"], 1);
-        client
+        Self { child, stdin, frames, stderr, cwd, last_id: 0, seen: Vec::new(), permit }
+    }
+
+    pub fn send_bytes(&mut self, bytes: &[u8]) {
+        self.stdin.as_mut().unwrap().write_all(bytes).unwrap();
     }
 
     pub fn send_line(&mut self, line: impl AsRef<[u8]>) {
-        self.stdin.as_mut().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
+        self.send_bytes(&[line.as_ref(), b"\n"].concat());
     }
 
     /// Sends a request without waiting, and gives its id.
