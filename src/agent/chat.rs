@@ -126,7 +126,8 @@ impl Chat {
     }
 
     fn add_instructions(&mut self, cwd: &Path, job: &Job) {
-        let found = Instructions::find(cwd, &self.host.context().home, &job.settings().secrets);
+        let (home, secrets) = (&self.host.context().home, &job.settings().secrets);
+        let found = Instructions::find(cwd, home, secrets, self.settings.context_tokens);
         for notice in &found.notices {
             self.view.tell(notice);
         }

@@ -111,12 +111,8 @@ impl Toolbox {
 
     /// Adds a tool of the agent itself. The model sees its name without a prefix.
     pub fn add_builtin(&mut self, spec: ToolSpec, runner: Arc<dyn Runner>) {
-        self.tools.push(Tool {
-            qualified: format!("hookcage.{}", spec.name),
-            bare: spec.name.clone(),
-            runner,
-        });
-        self.specs.push(spec);
+        let tool = Tool { qualified: format!("hookcage.{}", spec.name), bare: spec.name.clone(), runner };
+        self.add_own(spec, tool);
     }
 
     pub fn add_server(&mut self, name: &str, server: &Arc<Server>) {

@@ -37,7 +37,9 @@ pub struct Args {
 
 /// Serve ACP on standard input and output, as `agent` does without -p. Buzz starts an agent this way
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  BUZZ_ACP_AGENT_COMMAND=hookcage HOOKCAGE_PROVIDER=anthropic buzz-acp")]
+#[command(
+    after_help = "The model is chosen as for `hookcage agent`.\n\nExample:\n  hookcage acp --hook builtin:todo-gate --accept-grants"
+)]
 pub struct AcpArgs {
     #[command(flatten)]
     agent: AgentFlags,

@@ -7,6 +7,7 @@ pub mod skills;
 use std::path::Path;
 
 use crate::{
+    agent::context::BYTES_PER_TOKEN,
     config::{checkout::Checkout, merged::SecretSources},
     store::home::{self, Home},
     types::{
@@ -17,7 +18,7 @@ use crate::{
 use reader::{Folder, Reader};
 use skills::Skills;
 
-/// The most bytes of all `AGENTS.md` files together.
+/// The most bytes of all `AGENTS.md` files together, and likewise of the skills' descriptions.
 const TEXT_LIMIT: usize = 128 * 1024;
 
 /// The most problems that are reported one by one. A repository could otherwise flood the person with them.
@@ -32,13 +33,15 @@ pub struct Instructions {
 }
 
 impl Instructions {
-    pub fn find(cwd: &Path, home: &Home, secrets: &SecretSources) -> Self {
+    pub fn find(cwd: &Path, home: &Home, secrets: &SecretSources, context_tokens: u32) -> Self {
+        // No compaction shrinks the system prompt, so each part may take only a quarter of a small window.
+        let limit = TEXT_LIMIT.min((u64::from(context_tokens) * BYTES_PER_TOKEN / 4) as usize);
         let (reader, folders) = (Reader::new(home, secrets), folders(cwd));
         let mut notices = Vec::new();
-        let mut text = read_agents_files(&reader, &folders, &mut notices);
+        let mut text = read_agents_files(&reader, &folders, limit, &mut notices);
         let mut skills = Skills::new(home, secrets);
         skills.discover(&reader, &folders, &mut notices);
-        text += &skills.listing();
+        text += &skills.listing(limit);
         if notices.len() > NOTICE_LIMIT {
             let more = notices.split_off(NOTICE_LIMIT - 1).len();
             notices.push(format!("{more} more skills or AGENTS.md files are left out."));
@@ -62,8 +65,8 @@ fn folders(cwd: &Path) -> Vec<Folder> {
     folders
 }
 
-fn read_agents_files(reader: &Reader, folders: &[Folder], notices: &mut Vec<String>) -> String {
-    let (mut section, mut room) = (String::new(), TEXT_LIMIT);
+fn read_agents_files(reader: &Reader, folders: &[Folder], limit: usize, notices: &mut Vec<String>) -> String {
+    let (mut section, mut room) = (String::new(), limit);
     for folder in folders {
         let Some(path) = reader::file_named(&folder.path, "AGENTS.md") else { continue };
         let content = match reader.follow(&path, folder).and_then(|real| reader.read(&real, TEXT_LIMIT)) {
@@ -76,9 +79,9 @@ fn read_agents_files(reader: &Reader, folders: &[Folder], notices: &mut Vec<Stri
         };
         if content.len() > room {
             notices.push(format!(
-                "{} is cut short, since the AGENTS.md files of a session may hold {} in all. Shorten them.",
+                "{} is cut short, since the AGENTS.md files of this session may hold {} in all. Shorten them.",
                 path.shown(),
-                Size(TEXT_LIMIT as u64)
+                Size(limit as u64)
             ));
         }
         let kept = text::clip(&content, room);

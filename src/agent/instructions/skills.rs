@@ -94,15 +94,16 @@ impl Skills {
         self.found.is_empty()
     }
 
-    /// Returns the section of the system prompt that lists the skills.
-    pub(super) fn listing(&self) -> String {
+    /// Returns the section of the system prompt that lists the skills. Their descriptions share `limit` bytes.
+    pub(super) fn listing(&self, limit: usize) -> String {
         if self.is_empty() {
             return String::new();
         }
         let mut section =
             format!("\n\n# Skills\n\nWhen a skill fits the task, read it with `{TOOL}` first.\n");
         for Skill { about, .. } in &self.found {
-            section += &format!("\n- {}: {}", about.name, about.description);
+            let description = text::clip(&about.description, limit / self.found.len());
+            section += &format!("\n- {}: {description}", about.name);
         }
         section
     }

@@ -124,3 +124,33 @@ fn a_failed_call_has_its_error_where_buzz_agent_puts_it() {
     let failed = agent.finish().client.wait_for(|frame| frame["params"]["update"]["status"] == "failed");
     assert_eq!(failed["params"]["update"]["rawOutput"]["error"], "unknown tool: dev__none");
 }
+
+#[test]
+fn buzzs_variables_size_the_context() {
+    // The first reply alone fills the window. The second does so only with its tool's result.
+    for (mut first, used) in [(say("Noted."), 9500), (call("dev__work", json!({})), 8500)] {
+        let mut fixture = patient();
+        fixture.env("BUZZ_AGENT_MAX_CONTEXT_TOKENS", 10_000).env("BUZZ_AGENT_MAX_OUTPUT_TOKENS", 1000);
+        first["usage"] = json!({ "prompt_tokens": used, "completion_tokens": 1 });
+        let model = Model::playing(&mut fixture, vec![first, say("The gist.")]);
+        let tools = json!({ "work": ["word ".repeat(1200)], "_PostCompact": ["Still open."] });
+        let server = Server::new(&fixture, "dev", json!({ "tools": tools }));
+        Agent::with(&fixture, &[&server]).finish().finish();
+        assert_has(&model.bodies()[2], "The gist.");
+        assert_eq!(reported(&model, "text"), json!(["Still open."]), "{used}");
+    }
+}
+
+#[test]
+fn a_post_that_the_limit_on_calls_drops_does_not_satisfy_the_reply_guard() {
+    let mut fixture = patient();
+    fixture.env("BUZZ_AGENT_REQUIRE_REPLY", 1);
+    let calls = "/choices/0/message/tool_calls";
+    let mut reply = call("dev__shell", json!({ "command": "buzz messages send hello" }));
+    let fillers = (0..64).map(|_| call("dev__none", json!({})).pointer(calls).unwrap()[0].clone());
+    reply.pointer_mut(calls).unwrap().as_array_mut().unwrap().splice(..0, fillers);
+    let model = Model::playing(&mut fixture, vec![reply]);
+    let server = Server::new(&fixture, "dev", json!({ "tools": { "shell": ["sent"] } }));
+    Agent::with(&fixture, &[&server]).finish();
+    assert_eq!(reported(&model, "server"), json!(["reply-guard", "reply-guard"]));
+}

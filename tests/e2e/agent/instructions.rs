@@ -139,6 +139,19 @@ fn the_files_are_cut_at_their_limit_and_show_no_known_secret() {
     assert!(system.ends_with("[truncated]") && system.contains("Deploy with [secret:DEPLOY_TOKEN]."));
     assert_has(
         shown,
-        "project/AGENTS.md is cut short, since the AGENTS.md files of a session may hold 128 KiB",
+        "project/AGENTS.md is cut short, since the AGENTS.md files of this session may hold 128 KiB",
     );
+}
+
+#[test]
+fn instructions_leave_half_of_a_small_window_free() {
+    let mut fixture = patient();
+    fixture.env("HOOKCAGE_MAX_CONTEXT_TOKENS", 4096).write("AGENTS.md", "Use tabs. ".repeat(10_000));
+    for index in 0..20 {
+        let skill = format!("---\nname: s{index}\ndescription: {}\n---\n", "long ".repeat(200));
+        fixture.write(format!(".agents/skills/s{index}/SKILL.md"), skill);
+    }
+    let (system, shown) = in_project(&mut fixture);
+    assert!(system.len() < 7000 && system.matches("\n- s").count() == 20, "{system}");
+    assert_has(shown, "may hold 3 KiB");
 }
