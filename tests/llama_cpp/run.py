@@ -24,6 +24,9 @@ HOOK_SERVER = Path(__file__).resolve().parent.parent / "peers" / "scripted.py"
 OBJECTION = "The greeting is not finished yet, so look at it again. " * 42 + "Then say hello."
 PLAN = {"tools": {"work": ["worked"], "_Stop": [OBJECTION, OBJECTION, ""], "_PostCompact": ["Say hello."]}}
 
+# A small model would otherwise repeat the objection until it runs out of tokens.
+ONE_SENTENCE = "root ::= [A-Za-z] [A-Za-z ,]{1,40} [.!]"
+
 APIS = {
     "Chat Completions": {"HOOKCAGE_PROVIDER": "openai", "OPENAI_COMPAT_API": "chat"},
     "Responses": {"HOOKCAGE_PROVIDER": "openai", "OPENAI_COMPAT_API": "responses"},
@@ -46,6 +49,7 @@ def llama_server(model: str) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port: int = free.getsockname()[1]
     flags = f"--host 127.0.0.1 --port {port} --threads 1 --parallel 1 --ctx-size {WINDOW} --temp 0".split()
+    flags += ["--grammar", ONE_SENTENCE]
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(["llama-server", "--model", model, *flags], stdout=log, stderr=log) as server,
