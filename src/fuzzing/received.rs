@@ -69,8 +69,8 @@ pub fn mcp_answer(bytes: &[u8]) -> bool {
 pub fn model(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let body = json::parse(&text).unwrap_or_default();
-    Quirk::explaining(&ProviderError::new(http::StatusCode::BAD_REQUEST, &text), u32::MAX);
     let tools = [ToolSpec { name: "tool".to_owned(), description: String::new(), schema: body.clone() }];
+    Quirk::explaining(&ProviderError::new(http::StatusCode::BAD_REQUEST, &text), u32::MAX, &tools);
     let mut replies = 0;
     for format in [WireFormat::Messages, WireFormat::Chat, WireFormat::Responses] {
         let chunks = futures::stream::iter([Ok(bytes.to_vec().into())]);

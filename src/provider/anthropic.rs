@@ -7,7 +7,6 @@ use serde_json::{Map, Value, json};
 use super::{
     conversation::{AssistantTurn, Delta, Finish, OnDelta, Original, Reply, Request, ToolCall, Turn},
     quirks::{Quirk, Quirks},
-    schema,
     stream::{Assembler, append},
 };
 use crate::types::json::{self, text};
@@ -41,9 +40,9 @@ pub fn body(model: &str, request: &Request<'_>, quirks: &Quirks) -> Value {
         body["system"] = request.system.into();
     }
     if !request.tools.is_empty() {
-        let tools = request.tools.iter().map(|tool| {
-            json!({ "name": tool.name, "description": tool.description, "input_schema": schema::accepted(&tool.schema) })
-        });
+        let tools = request.tools.iter().map(
+            |tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.schema }),
+        );
         body["tools"] = tools.collect();
     } else if has_calls {
         // Some deployments refuse a tool result in a request that defines no tool.

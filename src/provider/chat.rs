@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 use super::{
     conversation::{AssistantTurn, Finish, Original, Reply, Request, ToolCall, Turn},
     quirks::{Quirk, Quirks},
-    schema,
 };
 use crate::types::json::{items, text};
 
@@ -44,9 +43,9 @@ pub fn body(model: &str, request: &Request<'_>, quirks: &Quirks) -> Value {
     let limit = if quirks.has(Quirk::NeedsMaxTokens) { "max_tokens" } else { "max_completion_tokens" };
     let mut body = json!({ "model": model, "messages": messages, limit: request.max_tokens });
     if !request.tools.is_empty() {
-        let functions = request.tools.iter().map(|tool| {
-            json!({ "name": tool.name, "description": tool.description, "parameters": schema::accepted(&tool.schema) })
-        });
+        let functions = request.tools.iter().map(
+            |tool| json!({ "name": tool.name, "description": tool.description, "parameters": tool.schema }),
+        );
         body["tools"] =
             functions.map(|function| json!({ "type": "function", "function": function })).collect();
     }

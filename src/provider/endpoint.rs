@@ -6,7 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
-use futures::stream::{iter, try_unfold};
+use bytes::Bytes;
+use futures::stream::{StreamExt, iter, try_unfold};
 use reqwest::Response;
 use serde_json::{Value, json};
 use url::Url;
@@ -29,7 +30,7 @@ use crate::{
 };
 
 /// The most times that one request is changed to suit the server.
-const MOST_ADAPTATIONS: usize = 8;
+const MOST_ADAPTATIONS: usize = 12;
 
 /// A model at a provider, with the URL and API key needed to call it.
 #[derive(Clone)]
@@ -106,7 +107,7 @@ impl Endpoint {
                 Err(failure) => return Err(failure.into_error()),
             };
             let error = self.checked(response)?.error();
-            let candidates = Quirk::explaining(&error, quirks.reply_limit(request.max_tokens));
+            let candidates = Quirk::explaining(&error, quirks.reply_limit(request.max_tokens), request.tools);
             let mut adapted = candidates.into_iter().map(|quirk| quirks.with(quirk));
             match adapted.find(|adapted| build(adapted) != sent) {
                 Some(adapted) if adaptations.next().is_some() => quirks = adapted,
@@ -138,25 +139,7 @@ impl Endpoint {
         on_delta(Delta::Start);
         let response = self.send(format, body).await?;
         let head = HttpResponse::with_body(&response, String::new());
-        let is_stream =
-            head.content_type.as_ref().is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
-        let answer = if is_stream {
-            let chunks = try_unfold(response, |mut response| async move {
-                Ok(response.chunk().await?.map(|chunk| (chunk, response)))
-            });
-            stream::read(chunks, format.assembler(), on_delta).await?
-        } else {
-            let whole = HttpResponse::read(response).await?;
-            match javascript_json::parse(whole.body.trim_start_matches('\u{feff}')) {
-                Ok(answer) => answer,
-                Err(error) if error.is_eof() => return Err(Failure::ended_early()),
-                // Some gateways pass a stream on without its type.
-                Err(_) if whole.body.lines().any(|line| line.starts_with("data:")) => {
-                    stream::read(iter([Ok(whole.body.into())]), format.assembler(), on_delta).await?
-                }
-                Err(_) => return Err(Failure::Answered(whole)),
-            }
-        };
+        let answer = read_answer(response, format, on_delta).await?;
         format
             .reply(&answer, body)
             .ok_or_else(|| Failure::Answered(HttpResponse { body: answer.to_string(), ..head }))
@@ -172,7 +155,7 @@ impl Endpoint {
                 Err(failure) => return Err(failure.into_error()),
             };
             // The gateway adds this field to a request that has no limit, so the hook could not mend it.
-            let is_refused = Quirk::explaining(&response.error(), 0).contains(&Quirk::NeedsMaxTokens);
+            let is_refused = Quirk::explaining(&response.error(), 0, &[]).contains(&Quirk::NeedsMaxTokens);
             match body.as_object_mut().and_then(|fields| fields.shift_remove("max_completion_tokens")) {
                 Some(limit) if is_refused => body["max_tokens"] = limit,
                 _ => return Ok(response),
@@ -213,6 +196,39 @@ impl Endpoint {
             response.body = response.body.replace(key, "[key]").replace(&key.replace('/', "\\/"), "[key]");
         }
         Ok(response)
+    }
+}
+
+/// Reads a stream or one JSON body. Gateways send each with the other's content type.
+async fn read_answer(
+    mut response: Response,
+    format: WireFormat,
+    on_delta: OnDelta<'_>,
+) -> Result<Value, Failure> {
+    let mut start = Bytes::new();
+    if response
+        .headers()
+        .get("content-type")
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
+    {
+        let first =
+            response.chunk().await.map_err(|error| Failure::while_reading(error.without_url().into()))?;
+        start = first.unwrap_or_default();
+        if !start.trim_ascii_start().starts_with(b"{") {
+            let rest = try_unfold(response, |mut response| async move {
+                Ok(response.chunk().await?.map(|chunk| (chunk, response)))
+            });
+            return stream::read(iter([Ok(start)]).chain(rest), format.assembler(), on_delta).await;
+        }
+    }
+    let whole = HttpResponse::read_after(&start, response).await?;
+    match javascript_json::parse(whole.body.trim_start_matches('\u{feff}')) {
+        Ok(answer) => Ok(answer),
+        Err(error) if error.is_eof() => Err(Failure::ended_early()),
+        Err(_) if whole.body.lines().any(|line| line.starts_with("data:")) => {
+            stream::read(iter([Ok(whole.body.into())]), format.assembler(), on_delta).await
+        }
+        Err(_) => Err(Failure::Answered(whole)),
     }
 }
 

@@ -131,14 +131,18 @@ impl ProviderError {
         let is_overflow = self.code == 413 || matches!(self.code, 400 | 422 | 500) && says_so;
         // Where vLLM says "at least", it has stopped counting.
         let input = || self.number_at(&INPUT).filter(|_| !self.mentions(&["at least"]));
-        is_overflow.then(|| Overflow { window: self.number_at(&WINDOW), input: input() })
+        is_overflow.then(|| Overflow {
+            window: self.number_at(&WINDOW).filter(|tokens| *tokens > 0),
+            input: input(),
+        })
     }
 
-    fn number_at(&self, patterns: &[&str]) -> Option<u64> {
+    /// Returns the number that the first match of these patterns captures.
+    pub fn number_at(&self, patterns: &[&str]) -> Option<u64> {
         let regex = Regex::new_many(patterns).ok()?;
         let mut found = regex.create_captures();
         regex.captures(self.searched.as_str(), &mut found);
-        self.searched[found.get_group(1)?.range()].parse().ok().filter(|number| *number > 0)
+        self.searched[found.get_group(1)?.range()].parse().ok()
     }
 
     fn advice(&self) -> &'static str {

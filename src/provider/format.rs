@@ -8,7 +8,7 @@ use super::{
     anthropic, chat, chat_stream,
     conversation::{Finish, Reply, Request, fresh_id},
     quirks::Quirks,
-    responses,
+    responses, schema,
     stream::Assembler,
 };
 
@@ -22,7 +22,12 @@ pub enum WireFormat {
 
 impl WireFormat {
     pub fn body(self, model: &str, request: &Request<'_>, quirks: &Quirks) -> Value {
-        let request = &Request { max_tokens: quirks.reply_limit(request.max_tokens), ..*request };
+        let offered = |tool| {
+            if quirks.rejects_schema_of(tool) { schema::in_description(tool) } else { schema::offered(tool) }
+        };
+        let tools: Vec<_> = request.tools.iter().map(offered).collect();
+        let request =
+            &Request { tools: &tools, max_tokens: quirks.reply_limit(request.max_tokens), ..*request };
         match self {
             Self::Messages => anthropic::body(model, request, quirks),
             Self::Chat => chat::body(model, request, quirks),

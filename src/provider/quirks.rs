@@ -2,11 +2,11 @@
 //! own error, because neither an address nor a model's name says which software answers.
 
 use super::{
-    conversation::{AssistantTurn, Original},
+    conversation::{AssistantTurn, Original, ToolSpec},
     error::ProviderError,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Quirk {
     /// The model is served only through the Responses API.
     NeedsResponses,
@@ -25,6 +25,8 @@ pub enum Quirk {
     NeedsAlternation,
     /// The server does not take the extra fields of its own replies back.
     RejectsOwnFields,
+    /// The server refuses the schema of the tool with this name, or of a tool that it does not name.
+    RejectsSchema(Option<String>),
     /// The provider can no longer verify earlier reasoning. This holds for one request only.
     StaleReasoning,
 }
@@ -40,8 +42,8 @@ const UNKNOWN_FIELD: [&str; 7] = [
 ];
 
 impl Quirk {
-    /// Returns the quirks that would explain an error, the likeliest first. `max_tokens` is what was asked for.
-    pub fn explaining(error: &ProviderError, max_tokens: u32) -> Vec<Self> {
+    /// Returns the quirks that would explain an error, the likeliest first. The other arguments are those of the request.
+    pub fn explaining(error: &ProviderError, max_tokens: u32, tools: &[ToolSpec]) -> Vec<Self> {
         if !error.may_concern_form() {
             return Vec::new();
         }
@@ -50,6 +52,8 @@ impl Quirk {
         let limit = error.numbers().filter(|number| (1024..max_tokens).contains(number)).max();
         let is_about_limit = says(&["max_tokens", "max_completion_tokens", "max_output_tokens"])
             && says(&["too large", "maximum", "at most", "less than", "valid range"]);
+        let is_about_schema = says(&["schema", ".parameters"]);
+        let tool = tool_named_in(error, tools).map(|tool| tool.name.clone());
         let candidates = [
             (says(&["/responses", "responses api"]), Self::NeedsResponses),
             (is_about_limit && limit.is_some(), Self::ReplyLimit(limit.unwrap_or(max_tokens))),
@@ -76,9 +80,19 @@ impl Quirk {
                         && says(&["invalid `signature`", "invalid signature", "corrupted"]),
                 Self::StaleReasoning,
             ),
+            (is_about_schema, Self::RejectsSchema(tool)),
         ];
         candidates.into_iter().filter(|(fits, _)| *fits).map(|(_, quirk)| quirk).collect()
     }
+}
+
+/// Returns the tool that an error names, or whose place in the request it gives.
+fn tool_named_in<'a>(error: &ProviderError, tools: &'a [ToolSpec]) -> Option<&'a ToolSpec> {
+    let by_name = tools.iter().find(|tool| error.mentions(&[&format!("'{}'", tool.name.to_lowercase())]));
+    // Gemini puts all functions into its first tool.
+    let index =
+        error.number_at(&[r"function_declarations\[([0-9]+)"]).or(error.number_at(&[r"tools[.\[]([0-9]+)"]));
+    by_name.or_else(|| tools.get(usize::try_from(index?).ok()?))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -104,6 +118,17 @@ impl Quirks {
             Quirk::ReplyLimit(limit) => least.min(*limit),
             _ => least,
         })
+    }
+
+    pub fn rejects_schema_of(&self, tool: &ToolSpec) -> bool {
+        let named = self.0.iter().filter_map(|quirk| match quirk {
+            Quirk::RejectsSchema(name) => Some(name),
+            _ => None,
+        });
+        // Each refusal costs a request and names one tool, so a server that keeps refusing gets no schema at all.
+        named
+            .enumerate()
+            .any(|(index, name)| index >= 4 || name.as_ref().is_none_or(|name| *name == tool.name))
     }
 
     /// Returns the provider's own form of a turn, unless the server would refuse it.

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::{
     conversation::{AssistantTurn, Delta, Finish, OnDelta, Original, Reply, Request, ToolCall, Turn},
     quirks::{Quirk, Quirks},
-    schema,
     stream::Assembler,
 };
 use crate::types::json::{items, text};
@@ -41,7 +40,7 @@ pub fn body(model: &str, request: &Request<'_>, quirks: &Quirks) -> Value {
                 "type": "function",
                 "name": tool.name,
                 "description": tool.description,
-                "parameters": schema::accepted(&tool.schema),
+                "parameters": tool.schema,
                 "strict": false,
             })
         });

@@ -3,6 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::conversation::ToolSpec;
 use crate::types::json::{self, items};
 
 /// The keywords that providers refuse at the top of a schema.
@@ -11,7 +12,27 @@ const REFUSED_AT_TOP: [&str; 7] = ["oneOf", "anyOf", "allOf", "not", "enum", "co
 /// How many branches and references are followed in one schema, since references may form a cycle.
 const MOST_BRANCHES: usize = 256;
 
-pub fn accepted(schema: &Value) -> Value {
+pub fn offered(tool: &ToolSpec) -> ToolSpec {
+    ToolSpec {
+        name: tool.name.clone(),
+        description: tool.description.clone(),
+        schema: accepted(&tool.schema),
+    }
+}
+
+/// Returns a tool that takes any object, for a server that still refuses its schema. The model reads that as text.
+pub fn in_description(tool: &ToolSpec) -> ToolSpec {
+    ToolSpec {
+        name: tool.name.clone(),
+        description: format!(
+            "{}\n\nThe arguments must match this JSON Schema: {}",
+            tool.description, tool.schema
+        ),
+        schema: json!({ "type": "object", "properties": {}, "additionalProperties": true }),
+    }
+}
+
+fn accepted(schema: &Value) -> Value {
     let mut top = json::fields(schema.clone());
     if REFUSED_AT_TOP.iter().any(|keyword| top.contains_key(*keyword)) {
         let mut union = Union { root: schema, properties: Map::new(), forms: Vec::new(), visits: 0 };

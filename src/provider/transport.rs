@@ -28,9 +28,14 @@ pub struct HttpResponse {
 }
 
 impl HttpResponse {
-    pub async fn read(mut response: Response) -> Result<Self, Failure> {
+    pub async fn read(response: Response) -> Result<Self, Failure> {
+        Self::read_after(&[], response).await
+    }
+
+    /// Reads the rest of a response whose body began with `start`.
+    pub async fn read_after(start: &[u8], mut response: Response) -> Result<Self, Failure> {
         let body = read_body(&mut response, json::SIZE_LIMIT).await.map_err(Failure::while_reading)?;
-        Ok(Self::with_body(&response, String::from_utf8_lossy(&body).into_owned()))
+        Ok(Self::with_body(&response, String::from_utf8_lossy(&[start, &body].concat()).into_owned()))
     }
 
     pub fn with_body(response: &Response, body: String) -> Self {

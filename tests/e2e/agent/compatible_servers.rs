@@ -182,6 +182,35 @@ fn a_template_that_wants_text_from_each_side_in_turn_gets_it() {
 }
 
 #[test]
+fn a_schema_that_the_server_still_refuses_moves_into_that_tool_s_description() {
+    let odd = json!({ "type": "object", "properties": { "$filter": { "type": "string" } } });
+    let plain = json!({ "type": "object", "properties": { "path": { "type": "string" } } });
+    for (api, words, is_named) in [
+        (Api::Messages, "tools.1.custom.input_schema.properties: Property keys should match pattern", true),
+        (Api::Responses, "Invalid schema for function 'dev__odd': it is not valid.", true),
+        (
+            Api::Chat,
+            "Unknown name at 'tools[0].function_declarations[1].parameters': Cannot find field.",
+            true,
+        ),
+        (Api::Chat, "JSON schema conversion failed", false),
+    ] {
+        let mut fixture = patient();
+        // Inside a description, the quotes of a schema are escaped.
+        let model = api.serving(&mut fixture, move |body| match body.to_string().contains(r#""$filter":"#) {
+            true => error(400, words),
+            false => api.respond(body, &api.reply(Step::saying("Done."))),
+        });
+        let plan =
+            json!({ "tools": { "plain": [""], "odd": [""] }, "schemas": { "plain": plain, "odd": odd } });
+        Agent::with(&fixture, &[&Server::new(&fixture, "dev", plan)]).finish().finish();
+        let [_, _, last] = &model.bodies()[..] else { panic!("{:?}", model.bodies()) };
+        assert_has(&last["tools"][1], "$filter");
+        assert_eq!(last["tools"][0].to_string().contains(&plain.to_string()), is_named, "{words}");
+    }
+}
+
+#[test]
 fn a_model_that_needs_the_responses_api_gets_it_unless_the_user_chose_the_other() {
     for (api, paths) in [
         ("auto", &["/v1/chat/completions", "/v1/responses", "/v1/responses"][..]),

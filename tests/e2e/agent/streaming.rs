@@ -182,7 +182,7 @@ fn an_error_in_a_stream_is_shown_in_the_provider_s_words_without_the_key() {
 }
 
 #[test]
-fn a_stream_is_read_without_its_type_and_ends_at_its_last_event() {
+fn a_wrong_content_type_does_no_harm_and_a_stream_ends_at_its_last_event() {
     let (early, late) = halves(Api::Messages);
     let events = early + &late;
     let untyped = Response::new(200, events.clone());
@@ -190,7 +190,8 @@ fn a_stream_is_read_without_its_type_and_ends_at_its_last_event() {
         write!(socket, "{HEAD}\r\n{events}")?;
         socket.read(&mut [0]).map(drop)
     });
-    for response in [untyped, left_open] {
+    let whole = stream_of(&[Api::Messages.reply(Step::saying("Early late")).to_string()]);
+    for response in [untyped, whole, left_open] {
         let mut fixture = Fixture::new();
         failing_once(Api::Messages, &mut fixture, response, "Second attempt.");
         assert_eq!(fixture.run(&["agent", "-p", "Go."]).expect(0).stdout, "Early late\n");
