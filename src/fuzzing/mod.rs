@@ -35,6 +35,7 @@ mod tests {
             plugin_address,
             plugin_archive,
             plugin_manifest,
+            rpc_line,
             secrets,
             settings,
             word

@@ -17,7 +17,7 @@ use crate::{
     },
     history::{entry::Entry, replay},
     install::oci_manifest::Search,
-    mcp::{hook::answer_of, tool_result::ToolResult},
+    mcp::{hook::answer_of, outline::Outline, reader, tool_result::ToolResult, wire::Message},
     provider::{
         WireFormat,
         conversation::{AssistantTurn, Request, ToolSpec, Turn},
@@ -62,6 +62,12 @@ pub fn mcp_answer(bytes: &[u8]) -> bool {
         answer.and_then(|said| said.answer.validate(&Event::new(**kind, json!({})), true)).is_ok()
     };
     EventKind::ALL.iter().filter(vetted).count() > 0
+}
+
+/// Parses a line of JSON-RPC, and searches it for an id as if it could not be parsed.
+pub fn rpc_line(bytes: &[u8]) -> bool {
+    Outline::of(bytes);
+    reader::parse(&String::from_utf8_lossy(bytes)).ok().and_then(Message::parse).is_some()
 }
 
 /// Parses a model's reply, whole or streamed, and sends it back. Also parses an error, a tool's schema, a script of

@@ -6,7 +6,7 @@ pub mod channel;
 pub mod child;
 pub mod connection;
 pub mod hook;
-mod outline;
+pub mod outline;
 pub mod peer;
 pub mod reader;
 pub mod round_trips;

@@ -123,9 +123,9 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Failure> {
             Err(Failure::Final(anyhow!("the API key cannot stand in a header; check it")))
         }
         Err(error) if error.is_timeout() && !error.is_connect() => Err(Failure::timeout()),
-        Err(error) => {
-            Err(Failure::Transient(anyhow!(error).context("cannot reach the model; check the base URL")))
-        }
+        Err(error) => Err(Failure::Transient(
+            anyhow!(error).context("cannot reach the model; check the base URL and any proxy"),
+        )),
     }
 }
 

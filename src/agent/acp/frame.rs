@@ -1,15 +1,10 @@
 //! Parses one line from the client. A line that cannot be read gets an error with the request's id, because a
 //! client waits forever for a response that has none.
 
-use std::fmt;
-
-use serde::{
-    Deserializer,
-    de::{IgnoredAny, MapAccess, Visitor},
-};
 use serde_json::{Value, json};
 
 use crate::{
+    mcp::outline::Outline,
     platform::line_reader::Line,
     types::{javascript_json, json, quantity::Size},
 };
@@ -30,21 +25,26 @@ pub fn parse(line: &Line, size_limit: usize) -> Frame {
         Line::Whole(bytes) => bytes,
         Line::TooLong(start) => {
             let limit = Size(size_limit as u64);
-            return Head::of(start).refuse(format!(
-                "the message is larger than {limit}; HOOKCAGE_MAX_LINE_BYTES raises the limit"
-            ));
+            return refuse_unreadable(
+                start,
+                format!("the message is larger than {limit}; HOOKCAGE_MAX_LINE_BYTES raises the limit"),
+            );
         }
     };
     let Ok(text) = str::from_utf8(bytes) else {
-        return Head::of(bytes).refuse("the message is not UTF-8".to_owned());
+        return refuse_unreadable(bytes, "the message is not UTF-8".to_owned());
     };
     match javascript_json::parse(text.trim()) {
-        Ok(message) if is_ambiguous_response(&message) => {
-            Head::of(bytes).refuse("a response with a result may have no error and no method".to_owned())
-        }
+        Ok(message) if is_ambiguous_response(&message) => refuse(
+            message.get("id"),
+            true,
+            "a response with a result may have no error and no method".to_owned(),
+        ),
         Ok(message) if json::depth(&message) <= DEPTH_LIMIT => Frame::Message(message),
-        Ok(_) => Head::of(bytes).refuse(format!("the message is nested more than {DEPTH_LIMIT} levels deep")),
-        Err(error) => Head::of(bytes).refuse(format!("the message is not JSON: {error}")),
+        Ok(_) => {
+            refuse_unreadable(bytes, format!("the message is nested more than {DEPTH_LIMIT} levels deep"))
+        }
+        Err(error) => refuse_unreadable(bytes, format!("the message is not JSON: {error}")),
     }
 }
 
@@ -56,52 +56,16 @@ fn is_ambiguous_response(message: &Value) -> bool {
         && !(message["error"].is_null() && message["method"].is_null())
 }
 
-/// What the readable start of a message says about it.
-#[derive(Default)]
-struct Head {
-    id: Value,
-    is_response: bool,
+fn refuse_unreadable(bytes: &[u8], message: String) -> Frame {
+    let outline = Outline::of(bytes);
+    refuse(outline.id(), outline.has_answer(), message)
 }
 
-impl Head {
-    fn of(bytes: &[u8]) -> Self {
-        let mut head = Self::default();
-        // Whatever came before an error has been recorded.
-        let _ = serde_json::Deserializer::from_slice(bytes).deserialize_map(&mut head);
-        head
-    }
-
-    fn refuse(self, message: String) -> Frame {
-        let id = Some(self.id).filter(|id| id.is_string() || id.is_number());
-        let (is_awaited, code) =
-            (self.is_response && id.is_some(), if id.is_some() { -32600 } else { -32700 });
-        let error = json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } });
-        if is_awaited { Frame::Message(error) } else { Frame::Refused(error) }
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Head {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a JSON-RPC message")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let mut key = map.next_key::<String>()?;
-        while let Some(name) = key {
-            self.is_response |= name == "result" || name == "error";
-            if name == "id" {
-                // A number may have been cut short, so the id counts only once something follows it.
-                (self.id, key) = (map.next_value()?, map.next_key()?);
-            } else {
-                // Skipping a value has no depth limit.
-                map.next_value::<IgnoredAny>()?;
-                key = map.next_key()?;
-            }
-        }
-        Ok(())
-    }
+fn refuse(id: Option<&Value>, is_response: bool, message: String) -> Frame {
+    let id = id.filter(|id| id.is_string() || id.is_number());
+    let code = if id.is_some() { -32600 } else { -32700 };
+    let error = json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } });
+    if is_response && id.is_some() { Frame::Message(error) } else { Frame::Refused(error) }
 }
 
 #[cfg(test)]
