@@ -17,7 +17,7 @@ use crate::{
 
 /// The files and folders that programs try to read, to write or to connect to as a matter of routine.
 const ROUTINE_READS: &str =
-    ".npmrc .yarnrc.yml .netrc .pypirc .git-credentials credentials credentials.toml .pki";
+    ".npmrc .yarnrc.yml .netrc .pypirc .git-credentials credentials credentials.toml .pki go.env";
 const ROUTINE_WRITES: &str = "__pycache__ index.lock telemetry .bash_history .python_history .java";
 const ROUTINE_SOCKETS: &str = "nscd systemd dbus bus log .X11-unix fsmonitor--daemon.ipc sss";
 

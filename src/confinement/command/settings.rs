@@ -1,6 +1,6 @@
 //! Judges by their content the settings files that only sometimes hold a credential.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{
     confinement::places::{Places, absolute_variable},
@@ -32,12 +32,21 @@ pub fn rules(projects: &[&Path], places: &Places) -> Vec<Rule> {
         }
     }
     let of_projects = projects.iter().map(|dir| dir.join(".npmrc")).filter(|path| !path.is_symlink());
-    for path in of_projects.chain(USUALLY_HIDDEN.map(|name| places.real(&places.user.join(name)))) {
+    let of_user = USUALLY_HIDDEN.map(|name| places.real(&places.user.join(name)));
+    // A test could make a folder of its project look like Go's, in order to read an env file there.
+    let of_go = go_defaults(places).filter(|path| !projects.iter().any(|dir| path.starts_with(dir)));
+    for path in of_projects.chain(of_user).chain(of_go) {
         if read(&path).is_some_and(|text| text.lines().all(is_plain_setting)) {
             rules.push(Rule::new(path, Access::Read));
         }
     }
     rules
+}
+
+/// Returns the file in which Go's installation keeps its defaults, which has the name of an env file.
+fn go_defaults(places: &Places) -> Option<PathBuf> {
+    let beside_program = || Some(places.real(&which::which("go").ok()?).parent()?.parent()?.to_owned());
+    Some(places.real(&absolute_variable("GOROOT").or_else(beside_program)?).join("go.env"))
 }
 
 /// Returns the harmless lines of the user's `.npmrc`, if the policy hides that file.

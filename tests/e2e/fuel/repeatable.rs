@@ -41,7 +41,9 @@ fn forget(fixture: &Fixture) {
     let folders = [fixture.home.clone(), fixture.home.join("cache")];
     for entry in folders.iter().flat_map(fs::read_dir).flatten().map(Result::unwrap) {
         if !["cache", "compiled", "hookcage.toml"].iter().any(|kept| entry.file_name() == *kept) {
-            fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path())).unwrap();
+            let path = entry.path();
+            let removed = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            removed.unwrap_or_else(|error| panic!("{path:?}: {error}"));
         }
     }
 }

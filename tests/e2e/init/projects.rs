@@ -76,6 +76,8 @@ fn fresh(projects: &[(&str, &Project)]) -> Fixture {
 #[track_caller]
 fn send(fixture: &Fixture, name: &str, change: impl FnOnce(&mut Value)) -> Value {
     let mut event = payload(fixture, &format!("claude/{name}"));
+    // The payloads are from several sessions, and a package's gate runs only for the job that changed it.
+    event["session_id"] = "one".into();
     // An event that equals an earlier one would be taken for its duplicate.
     for key in ["tool_use_id", "last_assistant_message", "prompt"] {
         if let Some(value) = event.get_mut(key) {
