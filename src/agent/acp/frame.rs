@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    mcp::{outline::Outline, wire::},
+    mcp::{outline::Outline, wire::code},
     platform::line_reader::Line,
     types::{javascript_json, json, quantity::Size},
 };
@@ -27,28 +27,30 @@ pub fn parse(line: &Line, size_limit: usize) -> Frame {
             let limit = Size(size_limit as u64);
             return refuse_unreadable(
                 start,
-                ::INVALID_REQUEST,
+                code::INVALID_REQUEST,
                 format!("the message is larger than {limit}; HOOKCAGE_MAX_LINE_BYTES raises the limit"),
             );
         }
     };
     let Ok(text) = str::from_utf8(bytes) else {
-        return refuse_unreadable(bytes, ::INVALID_REQUEST, "the message is not UTF-8".to_owned());
+        return refuse_unreadable(bytes, code::INVALID_REQUEST, "the message is not UTF-8".to_owned());
     };
     match javascript_json::parse(text.trim()) {
         Ok(message) if is_ambiguous_response(&message) => refuse(
             message.get("id"),
             true,
-            ::INVALID_REQUEST,
+            code::INVALID_REQUEST,
             "a response with a result may have no error and no method".to_owned(),
         ),
         Ok(message) if json::depth(&message) <= DEPTH_LIMIT => Frame::Message(message),
         Ok(_) => refuse_unreadable(
             bytes,
-            ::INVALID_REQUEST,
+            code::INVALID_REQUEST,
             format!("the message is nested more than {DEPTH_LIMIT} levels deep"),
         ),
-        Err(error) => refuse_unreadable(bytes, ::PARSE_ERROR, format!("the message is not JSON: {error}")),
+        Err(error) => {
+            refuse_unreadable(bytes, code::PARSE_ERROR, format!("the message is not JSON: {error}"))
+        }
     }
 }
 
@@ -60,14 +62,14 @@ fn is_ambiguous_response(message: &Value) -> bool {
         && !(message["error"].is_null() && message["method"].is_null())
 }
 
-fn refuse_unreadable(bytes: &[u8], code: i32, message: String) -> Frame {
+fn refuse_unreadable(bytes: &[u8], error_code: i32, message: String) -> Frame {
     let outline = Outline::of(bytes);
-    refuse(outline.id(), outline.has_answer(), code, message)
+    refuse(outline.id(), outline.has_answer(), error_code, message)
 }
 
-fn refuse(id: Option<&Value>, is_response: bool, code: i32, message: String) -> Frame {
+fn refuse(id: Option<&Value>, is_response: bool, error_code: i32, message: String) -> Frame {
     let id = id.filter(|id| id.is_string() || id.is_number());
-    let code = if id.is_some() { code } else { ::PARSE_ERROR };
+    let code = if id.is_some() { error_code } else { code::PARSE_ERROR };
     let error = json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } });
     if is_response && id.is_some() { Frame::Message(error) } else { Frame::Refused(error) }
 }
