@@ -128,9 +128,8 @@ def main() -> None:
     args = parser.parse_args()
 
     mistakes = []
-    (ROOT / "target").mkdir(exist_ok=True)
-    # Not in the system's temporary folder, where a guard may let anything be deleted.
-    with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder:
+    # A guard may let anything be deleted in /tmp, and hookcage ignores a HOME that lies in a checkout.
+    with tempfile.TemporaryDirectory(prefix="guard-benchmark-", dir=Path.home()) as folder:
         machine = Machine(Path(folder) / "dev")
         machine.prepare()
         guards: dict[str, Callable[[Row], bool]] = {
