@@ -1,0 +1,1 @@
+//! What a person can do after a hold.

@@ -1,0 +1,1 @@
+//! The log as a page in a real browser, and in a log shipper.

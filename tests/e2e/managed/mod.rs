@@ -1,0 +1,1 @@
+//! The managed config and its policy.

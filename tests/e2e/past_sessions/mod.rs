@@ -1,0 +1,1 @@
+//! `replay --sessions` on the transcripts of agents.

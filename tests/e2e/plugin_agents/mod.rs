@@ -1,0 +1,1 @@
+//! The agents that take a plugin in place of a command.
