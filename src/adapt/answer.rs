@@ -26,7 +26,7 @@ impl Abilities {
         let (holds, changes, advises) = match event {
             AgentEvent::BeforeTool => (true, capabilities.modifies, capabilities.advice_before_calls),
             AgentEvent::AfterTool => (capabilities.replaces_results, capabilities.replaces_results, true),
-            AgentEvent::Prompt => (true, false, capabilities.advice_on_prompts),
+            AgentEvent::Prompt => (true, capabilities.modifies_prompts, capabilities.advice_on_prompts),
             AgentEvent::Stop | AgentEvent::SubagentStop | AgentEvent::PermissionRequest => {
                 (true, false, false)
             }

@@ -56,6 +56,7 @@ impl Dialect for Claude {
             asks_on_permission_request: true,
             permits: PermitSupport::Always,
             modifies: true,
+            modifies_prompts: false,
             replaces_results: true,
             advice_before_calls: true,
             advice_on_prompts: true,

@@ -50,6 +50,7 @@ impl Dialect for Codex {
             asks_on_permission_request: false,
             permits: PermitSupport::OnRequest,
             modifies: true,
+            modifies_prompts: false,
             replaces_results: true,
             advice_before_calls: true,
             advice_on_prompts: true,

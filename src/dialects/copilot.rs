@@ -56,6 +56,7 @@ impl Dialect for Copilot {
             // After an "allow", it runs a command at once, but still asks before it changes a file.
             permits: PermitSupport::PartlyOnRequest,
             modifies: true,
+            modifies_prompts: false,
             replaces_results: true,
             advice_before_calls: true,
             advice_on_prompts: true,

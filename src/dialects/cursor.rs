@@ -46,6 +46,7 @@ impl Dialect for Cursor {
             permits: PermitSupport::Never,
             // Cursor takes new arguments only together with "allow", which may skip its prompt.
             modifies: false,
+            modifies_prompts: false,
             replaces_results: false,
             advice_before_calls: false,
             advice_on_prompts: false,

@@ -172,6 +172,7 @@ pub struct Capabilities {
     pub permits: PermitSupport,
     /// Whether the agent can change a call's arguments without skipping its own permission prompt.
     pub modifies: bool,
+    pub modifies_prompts: bool,
     pub replaces_results: bool,
     pub advice_before_calls: bool,
     pub advice_on_prompts: bool,

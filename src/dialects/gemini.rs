@@ -54,6 +54,7 @@ impl Dialect for Gemini {
             // A hook can make its policy stricter, but "allow" changes nothing.
             permits: PermitSupport::Never,
             modifies: true,
+            modifies_prompts: false,
             replaces_results: true,
             advice_before_calls: false,
             advice_on_prompts: true,

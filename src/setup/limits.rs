@@ -41,7 +41,7 @@ pub fn of(hook: &Hook, agent: Agent) -> Vec<&'static str> {
                 && has(AgentEvent::AfterToolFailure),
             "the output of a failed call cannot be changed or withheld: the model reads the original",
         ),
-        (takes(JobStart) && modifies, "a changed prompt is refused"),
+        (takes(JobStart) && modifies && !capabilities.modifies_prompts, "a changed prompt is refused"),
         (takes(JobEnd), "`job_end` is only watched: an answer cannot be held or changed"),
         (takes(PostCompact) && !capabilities.after_compaction, "`post_compact` never fires"),
         (takes(SubagentStart) && !has(AgentEvent::SubagentStart), "`subagent_start` never fires"),
