@@ -32,6 +32,9 @@ install_from_debian() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >&2
 }
 type -P docker-registry minisign time >/dev/null || install_from_debian docker-registry minisign time
+if ! type -P chromium >/dev/null || [ ! -x /usr/sbin/rsyslogd ]; then
+  install_from_debian --no-install-recommends chromium rsyslog
+fi
 
 export GUEST_CC=clang-14
 if ! type -P "$GUEST_CC" wasm-ld-14 >/dev/null || [ ! -d /usr/lib/wasm32-wasi ]; then
