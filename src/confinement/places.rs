@@ -41,15 +41,19 @@ const CREDENTIALS: &str = ".ssh,.gnupg,.aws,.azure,.kube,.docker/config.json,.ne
     .gem/credentials,.terraform.d/credentials.tfrc.json,.bash_history,.zsh_history,.claude/.credentials.json,\
     .claude/.claude.json,.claude/backups,.claude/ide,.claude/shell-snapshots,.claude/session-env,.claude.json,\
     .claude.json.backup,.codex/auth.json,.codex/shell_snapshots,.gemini/oauth_creds.json,.gemini/.env,\
-    .copilot/config.json,.var/app,snap/firefox,snap/chromium,Library/Safari";
+    .copilot/config.json,.pi/agent/models.json,.var/app,snap/firefox,snap/chromium,Library/Safari";
 
 /// The variables that move a credential, each with the credential's path below its value.
-const MOVED_CREDENTIALS: [(&str, &str); 14] = [
+const MOVED_CREDENTIALS: [(&str, &str); 18] = [
     ("CLAUDE_CONFIG_DIR", ".credentials.json"),
     ("CLAUDE_CONFIG_DIR", ".claude.json"),
     ("CODEX_HOME", "auth.json"),
     ("COPILOT_HOME", "config.json"),
     ("GEMINI_CLI_HOME", ".gemini/oauth_creds.json"),
+    ("XDG_DATA_HOME", "opencode/auth.json"),
+    ("XDG_DATA_HOME", "opencode/mcp-auth.json"),
+    ("PI_CODING_AGENT_DIR", "auth.json"),
+    ("PI_CODING_AGENT_DIR", "mcp-auth.json"),
     ("CARGO_HOME", "credentials.toml"),
     ("DOCKER_CONFIG", "config.json"),
     ("GH_CONFIG_DIR", "hosts.yml"),

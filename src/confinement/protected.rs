@@ -24,7 +24,7 @@ const NAMES: &str = ".git .gitconfig .husky .githooks .pre-commit-config.yaml le
     .gemini/settings.json .gemini/.env .gemini/hooks .gemini/commands .gemini/extensions .gemini/policies \
     .gemini/agents .gemini/skills .github/hooks .github/copilot .github/mcp.json .github/lsp.json .github/agents \
     .github/extensions .copilot .cursor/hooks.json .cursor/hooks .cursor/mcp.json .cursor/cli.json \
-    .vscode/mcp.json .vscode/tasks.json .vscode/settings.json";
+    .opencode opencode.json opencode.jsonc .pi .vscode/mcp.json .vscode/tasks.json .vscode/settings.json";
 
 /// Hooks keep data beside their scripts in folders of these names. A grant may name one directly.
 const DATA_FOLDERS: &str = "logs log state cache .cache data tmp";
@@ -148,7 +148,8 @@ mod tests {
     #[test]
     fn settings_and_code_are_protected_at_any_depth_and_data_is_not() {
         let protected = ".git sub/.GIT/hooks .claude/settings.local.json .claude/hooks .claude/hooks/lib \
-            .claude/skills/a .claude/status.sh api/hookcage.toml .codex/work.config.toml .claude/hooks/logs/.git";
+            .claude/skills/a .claude/status.sh api/hookcage.toml .codex/work.config.toml .claude/hooks/logs/.git \
+            .opencode/plugins/a.js api/opencode.jsonc .pi/extensions/a.ts .pi/settings.json";
         for path in protected.split(' ') {
             assert!(is_protected(path.as_ref()), "{path}");
         }

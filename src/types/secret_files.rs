@@ -24,6 +24,7 @@ pub const IN_HOME: &str = ".aliyun/config.json,.ansible/galaxy_token,.authinfo,.
     .fly/config.yml,.gemini/mcp-oauth-tokens.json,.gsutil,.huggingface/token,.jfrog/jfrog-cli.conf.v6,\
     .kaggle/kaggle.json,.lein/credentials.clj,.local/share/com.vercel.cli/auth.json,.local/share/gem/credentials,\
     .local/share/keyrings,.local/share/kwalletd,.local/share/opencode/auth.json,.local/share/uv/credentials,\
+    .local/share/opencode/mcp-auth.json,.pi/agent/mcp-auth.json,\
     .mc/config.json,.modal.toml,.mozilla,.msmtprc,.mylogin.cnf,.netlify/config.json,.ngrok2/ngrok.yml,.oci,\
     .passwd-s3fs,.password-store,.pg_service.conf,.pi/agent/auth.json,.pub-cache/credentials.json,\
     .pulumi/credentials.json,.qwen/oauth_creds.json,.railway/config.json,.sentryclirc,.sfdx,\

@@ -22,14 +22,18 @@ const OFTEN_LINKED: &str = "~/.ssh ~/.gnupg ~/.aws/credentials ~/.npmrc ~/.netrc
     ~/.cargo/credentials.toml ~/.claude/settings.json ~/.claude/.credentials.json ~/.codex/auth.json \
     ~/.codex/hooks.json ~/.codex/config.toml ~/.gemini/settings.json ~/.copilot/hooks ~/.cursor/hooks.json \
     ~/.config/hookcage/hookcage.toml .env .env.local .envrc hookcage.toml .claude/settings.json \
-    .claude/settings.local.json .codex/hooks.json .gemini/settings.json .github/hooks .cursor/hooks.json";
+    .claude/settings.local.json .codex/hooks.json .gemini/settings.json .github/hooks .cursor/hooks.json \
+    ~/.config/opencode/opencode.json ~/.config/opencode/plugins/hookcage.js ~/.pi/agent/settings.json \
+    ~/.pi/agent/extensions/hookcage.js .opencode/plugins .pi/extensions";
 
 /// Each variable that moves an agent's settings, the folder below it, and the usual folder below the home.
-const MOVED_BY_VARIABLE: [(&str, &str, &str); 4] = [
+const MOVED_BY_VARIABLE: [(&str, &str, &str); 6] = [
     ("CLAUDE_CONFIG_DIR", "", ".claude"),
     ("CODEX_HOME", "", ".codex"),
     ("COPILOT_HOME", "", ".copilot"),
     ("GEMINI_CLI_HOME", ".gemini", ".gemini"),
+    ("XDG_CONFIG_HOME", "opencode", ".config/opencode"),
+    ("PI_CODING_AGENT_DIR", "", ".pi/agent"),
 ];
 
 /// Returns the links in the call's own paths, and those from protected places that lead to one of its paths.
