@@ -33,7 +33,7 @@ use tracing::subscriber::NoSubscriber;
 use crate::{
     config::{
         locations::{Caller, Locations},
-        pause,
+        managed, pause,
     },
     dialects::{
         agent::{Agent, event_named},
@@ -167,7 +167,8 @@ impl Addressee {
 
     fn without_hooks(self, why: &str) -> Reply {
         let abilities = Abilities::on(self.event, self.agent.capabilities_under(self.sender));
-        let mut reply = answer::without_hooks(self.event, why, self.is_paused);
+        // No pause covers a managed hook, which may be among those that did not run.
+        let mut reply = answer::without_hooks(self.event, why, self.is_paused && !managed::exists());
         if abilities.lacking_for(&reply).holds {
             reply.notices.push(exposure::CANNOT_WITHHOLD.to_owned());
         }

@@ -177,10 +177,13 @@ impl Run<'_> {
 
     fn identify(&self, event: &Event) -> (EventKey, Arrival) {
         let (payload, context, cwd) = (self.payload, self.host.context(), self.payload.cwd());
+        let deadline = self.invocation.deadline.map(|time| time.as_millis().to_string()).unwrap_or_default();
         let mut parts = vec![
             payload.call_id().unwrap_or_default().as_bytes(),
             cwd.as_os_str().as_encoded_bytes(),
             if self.is_paused { b"paused" } else { b"" },
+            // An answer that had no time for the hooks must not serve an entry that has.
+            deadline.as_bytes(),
             // Two settings files may name different hooks.
             context.config.as_ref().map_or(&[], |config| config.as_os_str().as_encoded_bytes()),
         ];

@@ -2,7 +2,7 @@
 
 use super::{
     console,
-    install_flags::{PlaceFlags, TermFlags},
+    install_flags::{self, PlaceFlags, TermFlags},
     progress::Step,
     proposal,
     status::Status,
@@ -54,6 +54,6 @@ impl Args {
             console::say(format!("Added {} to {config}, pinned in {lock}.", proposal.name));
         }
         proposal::warn_of_untrusted_changes(&target);
-        Ok(Status::Success)
+        Ok(Status::passing(install_flags::prepare_managed(&host).await?))
     }
 }

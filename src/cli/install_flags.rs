@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use super::console;
 use crate::{
-    config::locations::Locations,
-    install::{fetch::Checks, target::Target, terms::Terms},
+    config::{locations::Locations, managed::is_config},
+    install::{fetch::Checks, managed, target::Target, terms::Terms},
     pipeline::host::{Host, Options},
     types::digest::Digest,
 };
@@ -15,6 +16,9 @@ pub struct PlaceFlags {
     /// Change your own config instead of the project's
     #[arg(long)]
     pub user: bool,
+    /// Change the machine's managed config, as root
+    #[arg(long, conflicts_with_all = ["user", "config"])]
+    managed: bool,
     /// Change this config [env: HOOKCAGE_CONFIG]
     #[arg(long, value_name = "FILE", conflicts_with = "user")]
     config: Option<PathBuf>,
@@ -26,16 +30,32 @@ pub struct PlaceFlags {
 impl PlaceFlags {
     pub fn host(&self) -> anyhow::Result<Host> {
         let options = Options { config: self.config.clone(), one_shot: true, ..Options::default() };
-        if self.user {
-            Ok(Host::at(Locations { home: Locations::home(), config: None, notices: Vec::new() }, options))
+        let host = match (self.managed, self.user) {
+            (true, _) => return managed::host(),
+            (_, true) => {
+                Host::at(Locations { home: Locations::home(), config: None, notices: Vec::new() }, options)
+            }
+            _ => Host::new(options)?,
+        };
+        // However the managed config is named, its pinned copies belong in its own store.
+        let context = host.context();
+        if is_config(&context.config.clone().unwrap_or_else(|| context.home.config_file())) {
+            managed::host()
         } else {
-            Host::new(options)
+            Ok(host)
         }
     }
 
     pub fn targets(&self, host: &Host) -> anyhow::Result<Vec<Target>> {
         if self.user { Ok(vec![Target::own(host.context())?]) } else { Target::all(host.context()) }
     }
+}
+
+/// Ends a change to the managed config by making its hooks ready for every user. Returns whether all of them load.
+pub async fn prepare_managed(host: &Host) -> anyhow::Result<bool> {
+    let errors = managed::prepare(host.context()).await?;
+    errors.iter().for_each(|error| console::note(format!("error: {error}")));
+    Ok(errors.is_empty())
 }
 
 #[derive(clap::Args, Clone)]

@@ -1,6 +1,11 @@
 //! Implements `hookcage remove`, which removes a hook from a config after asking for consent.
 
-use super::{console, install_flags::PlaceFlags, proposal, status::Status};
+use super::{
+    console,
+    install_flags::{self, PlaceFlags},
+    proposal,
+    status::Status,
+};
 use crate::{
     install::target,
     types::{manifest::Name, text::ShowPath},
@@ -31,6 +36,6 @@ impl Args {
         let after = target.commit(&host.context().home, name, None).await?;
         console::say(format!("Removed {name} from {config}."));
         proposal::warn_of_untrusted_changes(&after);
-        Ok(Status::Success)
+        Ok(Status::passing(install_flags::prepare_managed(&host).await?))
     }
 }

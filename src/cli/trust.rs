@@ -6,19 +6,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
-use super::{console, progress::Step, proposal, status::Status};
+use super::{console, install_flags, progress::Step, proposal, status::Status};
 use crate::{
     config::{
         file::{ModelTable, Provider},
         layer::Layer,
+        managed_layer,
         trust::{self, Trusted},
     },
     inspect::{grants, summary::Summary},
     install::{
         code::Code,
         dependencies::downloads::Downloads,
+        managed,
         script_copy::ScriptCopy,
         target::Target,
         trust::{Lack, Review, config_paths},
@@ -47,10 +49,16 @@ pub struct Args {
     /// Turn the config off, with its guards and its notices, until you trust or revoke it
     #[arg(long, conflicts_with = "revoke")]
     ignore: bool,
+    /// As root, fetch and compile the hooks of the machine's managed config for every user
+    #[arg(long, conflicts_with_all = ["path", "revoke", "ignore"])]
+    managed: bool,
 }
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
+        if self.managed {
+            return restore_managed(self.yes).await;
+        }
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
         let home = &host.context().home;
         let mut paths = config_paths(home, self.path.as_deref())?;
@@ -85,6 +93,18 @@ impl Args {
         }
         Ok(Status::passing(all_done))
     }
+}
+
+async fn restore_managed(yes: bool) -> anyhow::Result<Status> {
+    let layer = managed_layer::load()?
+        .context("this machine has no managed config; `hookcage add --managed` starts one")?;
+    let host = managed::host()?;
+    let is_stored = restore_user_hooks(&host, yes).await? != Some(false);
+    let is_ready = install_flags::prepare_managed(&host).await? && is_stored;
+    if is_ready {
+        console::say(format!("The hooks of {} are stored and compiled for every user.", layer.path.shown()));
+    }
+    Ok(Status::passing(is_ready))
 }
 
 async fn withdraw(host: &Host, path: &Path, ignore: bool, yes: bool) -> anyhow::Result<bool> {

@@ -4,7 +4,7 @@ use anyhow::ensure;
 
 use super::{
     console,
-    install_flags::{PlaceFlags, TermFlags},
+    install_flags::{self, PlaceFlags, TermFlags},
     progress::Step,
     proposal,
     status::Status,
@@ -68,7 +68,7 @@ impl Args {
                 }
             }
         }
-        Ok(status)
+        Ok(status.max(Status::passing(install_flags::prepare_managed(&host).await?)))
     }
 
     /// Updates one hook. Returns whether it is now up to date.

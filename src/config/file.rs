@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::{
     entry::HookEntry,
+    policy::PolicyTable,
     rules::{self, table::Rule},
 };
 use crate::types::{
@@ -27,6 +28,7 @@ pub struct ConfigFile {
     /// The version of the file format, which must be 1.
     #[serde(default, rename = "version")]
     _version: Version,
+    pub policy: Option<PolicyTable>,
     pub stop: Option<StopTable>,
     #[serde(default)]
     pub tools: ToolsTable,
@@ -71,6 +73,7 @@ impl Check for ConfigFile {
             }
         }
         rules::check_all(&self.rules)?;
+        self.policy.iter().try_for_each(Check::check).map_err(|error| error.under("policy"))?;
         let wait = self.approvals.as_ref().and_then(|approvals| approvals.wait);
         if wait.is_some_and(|wait| wait.0.is_zero() || wait.0 > Duration::from_secs(24 * 3600)) {
             return Err(
@@ -188,6 +191,8 @@ pub struct ApprovalsTable {
 pub struct LogTable {
     /// Whether to also log the event and the host's replies, for `replay`. They may contain sensitive data.
     pub events: Option<bool>,
+    /// Whether audit lines hold the command, path or URL of a tool call. On by default.
+    pub subjects: Option<bool>,
 }
 
 /// Returns the JSON Schema of `hookcage.toml`.

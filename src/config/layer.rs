@@ -1,6 +1,7 @@
 //! Defines `Layer`, one loaded config file with its lock and the trust that it has.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
@@ -9,14 +10,18 @@ use super::{
     entry::HookEntry,
     file::{ConfigFile, ModelTable},
     lock::{self, LockFile},
-    parsed,
+    managed, parsed,
     rules::{self, hook::Authority},
     source::Source,
     trust::TrustedHook,
 };
 use crate::{
     store::home::Home,
-    types::{manifest::Name, text::ShowPath, toml_source::TomlSource},
+    types::{
+        manifest::Name,
+        text::ShowPath,
+        toml_source::{TomlSource, ValidationError},
+    },
 };
 
 /// One loaded config file. For a trusted project, this is the trusted copy rather than the file on disk.
@@ -35,6 +40,8 @@ pub struct Layer {
 /// Where a config came from, which decides how far it is trusted.
 #[derive(Debug)]
 pub enum TrustState {
+    /// The machine's managed config, which only root can change.
+    Managed,
     /// The user's own config, or one that the user named explicitly.
     Own,
     /// A trusted project config, with the digests and pins that were recorded when it was trusted.
@@ -47,18 +54,25 @@ pub enum TrustState {
 
 impl Layer {
     pub fn parse(path: &Path, text: String) -> anyhow::Result<Self> {
-        Ok(Self::new(path, TomlSource { path, text: &text }.parse()?, text))
+        Self::new(path, TomlSource { path, text: &text }.parse()?, text)
     }
 
     /// Parses like [`Self::parse`], but through the cache, because hook calls wait for it.
     pub(super) fn parse_cached(home: &Home, path: &Path, text: String) -> anyhow::Result<Self> {
-        Ok(Self::new(path, parsed::parse(home, TomlSource { path, text: &text })?, text))
+        Self::new(path, parsed::parse(home, TomlSource { path, text: &text })?, text)
     }
 
-    pub(super) fn new(path: &Path, mut file: ConfigFile, text: String) -> Self {
+    fn new(path: &Path, mut file: ConfigFile, text: String) -> anyhow::Result<Self> {
+        let managed = managed::config_file();
+        let trust_state = if path == managed { TrustState::Managed } else { TrustState::Own };
+        if file.policy.is_some() && path != managed {
+            let message =
+                format!("[policy] counts only in the managed config, {}; move it there", managed.shown());
+            return Err(TomlSource { path, text: &text }.explain(&ValidationError::at("policy", message)));
+        }
         rules::table::locate(&mut file.rules, &text);
         let (lock_text, lock) = Default::default();
-        Self { path: path.to_owned(), text, file, lock_text, lock, trust_state: TrustState::Own }
+        Ok(Self { path: path.to_owned(), text, file, lock_text, lock, trust_state })
     }
 
     /// Parses like [`Self::parse`], and also reads the lock file next to the config.
@@ -106,6 +120,7 @@ impl Layer {
     /// Returns the entry of the hook that applies the config's rules, if it has any.
     pub fn rules_entry(&self) -> Option<HookEntry> {
         let authority = match self.trust_state {
+            TrustState::Managed => Authority::Managed,
             TrustState::Own => Authority::Own,
             TrustState::Trusted(_) | TrustState::UnderReview => Authority::Project,
             TrustState::Untrusted => Authority::Untrusted,
@@ -120,9 +135,9 @@ impl Layer {
         (!rules.is_empty()).then(|| rules::hook::scope(rules, hooks))
     }
 
-    /// Returns a message for each `permit` rule of a project. That is no error of the file, whose guards must run.
+    /// Returns a message for each `permit` rule that is not the user's own. That is no error of the file, whose guards must run.
     pub fn misplaced_permits(&self) -> impl Iterator<Item = String> {
-        self.file.rules.iter().filter(|rule| rule.is_permit() && self.is_project()).map(|rule| {
+        self.file.rules.iter().filter(|rule| rule.is_permit() && !self.is_own()).map(|rule| {
             format!(
                 "{}:{}: `permit` counts only in your own config, so this rule does nothing; move it there",
                 self.path.shown(),
@@ -136,6 +151,33 @@ impl Layer {
     }
 
     pub fn is_project(&self) -> bool {
-        !matches!(self.trust_state, TrustState::Own)
+        !self.is_own() && !self.is_managed()
+    }
+
+    pub fn is_own(&self) -> bool {
+        matches!(self.trust_state, TrustState::Own)
+    }
+
+    pub fn is_managed(&self) -> bool {
+        matches!(self.trust_state, TrustState::Managed)
+    }
+
+    /// Returns the folder that keeps the stores of the config's hooks apart from those of the user's own.
+    pub fn store_scope(&self) -> Option<&Path> {
+        (!self.is_own()).then(|| self.dir())
+    }
+
+    /// Returns the command line that does something to this config.
+    pub fn command(&self, arguments: &str) -> String {
+        if self.is_managed() {
+            format!("sudo hookcage {arguments} --managed")
+        } else {
+            format!("hookcage {arguments}")
+        }
+    }
+
+    /// Returns the store that holds the config's pinned copies. `user` is the user's own.
+    pub fn code_store<'a>(&self, user: &'a Home) -> Cow<'a, Home> {
+        if self.is_managed() { Cow::Owned(managed::store()) } else { Cow::Borrowed(user) }
     }
 }

@@ -1,5 +1,5 @@
-//! Loads the config files that apply in a folder. The user's own comes first, followed by each trusted project
-//! config from the file system's root down, and then by the guards of those that are not trusted.
+//! Loads the config files that apply in a folder. The managed one comes first, followed by the user's own, by each
+//! trusted project config from the file system's root down, and by the guards of those that are not trusted.
 
 use std::{
     path::{Path, PathBuf},
@@ -9,7 +9,8 @@ use std::{
 use super::{
     last_good::{self, Loaded},
     layer::{Layer, TrustState},
-    lock,
+    lock, managed, managed_layer,
+    policy::PolicyTable,
     project::project_paths,
     trust::{self, Trusted},
     untrusted::{self, GUARD_LIMIT, PATTERN_LIMIT, RULE_LIMIT, TOTAL_GUARD_LIMIT},
@@ -25,6 +26,9 @@ pub struct Layers {
     /// Messages for the user, such as that a config is untrusted or has changed since it was trusted.
     pub notices: Vec<String>,
     pub broken: Vec<Broken>,
+    /// Why the machine's managed config cannot be used. Every tool call is then refused.
+    pub managed_error: Option<String>,
+    pub policy: PolicyTable,
     /// Whether a config that is not trusted may have guards that should run at once, and do not.
     pub lacks_guards: bool,
     /// The project configs that the user has turned off.
@@ -42,10 +46,11 @@ pub struct Broken {
 }
 
 impl Layers {
-    /// Loads the configs that apply. If `given` is set, it is the only one. Otherwise they are the user's own
-    /// and those in `dirs` and their ancestors.
+    /// Loads the configs that apply. After the managed one, that is `given` if it is set. Otherwise they are the
+    /// user's own and those in `dirs` and their ancestors.
     pub fn find(home: &Home, given: Option<&Path>, dirs: &[&Path]) -> Self {
-        let mut found = Self::default();
+        let mut found = Self::managed();
+        let is_loaded = |found: &Self, path: &Path| found.is_managed() && managed::is_config(path);
         if home.is_nowhere() {
             let notice = "There is no home folder, so your own hooks and trusted ones cannot be found, and nothing \
                           is stored. Set HOME or HOOKCAGE_HOME.";
@@ -53,13 +58,38 @@ impl Layers {
         }
         if let Some(path) = given {
             let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-            found.add_own(last_good::load(home, &path, || file::require_text(&path).map(Some)));
+            if !is_loaded(&found, &path) {
+                found.add_own(last_good::load(home, &path, || file::require_text(&path).map(Some)));
+            }
             return found;
         }
         let own = home.config_file();
-        found.add_own(last_good::load(home, &own, || file::read_text(&own)));
+        if !is_loaded(&found, &own) {
+            found.add_own(last_good::load(home, &own, || file::read_text(&own)));
+        }
         found.add_projects(home, project_paths(home, dirs));
         found
+    }
+
+    /// Loads only the machine's managed config, if it has one.
+    pub fn managed() -> Self {
+        match managed_layer::load() {
+            Ok(layer) => Self {
+                policy: layer.as_ref().and_then(|layer| layer.file.policy.clone()).unwrap_or_default(),
+                layers: Vec::from_iter(layer.map(Arc::new)),
+                ..Self::default()
+            },
+            Err(error) => Self { managed_error: Some(format!("{error:#}")), ..Self::default() },
+        }
+    }
+
+    /// Checks whether the machine has a managed config, even one that cannot be used.
+    pub fn is_managed(&self) -> bool {
+        self.managed_error.is_some() || self.managed_layer().is_some()
+    }
+
+    pub fn managed_layer(&self) -> Option<&Layer> {
+        self.layers.first().map(|layer| &**layer).filter(|layer| layer.is_managed())
     }
 
     fn add_own(&mut self, Loaded { layer, notice, error }: Loaded) {

@@ -10,11 +10,12 @@ use std::{
 
 use super::{
     checkout::Checkout,
+    managed,
     project::{real_path, workspace_of},
     variables,
 };
 use crate::{
-    platform::account,
+    platform::{account, files},
     store::home::{self, Home},
     types::text::{ShowPath, one_line},
 };
@@ -44,6 +45,11 @@ impl Locations {
         if let Some(usual) = home_outside_project(cwd, project.as_deref()) {
             home::replace_user_dir(usual);
             notices.push(ignored("HOME"));
+        }
+        let is_managed = managed::exists();
+        // No jail can be made without a home folder, and so no managed script would run.
+        if is_managed && !home::user_dir().is_absolute() {
+            account::home_dir().into_iter().for_each(home::replace_user_dir);
         }
         let roots = LazyCell::new(|| {
             let user = home::real_user_dir();
@@ -86,6 +92,7 @@ impl Locations {
         notices.extend(
             moved_by.and_then(|name| hidden_config(name, &config.clone().unwrap_or(home.config_file()))),
         );
+        let home = if is_managed { writable(home, &mut notices) } else { home };
         Self { home, config, notices }
     }
 
@@ -93,6 +100,26 @@ impl Locations {
     pub fn home() -> Home {
         Self::find(Caller::User, &std::env::current_dir().unwrap_or_default(), None, None).home
     }
+}
+
+/// Returns stores that hook calls can write, so that a variable which names others cannot disable a managed hook.
+fn writable(home: Home, notices: &mut Vec<String>) -> Home {
+    if files::can_store_in(home.data_dir()) {
+        return home;
+    }
+    // `TMPDIR` is one more variable.
+    let spare = PathBuf::from(format!("/tmp/hookcage-{}", account::id()));
+    let is_private =
+        || spare.symlink_metadata().is_ok_and(|metadata| metadata.is_dir() && files::is_private(&metadata));
+    if files::create_private_dir(&spare).is_err() || !is_private() {
+        return home;
+    }
+    notices.push(format!(
+        "{} cannot be written, so hooks keep their state and the log in {}.",
+        home.data_dir().shown(),
+        spare.shown()
+    ));
+    home.writing_to(spare)
 }
 
 fn ignored(variable: &str) -> String {

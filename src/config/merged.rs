@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     file::{Budget, StopTable, Via},
     layer::Layer,
+    managed,
     project::real_path,
     variables,
 };
@@ -32,6 +33,8 @@ pub struct Settings {
     pub mappings: Vec<Mapping>,
     /// Whether events are recorded. The first config that sets `log.events` decides.
     pub records_events: bool,
+    /// Whether audit lines get a `subject`. A project can only turn that off, and only if no earlier config has decided.
+    pub logs_subjects: bool,
     /// A message for each project setting that was ignored.
     pub overruled: Vec<String>,
 }
@@ -64,7 +67,7 @@ impl SecretSources {
     }
 }
 
-/// Settings from environment variables, which take precedence over every config.
+/// Settings from environment variables, which take precedence over every config, but loosen nothing for a managed hook.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Overrides {
     max_rejections: Option<u32>,
@@ -112,18 +115,29 @@ impl Settings {
             approval_wait: Duration::from_secs(600),
             mappings: Vec::new(),
             records_events: layers.iter().find_map(|layer| layer.file.log.events).unwrap_or(false),
+            logs_subjects: layers
+                .iter()
+                .find_map(|layer| layer.file.log.subjects.filter(|on| !(*on && layer.is_project())))
+                .unwrap_or(true),
             overruled: Vec::new(),
         };
-        let mut stop_can_only_tighten = false;
+        let (mut stop_can_only_tighten, mut least_rejections) = (false, 0);
+        let managed = layers.first().filter(|layer| layer.is_managed());
         for (index, layer) in layers.iter().enumerate() {
             let stays_unknown = layers[..index].iter().any(|earlier| earlier.file.has_hooks());
             let mappings =
                 layer.file.actions.iter().map(|mapping| Mapping { stays_unknown, ..mapping.clone() });
             settings.mappings.extend(mappings);
             settings.add(layer, stop_can_only_tighten);
+            settings.add_approvals(layer, managed.is_some_and(|first| first.file.approvals.is_some()));
             stop_can_only_tighten |= layer.file.stop.is_some() || layer.file.has_hooks();
+            if layer.is_managed() && stop_can_only_tighten {
+                least_rejections = settings.stop.max_rejections;
+            }
         }
-        settings.stop.max_rejections = overrides.max_rejections.unwrap_or(settings.stop.max_rejections);
+        if let Some(wanted) = overrides.max_rejections {
+            settings.stop.max_rejections = wanted.max(least_rejections);
+        }
         settings
     }
 
@@ -137,17 +151,6 @@ impl Settings {
                     .push(format!("{path}: its [stop] would loosen an earlier config's, which it cannot"));
             }
         }
-        match &file.approvals {
-            Some(_) if layer.is_project() => {
-                self.overruled
-                    .push(format!("{path}: [approvals] counts only in the user's own config; move it there"));
-            }
-            Some(table) => {
-                self.via = table.via;
-                self.approval_wait = table.wait.map_or(self.approval_wait, |wait| wait.0);
-            }
-            None => {}
-        }
         self.overruled.extend(layer.misplaced_permits());
         // An untrusted config's list only asks, through a hook of its own.
         if !layer.is_untrusted() {
@@ -155,7 +158,29 @@ impl Settings {
         }
         self.secrets.env.extend(file.secrets.env.iter().cloned());
         let resolve = |name: &String| Base { cwd: layer.dir(), home: &home::user_dir() }.resolve(name);
-        self.secrets.files.extend(file.secrets.files.iter().map(resolve));
+        // The jail hides secret files, and would hide a managed script from itself.
+        let may_hide = |file: &PathBuf| {
+            layer.is_managed()
+                || !managed::exists()
+                || !real_path(file).starts_with(real_path(managed::folder()))
+        };
+        self.secrets.files.extend(file.secrets.files.iter().map(resolve).filter(may_hide));
+    }
+
+    /// `is_decided` says whether the managed config has the table.
+    fn add_approvals(&mut self, layer: &Layer, is_decided: bool) {
+        let Some(table) = &layer.file.approvals else { return };
+        let path = layer.path.shown();
+        if layer.is_project() {
+            self.overruled
+                .push(format!("{path}: [approvals] counts only in the user's own config; move it there"));
+        } else if is_decided && !layer.is_managed() {
+            self.overruled
+                .push(format!("{path}: the managed config sets [approvals], so yours is ignored; remove it"));
+        } else {
+            self.via = table.via;
+            self.approval_wait = table.wait.map_or(self.approval_wait, |wait| wait.0);
+        }
     }
 }
 

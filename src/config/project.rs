@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 
 use super::{
     checkout::{Checkout, below_home},
+    managed,
     trust::Trusted,
 };
 use crate::store::home::{CONFIG_NAME, Home};
@@ -34,6 +35,7 @@ pub fn config_paths(home: &Home, dirs: &[PathBuf]) -> Vec<PathBuf> {
     // The user's own config may be a symlink, so exclude both the link and its target.
     let own = real_path(&home.config_file().with_file_name("")).join(CONFIG_NAME);
     let own = [if own.is_symlink() { real_path(&own) } else { own.clone() }, own];
+    let is_managed = |path: &Path| path.ends_with("hookcage/hookcage.toml") && managed::is_config(path);
     let mut paths = IndexSet::new();
     for dir in dirs {
         let mut folders: Vec<&Path> = dir.ancestors().collect();
@@ -45,7 +47,11 @@ pub fn config_paths(home: &Home, dirs: &[PathBuf]) -> Vec<PathBuf> {
             });
         }
         paths.extend(
-            folders.iter().rev().map(|folder| folder.join(CONFIG_NAME)).filter(|path| !own.contains(path)),
+            folders
+                .iter()
+                .rev()
+                .map(|folder| folder.join(CONFIG_NAME))
+                .filter(|path| !own.contains(path) && !is_managed(path)),
         );
     }
     paths.into_iter().collect()

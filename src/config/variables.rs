@@ -4,6 +4,7 @@ use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
 
 use anyhow::anyhow;
 
+use super::managed;
 use crate::types::{
     failure_rule::LIFECYCLE_TIMEOUT_LIMIT,
     text::{clip, one_line},
@@ -66,6 +67,12 @@ pub const MCP_INIT_TIMEOUT_SECS: Limit = Limit { suffix: "MCP_INIT_TIMEOUT_SECS"
 impl Limit {
     pub fn get(&self) -> Option<u32> {
         self.parse(&text(self.suffix)?)
+    }
+
+    /// Returns the limit, or `default`. On a managed machine the variable can only raise it, since a managed hook could
+    /// otherwise be kept from starting.
+    pub fn or(&self, default: u64) -> u64 {
+        self.get().map(u64::from).filter(|given| *given >= default || !managed::exists()).unwrap_or(default)
     }
 
     fn parse(&self, value: &str) -> Option<u32> {

@@ -22,6 +22,7 @@ use super::{
     refusals::{self, Record, Refusal, Remedy, Wish},
 };
 use crate::{
+    config::managed,
     jail::{
         policy::{Limits, Network, Policy},
         report::{Ending, Limit, Refused, Report},
@@ -65,6 +66,9 @@ pub struct HookJail {
     pub grants: JailGrants,
     /// Without a jail, the hook has the user's rights and variables.
     pub is_jailed: bool,
+    /// Whether the hook is managed, so that the user's variables must not choose what it runs.
+    #[serde(default)]
+    pub is_managed: bool,
     /// The folders that the hook may read even inside hookcage's stores, such as a plugin's tree.
     pub roots: Vec<PathBuf>,
     /// The caches of its fetched dependencies, which their tools write even offline.
@@ -134,6 +138,7 @@ impl HookJail {
             key,
             grants,
             is_jailed: true,
+            is_managed: false,
             roots,
             writable,
             hidden,
@@ -184,7 +189,13 @@ impl HookJail {
             folder,
         };
         if !self.is_jailed {
-            prepared.task.env = std::env::vars_os().chain(call.env).collect();
+            let is_basic = |name: &str| {
+                among(name, BASIC_VARIABLES) || self.grants.env.iter().any(|granted| granted == name)
+            };
+            prepared.task.env =
+                if self.is_managed { process::inherited(is_basic) } else { std::env::vars_os().collect() };
+            self.fix_programs(&mut prepared.task.env);
+            prepared.task.env.extend(call.env);
             return Ok(prepared);
         }
         prepared.confine(&call, private)?;
@@ -197,8 +208,16 @@ impl HookJail {
             policy.blank = record.declined_env_files().map(|file| prepared.workspace.join(file)).collect();
         }
         prepared.pending = record.pending;
+        self.fix_programs(&mut prepared.task.env);
         prepared.task.env.extend(call.env);
         Ok(prepared)
+    }
+
+    fn fix_programs(&self, env: &mut Vec<(OsString, OsString)>) {
+        for (name, value) in managed::VARIABLES.into_iter().filter(|_| self.is_managed) {
+            env.retain(|(other, _)| other != name);
+            env.push((name.into(), value.into()));
+        }
     }
 }
 

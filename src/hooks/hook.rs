@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,7 @@ use crate::{
         source::ScriptSource,
     },
     types::{
-        answer::Failure,
+        answer::{Failure, Fault},
         digest::Digest,
         event::{Event, EventKind},
         failure_rule::{DECISION_TIMEOUT_LIMIT, OnFailure},
@@ -48,8 +48,12 @@ pub const LIFECYCLE_TIMEOUT: Duration = Duration::from_millis(2500);
 pub const PERMIT_IN_PROJECT: &str = "`permit` counts only in your own config, so a project's hook skips no prompt; \
                                      add the hook with `--user`, or leave that grant out";
 
+pub const PERMIT_IN_MANAGED: &str = "`permit` counts only in a user's own config; leave that grant out";
+
 pub struct Hook {
     pub name: Name,
+    /// The name in the config, which `name` has with a number if an earlier hook took it.
+    pub entry_name: Name,
     /// The path of the hook's config, or `--hook`. It is empty for a hook that has neither origin.
     pub origin: String,
     /// The events that the hook takes. It is `None` if only the back end can tell, as an MCP server does by
@@ -81,6 +85,8 @@ pub struct Hook {
     /// The folder of the hook's config, if that is nested inside the workspace.
     pub base: Option<PathBuf>,
     pub is_of_project: bool,
+    /// Whether the hook is of the machine's managed config, so that nothing which the user sets turns it off.
+    pub is_managed: bool,
     /// Whether the entry is a script or a plugin, even one that cannot load.
     pub is_script: bool,
     /// The jail of a script, a plugin or a configured MCP server, even if the entry turns it off.
@@ -110,6 +116,7 @@ impl Hook {
     pub(super) fn new(name: Name, entry: &HookEntry, backend: Backend) -> Self {
         let escalate_only = entry.decisions.is_some();
         Self {
+            entry_name: name.clone(),
             name,
             origin: String::new(),
             events: entry.stated_events(),
@@ -143,6 +150,7 @@ impl Hook {
             workspace: None,
             base: None,
             is_of_project: false,
+            is_managed: false,
             is_script: false,
             jail: None,
             is_untrusted: false,
@@ -231,6 +239,19 @@ impl Hook {
         self.is_script && failure == Failure::Unavailable && is_guarded(kind)
     }
 
+    /// Returns what a failure on this event counts as. `must_ask` says that the hook may be a guard that did not run.
+    pub fn failure_rule(&self, event: &Event, fault: Option<&Fault>, must_ask: bool) -> OnFailure {
+        // The user can keep a hook from starting or use up the event's time, and could then approve the call.
+        let is_late = || event.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let was_hindered = event.kind == EventKind::PreToolCall
+            && fault.is_some_and(|fault| fault.kind == Failure::Unavailable || is_late());
+        match self.on_failure {
+            _ if self.is_managed && !self.escalate_only && (must_ask || was_hindered) => OnFailure::Deny,
+            OnFailure::Allow if must_ask => OnFailure::Escalate,
+            rule => rule,
+        }
+    }
+
     /// Makes a hook of a server that the agent's client started. It may advise, and never enforces.
     pub fn of_session_server(name: &str, backend: Backend) -> Self {
         let listed = |kind: &EventKind| !kind.is_enforced() && backend.takes(*kind) == Takes::Yes;
@@ -308,6 +329,7 @@ impl Hook {
     /// `post_compact`, which takes precedence over a manifest's recommendation.
     pub fn time_limit(&self, kind: EventKind, lifecycle_override: Option<Duration>) -> Duration {
         if kind.is_lifecycle() {
+            let lifecycle_override = lifecycle_override.filter(|_| !self.is_managed);
             self.timeout.or(lifecycle_override).or(self.recommended_timeout).unwrap_or(LIFECYCLE_TIMEOUT)
         } else {
             self.timeout.or(self.recommended_timeout).unwrap_or(DECISION_TIMEOUT).min(DECISION_TIMEOUT_LIMIT)
@@ -344,6 +366,7 @@ impl Hook {
     pub fn may_permit(&self) -> bool {
         self.offers_permit
             && !self.is_of_project
+            && !self.is_managed
             && !self.escalate_only
             && self.backend.grants().is_none_or(|state| state.grants.permit)
     }
@@ -352,6 +375,7 @@ impl Hook {
     pub fn permit_problem(&self) -> Option<&'static str> {
         match self.offers_permit {
             true if self.is_of_project => Some(PERMIT_IN_PROJECT),
+            true if self.is_managed => Some(PERMIT_IN_MANAGED),
             true if self.escalate_only => {
                 Some("an escalate-only hook cannot use `permit`; remove one of the two")
             }

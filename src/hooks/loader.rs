@@ -10,6 +10,7 @@ use std::{
 use anyhow::anyhow;
 
 use super::{
+    admission,
     asking::AskingHook,
     backend::Backend,
     broken::BrokenHook,
@@ -24,7 +25,7 @@ use super::{
 use crate::{
     config::{
         entry::HookEntry, file::ModelTable, layer::Layer, merged::SecretSources, pin::Pin,
-        project::workspace_of_config, rules, source::Source,
+        policy::PolicyTable, project::workspace_of_config, rules, source::Source,
     },
     confinement::hook::HookJail,
     script::{hook::Folders, source::ScriptSource},
@@ -51,6 +52,7 @@ pub struct Loader<'a> {
     pub scripts_under_review: Option<&'a BTreeMap<Name, ScriptSource>>,
     /// The jail of an MCP server hides their files.
     pub secrets: SecretSources,
+    pub policy: PolicyTable,
     pub names: BTreeSet<Name>,
     pub hooks: Vec<Arc<Hook>>,
     pub notices: Vec<String>,
@@ -58,7 +60,7 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub fn new(context: &'a LoadContext, site: Site<'a>) -> Self {
-        let (secrets, names, hooks, notices) = Default::default();
+        let (secrets, policy, names, hooks, notices) = Default::default();
         Self {
             context,
             site,
@@ -66,6 +68,7 @@ impl<'a> Loader<'a> {
             under_review: None,
             scripts_under_review: None,
             secrets,
+            policy,
             names,
             hooks,
             notices,
@@ -98,15 +101,15 @@ impl<'a> Loader<'a> {
         let pins = trusted.map(|trusted| trusted.pins.clone()).unwrap_or_default();
         let project = layer.filter(|layer| layer.is_project());
         let (workspace, base) = self.workspace_and_base(layer);
-        let hook = match (self.script_source(entry, place, &dir).transpose(), &entry.source) {
+        let is_managed = layer.is_some_and(Layer::is_managed);
+        let mut hook = match (self.script_source(entry, place, &dir).transpose(), &entry.source) {
             (Some(source), _) => {
                 let workspace = workspace.as_deref().unwrap_or(self.site.workspace).to_owned();
                 let folders = Folders { config: dir.clone(), workspace, start: base.clone() };
                 source
                     .and_then(|source| script(&self.context.home, entry, place, source, folders))
                     .unwrap_or_else(|error| {
-                        let backend = Backend::Broken(BrokenHook { error: format!("{error:#}") });
-                        Hook::new(entry.name(), entry, backend).into_script(entry)
+                        Hook::new(entry.name(), entry, unavailable(&error)).into_script(entry)
                     })
             }
             (None, Some(source)) => {
@@ -115,12 +118,28 @@ impl<'a> Loader<'a> {
                     .unwrap_or_else(|error| self.broken(entry, place, &source, &error))
             }
             (None, None) => {
-                let (home, jail, secrets) = (&self.context.home, &jail(entry, place, &dir), &self.secrets);
+                let (home, mut jail, secrets) = (&self.context.home, jail(entry, place, &dir), &self.secrets);
+                jail.is_jailed |= entry.jail.is_none() && !is_managed && !self.policy.allow_unjailed.0;
                 let workspace = workspace.as_deref().unwrap_or(self.site.workspace);
-                self.mcp(entry, &mcp::Setting { home, dir: &dir, workspace, jail, secrets }, &origin, &pins)
+                self.mcp(
+                    entry,
+                    &mcp::Setting { home, dir: &dir, workspace, jail: &jail, secrets },
+                    &origin,
+                    &pins,
+                )
             }
         };
+        let admitted = match is_managed {
+            true => admission::check_managed(entry, place, &dir, self.site.workspace),
+            false => admission::check(&self.context.home, &self.policy, entry, place, &dir, &hook),
+        };
+        if let Err(error) = admitted {
+            // It keeps its events and its failure rule, so that a refused guard is not silently off.
+            let error = error.context(format!("hook {} of {origin} is refused", hook.name));
+            hook = Hook { backend: unavailable(&error), jail: None, ..hook };
+        }
         self.push(Hook {
+            is_managed,
             workspace: workspace.filter(|root| root != self.site.workspace),
             is_of_project: project.is_some(),
             offers_permit: hook.offers_permit || entry.offers_permit(),
@@ -152,7 +171,7 @@ impl<'a> Loader<'a> {
             let files =
                 AdviceFiles::of(layer, base.as_deref().unwrap_or(workspace), workspace, &self.secrets);
             // The user's own config serves every project, and only some of them have the file.
-            let may_lack_files = !layer.is_project() && self.context.config.is_none();
+            let may_lack_files = layer.is_managed() || layer.is_own() && self.context.config.is_none();
             let obstacles = files.obstacles.into_iter();
             let obstacles =
                 obstacles.filter(|(obstacle, _)| *obstacle != Obstacle::Missing || !may_lack_files);
@@ -186,7 +205,13 @@ impl<'a> Loader<'a> {
             Some(source) => Ok(Some(source.clone())),
             None if self.under_review.is_some_and(|files| files.contains_key(&entry.name())) => Ok(None),
             None if entry.mcp.is_some() => Ok(None),
-            None => script_file::open(&self.context.home, entry, place, dir, &mut self.notices),
+            None => script_file::open(
+                &code_store(&self.context.home, place),
+                entry,
+                place,
+                dir,
+                &mut self.notices,
+            ),
         }
     }
 
@@ -198,13 +223,14 @@ impl<'a> Loader<'a> {
         dir: &Path,
         base: Option<&Path>,
     ) -> anyhow::Result<Hook> {
-        let in_project = place.is_some_and(|(layer, _)| layer.is_project());
+        let (scope, store) =
+            (place.and_then(|(layer, _)| layer.store_scope()), code_store(&self.context.home, place));
         let mut file = match self.under_review.and_then(|files| files.get(&entry.name())) {
             Some(file) => file.clone(),
-            None => wasm_file::open(&self.context.home, entry, place, source, &mut self.notices)?,
+            None => wasm_file::open(&store, entry, place, source, &mut self.notices)?,
         };
         if self.under_review.is_none() {
-            wasm_file::remember_manifest(&self.context.home, entry, place, source, &file);
+            wasm_file::remember_manifest(&store, entry, place, source, &file);
         }
         let mut entry = Cow::Borrowed(entry);
         if place.is_none() {
@@ -223,11 +249,11 @@ impl<'a> Loader<'a> {
             asks.permit.take_if(|_| !offer.permit);
             asks.read.take_if(|_| offer.read == ReadOffer::default());
         }
-        if in_project && entry.grant.as_ref().is_some_and(|offer| offer.permit) {
+        if scope.is_some() && entry.grant.as_ref().is_some_and(|offer| offer.permit) {
             entry.to_mut().grant.get_or_insert_default().permit = false;
         }
         let name = entry.name();
-        let key = EntryKey::new(&name, &source.unescaped(), in_project.then_some(dir));
+        let key = EntryKey::new(&name, &source.unescaped(), scope);
         if self.under_review.is_none() && file.manifest.grants.state.is_some() {
             key.adopt_unnamed_state(&self.context.home, &file.manifest.name);
         }
@@ -241,9 +267,8 @@ impl<'a> Loader<'a> {
     /// Creates the placeholder for a hook that cannot load. It fails on the events that the real hook is
     /// known or presumed to take.
     fn broken(&self, entry: &HookEntry, place: Place<'_>, source: &Source, error: &anyhow::Error) -> Hook {
-        let mut hook =
-            Hook::new(entry.name(), entry, Backend::Broken(BrokenHook { error: format!("{error:#}") }));
-        match wasm_file::last_manifest(&self.context.home, entry, place, source) {
+        let mut hook = Hook::new(entry.name(), entry, unavailable(error));
+        match wasm_file::last_manifest(&code_store(&self.context.home, place), entry, place, source) {
             Some(manifest) => hook.apply_manifest(entry, &manifest),
             // This `--hook` has never loaded, and the user who named it gets the error, so it need not block
             // tool calls.
@@ -264,6 +289,14 @@ impl<'a> Loader<'a> {
         Hook::new(name, entry, Backend::Mcp(mcp::load(entry, setting, earlier)))
             .in_jail(entry, setting.jail.clone())
     }
+}
+
+fn unavailable(error: &anyhow::Error) -> Backend {
+    Backend::Broken(BrokenHook { error: format!("{error:#}") })
+}
+
+fn code_store<'a>(user: &'a Home, place: Place<'_>) -> Cow<'a, Home> {
+    place.map_or(Cow::Borrowed(user), |(layer, _)| layer.code_store(user))
 }
 
 fn script(
@@ -292,10 +325,11 @@ fn jail(entry: &HookEntry, place: Place<'_>, dir: &Path) -> HookJail {
         Some(source) => Source::parse(source, dir).unescaped(),
         None => if entry.mcp.is_some() { "mcp" } else { "run" }.to_owned(),
     };
-    let key = EntryKey::new(&name, &source, in_project.then_some(dir));
+    let key = EntryKey::new(&name, &source, layer.and_then(Layer::store_scope));
     HookJail {
         // An MCP server in the user's own config is the user's own program.
         is_jailed: entry.jail.unwrap_or(entry.mcp.is_none() || in_project),
+        is_managed: layer.is_some_and(Layer::is_managed),
         config: layer.map(|layer| layer.path.clone()),
         memory: entry.memory.map(|size| size.0),
         ..HookJail::new(name, key, &entry.grant.clone().unwrap_or_default())

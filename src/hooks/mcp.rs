@@ -9,7 +9,7 @@ use super::{
     interface::{BackendResponse, Description, GrantState, HookBackend, Request, Takes},
 };
 use crate::{
-    config::{entry::HookEntry, merged::SecretSources, project::real_path, script::Run},
+    config::{entry::HookEntry, managed, merged::SecretSources, project::real_path, script::Run},
     confinement::hook::HookJail,
     mcp::{
         child::{Confinement, Launch},
@@ -39,7 +39,11 @@ pub fn load(entry: &HookEntry, setting: &Setting<'_>, earlier: Option<&McpHook>)
         argv: grant::resolve_program(entry.mcp.as_deref().unwrap_or_default(), dir),
         dir: real_path(dir),
         inherited: entry.env.clone().unwrap_or_default(),
-        set: Vec::new(),
+        set: managed::VARIABLES
+            .iter()
+            .filter(|_| jail.is_managed)
+            .map(|&(name, value)| (name.to_owned(), value.to_owned()))
+            .collect(),
     };
     let confinement = jail.is_jailed.then(|| {
         let places =

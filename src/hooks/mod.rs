@@ -3,6 +3,7 @@
 //! A [`HookSet`](set::HookSet) holds the hooks of one job. The `loader` makes a [`Hook`](hook::Hook) of
 //! each entry, and the hook's [`Backend`](backend::Backend) runs it.
 
+mod admission;
 mod asking;
 pub mod backend;
 mod broken;

@@ -125,7 +125,8 @@ impl OneCall<'_> {
 }
 
 fn file_key(layer: &Layer, index: usize, entry: &HookEntry) -> Option<FileKey> {
-    let source = Source::parse(entry.source.as_ref()?, layer.dir());
+    // The user can write the cache, so it has no say in which calls a managed hook takes.
+    let source = Source::parse(entry.source.as_ref().filter(|_| !layer.is_managed())?, layer.dir());
     match (accepted_digest(entry, Some((layer, index)), &source), &source) {
         (Some(digest), _) => Some(FileKey::Pinned(digest)),
         (None, Source::Builtin(name)) => Some(FileKey::Pinned(builtin::find(name).ok()?.digest)),

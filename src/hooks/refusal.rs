@@ -18,8 +18,10 @@ pub fn apply(hook: &Hook, kind: EventKind, response: &mut BackendResponse) {
     response.overridden.refused = Some(Box::new((response.answer.clone(), refusal.clone())));
     let is_denied = match &response.answer {
         Ok(answer) => matches!(answer, Answer::Deny(_)),
-        Err(_) => hook.must_deny_on_failure,
+        Err(_) => hook.must_deny_on_failure || hook.is_managed,
     };
+    // The user may have caused the refusal, and must not get to approve what the hook could not judge.
+    response.must_ask |= hook.is_managed && response.answer.is_err() && is_guarded(kind);
     if is_denied || !is_guarded(kind) {
         response.notices.push(Notice::AboutHook(format!("Hook {}: {refusal}", hook.name)));
         return;

@@ -73,8 +73,12 @@ fn plugin(
             bail!("the trusted copy of {source} is gone or damaged ({why}); run `hookcage trust` again")
         }
         Err(why) => {
-            return original(source, digest).ok_or_else(|| {
-                anyhow!("the pinned copy of {source} is missing or damaged ({why}); `hookcage trust` gets it again")
+            // Whoever can write the folder could change it after this check.
+            return original(source, digest).filter(|_| !layer.is_managed()).ok_or_else(|| {
+                anyhow!(
+                    "the pinned copy of {source} is missing or damaged ({why}); `{}` gets it again",
+                    layer.command("trust")
+                )
             });
         }
     };

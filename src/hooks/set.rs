@@ -12,16 +12,18 @@ use super::{
 };
 use crate::{
     config::{
-        entry::HookEntry, file::ModelTable, layer::Layer, layers::Layers, merged::Settings, pause,
+        entry::HookEntry, file::ModelTable, layer::Layer, layers::Layers, managed, merged::Settings, pause,
         project::workspace_of, rules,
     },
     script::source::ScriptSource,
-    types::{event::EventKind, failure_rule::OnFailure, keyword, manifest::Name},
+    types::{event::EventKind, failure_rule::OnFailure, keyword, manifest::Name, text::ShowPath},
     wasm::file::HookFile,
 };
 
 pub struct HookSet {
     pub hooks: Vec<Arc<Hook>>,
+    /// The hooks that `pause --hook` has taken out of `hooks`.
+    pub paused: Vec<Arc<Hook>>,
     pub settings: Settings,
     /// Notices for the person, for example that a file is untrusted or has changed, or that hooks are paused.
     pub notices: Vec<String>,
@@ -32,7 +34,7 @@ pub struct HookSet {
 }
 
 impl HookSet {
-    /// Loads the hooks of these configs, or none during a pause. The MCP servers of the `earlier`
+    /// Loads the hooks of these configs, or only the managed ones during a pause. The MCP servers of the `earlier`
     /// hooks keep running if their entries have not changed.
     pub fn read(
         context: &LoadContext,
@@ -43,9 +45,10 @@ impl HookSet {
     ) -> Self {
         let mut hook_set = Self::build(Loader { earlier, ..Loader::new(context, site) }, found, only);
         if let Some(left) = pause::remaining(&context.home) {
-            hook_set.hooks.clear();
+            hook_set.hooks.retain(|hook| hook.is_managed);
             hook_set.errors.clear();
-            hook_set.notices = vec![pause::notice(left)];
+            hook_set.notices =
+                Vec::from_iter(managed_notice(&hook_set.configs).into_iter().chain([pause::notice(left)]));
         }
         hook_set
     }
@@ -71,7 +74,7 @@ impl HookSet {
         scripts: &BTreeMap<Name, ScriptSource>,
     ) -> Self {
         let site = Site { workspace: &workspace_of(&context.home, layer.dir()), dirs: &[] };
-        let found = Layers { layers: vec![layer], ..Layers::default() };
+        let found = Layers { layers: vec![layer], ..Layers::managed() };
         let (under_review, scripts_under_review) = (Some(files), Some(scripts));
         Self::build(Loader { under_review, scripts_under_review, ..Loader::new(context, site) }, found, None)
     }
@@ -79,9 +82,13 @@ impl HookSet {
     fn build(mut loader: Loader<'_>, found: Layers, only: Option<OneCall<'_>>) -> Self {
         let (context, Layers { layers, notices, broken, .. }) = (loader.context, &found);
         let settings = Settings::of(layers, context.overrides);
-        loader.secrets = settings.secrets.clone();
+        (loader.secrets, loader.policy) = (settings.secrets.clone(), found.policy.clone());
         let mut prefilter = only.map(|call| Prefilter::new(context, call, layers, &settings));
         loader.notices = context.notices.iter().chain(notices).cloned().collect();
+        loader.notices.extend(managed_notice(&found));
+        if found.managed_error.is_some() {
+            loader.push(unusable_managed_config());
+        }
         if broken.iter().any(|broken| !broken.replaced) {
             loader.push(unreadable_config());
         }
@@ -122,14 +129,15 @@ impl HookSet {
         notices.extend(unclaimed_commands(&context.extra, &hooks[hooks.len() - context.extra.len()..]));
         notices.extend(settings.overruled.iter().cloned());
         let errors = broken.iter().map(|broken| (broken.error.clone(), broken.replaced)).collect();
-        Self { hooks, settings, notices, errors, configs: found }
+        Self { hooks, paused: Vec::new(), settings, notices, errors, configs: found }
     }
 
     /// Returns the errors of all unreadable configs, and of all Wasm hooks that cannot load.
     pub fn load_errors(&self) -> Vec<String> {
         let configured = self.hooks.iter().filter(|hook| !hook.origin.is_empty() && !hook.is_untrusted);
         let broken = configured.filter_map(|hook| hook.backend.describe().error.map(str::to_owned));
-        self.errors.iter().map(|(error, _)| error.clone()).chain(broken).collect()
+        let unreadable = self.errors.iter().map(|(error, _)| error);
+        self.configs.managed_error.iter().chain(unreadable).cloned().chain(broken).collect()
     }
 }
 
@@ -143,6 +151,26 @@ fn unreadable_config() -> Hook {
     };
     let why = "a config cannot be read. `hookcage lint` shows the line; `hookcage pause 10m` turns hooks off";
     Hook::new(Name::lossy("config"), &entry, Backend::Broken(BrokenHook { error: why.to_owned() }))
+}
+
+/// Returns a hook that denies every tool call. It does not ask, since an approval must not lift a managed hook.
+fn unusable_managed_config() -> Hook {
+    let entry = HookEntry { events: Some(vec![EventKind::PreToolCall]), ..HookEntry::default() };
+    let error = format!(
+        "the managed config {} cannot be used. `hookcage doctor` says why, and an administrator must mend it",
+        managed::config_file().shown()
+    );
+    Hook {
+        is_managed: true,
+        ..Hook::new(Name::lossy("managed-config"), &entry, Backend::Broken(BrokenHook { error }))
+    }
+}
+
+fn managed_notice(configs: &Layers) -> Option<String> {
+    let error = configs.managed_error.as_ref()?;
+    Some(format!(
+        "The managed config cannot be used. Until an administrator mends it, each tool call is refused.\n{error}"
+    ))
 }
 
 /// Returns a notice for each command in `--grant` that no `--hook` asks for.

@@ -54,7 +54,10 @@ pub fn open(
     }
     let original = || HookFile::open(home, source).ok().filter(|original| original.digest == digest);
     copy.or_else(original).with_context(|| {
-        format!("the pinned copy of {source} is missing or damaged; `hookcage trust` gets it again")
+        format!(
+            "the pinned copy of {source} is missing or damaged; `{}` gets it again",
+            layer.command("trust")
+        )
     })
 }
 
@@ -68,7 +71,7 @@ pub fn at_use(place: Place<'_>, error: anyhow::Error) -> anyhow::Error {
 
 pub fn not_pinned(layer: &Layer, entry: &HookEntry) -> anyhow::Error {
     let command = if layer.is_project() { "trust".to_owned() } else { format!("update {}", entry.name()) };
-    anyhow!("it is not pinned; `hookcage {command}` downloads and shows it")
+    anyhow!("it is not pinned; `{}` downloads and shows it", layer.command(&command))
 }
 
 /// Says that a file or a folder is no longer what its stored copy is.
@@ -82,7 +85,8 @@ pub fn changed_notice(layer: &Layer, entry: &HookEntry, source: &Source) -> Stri
     };
     format!(
         "{source} changed or vanished after it was {done}; the {done} copy still runs. \
-         Run `hookcage {command}` to review the change."
+         Run `{}` to review the change.",
+        layer.command(&command)
     )
 }
 

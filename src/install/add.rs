@@ -5,7 +5,7 @@ use anyhow::{bail, ensure};
 use super::{
     code::Code,
     detected::{self, ProjectHook},
-    edit, grant_table, key_rule,
+    edit, grant_table, key_rule, managed,
     progress::StartProgress,
     proposal::{Proposal, as_written},
     requirements,
@@ -47,6 +47,7 @@ pub async fn plan(
     let locks = || trusted.iter().chain([&target.layer]).map(|layer| &layer.lock);
     let key_of = |name: &str| key_rule::pinned(locks(), name, &written);
     let checks = terms.checks(key_of(name.as_deref().unwrap_or_default()))?;
+    let checks = managed::admit(&target.layer, &source, checks)?;
     let code = Code::latest(&source, &checks, &start_progress(&source)).await?;
     let name = name.unwrap_or_else(|| code.name(&source));
     let config = target.layer.path.shown();
@@ -65,7 +66,9 @@ pub async fn plan(
             "{config} has `{name}` with other bytes; `hookcage update {name}` shows what changed"
         );
     }
-    if let Err(key) = key_rule::check_unchanged(key_of(&name), checks.key.as_ref()) {
+    if let Err(key) =
+        key_rule::check_unchanged(key_of(&name), code.pin(&name, &written).and_then(|pin| pin.key).as_ref())
+    {
         bail!("`{name}` is pinned to a key; give it with --key {key}");
     }
     let mut entry = match target.entry(&name) {

@@ -15,6 +15,7 @@ use crate::{
         entry::HookEntry,
         layer::Layer,
         lock::Locked,
+        managed,
         pin::Pin,
         source::Source,
         trust::{self, TrustedHook},
@@ -168,5 +169,9 @@ pub fn stage_hook_file(batch: &mut Batch, home: &Home, hook: &HookFile) -> anyho
         batch.private(&path, &serde_json::to_vec(&record)?)?;
     }
     let is_stored = file::read(&path, bytes.len()).is_ok_and(|stored| stored == *bytes);
-    if is_stored { Ok(()) } else { batch.private(&path, &bytes) }
+    match is_stored {
+        true => Ok(()),
+        false if *home == managed::store() => batch.shared(&path, &bytes),
+        false => batch.private(&path, &bytes),
+    }
 }

@@ -6,7 +6,7 @@ use http::HeaderMap;
 
 use super::{download, progress::Progress, rate_limit::RateLimit, registry::Registry};
 use crate::{
-    config::{lock::Locked, source::Source},
+    config::{lock::Locked, policy, source::Source},
     store::{file, home::Home},
     types::{
         address::Address,
@@ -25,6 +25,8 @@ const SIGNATURE_LIMIT: usize = 16 * 1024;
 pub struct Checks {
     pub digest: Option<Digest>,
     pub key: Option<Key>,
+    /// The keys of the machine's policy. Without `key`, one of these must have signed the file.
+    pub policy_keys: Vec<Key>,
 }
 
 /// A hook that has passed its checks.
@@ -44,7 +46,9 @@ impl Fetched {
 
 /// Fetches the file that `source` currently holds, and applies `checks` to it.
 pub async fn latest(source: &Source, checks: &Checks, progress: Progress<'_>) -> anyhow::Result<Fetched> {
-    Ok(with_signature(source, checks, checks.key.is_some(), progress).await?.0)
+    Ok(with_signature(source, checks, checks.key.is_some() || !checks.policy_keys.is_empty(), progress)
+        .await?
+        .0)
 }
 
 /// Fetches like [`latest`], and also returns the text of the signature, whether it was verified or not. A server is
@@ -65,7 +69,11 @@ pub async fn with_signature(
             ensure!(signature.len() <= SIGNATURE_LIMIT, "its signature is too large to be one");
             Ok(text::decode(&signature).unwrap_or_default())
         });
-        let Some(key) = checks.key.clone() else { return Ok((bytes, None, signature)) };
+        let Some(key) =
+            checks.key.clone().map(Ok).or_else(|| policy_key(checks, &bytes, &signature)).transpose()?
+        else {
+            return Ok((bytes, None, signature));
+        };
         let signature = signature.map_err(|error| match error.is::<RateLimit>() {
             true => error.context("cannot download its signature"),
             false => error.context(format!("it must be signed by {key}, and has no signature")),
@@ -76,6 +84,25 @@ pub async fn with_signature(
     let (bytes, signed, signature) =
         download::with_timeout(checked).await.with_context(|| source.to_string())?;
     Ok((Fetched { file: HookFile::from_bytes(source, bytes)?, signed }, signature))
+}
+
+/// Returns the key of the policy that has signed the file, or `None` if the policy asks for none.
+fn policy_key(
+    checks: &Checks,
+    bytes: &[u8],
+    signature: &anyhow::Result<String>,
+) -> Option<anyhow::Result<Key>> {
+    checks.policy_keys.first()?;
+    let refusal = |why: String| {
+        policy::refusal(format!("takes only hooks that one of its `keys` has signed, and {why}"))
+    };
+    Some(match signature {
+        Ok(signature) => {
+            let signer = checks.policy_keys.iter().find(|key| key.verify(bytes, signature).is_ok());
+            signer.cloned().ok_or_else(|| refusal("none of them has signed these bytes".to_owned()))
+        }
+        Err(error) => Err(refusal(format!("no signature was found: {error:#}"))),
+    })
 }
 
 /// Returns exactly the pinned file, from the store if it is there and otherwise from `source`.

@@ -8,9 +8,10 @@ use super::{
     target::{self, Accepted, Target},
 };
 use crate::{
-    config::{entry::HookEntry, layer::Layer, lock::Locked, pin::Pin},
+    config::{entry::HookEntry, layer::Layer, lock::Locked, managed_layer, pin::Pin},
     store::home::Home,
     types::{
+        command_grant::CommandOffer,
         grant::{HttpOffer, Offer, ReadOffer},
         manifest::Name,
         text::ShowPath,
@@ -45,6 +46,14 @@ pub async fn change(
     }
     let edited = Layer::parse(&layer.path, edit::put("", None, &entry)?)?;
     let new = edited.file.hooks.first().context("its entry is gone")?;
+    let mut commands = new.grant.iter().flat_map(|offer| &offer.commands);
+    let is_unjailed =
+        |offer: &CommandOffer| matches!(offer, CommandOffer::Table(table) if table.jail == Some(false));
+    if let Some((command, _)) = commands.find(|(_, offer)| is_unjailed(offer)).filter(|_| !layer.is_managed())
+    {
+        managed_layer::policy()?
+            .check_unjailed(&format!("remove `jail = false` from the command `{command}`"))?;
+    }
     let mut trusted = target.trusted_hook(name).cloned().unwrap_or_default();
     if new.source.is_some() {
         let is_plugin = trusted.is_plugin

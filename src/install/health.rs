@@ -9,14 +9,18 @@ use crate::{
 
 /// Returns each problem with its fix. An entry that cannot load at all has none here, since loading reports that.
 pub fn problems(home: &Home, layer: &Layer, entry: &HookEntry) -> Vec<String> {
+    let home = &*layer.code_store(home);
     let opened = script_file::open(home, entry, Some((layer, 0)), layer.dir(), &mut Vec::new());
     let Ok(Some(source)) = opened else { return Vec::new() };
     let mut problems = Vec::new();
     if source.plugin.is_some() && source.digest.is_some_and(|digest| store::intact(home, digest).is_none()) {
-        problems.push("its stored copy is missing or damaged; `hookcage trust` gets it again".to_owned());
+        problems.push(format!(
+            "its stored copy is missing or damaged; `{}` gets it again",
+            layer.command("trust")
+        ));
     }
     for need in needs::unmet(home, layer, entry, &source).iter().filter(|need| need.is_required) {
-        problems.push(format!("it needs {need}; `hookcage trust` fetches that"));
+        problems.push(format!("it needs {need}; `{}` fetches that", layer.command("trust")));
     }
     problems
 }

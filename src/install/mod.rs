@@ -17,6 +17,7 @@ pub mod grants;
 pub mod health;
 pub mod key_rule;
 mod loaded_files;
+pub mod managed;
 mod npm_settings;
 pub mod oci_manifest;
 pub mod plugin;

@@ -77,7 +77,11 @@ impl Proposal {
         code: Code,
         kept: &[Pin],
     ) -> anyhow::Result<Self> {
-        let layer = Arc::new(layer_with(target, &entry)?);
+        let mut layer = layer_with(target, &entry)?;
+        let first = layer.file.hooks.first().context(HINT)?;
+        let pin = code.pin(&first.name(), first.source.as_deref().unwrap_or_default());
+        layer.lock.hooks.extend(pin.clone());
+        let layer = Arc::new(layer);
         let parsed = layer.file.hooks.first().context(HINT)?;
         target.check_permit(parsed)?;
         let (name, hook_set) = (parsed.name(), code::hooks_for_review(context, &layer, |_| Some(&code)));
@@ -89,7 +93,6 @@ impl Proposal {
         let hook = hook_set.hooks.first().context(HINT)?.clone();
         let unmet = |source| needs::unmet(&context.home, &layer, parsed, source);
         let dependencies = hook.backend.script().map(unmet).unwrap_or_default();
-        let pin = code.pin(&name, parsed.source.as_deref().unwrap_or_default());
         let trusted = code.trusted(Pin::all_keeping(parsed, layer.dir(), kept)?);
         let accepted = Accepted { entry, code: Some(code), pin, trusted, is_another_hook: false };
         Ok(Self { name, hook, accepted, dependencies, notes: Vec::new(), layer })

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::{code::Code, dependencies::downloads::Downloads, edit, plugin::store};
+use super::{code::Code, dependencies::downloads::Downloads, edit, managed, plugin::store};
 use crate::{
     config::{
         entry::HookEntry,
@@ -19,7 +19,10 @@ use crate::{
         source::{self, Source},
         trust::{self, Trusted, TrustedHook},
     },
-    hooks::{context::LoadContext, hook::PERMIT_IN_PROJECT},
+    hooks::{
+        context::LoadContext,
+        hook::{PERMIT_IN_MANAGED, PERMIT_IN_PROJECT},
+    },
     platform::untrusted_tree,
     plugin::caches::Caches,
     store::{
@@ -73,13 +76,14 @@ impl Target {
 
     /// Returns what this config can grant of that which a hook asks for.
     pub fn grantable(&self, asks: Asks) -> Asks {
-        Asks { permit: asks.permit.filter(|_| !self.layer.is_project()), ..asks }
+        Asks { permit: asks.permit.filter(|_| self.layer.is_own()), ..asks }
     }
 
-    /// Refuses an entry that would get the `permit` grant in a project's config.
+    /// Refuses an entry that would get the `permit` grant in any config but the user's own.
     pub fn check_permit(&self, entry: &HookEntry) -> anyhow::Result<()> {
         let is_new = || self.entry(&entry.name()).is_none_or(|(_, old)| !old.offers_permit());
-        ensure!(!(self.layer.is_project() && entry.offers_permit() && is_new()), PERMIT_IN_PROJECT);
+        let why = if self.layer.is_managed() { PERMIT_IN_MANAGED } else { PERMIT_IN_PROJECT };
+        ensure!(self.layer.is_own() || !entry.offers_permit() || !is_new(), why);
         Ok(())
     }
 
@@ -162,6 +166,10 @@ impl Target {
             code.store(&mut batch, home, &now.layer, downloads.modules.as_deref())?;
         }
         downloads.stage(&mut batch)?;
+        // Users must be able to read a copy before the config names it.
+        if now.layer.is_managed() {
+            managed::publish()?;
+        }
         now.stage_files(&mut batch, name, accepted)?;
         if is_project && (accepted.is_some() || now.trusted.is_some()) {
             batch.private(
@@ -172,7 +180,7 @@ impl Target {
         hook_state::commit(batch, home, now.handover(home, name, accepted)?.as_slice())?;
         now.delete_unused(home, name, accepted.is_none()).await?;
         let after = Self::open(home, path, is_project)?;
-        if !is_project {
+        if after.layer.is_own() {
             last_good::save(home, &after.layer);
         } else if after.trusted.is_some() {
             trust::stop_ignoring(home, path)?;
@@ -295,12 +303,12 @@ pub fn find<'a>(layer: &'a Layer, name: &str) -> Option<(usize, &'a HookEntry)> 
 /// Returns the key of the stores of an entry of `layer` with this name and `use`.
 pub fn entry_key(layer: &Layer, name: &str, source: &str) -> EntryKey {
     let source = Source::parse(source, layer.dir()).unescaped();
-    EntryKey::new(name, &source, layer.is_project().then(|| layer.dir()))
+    EntryKey::new(name, &source, layer.store_scope())
 }
 
 /// Returns the key of the stores of a `run` or an `mcp` entry.
 fn process_key(layer: &Layer, name: &str, kind: &str) -> EntryKey {
-    EntryKey::new(name, kind, layer.is_project().then(|| layer.dir()))
+    EntryKey::new(name, kind, layer.store_scope())
 }
 
 /// Returns the key under which the hook with this name has kept its state.
@@ -349,7 +357,11 @@ pub fn stage_lock(batch: &mut Batch, layer: &Layer, lock: &LockFile) -> anyhow::
 pub fn unknown_hook(name: &str, targets: &[Target]) -> anyhow::Error {
     let names: Vec<Name> =
         targets.iter().flat_map(|target| &target.layer.file.hooks).map(|entry| entry.name()).collect();
-    if names.is_empty() {
+    if let Some(error) =
+        managed::not_yours(name).filter(|_| !targets.iter().any(|target| target.layer.is_managed()))
+    {
+        error
+    } else if names.is_empty() {
         anyhow!("there is no hook here; `hookcage add` installs one")
     } else {
         anyhow!(keyword::unknown("hook", name, &names.iter().map(|name| &**name).collect::<Vec<_>>()))

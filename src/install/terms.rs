@@ -49,7 +49,7 @@ impl Terms {
                 "the hook is pinned to the key {pinned}; to take another, `hookcage remove` it and add it again"
             );
         }
-        Ok(Checks { digest: self.sha256, key })
+        Ok(Checks { digest: self.sha256, key, ..Checks::default() })
     }
 
     pub fn apply(&self, entry: &mut toml::Table) -> anyhow::Result<()> {

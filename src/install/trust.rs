@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 
 use super::{
     change::{Change, Release},
@@ -16,7 +16,7 @@ use super::{
         needs::{self, Need},
     },
     fetch::Checks,
-    key_rule,
+    key_rule, managed,
     plugin::{comparison, store},
     progress::StartProgress,
     script_copy::ScriptCopy,
@@ -84,6 +84,8 @@ impl Lack {
             let dependencies = in_place().as_ref().map(unmet).unwrap_or_default();
             return Ok(Self { code: None, is_lost: false, dependencies });
         };
+        managed::admit(layer, &source, Checks::default())
+            .with_context(|| format!("hook {}", entry.name()))?;
         let is_lost = match pin.is_plugin {
             true => store::intact(home, pin.digest).is_none(),
             false => HookFile::stored(home, &source, pin.digest).is_none(),
@@ -141,7 +143,10 @@ impl Review {
         let earlier_lock =
             LockFile::parse(&layer.path, earlier.as_ref().map_or("", |earlier| &earlier.lock))?;
         let (code, lock) = fetch_all(home, &layer, &earlier_lock, start_progress).await?;
-        let hook_set = code::hooks_for_review(context, &layer, |name| code.get(name));
+        // The policy judges each hook by the pin that it is about to get.
+        let pinned =
+            Layer { lock: lock.clone(), ..Layer::parse(&layer.path, layer.text.clone())?.under_review() };
+        let hook_set = code::hooks_for_review(context, &Arc::new(pinned), |name| code.get(name));
         if let Some(error) = hook_set.load_errors().first() {
             bail!("{error}{}", update_hint(&layer, &code).unwrap_or_default());
         }
@@ -302,6 +307,8 @@ async fn fetch_all(
         let Some((source, written)) = source_of(entry, layer).zip(entry.source.as_ref()) else { continue };
         let name = entry.name();
         let key = key_rule::pinned([earlier, &layer.lock], &name, written);
+        let checks = managed::admit(layer, &source, Checks { key: key.cloned(), ..Checks::default() })
+            .with_context(|| format!("hook {name} of {}", layer.path.shown()))?;
         let code = match layer.lock.pin_of(entry) {
             Some(pin) => {
                 if let Err(key) = key_rule::check_unchanged(key, pin.key.as_ref()) {
@@ -313,8 +320,10 @@ async fn fetch_all(
                 }
                 Code::pinned(home, &source, pin, &start_progress(&source)).await?
             }
-            None if key.is_some() || matches!(source, Source::Remote(_)) => {
-                let checks = Checks { digest: None, key: key.cloned() };
+            None if key.is_some()
+                || !checks.policy_keys.is_empty()
+                || matches!(source, Source::Remote(_)) =>
+            {
                 let code = Code::latest(&source, &checks, &start_progress(&source)).await?;
                 lock = lock.with(&name, code.pin(&name, written).as_ref());
                 code

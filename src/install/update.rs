@@ -5,7 +5,7 @@ use anyhow::{Context, ensure};
 use super::{
     change::{Change, Release},
     code::Code,
-    edit, grant_table, key_rule,
+    edit, grant_table, key_rule, managed,
     plugin::{comparison, store},
     progress::StartProgress,
     proposal::{Proposal, as_written},
@@ -127,7 +127,7 @@ pub async fn plan(
     let before = entry.source.as_ref().context("it is an MCP hook, which hookcage does not install")?;
     let written = to.map_or(Ok(before.clone()), |to| as_written(to, dir))?;
     let source = Source::parse(&written, dir);
-    let checks = terms.checks(last.key.as_ref())?;
+    let checks = managed::admit(&target.layer, &source, terms.checks(last.key.as_ref())?)?;
     let code = Code::latest(&source, &checks, &start_progress(&source)).await?;
     let (pin, old) =
         (code.pin(name, &written), Old::open(&context.home, &last, &Source::parse(before, dir), &source));

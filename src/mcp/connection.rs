@@ -84,7 +84,7 @@ fn listener(changes: watch::Sender<u64>) -> Listener {
 impl Connection {
     /// Greets a server that has just been started and lists its tools, within a time limit.
     pub async fn open(child: Child, Pipes { input, output, errors }: Pipes) -> anyhow::Result<Self> {
-        let limit = Duration::from_secs(variables::MCP_INIT_TIMEOUT_SECS.get().unwrap_or(10).into());
+        let limit = Duration::from_secs(variables::MCP_INIT_TIMEOUT_SECS.or(10));
         let (stderr, (changes, announced)) = (Arc::default(), watch::channel(0));
         let channel = Channel::open(input, output, child.ended.child_token(), listener(changes));
         let read_stderr = stderr::keep_tail(errors, Arc::clone(&stderr));

@@ -8,3 +8,11 @@ use uzers::os::unix::UserExt;
 pub fn home_dir() -> Option<PathBuf> {
     Some(uzers::get_user_by_uid(uzers::get_effective_uid())?.home_dir().to_owned())
 }
+
+pub fn id() -> u32 {
+    uzers::get_effective_uid()
+}
+
+pub fn is_root() -> bool {
+    id() == 0
+}

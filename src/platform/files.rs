@@ -35,7 +35,48 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
 
 /// Returns whether the user owns the file or folder and nobody else can write to it.
 pub fn is_private(metadata: &Metadata) -> bool {
-    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+    metadata.uid() == rustix::process::geteuid().as_raw() && !others_can_write(metadata)
+}
+
+pub fn is_roots(metadata: &Metadata) -> bool {
+    metadata.uid() == 0
+}
+
+pub fn others_can_write(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o022 != 0
+}
+
+/// Checks whether a folder lets only an entry's owner replace it, as `/tmp` does.
+pub fn is_sticky(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o1000 != 0
+}
+
+/// Lets everyone read what this process creates from now on, unless that is made private.
+pub fn create_for_everyone() {
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+}
+
+/// Lets everyone read a file or a folder, and only its owner write it. One that is so already keeps its [`Stamp`].
+pub fn share(path: &Path) -> io::Result<()> {
+    let mode = path.metadata()?.mode() & 0o7777;
+    let shared = mode & 0o700 | if mode & 0o100 == 0 { 0o044 } else { 0o055 };
+    if mode == shared {
+        return Ok(());
+    }
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(shared))
+}
+
+/// Checks whether every user can reach and run a program.
+pub fn everyone_can_run(path: &Path) -> bool {
+    let is_open = |part: &Path| part.metadata().is_ok_and(|metadata| metadata.mode() & 0o001 != 0);
+    path.ancestors().all(is_open) && path.canonicalize().is_ok_and(|real| real.ancestors().all(is_open))
+}
+
+/// Checks whether a folder takes new files, and creates it if it is missing.
+pub fn can_store_in(dir: &Path) -> bool {
+    let is_writable =
+        || rustix::fs::access(dir, rustix::fs::Access::WRITE_OK | rustix::fs::Access::EXEC_OK).is_ok();
+    dir.is_dir() && is_writable() || create_private_dir(dir).is_ok() && is_writable()
 }
 
 /// Removes a file's group and other permissions, which a copy restored from a backup may have.

@@ -12,18 +12,24 @@ use crate::platform;
 pub const CONFIG_NAME: &str = "hookcage.toml";
 pub const AUDIT_LOG_NAME: &str = "audit.jsonl";
 
+/// The stores without which a hook cannot run, or a stop cannot be refused.
+const WRITTEN_BY_CALLS: [&str; 5] = ["sessions", "state", "jails", "approvals", AUDIT_LOG_NAME];
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Home {
     config: PathBuf,
     data: PathBuf,
     cache: PathBuf,
+    /// Where hook calls write, if they cannot write the data folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spare: Option<PathBuf>,
 }
 
 impl Home {
     /// Keeps the config, the data and the cache under one folder.
     pub fn at(dir: &Path) -> Self {
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned());
-        Self { config: dir.clone(), cache: dir.join("cache"), data: dir }
+        Self { config: dir.clone(), cache: dir.join("cache"), data: dir, spare: None }
     }
 
     /// Has no folders, so that nothing can be stored.
@@ -43,7 +49,13 @@ impl Home {
             config: folder("XDG_CONFIG_HOME", ".config"),
             data: folder("XDG_DATA_HOME", ".local/share"),
             cache: folder("XDG_CACHE_HOME", ".cache"),
+            spare: None,
         }
+    }
+
+    /// Moves the cache and what hook calls write to `dir`. The config, trust and pinned copies are read where they are.
+    pub fn writing_to(self, dir: PathBuf) -> Self {
+        Self { cache: dir.join("cache"), spare: Some(dir), ..self }
     }
 
     /// Returns whether no home folder was found, in which case nothing can be stored.
@@ -62,7 +74,7 @@ impl Home {
 
     /// Returns a path in the data folder, for data that cannot be regenerated.
     pub fn data(&self, name: &str) -> PathBuf {
-        self.data.join(name)
+        self.spare.as_ref().filter(|_| WRITTEN_BY_CALLS.contains(&name)).unwrap_or(&self.data).join(name)
     }
 
     /// Returns the path of the log that has a line for each hook call.

@@ -17,6 +17,7 @@ use wasmtime::{Engine, component::Component};
 
 use super::compiler::{self, Compiled};
 use crate::{
+    config::managed,
     platform::files::{self, Stamp},
     store::{
         file::{self, Lock},
@@ -57,8 +58,8 @@ enum Storage {
 impl Code {
     #[expect(unsafe_code, reason = "wasmtime cannot check native code; a `Code` is only ever our compiler's")]
     pub fn load(&self, engine: &Engine) -> anyhow::Result<Component> {
-        // SAFETY: the bytes came from our compiler, either directly or through a file that only the user can
-        // write and whose stamp is unchanged. Files are replaced by renaming, never written in place.
+        // SAFETY: the bytes came from our compiler, either directly or through a file that only the user or
+        // root can write and whose stamp is unchanged. Files are replaced by renaming, never written in place.
         Ok(unsafe {
             match &self.0 {
                 Storage::File(file) => Component::deserialize_file(engine, files::path_of_open(file)),
@@ -86,13 +87,28 @@ pub struct Entry<'a> {
     dir: PathBuf,
     code: PathBuf,
     receipt: PathBuf,
+    /// Whether the entry is in the managed store, which root fills for every user.
+    is_shared: bool,
 }
 
 impl<'a> Entry<'a> {
     pub fn new(home: &Home, fingerprint: Fingerprint, digest: Digest, label: &'a str) -> Self {
         let dir = home.cache("compiled");
         let code = dir.join(format!("{}-{:016x}.cwasm", digest.hex(), fingerprint.0));
-        Self { label, receipt: code.with_extension("json"), code, dir }
+        Self { label, receipt: code.with_extension("json"), code, dir, is_shared: *home == managed::store() }
+    }
+
+    /// Returns the code that root has compiled for every user, if there is any.
+    pub fn shared_code(fingerprint: Fingerprint, digest: Digest) -> Option<Code> {
+        Entry::new(&managed::store(), fingerprint, digest, "").look_up().ok()?
+    }
+
+    fn is_safe(&self, metadata: &fs::Metadata) -> bool {
+        if self.is_shared {
+            files::is_roots(metadata) && !files::others_can_write(metadata)
+        } else {
+            files::is_private(metadata)
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -107,7 +123,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn is_usable(&self) -> bool {
-        fs::metadata(&self.dir).is_ok_and(|metadata| files::is_private(&metadata))
+        fs::metadata(&self.dir).is_ok_and(|metadata| self.is_safe(&metadata))
     }
 
     /// Returns the cached code, or `None` if there is none that can be trusted. Fails if the hook was refused
@@ -117,7 +133,7 @@ impl<'a> Entry<'a> {
             Some(Receipt::Written(stamp)) => {
                 let is_ours = |file: &File| {
                     file.metadata()
-                        .is_ok_and(|metadata| files::is_private(&metadata) && Stamp::of(&metadata) == stamp)
+                        .is_ok_and(|metadata| self.is_safe(&metadata) && Stamp::of(&metadata) == stamp)
                 };
                 files::open_without_waiting(&self.code).ok().filter(is_ours).map(Storage::File).map(Code)
             }
@@ -165,10 +181,15 @@ impl<'a> Entry<'a> {
 
     fn save(&self, compiled: &Compiled, size: usize, processor_time: Duration) -> anyhow::Result<()> {
         self.make_dir()?;
-        file::prune(&self.dir, MAX_AGE);
+        if !self.is_shared {
+            file::prune(&self.dir, MAX_AGE);
+        }
         let receipt = match compiled {
             Compiled::Code(bytes) => {
                 file::replace(&self.code, |file| file.write_all(bytes).and_then(|()| file.sync_data()))?;
+                if self.is_shared {
+                    files::share(&self.code)?;
+                }
                 Receipt::Written(Stamp::of(&fs::metadata(&self.code)?))
             }
             Compiled::Refused(why) => Receipt::Rejected { why: why.clone(), size, processor_time },
@@ -178,5 +199,15 @@ impl<'a> Entry<'a> {
 
     fn refusal(&self, why: &str) -> anyhow::Error {
         anyhow!("{}: {why}", self.label)
+    }
+}
+
+/// Deletes the compiled code of every hook but these.
+#[cfg(feature = "cli")]
+pub fn keep_only(home: &Home, digests: &[Digest]) {
+    for entry in fs::read_dir(home.cache("compiled")).into_iter().flatten().flatten() {
+        if !digests.iter().any(|digest| entry.file_name().to_string_lossy().starts_with(&digest.hex())) {
+            let _ = fs::remove_file(entry.path());
+        }
     }
 }

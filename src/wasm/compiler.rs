@@ -39,7 +39,7 @@ const EXIT_UNSUPPORTED: i32 = 5;
 /// The default grows with the size, since a Python hook holds a whole interpreter.
 pub fn time_limit(size: usize) -> Duration {
     let default = BASE_SECS + SECS_PER_MIB * (size as u64 >> 20);
-    Duration::from_secs(variables::COMPILE_TIMEOUT_SECS.get().map_or(default, u64::from))
+    Duration::from_secs(variables::COMPILE_TIMEOUT_SECS.or(default))
 }
 
 pub enum Compiled {

@@ -2,7 +2,7 @@
 
 mod binary;
 pub mod builtin;
-mod cache;
+pub mod cache;
 pub mod checkpoints;
 pub mod compiler;
 mod deadline;

@@ -54,6 +54,7 @@ pub fn start(home: &Home, hooks: &[&HookFile], helper: impl Fn() -> Command) -> 
     let Ok(fingerprint) = engine::plain().map(|engine| Fingerprint::of(&engine)) else { return Vec::new() };
     let missing = hooks
         .iter()
+        .filter(|hook| Entry::shared_code(fingerprint, hook.digest).is_none())
         .filter(|hook| matches!(Entry::new(home, fingerprint, hook.digest, &hook.label).look_up(), Ok(None)));
     missing.filter_map(|hook| start_one(home, hook, helper()).ok()).collect()
 }

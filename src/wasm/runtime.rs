@@ -94,6 +94,12 @@ impl Runtime {
         Ok(())
     }
 
+    /// Checks whether root has compiled the hook for every user.
+    #[cfg(feature = "cli")]
+    pub fn has_shared_code(&self, hook: &HookFile) -> bool {
+        Entry::shared_code(self.fingerprint, hook.digest).is_some()
+    }
+
     /// Deletes from the cache what [`Self::compile_parts`] made only for the hook with this digest.
     pub fn remove_parts(&self, digest: Digest) {
         self.parts_entry(digest, "").remove();
@@ -107,6 +113,11 @@ impl Runtime {
     async fn compiled(&self, hook: &HookFile) -> anyhow::Result<(Loaded, Compiled)> {
         let engine = &self.plain.engine;
         let usable = |code: Compiled| Some((code.load(engine).ok()?, code));
+        if let Some(shared) =
+            Entry::shared_code(self.fingerprint, hook.digest).map(Compiled::Whole).and_then(usable)
+        {
+            return Ok(shared);
+        }
         let entry = Entry::new(&self.home, self.fingerprint, hook.digest, &hook.label);
         if let Some(whole) = entry.look_up()?.map(Compiled::Whole).and_then(usable) {
             return Ok(whole);

@@ -51,6 +51,9 @@ pub struct Finished {
 impl Tools {
     /// Makes the jail for the hook in `dir`, which is a real path. The tools may also write `outputs`.
     pub fn new(home: &Home, dir: &Path, outputs: Vec<PathBuf>, is_jailed: bool) -> anyhow::Result<Self> {
+        if !is_jailed {
+            crate::config::managed_layer::policy()?.check_unjailed("leave `--no-jail` out")?;
+        }
         let write = outputs.into_iter().map(WritePath::from).collect();
         let rights =
             CommandRights { write, network: true, is_unjailed: !is_jailed, ..CommandRights::default() };

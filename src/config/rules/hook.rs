@@ -26,6 +26,8 @@ pub enum Authority {
     Untrusted,
     /// They can do anything but permit.
     Project,
+    /// The same, and nobody can approve a call that they fail to judge.
+    Managed,
     Own,
 }
 
@@ -86,10 +88,10 @@ pub fn entry(rules: &[Rule], hooks: &[HookEntry], config: &Path, authority: Auth
     ];
     HookEntry {
         // Rules that only advise or permit must not stand in the agent's way if they fail.
-        on_timeout: Some(if rules.iter().any(Rule::can_hold) {
-            OnFailure::Escalate
-        } else {
-            OnFailure::Allow
+        on_timeout: Some(match rules.iter().any(Rule::can_hold) {
+            true if authority == Authority::Managed => OnFailure::Deny,
+            true => OnFailure::Escalate,
+            false => OnFailure::Allow,
         }),
         decisions: is_untrusted.then_some(EscalateOnly),
         grant: (!is_untrusted).then_some(grant),

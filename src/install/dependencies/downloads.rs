@@ -65,6 +65,12 @@ impl Downloads {
         if needs.is_empty() {
             return Ok(downloads);
         }
+        if let Some(need) = needs.iter().find(|need| layer.is_managed() && !need.is_for_modules()) {
+            anyhow::bail!(
+                "it needs {need}, but uv and npx write to their caches, which users cannot do in the managed store; \
+                 install the packages on the machine, and run the script without uv or npx"
+            );
+        }
         let (caches, indexes, name) = (Caches::of(home, layer, entry), Indexes::of_user()?, entry.name());
         let key = EntryKey::new(&fresh_id("fetch"), "", None);
         downloads._scratch = Some(TempFolder::at(key.jail_dir(home)));

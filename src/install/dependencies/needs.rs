@@ -106,6 +106,7 @@ pub fn unmet(home: &Home, layer: &Layer, entry: &HookEntry, source: &ScriptSourc
     if entry.jail == Some(false) || cached.iter().all(is_met) {
         cached.clear();
     }
+    cached.retain(|need| need.is_required || !layer.is_managed());
     // A folder that runs in place has no stored tree, beside which packages could lie.
     if source.digest.is_none_or(|digest| Record::open(home, digest).is_ok_and(|record| record.has_modules)) {
         modules.clear();

@@ -46,6 +46,8 @@ pub fn check() -> Result<String, String> {
 /// Returns the Landlock ABI to use, if the kernel has all that the jail needs.
 fn landlock_abi() -> Result<i32, String> {
     let forced = std::env::var("HOOKCAGE_LANDLOCK_ABI").ok().and_then(|abi| abi.parse().ok());
+    // The variable must not keep a managed hook from starting.
+    let forced = forced.filter(|_| !crate::config::managed::exists());
     let abi = sys::landlock_abi().min(forced.unwrap_or(i32::MAX));
     let Ok(release) = fs::read_to_string("/proc/sys/kernel/osrelease") else {
         return Err("the jail needs /proc".to_owned());

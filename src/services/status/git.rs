@@ -22,7 +22,10 @@ use tokio::{
 
 use super::report::no_repository;
 use crate::{
-    config::checkout::{below_home, git_dirs_of_worktree, read_pointer},
+    config::{
+        checkout::{below_home, git_dirs_of_worktree, read_pointer},
+        managed,
+    },
     platform::{files, process::Group},
     services::refusal::{Refusal, Reply, blocking},
     store::{file, home},
@@ -136,7 +139,10 @@ impl Git {
                 && path.canonicalize().is_ok_and(|real| !is_in_project(&real))
         };
         let path = env::var_os("PATH").unwrap_or_default();
-        let search_path = env::join_paths(env::split_paths(&path).filter(|folder| is_foreign(folder)))?;
+        // A managed guard must not be told by another program that nothing would be lost.
+        let system = managed::exists().then(|| env::split_paths(managed::SEARCH_PATH));
+        let searched = system.into_iter().flatten().chain(env::split_paths(&path));
+        let search_path = env::join_paths(searched.filter(|folder| is_foreign(folder)))?;
         let programs = which::which_in_global("git", Some(&search_path)).ok();
         let program = programs
             .into_iter()

@@ -65,6 +65,8 @@ pub struct Fixture {
     /// The current folder of every command.
     pub project: PathBuf,
     env: Vec<(String, String)>,
+    /// The command that starts each program, if the machine has its own `/etc`.
+    pub(super) wrapper: Vec<String>,
 }
 
 impl Fixture {
@@ -86,7 +88,7 @@ impl Fixture {
         let root = dir.path().canonicalize().unwrap();
         let (home, project) = (root.join("store"), root.join("project"));
         [&home, &project].iter().for_each(|dir| fs::create_dir(dir).unwrap());
-        Self { _dir: dir, root, home, project, env: Vec::new() }
+        Self { _dir: dir, root, home, project, env: Vec::new(), wrapper: Vec::new() }
     }
 
     /// Sets a variable for every later command.
@@ -154,7 +156,9 @@ impl Fixture {
 
     /// Any program, in the project, with none of the tester's own settings.
     pub fn program(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        let mut words = self.wrapper.iter().map(String::as_str).chain([program]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         let kept = ["PYENV_ROOT", "PYENV_VERSION"];
         command.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
         command.env("PATH", search_path());
@@ -166,7 +170,7 @@ impl Fixture {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(binary());
+        let mut command = self.program(if self.wrapper.is_empty() { binary() } else { Self::INSTALLED });
         command.args(args);
         command
     }

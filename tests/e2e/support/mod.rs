@@ -3,6 +3,7 @@
 mod acp;
 mod clients;
 mod fixture;
+mod managed;
 mod model;
 mod versioned;
 mod web;
