@@ -31,8 +31,17 @@ pub struct Entry {
     pub session: String,
     pub job: String,
     pub agent: String,
+    /// Lines from release 0.1.0 have no workspace, repository, subject or refusal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+    /// The main checkout, if the workspace is a linked worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
     pub event: String,
     pub tool: Option<String>,
+    /// The call's commands, paths or URLs, one to a line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub hook: String,
     pub digest: Option<String>,
     pub answer: Option<String>,
@@ -40,6 +49,12 @@ pub struct Entry {
     /// What became of the answer. Lines from release 0.1.0 do not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect: Option<String>,
+    /// The id under which `hookcage why` explains the hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<String>,
+    /// The id of the lasting exception that lifted the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<String>,
     /// What became of the hook's permit, and why it was not used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permit: Option<String>,
@@ -51,6 +66,9 @@ pub struct Entry {
     pub fuel_limit: Option<u64>,
     pub micros: u64,
     pub reason: Option<String>,
+    /// What the jail refused the hook or one of its commands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
     #[serde(default)]
     pub monitor: bool,
     /// The id of the call's record, if events were being recorded.

@@ -55,14 +55,26 @@ pub struct AuditLine {
     pub session: String,
     pub job: String,
     pub agent: String,
+    pub workspace: String,
+    /// The main checkout, if the workspace is a linked worktree. That may be gone when the line is read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
     pub event: EventKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub hook: String,
     pub digest: Option<Digest>,
     pub answer: Option<AnswerKind>,
     pub failure: Option<Failure>,
     pub effect: Effect,
+    /// The id under which `hookcage why` explains the hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<String>,
+    /// The id of the lasting exception that lifted the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permit: Option<PermitEffect>,
     /// Why the permit was not used, or not yet.
@@ -74,6 +86,9 @@ pub struct AuditLine {
     pub micros: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// What the jail refused the hook or one of its commands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub monitor: bool,
     /// The id of the call's entry in the event log.
@@ -126,6 +141,25 @@ impl AuditTrail {
     pub fn close_last(&self, effect: Effect) {
         if let Some(line) = locked(&self.0).lines.back_mut().filter(|line| line.open_as.is_some()) {
             (line.effect, line.open_as) = (effect, None);
+        }
+    }
+
+    /// Closes the latest call's line as approved by a lasting exception.
+    #[allow(dead_code)]
+    pub fn lift_last(&self, exception: &str) {
+        if let Some(line) = locked(&self.0).lines.back_mut().filter(|line| line.open_as.is_some()) {
+            line.exception = Some(exception.to_owned());
+        }
+        self.close_last(Effect::Approved);
+    }
+
+    /// Gives the id of a hold to the open lines of these hooks, unless they have one.
+    #[allow(dead_code)]
+    pub fn note_hold(&self, id: &str, hooks: &[&str]) {
+        for line in &mut locked(&self.0).lines {
+            if line.open_as.is_some() && hooks.contains(&line.hook.as_str()) {
+                line.hold.get_or_insert_with(|| id.to_owned());
+            }
         }
     }
 

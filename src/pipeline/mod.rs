@@ -15,4 +15,5 @@ mod paths;
 pub mod person;
 pub mod session;
 pub mod state;
+pub mod subject;
 pub mod test_job;

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::{
+    config::checkout::Checkout,
     hooks::hook::Hook,
     pipeline::{
         audit_trail::{AuditLine, AuditSink, AuditTrail, Effect, PermitEffect},
@@ -65,7 +66,9 @@ impl<'a> PendingEntry<'a> {
     pub fn finish(mut self, counts_as: Option<AnswerKind>, fill: impl FnOnce(&mut AuditLine)) {
         let mut line = self.cancelled_line();
         fill(&mut line);
-        line.reason = line.reason.map(|reason| text::clip(&reason, REASON_LIMIT).into_owned());
+        for text in [&mut line.reason, &mut line.refusal].into_iter().flatten() {
+            *text = text::clip(text, REASON_LIMIT).into_owned();
+        }
         match counts_as {
             // What becomes of a permit depends on the later hooks, whatever this one answered.
             _ if line.permit.is_some() && !line.monitor => {
@@ -103,29 +106,49 @@ pub fn log_carried_permit(job: &JobState, prepared: &PreparedEvent, hook: &str, 
     trail.push(job.session.clone(), line);
 }
 
+/// Logs a denial that hookcage gives by itself, under the name `hook`. The line stays open.
+#[allow(dead_code)]
+pub fn log_refusal(job: &JobState, prepared: &PreparedEvent, hook: &str, reason: &str, trail: &AuditTrail) {
+    let line = AuditLine {
+        answer: Some(AnswerKind::Deny),
+        reason: Some(text::clip(&prepared.known_secrets(job).redact(reason), REASON_LIMIT).into_owned()),
+        open_as: Some(AnswerKind::Deny),
+        ..blank_line(job, prepared, hook)
+    };
+    trail.push(job.session.clone(), line);
+}
+
 fn blank_line(job: &JobState, prepared: &PreparedEvent, hook: &str) -> AuditLine {
     let event = &prepared.event;
     let tool = || prepared.known_secrets(job).redact(&text::clip(event.text("tool"), 200));
     let id = |id: &str| text::clip(id, ID_LIMIT).into_owned();
+    let workspace = &job.session.workspace;
+    let worktree = Checkout::around(workspace).filter(Checkout::is_linked);
     AuditLine {
         version: Version,
         time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
         session: id(&job.session.id),
         job: id(&job.id),
         agent: id(&job.session.agent),
+        workspace: workspace.to_string_lossy().into_owned(),
+        repository: worktree.map(|worktree| worktree.repository.to_string_lossy().into_owned()),
         event: event.kind,
         tool: event.kind.is_tool_call().then(tool),
+        subject: prepared.subject(job).map(str::to_owned),
         hook: hook.to_owned(),
         digest: None,
         answer: None,
         failure: None,
         effect: Effect::Ignored,
+        hold: None,
+        exception: None,
         permit: None,
         permit_reason: None,
         fuel: None,
         fuel_limit: None,
         micros: 0,
         reason: None,
+        refusal: None,
         monitor: false,
         record: None,
         open_as: None,

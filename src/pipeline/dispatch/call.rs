@@ -33,6 +33,7 @@ use crate::{
         answer::{Answer, AnswerKind, Failure, Fault},
         event::EventKind,
         failure_rule::OnFailure,
+        mutex::locked,
         text,
     },
 };
@@ -69,8 +70,9 @@ pub async fn call_hook(
         hook.time_limit(kind, job.hook_set.settings.lifecycle_timeout).min(left().unwrap_or(Duration::MAX));
     let pending = PendingEntry::begin(job, hook, prepared, trail);
     let recording = job.hook_set.settings.records_events.then(Recording::begin);
+    let observed = Observed { recording, obstacles: Arc::default() };
     let mut response = match ready {
-        Ok(()) => call_backend(job, hook, prepared, time, Environment::Live(recording.as_ref())).await,
+        Ok(()) => call_backend(job, hook, prepared, time, Environment::Live(Some(&observed))).await,
         Err(why) => Err(Fault::unavailable(why)).into(),
     };
     // An MCP server may have started only during this call, so its list of events may be new.
@@ -79,8 +81,11 @@ pub async fn call_hook(
         return None;
     }
     let notices = std::mem::take(&mut response.notices);
+    let redact = |text: &str| prepared.known_secrets(job).redact(text);
+    let mut refusals = std::mem::take(&mut *locked(&observed.obstacles));
+    refusals.extend(response.overridden.refused.as_ref().map(|refused| redact(&refused.1)));
     let result = finish(job, hook, prepared, response, pending.elapsed());
-    let id = recording.and_then(|recording| {
+    let id = observed.recording.and_then(|recording| {
         recording.finish(job, prepared, hook, prepared.own_fields(job, hook, time), &result)
     });
     let call = &result.call;
@@ -88,6 +93,7 @@ pub async fn call_hook(
         (line.answer, line.failure, line.reason) = (call.answer, call.failure, call.reason.clone());
         (line.fuel, line.fuel_limit) = (call.fuel, call.fuel_limit);
         (line.micros, line.record, line.permit) = (call.micros, id, call.permit);
+        line.refusal = (!refusals.is_empty()).then(|| refusals.join(" "));
     });
     for line in &call.log {
         tracing::info!("hook {} [{}]: {}", call.hook, line.channel, text::one_line(&line.text));
@@ -96,7 +102,6 @@ pub async fn call_hook(
     if let Err(fault) = &result.answer {
         job.session.tell_once(&job.id, &fault.notice(&hook.name, kind));
     }
-    let redact = |text: &str| prepared.known_secrets(job).redact(text);
     for notice in notices {
         match notice {
             Notice::FromHook(_) if hook.monitor => {}
@@ -234,10 +239,18 @@ pub fn finish(
     CallResult { answer, call, edges, advice, is_partial, on_failure }
 }
 
+/// What is kept of a call for the logs.
+pub struct Observed {
+    /// The host's replies, for `replay`.
+    recording: Option<Recording>,
+    /// What the jail refused the hook's commands, in sentences without secrets.
+    obstacles: Arc<Mutex<Vec<String>>>,
+}
+
 /// The environment that serves a hook's host calls.
 pub enum Environment<'a> {
-    /// The real world. With a recording, the replies are kept for `replay`.
-    Live(Option<&'a Recording>),
+    /// The real world, with a place for what the logs keep, if the call is logged.
+    Live(Option<&'a Observed>),
     /// The stand-ins of a test case.
     StandIn(GuestWorld),
 }
@@ -253,7 +266,7 @@ impl Services for CallServices<'_> {
     fn world(&self, identity: &Arc<str>) -> GuestWorld {
         let recording = match &self.environment {
             Environment::StandIn(world) => return world.clone(),
-            Environment::Live(recording) => recording,
+            Environment::Live(observed) => observed.and_then(|observed| observed.recording.as_ref()),
         };
         let mut world: Arc<dyn World> = Arc::new(self.live_world(identity));
         let (masks_replies, has_state) =
@@ -295,16 +308,19 @@ impl CallServices<'_> {
     fn command_runner(&self) -> CommandRunner {
         let (session, name) = (self.job.session.clone(), self.hook.name.clone());
         let secrets = self.job.hook_set.settings.secrets.clone();
+        let obstacles = match self.environment {
+            Environment::Live(Some(observed)) => observed.obstacles.clone(),
+            _ => Arc::default(),
+        };
         CommandRunner {
             home: session.host.context.home.clone(),
             config: session.host.context.config.clone(),
             secrets: secrets.clone(),
             awaited: Mutex::default(),
             tell: Box::new(move |sentence| {
-                session.tell(&format!(
-                    "Hook {name}: its command {}",
-                    KnownSecrets::load(&secrets).redact(sentence)
-                ));
+                let sentence = KnownSecrets::load(&secrets).redact(sentence);
+                session.tell(&format!("Hook {name}: its command {sentence}"));
+                locked(&obstacles).push(format!("Its command {sentence}"));
             }),
         }
     }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::job::JobState;
 use crate::{
     hooks::hook::Hook,
+    pipeline::subject,
     services::secrets::{Hide, KnownSecrets},
     types::{
         action,
@@ -56,12 +57,13 @@ pub struct PreparedEvent {
     /// The event with placeholders, or `None` if it holds no known secret.
     masked: OnceLock<Option<Box<Self>>>,
     secret_positions: OnceLock<Result<Value, Fault>>,
+    subject: OnceLock<Option<String>>,
 }
 
 impl PreparedEvent {
     pub fn new(event: Event) -> Self {
-        let (json, known, masked, secret_positions) = Default::default();
-        Self { event, json, known, masked, secret_positions }
+        let (json, known, masked, secret_positions, subject) = Default::default();
+        Self { event, json, known, masked, secret_positions, subject }
     }
 
     /// Returns the JSON of the fields that all hooks get. Fails if the event is past one of its limits.
@@ -79,6 +81,13 @@ impl PreparedEvent {
     /// have written a file that holds a secret.
     pub fn known_secrets(&self, job: &JobState) -> &Arc<KnownSecrets> {
         self.known.get_or_init(|| Arc::new(KnownSecrets::load(&job.hook_set.settings.secrets)))
+    }
+
+    /// Returns the command, path or URL that the audit log may hold.
+    pub fn subject(&self, job: &JobState) -> Option<&str> {
+        let is_logged = self.event.kind.is_tool_call() && job.hook_set.settings.logs_subjects;
+        let find = || subject::of(&self.event, self.known_secrets(job));
+        is_logged.then(|| self.subject.get_or_init(find).as_deref()).flatten()
     }
 
     /// Returns the event with placeholders for known secrets, if this hook must get those and there are any.

@@ -161,6 +161,11 @@ impl KnownSecrets {
         self.hide(text, Hide::All)
     }
 
+    /// Redacts like [`Self::redact`], and always also the values whose names say that they are secret.
+    pub fn redact_with_named_values(&self, text: &str) -> String {
+        self.hide_with(text, Hide::All, true)
+    }
+
     /// Redacts the strings of a value that a hook may have chosen and may later read in the transcript. With
     /// [`Self::redact`], it could guess a secret letter by letter, from which of its guesses were replaced.
     pub fn redact_value_for_transcript(&self, value: &mut Value) {
@@ -173,13 +178,17 @@ impl KnownSecrets {
     }
 
     pub fn hide(&self, text: &str, hide: Hide) -> String {
+        self.hide_with(text, hide, self.hides_named_values)
+    }
+
+    fn hide_with(&self, text: &str, hide: Hide, hides_named_values: bool) -> String {
         let known = self.spans_in_text(text, hide).into_iter();
         let mut places: Vec<_> = known.map(|span| (span.bytes, &*self.secrets[span.secret].0)).collect();
         if matches!(hide, Hide::Known | Hide::All) {
             places.extend(self.cut_secrets(text));
         }
         if matches!(hide, Hide::All) {
-            let find = if self.hides_named_values { secret_shapes::find } else { secret_shapes::find_tokens };
+            let find = if hides_named_values { secret_shapes::find } else { secret_shapes::find_tokens };
             let known = places.clone();
             // A known secret keeps its own name.
             let is_known = |shape: &Range<usize>| {
