@@ -105,8 +105,9 @@ pub fn is_same(a: &Metadata, b: &Metadata) -> bool {
     (a.dev(), a.ino()) == (b.dev(), b.ino())
 }
 
-pub fn is_unlinked(metadata: &Metadata) -> bool {
-    metadata.nlink() == 0
+/// Returns how many names a file has.
+pub fn link_count(metadata: &Metadata) -> u64 {
+    metadata.nlink()
 }
 
 /// Returns when a file's contents or name last changed. Unlike the modification time, that cannot be set back.

@@ -14,7 +14,7 @@ use std::{
 use anyhow::Context;
 use serde::Serialize;
 
-use super::{archive::Archive, file};
+use super::{archive::Archive, file, home::AUDIT_LOG_NAME, tail_links};
 use crate::{
     platform::{files, nonblocking},
     types::{json, mutex::locked, text::ShowPath},
@@ -96,11 +96,14 @@ impl Journal {
                 return Err(io::Error::other("it is not a regular file"));
             }
             let is_current = || fs::metadata(&self.path).is_ok_and(|now| files::is_same(&now, &metadata));
-            if metadata.len() >= ROTATE_AT || files::is_unlinked(&metadata) {
-                // The first process to get the lock rotates. The others find a new file at the path.
-                if !is_current() {
-                    continue;
-                }
+            let (is_full, links) = (metadata.len() >= ROTATE_AT, files::link_count(&metadata));
+            // With fewer names, the file is new or the user has deleted one of them.
+            let lacks_name = links < 1 + u64::from(self.path.ends_with(AUDIT_LOG_NAME));
+            // The first process to get the lock rotates. The others find a new file at the path.
+            if (is_full || lacks_name) && !is_current() {
+                continue;
+            }
+            if is_full {
                 if is_locked {
                     Archive(&self.path).rotate()?;
                     drop(file);
@@ -112,6 +115,12 @@ impl Journal {
                 }
             }
             files::keep_private(&file, &metadata)?;
+            if lacks_name && is_locked && metadata.is_file() && self.path.ends_with(AUDIT_LOG_NAME) {
+                // The log itself must go on where there are no hard links.
+                if let Err(error) = tail_links::link(&self.path, &metadata, ROTATE_AT) {
+                    tracing::warn!("cannot link {} for log shippers: {error}", self.path.shown());
+                }
+            }
             let ends_with_newline = metadata.len() == length
                 || metadata.len() == 0
                 || files::byte_at(&file, metadata.len() - 1)? == b'\n';
@@ -119,7 +128,7 @@ impl Journal {
             (&file).write_all(line)?;
             file.unlock()?;
             // Without the lock, the file may have been rotated, compressed and deleted since it was checked.
-            if !is_locked && files::is_unlinked(&file.metadata()?) {
+            if !is_locked && files::link_count(&file.metadata()?) < links {
                 continue;
             }
             return Ok(OpenFile { file, length: metadata.len() + line.len() as u64 });

@@ -8,3 +8,4 @@ pub mod home;
 pub mod hook_state;
 pub mod journal;
 pub mod journal_reader;
+mod tail_links;

@@ -188,10 +188,7 @@ pub fn finish(
     } = response;
     let must_ask =
         must_ask || answer.as_ref().is_err_and(|fault| hook.must_ask_after(prepared.event.kind, fault.kind));
-    let on_failure = match hook.on_failure {
-        OnFailure::Allow if must_ask => OnFailure::Escalate,
-        rule => rule,
-    };
+    let on_failure = hook.failure_rule(&prepared.event, answer.as_ref().err(), must_ask);
     if let Ok(other @ (Answer::Advise(_) | Answer::Deny(_) | Answer::Modify { .. })) = &mut answer
         && hook.escalate_only
         && prepared.event.kind.is_enforced()

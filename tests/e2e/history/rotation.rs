@@ -181,3 +181,38 @@ fn replay_reads_a_job_and_its_events_from_compressed_files() {
     }
     assert_has(fixture.run(&["replay", &job]).expect(0).stdout, "The first prompt.");
 }
+
+#[test]
+fn shippers_get_the_current_and_the_previous_file_under_names_that_never_change() {
+    let fixture = objecting();
+    let links = || {
+        let mut paths = files_below(&fixture.home.join("audit"));
+        paths.sort();
+        Vec::from_iter(paths.iter().map(|path| path.file_name().unwrap().to_str().unwrap().to_owned()))
+    };
+    let is_current = |name: &str| {
+        fixture.read(fixture.home.join("audit").join(name)) == fixture.read(fixture.home.join("audit.jsonl"))
+    };
+    fixture.call("stop", json!({}));
+    fixture.call("stop", json!({}));
+    assert!(links() == ["000001.jsonl"] && is_current("000001.jsonl"));
+    rotate(&fixture);
+    rotate(&fixture);
+    assert!(links() == ["000002.jsonl", "000003.jsonl"] && is_current("000003.jsonl"));
+    assert_eq!(listed(&fixture, &[]).len(), 4);
+    // A log that the user has deleted leaves no copy behind.
+    fs::remove_file(fixture.home.join("audit.jsonl")).unwrap();
+    fixture.call("stop", json!({}));
+    assert!(links() == ["000004.jsonl"] && is_current("000004.jsonl"));
+}
+
+#[test]
+fn a_running_agent_starts_a_new_log_when_the_old_one_is_deleted() {
+    let mut fixture = machine();
+    fixture.config(Kind::Wasm.hook("h", "job_start", "answer = 'deny'"));
+    let mut agent = Agent::start(&mut fixture, Vec::new());
+    agent.prompt("One.");
+    fs::remove_file(fixture.home.join("audit.jsonl")).unwrap();
+    agent.prompt("Two.");
+    assert_eq!(fixture.audit().len(), 1);
+}
