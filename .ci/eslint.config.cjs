@@ -15,4 +15,5 @@ module.exports = [
   },
   { files: ["examples/**", "tests/guests/**"], languageOptions: readonly(BUNDLED_GLOBALS) },
   { files: ["assets/guest/js/**"], languageOptions: readonly(GLUE_GLOBALS) },
+  { files: ["assets/log-page/**"], languageOptions: readonly(["document", "Option"]) },
 ];

@@ -8,6 +8,7 @@ mod bench;
 mod editing;
 mod fuzzing;
 mod jailing;
+mod logging;
 mod machine;
 mod pipeline;
 mod redacting;
@@ -33,6 +34,7 @@ fn main() -> anyhow::Result<ExitCode> {
         ("jail", &|| Ok(vec![jailing::row(&bench)?])),
         ("redact", &|| redacting::rows(&bench)),
         ("repository", &|| repository::rows(&bench)),
+        ("log", &|| logging::rows(&bench)),
         ("sessions", &|| sessions::rows(&bench).map(Vec::from)),
         // On a worker thread, as under the agent.
         ("pipeline", &|| runtime.block_on(runtime.spawn(pipeline::rows(bench.clone())))?),

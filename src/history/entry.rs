@@ -1,9 +1,10 @@
 //! Parses and filters the lines of the audit log.
 
-use std::str::FromStr;
+use std::{path::Path, str::FromStr, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::{project::Project, since::Since};
 use crate::{
     pipeline::audit_trail::Effect,
     store::{holds, home::Home, journal_reader::Reader},
@@ -76,6 +77,15 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Returns when the call ended.
+    pub fn ended(&self) -> Option<SystemTime> {
+        humantime::parse_rfc3339_weak(&self.time).ok()
+    }
+
+    pub fn is_in(&self, project: &Project) -> bool {
+        [&self.workspace, &self.repository].into_iter().flatten().any(|dir| project.contains(Path::new(dir)))
+    }
+
     /// Returns the failure if there was one, or else the answer.
     pub fn outcome(&self) -> &str {
         self.failure.as_deref().or(self.answer.as_deref()).unwrap_or_default()
@@ -120,6 +130,7 @@ pub struct Filter {
     pub events: Vec<EventKind>,
     pub outcomes: Vec<Outcome>,
     pub effects: Vec<Effect>,
+    pub since: Option<Since>,
 }
 
 /// The number of characters of an id that a table shows.
@@ -140,6 +151,7 @@ impl Filter {
 
     pub fn accepts(&self, entry: &Entry) -> bool {
         self.accepts_call(&entry.session, &entry.job, &entry.hook)
+            && self.since.is_none_or(|since| entry.ended().is_some_and(|ended| ended >= since.0))
             && empty_or_any(&self.events, |event| entry.event == event.name())
             && empty_or_any(&self.effects, |effect| entry.effect.as_deref() == Some(effect.name()))
             && empty_or_any(&self.outcomes, |outcome| match outcome {

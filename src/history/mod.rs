@@ -1,5 +1,8 @@
 //! Reads the audit log and the recorded events, for `log` and `replay`.
 
 pub mod entry;
+pub mod page;
+pub mod project;
 pub mod replay;
+pub mod since;
 pub mod stats;

@@ -1,5 +1,6 @@
 //! Seeing afterwards what a hook did.
 
-mod log;
+pub mod log;
 mod replay;
 mod rotation;
+mod subjects;
