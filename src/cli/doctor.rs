@@ -5,7 +5,10 @@ use serde_json::json;
 use super::{console, setup::Scope, status::Status};
 use crate::{
     dialects::agent::Agent,
-    inspect::doctor::{self, Brief, Finding, Level, Selection},
+    inspect::{
+        doctor::{self, Selection},
+        finding::{Brief, Finding, Level},
+    },
     pipeline::host::{Host, Options},
     types::text,
 };
@@ -13,10 +16,13 @@ use crate::{
 /// The most lines of the short report, unless there are problems.
 const LINE_LIMIT: usize = 25;
 
+/// The version of `--json`. A new field leaves it as it is.
+const REPORT_VERSION: u32 = 1;
+
 /// Check that hooks load, and that each agent here is wired in and firing
 #[derive(clap::Args)]
 #[command(
-    after_help = "It exits with 1 if it finds a problem.\n\nExample:\n  hookcage doctor\n  hookcage doctor claude --verbose"
+    after_help = "It exits with 1 if it finds a problem.\n\nExample:\n  hookcage doctor\n  hookcage doctor claude --verbose\n  hookcage doctor --managed --json"
 )]
 pub struct Args {
     /// Check only this agent, even if it is not found on this machine
@@ -34,18 +40,32 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(Options { one_shot: true, ..Options::default() })?;
-        let selection = Selection { agent: self.agent, user: !self.scope.project, project: !self.scope.user };
-        let findings = doctor::run(host.context(), selection).await?;
+        let selection = Selection {
+            agent: self.agent,
+            user: !self.scope.project,
+            project: !self.scope.user,
+            only_managed: self.scope.managed,
+        };
+        let (findings, managed) = doctor::run(host.context(), selection).await?;
+        let is_ok = findings.iter().all(|finding| finding.level != Level::Problem);
         if self.json {
-            console::say_json(&json!({ "findings": findings }))?;
+            console::say_json(&json!({
+            "version": REPORT_VERSION,
+            "hookcage": env!("CARGO_PKG_VERSION"),
+            "ok": is_ok,
+            "managed": managed,
+            "findings": findings,
+            }))?;
         } else {
             let lines = if self.verbose { full_report(&findings) } else { short_report(&findings) };
             lines.iter().for_each(console::say);
-            if findings.iter().all(|finding| finding.about == "hooks") {
+            if !self.scope.managed
+                && findings.iter().all(|finding| ["hooks", "managed"].contains(&finding.about))
+            {
                 console::say("No agent was found here. `hookcage setup AGENT` wires one in all the same.");
             }
         }
-        Ok(Status::passing(findings.iter().all(|finding| finding.level != Level::Problem)))
+        Ok(Status::passing(is_ok))
     }
 }
 

@@ -22,6 +22,9 @@ pub struct Args {
     /// The same as FILE
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Check FILE as a managed config, before it is deployed
+    #[arg(long, requires = "file")]
+    managed: bool,
     /// Print the JSON Schema of hookcage.toml, for editors
     #[arg(long)]
     schema: bool,
@@ -36,9 +39,10 @@ impl Args {
             console::say(serde_json::to_string_pretty(&json_schema())?);
             return Ok(Status::Success);
         }
+        let draft = self.file.clone().filter(|_| self.managed);
         let host =
             Host::new(Options { config: self.file.or(self.config), one_shot: true, ..Options::default() })?;
-        report(lint::run(&host).await?, self.json)
+        report(lint::run(&host, draft.as_deref()).await?, self.json)
     }
 }
 

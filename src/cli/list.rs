@@ -27,7 +27,9 @@ impl Args {
     pub fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(self.hooks.options()?)?;
         let mut hook_set = HookSet::in_folder(host.context(), &std::env::current_dir()?);
-        if let Some((error, _)) = hook_set.errors.first() {
+        if let Some(error) =
+            hook_set.configs.managed_error.as_ref().or(hook_set.errors.first().map(|(error, _)| error))
+        {
             anyhow::bail!("{error}");
         }
         let paused = pause::remaining(&host.context().home);
@@ -41,9 +43,11 @@ impl Args {
         let hooks: Vec<Summary> = hook_set.hooks.iter().map(|hook| Summary::of_hook(hook)).collect();
         let denied_tools: Vec<&str> =
             hook_set.settings.denied_tools.iter().map(|tool| tool.0.as_str()).collect();
+        let (managed, policy) =
+            (hook_set.configs.managed_layer().map(|layer| layer.path.shown()), &hook_set.configs.policy);
         if self.json {
             console::say_json(
-                &json!({ "hooks": hooks, "denied_tools": denied_tools, "notices": hook_set.notices, "paused": paused.is_some() }),
+                &json!({ "hooks": hooks, "denied_tools": denied_tools, "managed": managed, "policy": policy, "notices": hook_set.notices, "paused": paused.is_some() }),
             )?;
             return Ok(Status::Success);
         }
@@ -65,6 +69,9 @@ impl Args {
         }
         if !denied_tools.is_empty() {
             console::say(format!("Refused before any hook sees them: {}", denied_tools.join(", ")));
+        }
+        if let Some(managed) = managed.filter(|_| !policy.summary().is_empty()) {
+            console::say(format!("The policy of {managed}: {}.", policy.summary().join("; ")));
         }
         for notice in &hook_set.notices {
             console::say(notice);

@@ -62,6 +62,13 @@ impl Layer {
         Self::new(path, parsed::parse(home, TomlSource { path, text: &text })?, text)
     }
 
+    /// Parses a file that is to become a managed config. It may have `[policy]`, and is otherwise the user's own.
+    pub fn parse_draft(path: &Path, text: String) -> anyhow::Result<Self> {
+        let mut file: ConfigFile = TomlSource { path, text: &text }.parse()?;
+        file.policy = None;
+        Self::new(path, file, text)?.with_lock(lock::read(path)?)
+    }
+
     fn new(path: &Path, mut file: ConfigFile, text: String) -> anyhow::Result<Self> {
         let managed = managed::config_file();
         let trust_state = if path == managed { TrustState::Managed } else { TrustState::Own };

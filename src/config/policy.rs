@@ -10,7 +10,7 @@ use crate::{
     types::{
         address::Address,
         key::Key,
-        text::ShowPath,
+        text::{ShowPath, one_line},
         toml_source::{Check, ValidationError},
     },
 };
@@ -63,6 +63,27 @@ pub fn refusal(what: impl std::fmt::Display) -> anyhow::Error {
 }
 
 impl PolicyTable {
+    /// Returns a phrase for each limit that the policy sets.
+    pub fn summary(&self) -> Vec<String> {
+        let listed = |start: &str, items: Vec<String>| one_line(&format!("{start} {}", items.join(", ")));
+        let bundled = || "builtin:*".to_owned();
+        [
+            (!self.allow_unjailed.0).then(|| "nothing runs without a jail".to_owned()),
+            self.sources
+                .as_ref()
+                .map(|sources| listed("hooks come only from", [&[bundled()], &sources[..]].concat())),
+            self.keys.as_ref().map(|keys| {
+                listed(
+                    "hooks must be bundled or signed by one of:",
+                    keys.iter().map(Key::to_string).collect(),
+                )
+            }),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
     /// Fails if processes must be jailed. `fix` says how this one would be.
     pub fn check_unjailed(&self, fix: &str) -> anyhow::Result<()> {
         if self.allow_unjailed.0 {
@@ -83,7 +104,7 @@ impl PolicyTable {
         };
         let what = match origin {
             Origin::Script | Origin::Server => format!("a hook with `{name}`"),
-            _ => crate::types::text::one_line(&name),
+            _ => one_line(&name),
         };
         match &self.sources {
             Some(sources) if sources.iter().any(|pattern| covers(&canonical_pattern(pattern), &name)) => {

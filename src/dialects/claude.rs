@@ -9,6 +9,7 @@ use super::{
     claude_result,
     dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, echo},
     event::AgentEvent,
+    managed::{self, ManagedSettings},
     obstacle::{Layer, Obstacle, Wiring, deciding, setting},
     reply::{Hold, Reply, as_text, block, nested, permission, request_decision},
 };
@@ -135,9 +136,7 @@ impl Dialect for Claude {
 
     fn obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
         let mut found = Vec::from_iter(wiring.started_below_root());
-        if let Err(error) = serde_json::from_str::<IgnoredAny>(wiring.text.trim_start_matches('\u{feff}')) {
-            found.push(wiring.unreadable(error));
-        }
+        found.extend(unreadable(wiring));
         let mut layers = Vec::from(
             [
                 wiring.user_folder.join("settings.json"),
@@ -167,9 +166,25 @@ impl Dialect for Claude {
         found
     }
 
+    fn managed_settings(&self) -> Option<ManagedSettings> {
+        Some(ManagedSettings::at(managed::folder("claude-code", "ClaudeCode").join("managed-settings.json")))
+    }
+
+    fn managed_obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        let layers = managed_layers(wiring);
+        let switch = setting(&layers, "/disableAllHooks", true)
+            .map(|layer| Obstacle::switch(layer, "disableAllHooks"));
+        unreadable(wiring).into_iter().chain(switch).collect()
+    }
+
     fn last_step(&self, _is_project: bool) -> Option<&'static str> {
         None
     }
+}
+
+fn unreadable(wiring: &Wiring<'_>) -> Option<Obstacle> {
+    let parsed = serde_json::from_str::<IgnoredAny>(wiring.text.trim_start_matches('\u{feff}'));
+    parsed.err().map(|error| wiring.unreadable(error))
 }
 
 /// Returns the managed settings: the machine's, its drop-in files in order of name, and the copy of the

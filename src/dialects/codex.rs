@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{
     dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, echo},
     event::AgentEvent,
+    managed::{ManagedSettings, Switch},
     obstacle::{Certainty, Entry, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, block_or_replace, nested, permission, request_decision},
     transcript,
@@ -162,6 +163,19 @@ impl Dialect for Codex {
         let requirements = setting(&layers[layers.len() - 1..], "/allow_managed_hooks_only", true);
         found.extend(requirements.map(|layer| Obstacle::switch(layer, "allow_managed_hooks_only")));
         found
+    }
+
+    fn managed_settings(&self) -> Option<ManagedSettings> {
+        // Codex uses this folder on macOS too.
+        let folder = Path::new("/etc/codex");
+        let switch = Switch { file: folder.join("requirements.toml"), table: "features", key: "hooks" };
+        Some(ManagedSettings { switch: Some(switch), ..ManagedSettings::at(folder.join("hooks.json")) })
+    }
+
+    fn managed_obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        Vec::from_iter(
+            serde_json::from_str::<HooksFile>(wiring.text).err().map(|error| wiring.unreadable(error)),
+        )
     }
 
     fn reads_main_checkout(&self) -> bool {

@@ -8,6 +8,7 @@ use super::{
     claude::managed_only,
     dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, TRUST_FOLDER, echo},
     event::AgentEvent,
+    managed::ManagedSettings,
     obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, as_text, block, permission, request_decision},
     signal::{Remarks, Signal},
@@ -159,22 +160,7 @@ impl Dialect for Copilot {
     }
 
     fn obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
-        let mut found = Vec::new();
-        match serde_json::from_str(wiring.text) {
-            Ok(value) => {
-                let file = Layer { path: wiring.path.to_owned(), value };
-                if file.value["disableAllHooks"] == true {
-                    found.push(Obstacle::switch(&file, "disableAllHooks"));
-                }
-                if file.value["version"] != 1 {
-                    found.push(Obstacle::new(
-                        format!("The `version` of {} is not 1.", file.path.shown()),
-                        "set it to 1",
-                    ));
-                }
-            }
-            Err(error) => found.push(wiring.unreadable(error)),
-        }
+        let mut found = file_obstacles(wiring);
         let user = ["config.json", "settings.json"].map(|name| wiring.user_folder.join(name));
         let project = [".claude", ".github/copilot"].into_iter().flat_map(|folder| {
             ["settings.json", "settings.local.json"].map(|name| wiring.workspace.join(folder).join(name))
@@ -195,9 +181,39 @@ impl Dialect for Copilot {
         found
     }
 
+    fn managed_settings(&self) -> Option<ManagedSettings> {
+        // Copilot CLI uses this folder on macOS too.
+        Some(ManagedSettings::at("/etc/github-copilot/policy.d/hookcage.json".into()))
+    }
+
+    fn managed_obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        file_obstacles(wiring)
+    }
+
     fn last_step(&self, is_project: bool) -> Option<&'static str> {
         is_project.then_some(TRUST_FOLDER)
     }
+}
+
+/// Returns what is wrong with the file of the entries itself.
+fn file_obstacles(wiring: &Wiring<'_>) -> Vec<Obstacle> {
+    let mut found = Vec::new();
+    match serde_json::from_str(wiring.text) {
+        Ok(value) => {
+            let file = Layer { path: wiring.path.to_owned(), value };
+            if file.value["disableAllHooks"] == true {
+                found.push(Obstacle::switch(&file, "disableAllHooks"));
+            }
+            if file.value["version"] != 1 {
+                found.push(Obstacle::new(
+                    format!("The `version` of {} is not 1.", file.path.shown()),
+                    "set it to 1",
+                ));
+            }
+        }
+        Err(error) => found.push(wiring.unreadable(error)),
+    }
+    found
 }
 
 /// Reads the tag at the end of a shell tool's result. A detached command does not count, since nobody waits for it.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     dialect::{Capabilities, Dialect, SettingsFile, TRUST_FOLDER, echo},
     event::AgentEvent,
+    managed::{self, ManagedSettings},
     reply::{Hold, Reply},
     signal::{Remarks, Signal},
 };
@@ -109,6 +110,10 @@ impl Dialect for Cursor {
             _ => json!({}),
         };
         event.starts_work().then(|| format!("echo {} >&2; {}", shell_words::quote(message), echo(&answer)))
+    }
+
+    fn managed_settings(&self) -> Option<ManagedSettings> {
+        Some(ManagedSettings::at(managed::folder("cursor", "Cursor").join("hooks.json")))
     }
 
     fn last_step(&self, is_project: bool) -> Option<&'static str> {

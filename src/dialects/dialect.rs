@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     event::AgentEvent,
+    managed::ManagedSettings,
     obstacle::{Obstacle, Wiring},
     reply::Reply,
     signal::{Remarks, Signal},
@@ -113,6 +114,16 @@ pub trait Dialect {
     /// Returns the settings and other causes for which the agent would not run hookcage's entries.
     fn obstacles(&self, _wiring: &Wiring<'_>) -> Vec<Obstacle> {
         Vec::new()
+    }
+
+    /// Returns the settings that only root can change, if the agent has any.
+    fn managed_settings(&self) -> Option<ManagedSettings> {
+        None
+    }
+
+    /// Returns the causes for which the agent would not run the entries of its managed settings.
+    fn managed_obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        self.obstacles(wiring)
     }
 
     /// Checks whether the agent, in a linked worktree, takes a project's hooks from the main checkout.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{
     dialect::{Capabilities, Dialect, FolderVariable, SettingsFile, TRUST_FOLDER},
     event::AgentEvent,
+    managed::{self, ManagedSettings, Switch},
     obstacle::{Certainty, Layer, Obstacle, Wiring, setting},
     reply::{Hold, Reply, block_or_replace, nested},
     signal::{Remarks, Signal},
@@ -143,6 +144,25 @@ impl Dialect for Gemini {
         // A project's settings cannot make the project trusted.
         layers.remove(2);
         found.extend(untrusted_folder(wiring, &layers));
+        found
+    }
+
+    fn managed_settings(&self) -> Option<ManagedSettings> {
+        let path = managed::folder("gemini-cli", "GeminiCli").join("settings.json");
+        let switch = Switch { file: path.clone(), table: "hooksConfig", key: "enabled" };
+        let gap = "A user can still turn the entries off: by `hooksConfig.disabled`, by \
+                   GEMINI_CLI_SYSTEM_SETTINGS_PATH, or by not trusting a folder. `hookcage doctor` reports each.";
+        Some(ManagedSettings { path, switch: Some(switch), gap: Some(gap) })
+    }
+
+    fn managed_obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        let (name, mut found) = ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", self.obstacles(wiring));
+        if path_in(name, wiring.path.to_owned()) != wiring.path {
+            found.push(Obstacle::new(
+                format!("{name} is set, so it does not read {}.", wiring.path.shown()),
+                "unset it",
+            ));
+        }
         found
     }
 

@@ -12,6 +12,7 @@ pub mod dialect;
 pub mod event;
 mod gemini;
 pub mod hook_sources;
+pub mod managed;
 pub mod obstacle;
 pub mod reply;
 pub mod signal;

@@ -111,14 +111,18 @@ pub(super) fn setting<'a>(layers: &'a [Layer], pointer: &str, wanted: bool) -> O
     deciding(layers, pointer).filter(|(_, value)| **value == wanted).map(|(layer, _)| layer)
 }
 
+/// Returns the folder of an agent's managed settings, given its name on Linux and on macOS.
+pub(super) fn managed_folder(system_root: &Path, linux: &str, macos: &str) -> PathBuf {
+    if cfg!(target_os = "macos") {
+        system_root.join("Library/Application Support").join(macos)
+    } else {
+        system_root.join("etc").join(linux)
+    }
+}
+
 impl Wiring<'_> {
-    /// Returns the folder of an agent's managed settings, given its name on Linux and on macOS.
     pub(super) fn managed_folder(&self, linux: &str, macos: &str) -> PathBuf {
-        if cfg!(target_os = "macos") {
-            self.system_root.join("Library/Application Support").join(macos)
-        } else {
-            self.system_root.join("etc").join(linux)
-        }
+        managed_folder(self.system_root, linux, macos)
     }
 
     /// Returns the obstacle of a file that the agent's own parser refuses, although hookcage's takes it.

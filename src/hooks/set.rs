@@ -66,6 +66,11 @@ impl HookSet {
         )
     }
 
+    /// Returns only the machine's managed hooks.
+    pub fn managed(context: &LoadContext) -> Self {
+        Self::of(context, Layers::managed(), Site { workspace: managed::folder(), dirs: &[] })
+    }
+
     /// Returns the hooks that a single config would run, so that the person can review them.
     pub fn for_review(
         context: &LoadContext,

@@ -2,9 +2,11 @@
 
 use std::{collections::HashMap, fs, path::Path, time::SystemTime};
 
-use serde::Serialize;
-
-use super::lint;
+use super::{
+    compliance::Compliance,
+    finding::{Brief, Finding, Level},
+    lint::{self, needs_jail},
+};
 use crate::{
     adapt::{session_file, unknown_tools},
     adopt::scan,
@@ -27,38 +29,9 @@ use crate::{
     store::home::Home,
     types::{
         event::EventKind,
-        keyword::keywords,
         text::{ShowPath, one_line},
     },
 };
-
-keywords! {
-    pub enum Level {
-        Ok = "ok",
-        Note = "note",
-        Problem = "problem",
-    }
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    /// The subject of the finding: `hooks`, or an agent's name.
-    pub about: &'static str,
-    pub level: Level,
-    pub text: String,
-    pub fix: Option<String>,
-    #[serde(skip)]
-    pub brief: Brief,
-}
-
-/// What the short report shows of a finding. A problem is always shown whole.
-#[derive(PartialEq)]
-pub enum Brief {
-    Whole,
-    /// A few words on the one line that sums its subject up.
-    Phrase(String),
-    Nothing,
-}
 
 struct Checker<'a> {
     context: &'a LoadContext,
@@ -75,29 +48,52 @@ pub struct Selection {
     pub agent: Option<Agent>,
     pub user: bool,
     pub project: bool,
+    /// Whether to report only what is managed.
+    pub only_managed: bool,
 }
 
-pub async fn run(context: &LoadContext, selection: Selection) -> anyhow::Result<Vec<Finding>> {
+impl Selection {
+    /// Returns each agent to check, with its settings files.
+    fn agents(&self, site: &Site) -> Vec<(Agent, Vec<Target>)> {
+        let mut found = Vec::new();
+        for &agent in Agent::ALL.iter().filter(|agent| self.agent.is_none_or(|only| only == **agent)) {
+            let user = self.user.then(|| Target::new(agent, None));
+            let project = self.project.then(|| Target::read_in(agent, &site.workspace));
+            let managed = Target::managed(agent)
+                .filter(|target| self.user && self.project && !target.entries().is_empty());
+            let mut targets = Vec::from_iter(managed.into_iter().chain(user).chain(project));
+            targets.dedup_by(|a, b| a.path == b.path);
+            if self.agent.is_some()
+                || wiring::is_found(agent, &targets)
+                || health::wired_elsewhere(agent, site).is_some()
+            {
+                found.push((agent, targets));
+            }
+        }
+        found
+    }
+}
+
+pub async fn run(context: &LoadContext, selection: Selection) -> anyhow::Result<(Vec<Finding>, Compliance)> {
     let site = Site::here(&context.home)?;
     let hook_set = HookSet::in_folder(context, &site.cwd);
-    let mut checker =
-        Checker { context, site, hook_set, last_fired: last_fired(&context.home), findings: Vec::new() };
+    let found = selection.agents(&site);
+    let agents = Vec::from_iter(found.iter().map(|(agent, _)| *agent));
+    let compliance = Compliance::check(context, &hook_set, &site, &agents).await;
+    let findings = compliance.findings(selection.only_managed);
+    if selection.only_managed {
+        return Ok((findings, compliance));
+    }
+    let mut checker = Checker { context, site, hook_set, last_fired: last_fired(&context.home), findings };
     checker.check_hooks().await;
     checker.check_jail();
-    for &agent in Agent::ALL.iter().filter(|agent| selection.agent.is_none_or(|only| only == **agent)) {
-        let user = selection.user.then(|| Target::new(agent, None));
-        let project = selection.project.then(|| Target::read_in(agent, &checker.site.workspace));
-        let mut targets = Vec::from_iter(user.into_iter().chain(project));
-        targets.dedup_by(|a, b| a.path == b.path);
-        let is_wired_elsewhere = || health::wired_elsewhere(agent, &checker.site).is_some();
-        if selection.agent.is_some() || wiring::is_found(agent, &targets) || is_wired_elsewhere() {
-            checker.check_agent(agent, &targets);
-        }
+    for (agent, targets) in found {
+        checker.check_agent(agent, &targets);
     }
     if selection.agent.is_none() {
         checker.check_buzz();
     }
-    Ok(checker.findings)
+    Ok((checker.findings, compliance))
 }
 
 /// Checks whether a server that has started lacks the tool of an event that its entry names, or of every event.
@@ -107,12 +103,6 @@ fn lacks_hook_tool(hook: &Hook) -> bool {
         None => !EventKind::ALL.iter().any(is_listed),
         Some(events) => !events.iter().all(is_listed),
     }
-}
-
-fn needs_jail(hook: &Hook) -> bool {
-    let mut commands = hook.backend.grants().into_iter().flat_map(|state| state.grants.commands.values());
-    hook.jail.as_ref().is_some_and(|jail| jail.is_jailed)
-        || commands.any(|command| !command.rights.is_unjailed)
 }
 
 fn last_fired(home: &Home) -> HashMap<(String, String), String> {
@@ -152,7 +142,14 @@ impl Checker<'_> {
             });
         };
         if pause::remaining(&self.context.home).is_some() {
-            add(Level::Problem, "All hooks are paused.".to_owned(), "hookcage pause off");
+            add(
+                Level::Problem,
+                format!(
+                    "All hooks are paused{}.",
+                    if self.hook_set.configs.is_managed() { ", but for the managed ones" } else { "" }
+                ),
+                "hookcage pause off",
+            );
         }
         for (error, _) in &self.hook_set.errors {
             add(Level::Problem, error.clone(), "mend it; `hookcage lint` checks it");
@@ -186,7 +183,16 @@ impl Checker<'_> {
                 ),
                 Ok(()) => {
                     healthy.push(&*hook.name);
-                    add(Level::Ok, format!("{} loads, and is trusted ({})", hook.name, hook.origin), "")
+                    add(
+                        Level::Ok,
+                        format!(
+                            "{} loads, and is {} ({})",
+                            hook.name,
+                            if hook.is_managed { "managed" } else { "trusted" },
+                            hook.origin
+                        ),
+                        "",
+                    )
                 }
                 Err(why) => add(
                     Level::Problem,

@@ -1,7 +1,7 @@
 //! Checks the configs that apply in the current folder, trusted or not, without running their hooks. Only
 //! the examples of rules are tried.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use indexmap::IndexSet;
 
@@ -9,6 +9,7 @@ use super::{grants, rule_examples};
 use crate::{
     config::{
         layer::Layer,
+        layers::Layers,
         project::{project_paths, workspace_of},
         variables,
     },
@@ -42,9 +43,17 @@ pub struct Findings {
     pub warnings: Vec<String>,
 }
 
-pub async fn run(host: &Host) -> anyhow::Result<Findings> {
+/// `draft` is a file to check as a managed config, in place of all others.
+pub async fn run(host: &Host, draft: Option<&Path>) -> anyhow::Result<Findings> {
     let (context, mut findings) = (host.context(), Findings::default());
-    let hook_set = hook_set_on_disk(context, &mut findings.errors)?;
+    let hook_set = match draft {
+        Some(path) => {
+            let layer = Layer::parse_draft(&std::path::absolute(path)?, file::require_text(path)?)?;
+            let site = Site { workspace: &workspace_of(&context.home, &std::env::current_dir()?), dirs: &[] };
+            HookSet::of(context, Layers { layers: vec![Arc::new(layer)], ..Layers::default() }, site)
+        }
+        None => hook_set_on_disk(context, &mut findings.errors)?,
+    };
     findings.errors.extend(hook_set.load_errors());
     findings.warnings.extend(hook_set.notices.iter().cloned());
     for hook in &hook_set.hooks {
@@ -147,7 +156,9 @@ impl Findings {
                 .into_iter()
                 .filter(|summary| summary.granted == Some(false))
                 .filter(|summary| !requirements::has_alternative(hook, &summary.grant))
-                .filter(|summary| !hook.is_of_project || summary.grant != GrantKind::Permit.name());
+                .filter(|summary| {
+                    !(hook.is_of_project || hook.is_managed) || summary.grant != GrantKind::Permit.name()
+                });
             warnings.extend(missing.map(|summary| {
                 format!("it asks for `{}` ({}), which `grant` does not give", summary.grant, summary.why)
             }));
@@ -215,4 +226,10 @@ fn unrequested(GrantState { asks, offer, grants }: GrantState<'_>) -> Vec<String
     let is_given = |host: &&_| grants.http.as_ref().is_some_and(|http| http.hosts.contains(host));
     let hosts = offer.http.hosts().unwrap_or_default().iter().filter(|host| !is_given(host));
     plain.chain(hosts.map(|host| format!("the host {host}"))).collect()
+}
+
+pub(super) fn needs_jail(hook: &Hook) -> bool {
+    let mut commands = hook.backend.grants().into_iter().flat_map(|state| state.grants.commands.values());
+    hook.jail.as_ref().is_some_and(|jail| jail.is_jailed)
+        || commands.any(|command| !command.rights.is_unjailed)
 }

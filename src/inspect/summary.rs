@@ -47,6 +47,8 @@ pub struct Summary {
     source_label: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     origin: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    managed: Option<bool>,
     digest: Option<Digest>,
     size: Option<u64>,
     /// The events that the hook handles, or `None` if they depend on the tools that its MCP server lists.
@@ -179,6 +181,7 @@ impl Summary {
             name: hook.name.to_string(),
             applies: applies.to_vec(),
             origin: Some(hook.origin.clone()),
+            managed: Some(hook.is_managed),
             events: hook.events.clone(),
             matcher: hook.matcher.clone(),
             escalate_only: hook.escalate_only,
@@ -211,7 +214,7 @@ impl Summary {
 
     /// Drops the config's name, for a hook that is in no config.
     pub fn without_origin(self) -> Self {
-        Self { origin: None, ..self }
+        Self { origin: None, managed: None, ..self }
     }
 
     /// Formats the summary for the terminal. Each value is kept on one line, so that a hook's own text cannot
@@ -229,6 +232,9 @@ impl Summary {
         row("repo", self.repository.as_deref().unwrap_or_default());
         row(self.source_label, &self.source);
         row("in", self.origin.as_deref().unwrap_or_default());
+        if self.managed == Some(true) {
+            row("managed", "only an administrator can change it or turn it off");
+        }
         if let Some(digest) = self.digest {
             let size = self.size.map(|size| format!(" ({})", Size(size))).unwrap_or_default();
             row("digest", &format!("{digest}{size}"));

@@ -8,16 +8,12 @@ use super::fetch::Checks;
 use crate::{
     config::{
         layer::Layer,
-        layers::Layers,
         locations::Locations,
         managed, managed_layer,
         policy::{self, Origin},
         source::Source,
     },
-    hooks::{
-        context::{LoadContext, Site},
-        set::HookSet,
-    },
+    hooks::{context::LoadContext, set::HookSet},
     pipeline::host::{Host, Options},
     platform::{account, files},
     plugin::stored,
@@ -97,7 +93,7 @@ pub async fn prepare(context: &LoadContext) -> anyhow::Result<Vec<String>> {
     publish()?;
     // Only the stamp of a file that has settled is cached, and without that each call would hash the file.
     tokio::time::sleep(Duration::from_millis(60)).await;
-    let hook_set = HookSet::of(context, Layers::managed(), Site { workspace: managed::folder(), dirs: &[] });
+    let hook_set = HookSet::managed(context);
     let mut errors = hook_set.load_errors();
     for hook in &hook_set.hooks {
         errors.extend(hook.backend.compile(context).await.err());

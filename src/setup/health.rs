@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{
     command::Parsed,
+    managed,
     wiring::{self, Target},
 };
 use crate::{
@@ -65,7 +66,7 @@ pub fn check(target: &Target, site: &Site) -> anyhow::Result<Health> {
         return Ok(Health::default());
     }
     let (path, setup, is_project) = (target.path.shown(), target.setup_command(), target.project.is_some());
-    let mut obstacles = agent.dialect().obstacles(&Wiring {
+    let wiring = Wiring {
         path: &target.path,
         text: &settings.text(),
         entries: &entries,
@@ -75,7 +76,10 @@ pub fn check(target: &Target, site: &Site) -> anyhow::Result<Health> {
         main_checkout: &site.main_checkout,
         user_folder: &wiring::user_folder(agent),
         system_root: Path::new("/"),
-    });
+    };
+    let dialect = agent.dialect();
+    let mut obstacles =
+        if target.is_managed() { dialect.managed_obstacles(&wiring) } else { dialect.obstacles(&wiring) };
     let read = Target::read_in(agent, &site.workspace);
     if is_project && read != *target {
         let cause = format!("In a git worktree it reads {}, and not {path}.", read.path.shown());
@@ -91,6 +95,9 @@ pub fn check(target: &Target, site: &Site) -> anyhow::Result<Health> {
         }
     }
     let commands = Vec::from_iter(entries.iter().filter_map(|entry| Parsed::of_entry(&entry.command, agent)));
+    obstacles.extend(
+        target.as_managed().iter().flat_map(|settings| managed::obstacles(settings, &commands, &setup)),
+    );
     let note = |cause| Obstacle { certainty: Certainty::Possible, ..Obstacle::new(cause, &setup) };
     if commands.iter().any(|command| !command.has_fallback) {
         obstacles.push(note(format!(

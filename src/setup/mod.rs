@@ -5,6 +5,7 @@ pub mod buzz;
 pub mod command;
 pub mod health;
 pub mod limits;
+mod managed;
 pub mod report;
 pub mod settings;
 pub mod wiring;

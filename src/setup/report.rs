@@ -38,7 +38,10 @@ pub async fn wire(context: &LoadContext, target: Target) -> anyhow::Result<Repor
     let (agent, had_entries) = (target.agent, !target.entries().is_empty());
     let changed = target.wire(&context.home).await?;
     let site = Site::here(&context.home)?;
-    let hook_set = HookSet::in_folder(context, &site.cwd);
+    let hook_set = match target.is_managed() {
+        true => HookSet::managed(context),
+        false => HookSet::in_folder(context, &site.cwd),
+    };
     let events = AgentEvent::ALL.into_iter().filter_map(|event| agent.dialect().event_name(event));
     let mut report = Report { changed, events: events.collect(), ..Report::default() };
     report.steps.extend(hook_set.notices.iter().cloned().chain(hook_set.load_errors()));
@@ -51,8 +54,10 @@ pub async fn wire(context: &LoadContext, target: Target) -> anyhow::Result<Repor
         );
     }
     if hook_set.hooks.is_empty() {
-        report.steps.push("No hook runs here yet; `hookcage add` installs one.".to_owned());
+        let add = if target.is_managed() { "sudo hookcage add SOURCE --managed" } else { "hookcage add" };
+        report.steps.push(format!("No hook runs here yet; `{add}` installs one."));
     }
+    report.limits.extend(target.as_managed().and_then(|settings| settings.gap).map(str::to_owned));
     let health = health::check(&target, &site)?;
     report.steps.extend(obstacles(health.no_binary.iter().chain(&health.obstacles)));
     report.steps.extend(home_step(target.project.is_some()));
@@ -71,7 +76,12 @@ pub fn obstacles<'a>(all: impl IntoIterator<Item = &'a Obstacle>) -> Vec<String>
 
 /// Returns what the person must do in the agent before it runs these settings' entries.
 pub fn step_in_agent(target: &Target, were_replaced: bool) -> Option<&'static str> {
-    target.agent.dialect().step_after_change().filter(|_| were_replaced).or(target.last_step())
+    target
+        .agent
+        .dialect()
+        .step_after_change()
+        .filter(|_| were_replaced && !target.is_managed())
+        .or(target.last_step())
 }
 
 /// Returns a step if a project's settings leave out the `HOOKCAGE_HOME` that is in use.

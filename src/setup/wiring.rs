@@ -9,13 +9,14 @@ use std::{
 use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::{backup::Backup, command::Launch, settings::AgentSettings};
+use super::{backup::Backup, command::Launch, managed, settings::AgentSettings};
 use crate::{
     config::{checkout::Checkout, variables},
     dialects::{
         agent::Agent,
         dialect::{FolderVariable, SettingsFile},
         event::AgentEvent,
+        managed::{ManagedSettings, Switch},
         obstacle::{Entry, SETTINGS_LIMIT},
     },
     hooks::set::HookSet,
@@ -28,7 +29,7 @@ use crate::{
     types::{event::EventKind, json, text::ShowPath},
 };
 
-/// One agent's settings, for the user or for one project.
+/// One agent's settings, for the user, for one project, or for the whole machine.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub agent: Agent,
@@ -74,6 +75,24 @@ impl Target {
         Self { agent, project, path: folder.join(name) }
     }
 
+    /// Returns the settings that apply to every user of the machine, if the agent has any.
+    pub fn managed(agent: Agent) -> Option<Self> {
+        Some(Self { agent, project: None, path: agent.dialect().managed_settings()?.path })
+    }
+
+    /// Returns what the agent says about these settings, if they are its managed ones.
+    pub fn as_managed(&self) -> Option<ManagedSettings> {
+        self.agent.dialect().managed_settings().filter(|settings| settings.path == self.path)
+    }
+
+    pub fn is_managed(&self) -> bool {
+        self.as_managed().is_some()
+    }
+
+    fn switch(&self) -> Option<Switch> {
+        self.as_managed()?.switch
+    }
+
     /// Returns the project settings that the agent reads when it works in `workspace`.
     pub fn read_in(agent: Agent, workspace: &Path) -> Self {
         let is_shared = agent.dialect().reads_main_checkout();
@@ -82,16 +101,21 @@ impl Target {
 
     /// Returns the command that writes these settings.
     pub fn setup_command(&self) -> String {
-        format!("hookcage setup {} --{}", self.agent, self.scope())
+        let sudo = if self.is_managed() { "sudo " } else { "" };
+        format!("{sudo}hookcage setup {} --{}", self.agent, self.scope())
     }
 
     /// Returns what the person must do before the agent runs the hooks of these settings.
     pub fn last_step(&self) -> Option<&'static str> {
-        self.agent.dialect().last_step(self.project.is_some())
+        self.agent.dialect().last_step(self.project.is_some()).filter(|_| !self.is_managed())
     }
 
     pub fn scope(&self) -> &'static str {
-        if self.project.is_some() { "project" } else { "user" }
+        match self.project {
+            Some(_) => "project",
+            None if self.is_managed() => "managed",
+            None => "user",
+        }
     }
 
     fn text(&self) -> anyhow::Result<Option<String>> {
@@ -118,8 +142,10 @@ impl Target {
         entries: &BTreeMap<AgentEvent, serde_json::Value>,
     ) -> anyhow::Result<String> {
         let settings = AgentSettings::parse(self.agent, &self.path, text)?;
+        let switch = self.switch().filter(|switch| !switch.is_toml() && !entries.is_empty());
         settings
             .set(entries)
+            .and_then(|()| switch.iter().try_for_each(|switch| managed::switch_on_in(&settings, switch)))
             .with_context(|| format!("{} was left untouched; mend it", self.path.shown()))?;
         Ok(settings.text())
     }
@@ -135,7 +161,12 @@ impl Target {
 
     /// Returns the file's text with an entry for every event.
     fn wired_text(&self, old: Option<&str>) -> anyhow::Result<String> {
-        let launch = Launch::new(self.project.is_some())?;
+        let mut launch = Launch::new(self.project.is_some())?;
+        if let Some(settings) = self.as_managed() {
+            // Each user has their own stores.
+            launch.home = None;
+            launch.program.iter().try_for_each(|program| managed::check_safe(&settings, program))?;
+        }
         let entry = |event| {
             let command = launch.entry_command(self.agent, event, self.scope())?;
             Some((event, self.agent.dialect().settings_entry(event, &command)))
@@ -157,9 +188,15 @@ impl Target {
         let old = self.text()?;
         let new = self.wired_text(old.as_deref())?;
         self.backup(home, old.as_deref())?.stage(&mut batch, home, &self.path, self, old.as_deref(), &new)?;
-        let is_changed = old.as_ref() != Some(&new);
+        let mut is_changed = old.as_ref() != Some(&new);
+        if self.is_managed() {
+            managed::create_folder(&self.path)?;
+        }
         if is_changed {
             batch.shared(&self.path, new.as_bytes())?;
+        }
+        if let Some(switch) = self.switch().filter(Switch::is_toml) {
+            is_changed |= managed::stage_switch(&mut batch, home, &switch)?;
         }
         batch.commit().map(|()| is_changed)
     }
@@ -170,6 +207,9 @@ impl Target {
         batch.discard_old_draft(&self.path);
         let old = self.text()?;
         let Backup { original, made, .. } = self.backup(home, old.as_deref())?;
+        if let Some(switch) = self.switch().filter(Switch::is_toml) {
+            managed::restore_switch(home, &switch)?;
+        }
         match &original {
             _ if original == old => {}
             Some(text) => batch.shared(&self.path, text.as_bytes())?,
@@ -220,9 +260,8 @@ pub fn narrowing(entry: &Entry) -> Option<String> {
 /// with settings that were edited by hand, or that the first release wrote.
 pub fn missing(hook_set: &HookSet, workspace: &Path, agent: Agent) -> Option<String> {
     let (mut lacking, mut first) = (needed(hook_set, agent), None);
-    for project in [None, Some(workspace)] {
-        let target =
-            project.map_or_else(|| Target::new(agent, None), |project| Target::read_in(agent, project));
+    let project = std::iter::once_with(|| Target::read_in(agent, workspace));
+    for target in [Target::new(agent, None)].into_iter().chain(project).chain(Target::managed(agent)) {
         let entries = target.entries();
         for entry in entries.iter().filter(|entry| narrowing(entry).is_none()) {
             lacking.remove(&entry.event);
