@@ -55,8 +55,13 @@ pub async fn decide(job: &Job, event: Event, client: Client<'_>) -> Decision {
             exposure::report(client.person, job, &result, &outcome);
         }
         outcome.audit.settle(&[AnswerKind::Deny, AnswerKind::Escalate], Effect::Ignored);
+        job.settle_hold(&mut outcome, Effect::Ignored);
     } else if !client.can_ask || job.settings().via == Some(Via::Queue) {
         outcome = job.hold_for_approval(outcome);
+    }
+    // A change that the agent cannot apply holds a call or a prompt.
+    if outcome.verdict == Verdict::Allow && outcome.value.is_some() && abilities.holds && !abilities.changes {
+        job.settle_hold(&mut outcome, Effect::Obeyed);
     }
     let hold = match (outcome.take_hold_reason(), outcome.verdict) {
         (Some(question), Verdict::Escalate) => Hold::Ask(question),

@@ -2,7 +2,7 @@
 //! turn them off by editing a config. Only the start or end of a pause loads them again.
 
 use crate::{
-    config::pause,
+    config::pause::{self, HookPause},
     pipeline::{host::Host, job::Job, session::Session},
     types::event::EventKind,
 };
@@ -10,30 +10,42 @@ use crate::{
 pub struct PromptJob {
     host: Host,
     job: Job,
-    was_paused: bool,
+    pauses: Pauses,
 }
 
-fn is_paused(host: &Host) -> bool {
-    pause::remaining(&host.context().home).is_some()
+#[derive(PartialEq)]
+struct Pauses {
+    of_all: bool,
+    of_one: Vec<HookPause>,
+}
+
+impl Pauses {
+    fn now(host: &Host) -> Self {
+        let home = &host.context().home;
+        Self { of_all: pause::remaining(home).is_some(), of_one: HookPause::current(home) }
+    }
 }
 
 impl PromptJob {
     pub async fn start(host: &Host, session: &Session, prompt: &str) -> Self {
-        let (was_paused, job) = (is_paused(host), session.job(prompt));
+        let (pauses, job) = (Pauses::now(host), session.job(prompt));
         job.prepare().await;
-        Self { host: host.clone(), job, was_paused }
+        Self { host: host.clone(), job, pauses }
     }
 
     /// Checks whether a `job_end` hook may have to see the next reply. A pause may end while that arrives.
     pub async fn may_hold_answer(&mut self) -> bool {
-        self.current().await.has_hooks_for(EventKind::JobEnd) || self.was_paused
+        let job = self.current().await;
+        job.has_hooks_for(EventKind::JobEnd)
+            || self.pauses.of_all
+            || job.hook_set().paused.iter().any(|hook| hook.could_take(EventKind::JobEnd))
     }
 
     /// Returns the job for the next event.
     pub async fn current(&mut self) -> Job {
         // The pause is read again after a reload, in case it changed during that.
-        while is_paused(&self.host) != self.was_paused {
-            self.was_paused = !self.was_paused;
+        while let Some(pauses) = Some(Pauses::now(&self.host)).filter(|now| *now != self.pauses) {
+            self.pauses = pauses;
             self.job = self.job.reloaded();
             self.job.prepare().await;
         }

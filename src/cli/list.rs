@@ -7,7 +7,7 @@ use crate::{
     config::pause,
     hooks::set::HookSet,
     inspect::{grants, summary::Summary},
-    pipeline::host::Host,
+    pipeline::{holds::in_force::InForce, host::Host},
     types::text::ShowPath,
     wasm::builtin,
 };
@@ -26,7 +26,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<Status> {
         let host = Host::new(self.hooks.options()?)?;
-        let mut hook_set = HookSet::in_folder(host.context(), &std::env::current_dir()?);
+        let cwd = std::env::current_dir()?;
+        let mut hook_set = HookSet::in_folder(host.context(), &cwd);
         if let Some(error) =
             hook_set.configs.managed_error.as_ref().or(hook_set.errors.first().map(|(error, _)| error))
         {
@@ -34,6 +35,8 @@ impl Args {
         }
         let paused = pause::remaining(&host.context().home);
         hook_set.notices.extend(paused.map(pause::notice));
+        let InForce { pauses, exceptions } = InForce::at(&host.context().home, &cwd, &hook_set);
+        hook_set.notices.extend(pauses.iter().map(pause::HookPause::notice));
         let ignored = hook_set
             .configs
             .ignored
@@ -46,9 +49,11 @@ impl Args {
         let (managed, policy) =
             (hook_set.configs.managed_layer().map(|layer| layer.path.shown()), &hook_set.configs.policy);
         if self.json {
-            console::say_json(
-                &json!({ "hooks": hooks, "denied_tools": denied_tools, "managed": managed, "policy": policy, "notices": hook_set.notices, "paused": paused.is_some() }),
-            )?;
+            console::say_json(&json!({
+                "hooks": hooks, "denied_tools": denied_tools, "managed": managed, "policy": policy,
+                "notices": hook_set.notices, "paused": paused.is_some(), "paused_hooks": pauses,
+                "exceptions": exceptions,
+            }))?;
             return Ok(Status::Success);
         }
         for hook in &hooks {
@@ -72,6 +77,9 @@ impl Args {
         }
         if let Some(managed) = managed.filter(|_| !policy.summary().is_empty()) {
             console::say(format!("The policy of {managed}: {}.", policy.summary().join("; ")));
+        }
+        for exception in &exceptions {
+            console::say(exception.summary());
         }
         for notice in &hook_set.notices {
             console::say(notice);

@@ -36,6 +36,7 @@ mod trust;
 mod uninstall;
 mod update;
 mod watch;
+mod why;
 
 use std::process::ExitCode;
 
@@ -78,6 +79,7 @@ enum Command {
     Lint(lint::Args),
     Trust(trust::Args),
     Grant(grant::Args),
+    Why(why::Args),
     Approve(approve::Args),
     Pause(pause::Args),
     Log(log::Args),
@@ -126,6 +128,7 @@ impl Command {
             Self::Lint(args) => args.run().await,
             Self::Trust(args) => args.run().await,
             Self::Grant(args) => args.run().await,
+            Self::Why(args) => args.run(),
             Self::Approve(args) => args.run(),
             Self::Pause(args) => args.run(),
             Self::New(args) => args.run(),

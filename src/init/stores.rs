@@ -15,8 +15,8 @@ use crate::{
 };
 
 /// The folders of the data folder, and the files up to their first dot or number.
-const NAMES: &str = "adopted approvals audit dependencies events ignored install jails last-good launchers manifests \
-    model pause sessions setup state trust unknown-tools";
+const NAMES: &str = "adopted approvals audit dependencies events exceptions holds ignored install jails last-good \
+    launchers manifests model pause paused-hooks sessions setup state trust unknown-tools";
 
 /// The folders whose names a user may also give to their own code beside their config.
 const SHARED_FOLDERS: &str = "bin hooks plugins scripts";

@@ -19,6 +19,7 @@ use crate::{
     history::entry::{self, Entry},
     hooks::{context::LoadContext, hook::Hook, interface::Takes, set::HookSet},
     install, jail,
+    pipeline::holds::in_force::InForce,
     platform::process::is_installed,
     setup::{
         buzz,
@@ -150,6 +151,11 @@ impl Checker<'_> {
                 ),
                 "hookcage pause off",
             );
+        }
+        let in_force = InForce::at(&self.context.home, &self.site.workspace, &self.hook_set);
+        in_force.pauses.iter().for_each(|pause| add(Level::Problem, pause.notice(), ""));
+        if let Some(text) = in_force.exceptions_in_short() {
+            add(Level::Note, text, "");
         }
         for (error, _) in &self.hook_set.errors {
             add(Level::Problem, error.clone(), "mend it; `hookcage lint` checks it");

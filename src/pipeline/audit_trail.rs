@@ -144,8 +144,14 @@ impl AuditTrail {
         }
     }
 
+    /// Makes the latest call's open line count as another answer than the hook gave.
+    pub fn count_last_as(&self, answer: AnswerKind) {
+        if let Some(line) = locked(&self.0).lines.back_mut().filter(|line| line.open_as.is_some()) {
+            line.open_as = Some(answer);
+        }
+    }
+
     /// Closes the latest call's line as approved by a lasting exception.
-    #[allow(dead_code)]
     pub fn lift_last(&self, exception: &str) {
         if let Some(line) = locked(&self.0).lines.back_mut().filter(|line| line.open_as.is_some()) {
             line.exception = Some(exception.to_owned());
@@ -154,7 +160,6 @@ impl AuditTrail {
     }
 
     /// Gives the id of a hold to the open lines of these hooks, unless they have one.
-    #[allow(dead_code)]
     pub fn note_hold(&self, id: &str, hooks: &[&str]) {
         for line in &mut locked(&self.0).lines {
             if line.open_as.is_some() && hooks.contains(&line.hook.as_str()) {

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     audit_trail::Effect,
-    dispatch::{advise, approvals, call, enforce, stop},
+    dispatch::{advise, approvals, call, enforce, holding, stop},
     messages,
     outcome::{Call, Outcome, Verdict},
     state::{
@@ -123,14 +123,9 @@ impl Job {
         }
         match event.kind {
             kind if kind.is_stop() => stop::run(job, event, reminder).await,
-            EventKind::PreToolCall if self.is_tool_denied(&event) => Outcome::new(Verdict::Deny)
-                .denied(messages::held(&event, "the config's [tools] deny refuses it.")),
+            EventKind::PreToolCall if self.is_tool_denied(&event) => holding::deny_tool(job, event, may_ask),
             EventKind::PreToolCall if let Some(name) = self.placeholder_in(&event) => {
-                let cause = format!(
-                    "it holds the placeholder of the secret {name}, which would take the real value's place. Refer to \
-                     the secret by its variable."
-                );
-                Outcome::new(Verdict::Deny).denied(messages::held(&event, &cause))
+                holding::deny_placeholder(job, event, &name, may_ask)
             }
             kind if kind.is_enforced() => {
                 let outcome = enforce::run(job, &job.hook_set.hooks, event, may_ask).await;
@@ -179,6 +174,12 @@ impl Job {
     /// Turns an escalation into a denial and a pending approval, for a front end that cannot ask or wait.
     pub(crate) fn hold_for_approval(&self, outcome: Outcome) -> Outcome {
         approvals::hold(&self.0, outcome)
+    }
+
+    /// Records that a front end made something else of a hold than the hooks said, or held a change that it
+    /// cannot apply.
+    pub(crate) fn settle_hold(&self, outcome: &mut Outcome, effect: Effect) {
+        outcome.settle_hold(&self.0.session.host.context.home, effect);
     }
 
     /// Checks whether `other_name` is another name of the built-in tool that the event calls: the call does the

@@ -6,6 +6,7 @@
 
 pub mod audit_trail;
 pub mod dispatch;
+pub mod holds;
 pub mod hook_servers;
 pub mod host;
 pub mod job;

@@ -4,8 +4,12 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::audit_trail::{AuditTrail, PermitEffect};
+use super::{
+    audit_trail::{AuditTrail, Effect, PermitEffect},
+    holds::record::Hold,
+};
 use crate::{
+    store::home::Home,
     types::{
         answer::{Answer, AnswerKind, Failure, Fault},
         event::EventKind,
@@ -55,6 +59,9 @@ pub struct Outcome {
     /// The audit lines that wait for the front end's part in the outcome.
     #[serde(skip)]
     pub(crate) audit: AuditTrail,
+    /// What `hookcage why` will say about the event, if it is held.
+    #[serde(skip)]
+    pub(crate) hold: Option<Box<Hold>>,
 }
 
 impl Outcome {
@@ -68,12 +75,21 @@ impl Outcome {
             calls: Vec::new(),
             questions: Vec::new(),
             audit: AuditTrail::default(),
+            hold: None,
         }
     }
 
     pub(crate) fn denied(mut self, sentence: String) -> Self {
         self.messages.push(sentence);
         Self { verdict: Verdict::Deny, value: None, questions: Vec::new(), ..self }
+    }
+
+    /// Records what became of the hold.
+    pub(super) fn settle_hold(&mut self, home: &Home, effect: Effect) {
+        if let Some(hold) = &mut self.hold {
+            hold.effect = effect;
+            hold.save(home);
+        }
     }
 
     /// Says what became of the permits, here and in the audit lines.
@@ -120,6 +136,9 @@ pub struct Call {
     /// Whether the hook is in monitor mode, in which its answer is logged but not obeyed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub monitor: bool,
+    /// The id of the person's lasting exception that lifted the hook's denial or escalation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<String>,
     /// What became of the hook's permit, if it gave one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) permit: Option<PermitEffect>,
@@ -143,8 +162,10 @@ impl Call {
             self.fuel.map(|fuel| format!("{} fuel", crate::types::text::grouped(fuel))).unwrap_or_default();
         let mode = if self.monitor { "  (monitor)" } else { "" };
         let permit = self.permit.map(|effect| format!("  (permit {effect})")).unwrap_or_default();
+        let lifted =
+            self.exception.as_ref().map(|id| format!("  (lifted by exception {id})")).unwrap_or_default();
         format!(
-            "{:name_width$}{answer:<14}{fuel:>16}{:>8.1} ms{mode}{permit}",
+            "{:name_width$}{answer:<14}{fuel:>16}{:>8.1} ms{mode}{permit}{lifted}",
             self.hook,
             self.micros as f64 / 1000.0
         )

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::call::call_hook;
+use super::{call::call_hook, holding};
 use crate::{
     pipeline::{
         audit_trail::{AuditTrail, Effect},
@@ -32,7 +32,11 @@ pub async fn run(job: &Arc<JobState>, event: Event) -> Outcome {
         audit.settle(&TEXTS, Effect::Obeyed);
     }
     let messages = texts.iter().map(|(hook, text)| messages::report(kind, hook, text, None)).collect();
-    Outcome { messages, calls, audit, ..Outcome::new(Verdict::Allow) }
+    let mut outcome = Outcome { messages, calls, audit, ..Outcome::new(Verdict::Allow) };
+    if kind.is_stop() {
+        holding::record_objections(job, kind, &mut outcome);
+    }
+    outcome
 }
 
 /// Calls every hook that takes the event. Returns the name and text of each hook that answered with text and

@@ -4,22 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-/// The arguments in which a model explains a call, or says how to wait for it. Models vary them on a retry.
-const INCIDENTAL: [&str; 13] = [
-    "description",
-    "explanation",
-    "justification",
-    "instruction",
-    "timeout",
-    "timeout_ms",
-    "yield_time_ms",
-    "initial_wait",
-    "delay_ms",
-    "max_output_tokens",
-    "is_background",
-    "run_in_background",
-    "wait_for_previous",
-];
+use crate::pipeline::holds::call_scope::INCIDENTAL;
 
 const FILES: [&str; 2] = ["file_path", "path"];
 const FOLDERS: [&str; 3] = ["dir_path", "workdir", "cwd"];

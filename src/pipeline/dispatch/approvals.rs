@@ -14,6 +14,10 @@ use super::approval_subject;
 use crate::{
     pipeline::{
         audit_trail::Effect,
+        holds::{
+            exceptions,
+            record::{Cause, id_of},
+        },
         messages,
         outcome::{Outcome, Question, Verdict},
         person,
@@ -33,7 +37,6 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-const ID_DIGITS: usize = 8;
 const SHOWN_LIMIT: usize = 16 * 1024;
 
 /// How many unexpired approvals a sweep reads before it stops, so that a long queue does not slow each call.
@@ -75,7 +78,7 @@ fn exact_value(question: &Question) -> Value {
 }
 
 /// Returns the key that a retry of the same action has, in this session only.
-fn retry_key(job: &JobState, questions: &[Question]) -> Digest {
+pub(super) fn retry_key(job: &JobState, questions: &[Question]) -> Digest {
     let session = &job.session;
     key(job, questions, &format!("{} {}", session.agent, session.id), |question| match &question.tool {
         Some(tool) if question.event != EventKind::PostToolCall => {
@@ -87,8 +90,9 @@ fn retry_key(job: &JobState, questions: &[Question]) -> Digest {
     })
 }
 
-fn id_of(key: Digest) -> String {
-    key.hex()[..ID_DIGITS].to_owned()
+/// Returns the key of an approval for which the event waits. No other event has it.
+pub(super) fn wait_key(job: &JobState, question: &Question) -> Digest {
+    key(job, std::slice::from_ref(question), &fresh_id("wait"), exact_value)
 }
 
 /// Consumes the answer in the given state, and returns whether there was one that has this key and has not
@@ -146,16 +150,16 @@ impl Drop for PendingGuard {
     }
 }
 
-/// Posts an approval and waits for a person to answer it. The error says why it was not approved.
-pub async fn wait(job: &JobState, question: &Question) -> Result<(), String> {
+/// Posts an approval and waits for a person to answer it, or to make an exception for its cause. The error says why
+/// it was not approved.
+pub async fn wait(job: &JobState, question: &Question, key: Digest, cause: &Cause) -> Result<(), String> {
     let (home, limit) = (&job.session.host.context.home, job.hook_set.settings.approval_wait);
-    let questions = std::slice::from_ref(question);
-    let approval = Approval::new(job, questions, key(job, questions, &fresh_id("wait"), exact_value));
+    let approval = Approval::new(job, std::slice::from_ref(question), key);
     let _guard = PendingGuard(path(home, &approval.id, PENDING));
     approval.post(job).map_err(|error| format!("Nobody could be asked: {error:#}"))?;
     let answer = async {
         loop {
-            if take(home, approval.key, APPROVED) {
+            if take(home, approval.key, APPROVED) || exceptions::lifting(home, cause).is_some() {
                 return Ok(());
             }
             if take(home, approval.key, REFUSED) {
@@ -174,8 +178,9 @@ pub async fn wait(job: &JobState, question: &Question) -> Result<(), String> {
 pub fn hold(job: &JobState, mut outcome: Outcome) -> Outcome {
     let Some(first) = outcome.questions.first().cloned() else { return outcome };
     let (home, questions) = (&job.session.host.context.home, &outcome.questions);
-    // Release 0.1.0 stored its approvals under the second key.
-    let keys = [retry_key(job, questions), key(job, questions, &job.session.agent, exact_value)];
+    // The approval has the id of the hold. Release 0.1.0 stored its approvals under the second key.
+    let own = outcome.hold.as_ref().map_or_else(|| retry_key(job, questions), |hold| hold.key);
+    let keys = [own, key(job, questions, &job.session.agent, exact_value)];
     let is_answered = |state| keys.iter().any(|key| take(home, *key, state));
     let (effect, next) = if is_answered(APPROVED) {
         (Effect::Approved, None)
@@ -194,6 +199,9 @@ pub fn hold(job: &JobState, mut outcome: Outcome) -> Outcome {
     };
     outcome.take_hold_reason();
     outcome.audit.settle(&[AnswerKind::Escalate], effect);
+    if effect != Effect::Asked {
+        outcome.settle_hold(home, effect);
+    }
     let Some(next) = next else {
         return Outcome { verdict: Verdict::Allow, questions: Vec::new(), ..outcome };
     };
@@ -234,4 +242,9 @@ pub fn answer(home: &Home, id: &str, yes: bool) -> anyhow::Result<Approval> {
     let answered = path(home, &approval.id, if yes { APPROVED } else { REFUSED });
     ensure!(file::optional(fs::rename(path(home, &approval.id, PENDING), answered))?.is_some(), gone());
     Ok(approval)
+}
+
+/// Deletes the pending approval with this id, if there is one, because an exception has answered it.
+pub fn withdraw(home: &Home, id: &str) {
+    let _ = fs::remove_file(path(home, id, PENDING));
 }

@@ -107,7 +107,6 @@ pub fn log_carried_permit(job: &JobState, prepared: &PreparedEvent, hook: &str, 
 }
 
 /// Logs a denial that hookcage gives by itself, under the name `hook`. The line stays open.
-#[allow(dead_code)]
 pub fn log_refusal(job: &JobState, prepared: &PreparedEvent, hook: &str, reason: &str, trail: &AuditTrail) {
     let line = AuditLine {
         answer: Some(AnswerKind::Deny),

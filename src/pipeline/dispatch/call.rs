@@ -229,6 +229,7 @@ pub fn finish(
         fuel,
         fuel_limit,
         profile,
+        exception: None,
         reason,
         log,
     };

@@ -5,24 +5,29 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use serde_json::Value;
 
-use super::{approvals, call::call_hook, permits::Permits};
+use super::{approvals, call::call_hook, holding, permits::Permits};
 use crate::{
     config::file::Via,
     hooks::hook::Hook,
     pipeline::{
         audit_trail::Effect,
+        holds::{exceptions, record::Cause},
         messages,
-        outcome::{Outcome, Question, Verdict},
+        outcome::{Call, Outcome, Question, Verdict},
         person::Consent,
         state::{event::PreparedEvent, job::JobState, session::Escalations},
     },
+    store::home::Home,
     types::{
         answer::{Answer, AnswerKind, Fault},
+        digest::Digest,
         event::{Event, EventKind},
         failure_rule::OnFailure,
         text,
     },
 };
+
+const UNDONE: &str = "a later hook changed what this managed hook had settled";
 
 struct Chain<'a> {
     job: &'a JobState,
@@ -30,13 +35,18 @@ struct Chain<'a> {
     outcome: Outcome,
     permits: Permits,
     may_ask: bool,
+    /// The cause of each question in the outcome.
+    asking: Vec<Cause>,
+    /// Whether a hook that is not managed has changed the value.
+    has_unmanaged_change: bool,
 }
 
 /// The result of running one hook. `Break` holds the denial message, and `Continue` holds the replacement
 /// value, if there is one.
 type Step = ControlFlow<String, Option<Value>>;
 
-/// Runs the hooks. Without `may_ask`, escalations stay in the outcome, because no answer could change anything.
+/// Runs the hooks. Without `may_ask`, escalations stay in the outcome and no hold is recorded, because no answer
+/// could change anything.
 pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event, may_ask: bool) -> Outcome {
     let kind = event.kind;
     let reordered = (kind == EventKind::JobEnd).then(|| reporters_after_changes(hooks, &event));
@@ -47,6 +57,8 @@ pub async fn run(job: &JobState, hooks: &[Arc<Hook>], event: Event, may_ask: boo
         outcome: Outcome::new(Verdict::Allow),
         permits: Permits::default(),
         may_ask,
+        asking: Vec::new(),
+        has_unmanaged_change: false,
     };
     let ended = chain.both_passes(hooks).await;
     std::mem::take(&mut chain.permits).settle(job, &chain.prepared, &mut chain.outcome);
@@ -77,7 +89,7 @@ fn reporters_after_changes(hooks: &[Arc<Hook>], event: &Event) -> Vec<Arc<Hook>>
     hooks
 }
 
-impl Chain<'_> {
+impl<'a> Chain<'a> {
     async fn both_passes(&mut self, hooks: &[Arc<Hook>]) -> ControlFlow<String> {
         let mut last_change = 0;
         for (index, hook) in hooks.iter().enumerate() {
@@ -85,6 +97,7 @@ impl Chain<'_> {
             if let Some(value) = value.filter(|value| value != self.prepared.event.value()) {
                 self.change(value);
                 last_change = index;
+                self.has_unmanaged_change |= !hook.is_managed;
             }
         }
         // The hooks before the last change saw an older value. They run again, so that a later hook cannot
@@ -107,22 +120,47 @@ impl Chain<'_> {
         self.permits.note(hook, &result);
         // Use the text in `call.reason`, which has known secrets redacted. A fault is redacted already.
         let redacted = result.call.reason.clone().filter(|_| result.answer.is_ok());
-        self.outcome.calls.push(result.call);
         let answer = result.answer.unwrap_or_else(|fault| failure_as(result.on_failure, hook, &fault));
+        // The second pass drops a change, so a user's hook could otherwise undo what a managed hook rewrites.
+        let is_undone = hook.is_managed
+            && self.has_unmanaged_change
+            && answer.value().is_some_and(|value| value != event.value());
+        let (answer, redacted) = match is_undone {
+            true => (Answer::Deny(UNDONE.to_owned()), Some(UNDONE.to_owned())),
+            false => (answer, redacted),
+        };
+        let holds = !hook.monitor && matches!(answer, Answer::Deny(_) | Answer::Escalate { .. });
+        let mut cause = holds.then(|| holding::cause_of_call(self.job, &self.prepared, hook, &result.call));
+        if let Some(cause) = cause.as_mut().filter(|_| is_undone) {
+            (cause.answer, cause.reason) = (Some(AnswerKind::Deny), UNDONE.to_owned());
+            self.outcome.audit.count_last_as(AnswerKind::Deny);
+        }
+        let exception = cause.as_ref().and_then(|cause| exceptions::lifting(self.home(), cause));
+        let exception = exception.map(|exception| exception.id);
+        self.outcome.calls.push(Call { exception: exception.clone(), ..result.call });
         let advice = result.advice.filter(|_| is_first_pass && !hook.monitor);
         self.outcome
             .messages
             .extend(advice.map(|text| messages::report(event.kind, &hook.name, &text, None)));
         let text = redacted.unwrap_or_else(|| answer.text().to_owned());
-        match answer {
+        if let Some(id) = exception {
+            self.outcome.audit.lift_last(&id);
+            // As after a yes, the call goes on with the value that the hook offered.
+            return Step::Continue(answer.value().filter(|_| is_first_pass).cloned());
+        }
+        match (answer, cause) {
             _ if hook.monitor => Step::Continue(None),
-            Answer::Allow => Step::Continue(None),
-            Answer::Deny(_) => Step::Break(messages::denial(event, &hook.name, &text)),
-            Answer::Escalate { value, .. } => {
-                self.escalate(hook, &text, value.filter(|_| is_first_pass)).await
+            (Answer::Allow, _) => Step::Continue(None),
+            (Answer::Deny(_), cause) => {
+                let denial = messages::denial(event, &hook.name, &text);
+                self.record(cause.into_iter().collect(), None, Effect::Obeyed);
+                Step::Break(denial)
             }
-            Answer::Modify { value, .. } if is_first_pass => Step::Continue(Some(value)),
-            Answer::Advise(_) if is_first_pass => {
+            (Answer::Escalate { value, .. }, Some(cause)) => {
+                Box::pin(self.escalate(hook, &text, value.filter(|_| is_first_pass), cause)).await
+            }
+            (Answer::Modify { value, .. }, _) if is_first_pass => Step::Continue(Some(value)),
+            (Answer::Advise(_), _) if is_first_pass => {
                 self.outcome.messages.push(messages::report(event.kind, &hook.name, &text, None));
                 Step::Continue(None)
             }
@@ -133,7 +171,17 @@ impl Chain<'_> {
         }
     }
 
-    async fn escalate(&mut self, hook: &Hook, reason: &str, value: Option<Value>) -> Step {
+    fn home(&self) -> &'a Home {
+        &self.job.session.host.context.home
+    }
+
+    fn record(&mut self, causes: Vec<Cause>, key: Option<Digest>, effect: Effect) {
+        if self.may_ask {
+            holding::record(self.job, &self.prepared, &mut self.outcome, causes, key, effect);
+        }
+    }
+
+    async fn escalate(&mut self, hook: &Hook, reason: &str, value: Option<Value>, cause: Cause) -> Step {
         let (event, session) = (&self.prepared.event, &self.job.session);
         let mut reason = messages::reason_given(reason);
         // A question's reason can reach the model, and an untrusted config must have no way to address it.
@@ -155,24 +203,37 @@ impl Chain<'_> {
         let escalations = if self.may_ask { session.escalations } else { Escalations::Report };
         // This is what the log says if the event is cancelled during the wait for an answer.
         self.outcome.audit.settle(&[AnswerKind::Escalate], Effect::Asked);
-        let consent = match (escalations, self.job.hook_set.settings.via) {
-            (Escalations::Report, _) | (_, Some(Via::Queue)) | (Escalations::Queue, None) => {
-                Consent::CannotAsk
-            }
-            _ => session.person.ask(&question).await,
+        let asks_person = !matches!(
+            (escalations, self.job.hook_set.settings.via),
+            (Escalations::Report, _) | (_, Some(Via::Queue)) | (Escalations::Queue, None)
+        );
+        let may_wait = matches!(escalations, Escalations::Ask | Escalations::Queue);
+        let key = match escalations {
+            Escalations::Report => None,
+            Escalations::AskOrReport => Some(approvals::retry_key(self.job, std::slice::from_ref(&question))),
+            Escalations::Ask | Escalations::Queue => Some(approvals::wait_key(self.job, &question)),
         };
-        let refusal = match consent {
-            Consent::Yes => None,
-            Consent::No => Some("A person said no".to_owned()),
+        // The hold is recorded first, so that `why` explains the question while it is open.
+        if asks_person || may_wait {
+            self.record(vec![cause.clone()], key, Effect::Asked);
+        }
+        let consent = if asks_person { session.person.ask(&question).await } else { Consent::CannotAsk };
+        let refusal = match (consent, key.filter(|_| may_wait)) {
+            (Consent::Yes, _) => None,
+            (Consent::No, _) => Some("A person said no".to_owned()),
+            (Consent::CannotAsk, Some(key)) => approvals::wait(self.job, &question, key, &cause).await.err(),
             // The later hooks still run as if the person had approved, because one of them may deny.
-            Consent::CannotAsk if matches!(escalations, Escalations::Report | Escalations::AskOrReport) => {
+            (Consent::CannotAsk, None) => {
                 self.outcome.questions.retain(|earlier| earlier.hook != question.hook);
                 self.outcome.questions.push(question);
+                self.asking.retain(|earlier| earlier.hook != cause.hook);
+                self.asking.push(cause);
                 return Step::Continue(value);
             }
-            Consent::CannotAsk => approvals::wait(self.job, &question).await.err(),
         };
-        self.outcome.audit.close_last(if refusal.is_none() { Effect::Approved } else { Effect::Refused });
+        let effect = if refusal.is_none() { Effect::Approved } else { Effect::Refused };
+        self.outcome.audit.close_last(effect);
+        self.outcome.settle_hold(self.home(), effect);
         match refusal {
             None => Step::Continue(value),
             Some(why) => Step::Break(messages::refusal(&question, &why)),
@@ -199,6 +260,11 @@ impl Chain<'_> {
             }
             self.outcome.verdict = Verdict::Escalate;
             self.outcome.messages.push(messages::approval_prompt(&self.outcome.questions));
+            let (causes, key) =
+                (std::mem::take(&mut self.asking), approvals::retry_key(self.job, &self.outcome.questions));
+            self.record(causes, Some(key), Effect::Asked);
+        } else if self.outcome.value.is_some() {
+            holding::prepare_for_lost_change(self.job, &self.prepared, &mut self.outcome);
         }
         self.outcome
     }

@@ -9,6 +9,7 @@ pub mod approvals;
 mod audit;
 pub(super) mod call;
 pub mod enforce;
+pub(super) mod holding;
 mod listed_events;
 mod permits;
 pub mod recording;

@@ -110,7 +110,7 @@ impl Permits {
 
     /// Returns what becomes of the permits and why, if they cannot skip the prompt.
     fn obstacle(&self, job: &JobState, call: &Event) -> Option<(PermitEffect, Option<String>)> {
-        let HookSet { errors, configs, settings, .. } = &*job.hook_set;
+        let HookSet { errors, configs, settings, paused, .. } = &*job.hook_set;
         let (effect, reason) = if let Some(objection) = &self.objection {
             (PermitEffect::Voided, objection.as_str())
         } else if !errors.is_empty() || configs.lacks_guards {
@@ -119,6 +119,11 @@ impl Permits {
             (PermitEffect::Voided, "[tools] deny lists the tool")
         } else if pause::remaining(&job.session.host.context.home).is_some() {
             (PermitEffect::Voided, "hooks are paused")
+        } else if paused
+            .iter()
+            .any(|hook| !hook.monitor && (hook.may_take(call) || hook.takes(EventKind::PermissionRequest)))
+        {
+            (PermitEffect::Voided, "a hook that would see the call is paused")
         } else if job.session.permits == PermitSupport::Never {
             (PermitEffect::Ignored, "this agent's prompt cannot be skipped")
         } else {

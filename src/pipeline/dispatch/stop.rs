@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::advise;
+use super::{advise, holding};
 use crate::{
     pipeline::{
         audit_trail::{AuditTrail, Effect},
@@ -48,12 +48,10 @@ pub async fn run(job: &Arc<JobState>, mut event: Event, reminder: Option<(&str, 
             audit.settle(&advise::TEXTS, Effect::Obeyed);
             objections.extend(reminder.map(|(name, text)| (name.to_owned(), text.to_owned())));
             let report = |(hook, text): &(String, String)| messages::report(kind, hook, text, Some(left));
-            Outcome {
-                messages: objections.iter().map(report).collect(),
-                calls,
-                audit,
-                ..Outcome::new(Verdict::Object)
-            }
+            let messages = objections.iter().map(report).collect();
+            let mut outcome = Outcome { messages, calls, audit, ..Outcome::new(Verdict::Object) };
+            holding::record_objections(job, kind, &mut outcome);
+            outcome
         }
         Err(why) => {
             let turn = if subagent.is_some() { "A subagent's turn" } else { "The turn" };

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     config::{
         layers::Layers,
-        pause,
+        pause::{self, HookPause},
         project::{real_path, root_of, workspace_of},
     },
     hooks::{context::Site, hook::Hook, prefilter::OneCall, set::HookSet},
@@ -158,6 +158,13 @@ impl SessionState {
             hook_set.hooks.extend(self.server_hooks.iter().cloned());
         }
         hook_set.settings.secrets.hides_named_values = hook_set.hooks.iter().any(|hook| hook.is_redactor());
+        for pause in HookPause::current(&context.home) {
+            let is_paused =
+                |hook: &mut Arc<Hook>| !hook.is_managed && pause.is_of(&hook.entry_name, &hook.origin);
+            let paused = Vec::from_iter(hook_set.hooks.extract_if(.., is_paused));
+            hook_set.notices.extend(paused.first().map(|_| pause.notice()));
+            hook_set.paused.extend(paused);
+        }
         Arc::new(hook_set)
     }
 

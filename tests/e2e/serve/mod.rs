@@ -1,7 +1,7 @@
 //! `serve`, alone and as a proxy.
 
 mod bad_upstream;
-mod caller;
+pub mod caller;
 mod long_jobs;
 mod official_sdks;
 mod order;
