@@ -7,9 +7,12 @@ use crate::{decisions::hooks::*, sandbox::guest::*, support::*};
 const RECORD: &str = "\n[log]\nevents = true\n";
 
 #[test]
-fn without_the_setting_only_the_tool_and_the_reason_are_kept() {
+fn without_events_and_subjects_only_the_tool_and_the_reason_are_kept() {
     let fixture = machine();
-    fixture.config(Kind::Wasm.hook("h", "pre_tool_call", "answer = 'deny', text = 'Too risky.'"));
+    fixture.config(
+        Kind::Wasm.hook("h", "pre_tool_call", "answer = 'deny', text = 'Too risky.'")
+            + "[log]\nsubjects = false",
+    );
     fixture.call("pre_tool_call", shell_event("cat diary"));
     let shown = fixture.run(&["replay"]).expect(0).stdout;
     ["dev.shell", "h: deny", "Too risky.", "[log] events = true"]

@@ -105,7 +105,13 @@ fn here_is_the_project_with_its_subfolders_and_worktrees() {
     projects::commit(&fixture, root);
     let [kept, removed] = ["../kept", "../removed"].map(|path| projects::worktree(&fixture, path));
     let folder = |path: &str| {
-        fixture.write(Path::new(path).join(".git/HEAD"), "").join("../..").canonicalize().unwrap()
+        fixture
+            .write(Path::new(path).join(".git/HEAD"), "")
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .canonicalize()
+            .unwrap()
     };
     let (nested, in_kept, other) = (folder("vendor/a"), folder("../kept/vendor/b"), folder("../project-2"));
     let plain = fixture.write("src/a", "").with_file_name("");

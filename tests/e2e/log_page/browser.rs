@@ -84,7 +84,7 @@ fn commands_and_reasons_stay_text_in_a_page_that_is_accessible_in_each_theme_and
     let mut fixture = machine();
     fixture.write(fixture.home.join("audit.jsonl"), long_log(1200));
     fixture.config(Kind::Wasm.hook("h", "pre_tool_call", &format!("answer = 'deny', text = '{markup}'")));
-    let cwd = fixture.write("<b>/.git/HEAD", "").join("../..").canonicalize().unwrap();
+    let cwd = fixture.write("<b>/.git/HEAD", "").ancestors().nth(2).unwrap().canonicalize().unwrap();
     Claude::new(&fixture).shell(&cwd, &format!("echo {markup}\u{202e}{}", "w".repeat(300)));
     let steps = json!([
         ["inspect", "light", 1280],

@@ -40,6 +40,8 @@ impl Rsyslog {
     fn start(fixture: &Fixture) -> Self {
         let mut command = fixture.program("rsyslogd");
         command.env("PATH", format!("{}:/usr/sbin", search_path()));
+        // rsyslog would otherwise send its own messages to the system's log.
+        command.env("RSYSLOG_DFLT_LOG_INTERNAL", "1");
         Self(
             command
                 .args(["-n", "-i", "NONE", "-f"])
