@@ -76,7 +76,13 @@ impl Payload {
 
     /// Checks whether this is a prompt that the agent wrote itself, and that continues the person's job.
     pub fn is_automatic_prompt(&self) -> bool {
-        self.agent_event == AgentEvent::Prompt && self.sender.dialect().is_automatic_prompt(self.prompt())
+        self.agent_event == AgentEvent::Prompt
+            && (self.json["is_automatic"] == true || self.sender.dialect().is_automatic_prompt(self.prompt()))
+    }
+
+    /// Checks whether a question could reach the person. Only a plugin tells when it could not.
+    pub fn can_ask(&self) -> bool {
+        self.json["can_ask"] != false
     }
 
     /// Returns what the payload says about the situation in which the job's next stop will come.

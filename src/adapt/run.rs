@@ -167,7 +167,7 @@ impl Run<'_> {
             event,
             abilities: Abilities::on(event, capabilities),
             can_ask: match event {
-                AgentEvent::BeforeTool => capabilities.asks,
+                AgentEvent::BeforeTool => capabilities.asks && self.payload.can_ask(),
                 AgentEvent::PermissionRequest => capabilities.asks_on_permission_request,
                 _ => false,
             },

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::{dialects::agent::Agent, types::action};
+use crate::{
+    dialects::agent::Agent,
+    types::{action, json},
+};
 
 /// A longer name is split only at its first separator. No model's API takes a name of half this length.
 const LENGTH_LIMIT: usize = 256;
@@ -33,6 +36,9 @@ impl ToolName {
         let Some((server, tool)) = sender.dialect().split_mcp_tool(name) else {
             return Self::of((sender.name(), name), []);
         };
+        if let Some(servers) = payload["mcp_servers"].as_array() {
+            return Self::among(servers, sender, name);
+        }
         for separator in ["-", "_"] {
             let joined = [server, separator, tool].concat();
             if name.ends_with(&joined) {
@@ -40,6 +46,21 @@ impl ToolName {
             }
         }
         Self::of((server, tool), [])
+    }
+
+    /// Reads a name that begins with one of the configured `servers`. With none, the tool is a plugin's, or that of
+    /// a server that was added while the agent ran.
+    fn among(servers: &[Value], sender: Agent, name: &str) -> Self {
+        let readings = servers.iter().map(json::text).filter_map(|server| {
+            Some((server, name.get(server.encode_utf16().count()..)?.strip_prefix('_')?))
+        });
+        let readings = Vec::from_iter(readings);
+        if let Some(&longest) = readings.iter().max_by_key(|(server, _)| server.len()) {
+            return Self::of(longest, readings);
+        }
+        let Self { likeliest, mut others } = Self::split(name, "_");
+        others.push(likeliest);
+        Self { likeliest: format!("{sender}.{name}"), others }
     }
 
     /// Reads a server's name and a tool's, either of which may contain the separator between them.

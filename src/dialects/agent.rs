@@ -10,6 +10,9 @@ use super::{
     dialect::{Capabilities, Dialect},
     event::AgentEvent,
     gemini::Gemini,
+    opencode::{self, OpenCode},
+    pi::{self, Pi},
+    plugin::Plugin,
 };
 use crate::types::keyword::{keywords, same_word};
 
@@ -20,6 +23,8 @@ keywords! {
         Gemini = "gemini",
         Copilot = "copilot",
         Cursor = "cursor",
+        OpenCode = "opencode",
+        Pi = "pi",
     }
 }
 
@@ -31,6 +36,17 @@ impl Agent {
             Self::Gemini => &Gemini,
             Self::Copilot => &Copilot,
             Self::Cursor => &Cursor,
+            Self::OpenCode => &OpenCode,
+            Self::Pi => &Pi,
+        }
+    }
+
+    /// Returns the plugin that `setup` writes, if the agent has no command hooks.
+    pub fn plugin(self) -> Option<Plugin> {
+        match self {
+            Self::Claude | Self::Codex | Self::Gemini | Self::Copilot | Self::Cursor => None,
+            Self::OpenCode => Some(opencode::PLUGIN),
+            Self::Pi => Some(pi::PLUGIN),
         }
     }
 
@@ -42,6 +58,8 @@ impl Agent {
             Self::Gemini => &[".gemini", "GEMINI.md"],
             Self::Copilot => &[".github/copilot-instructions.md", ".github/copilot", ".github/hooks"],
             Self::Cursor => &[".cursor", ".cursorrules"],
+            Self::OpenCode => &[".opencode", "opencode.json", "opencode.jsonc"],
+            Self::Pi => &[".pi"],
         }
     }
 

@@ -17,22 +17,23 @@ use crate::{
 /// The built-in tools of other agents that their actions do not describe, under Claude Code's names.
 const RENAMED: [(&str, &str); 6] = [
     ("Grep", "grep grep_search search_file_content rg"),
-    ("Glob", "glob list_directory"),
-    ("WebSearch", "web_search google_web_search"),
+    ("Glob", "glob list_directory find ls"),
+    ("WebSearch", "web_search websearch google_web_search"),
     ("Agent", "task spawn_agent collaborationspawn_agent invoke_agent"),
     ("Skill", "skill activate_skill"),
     ("ExitPlanMode", "exit_plan_mode"),
 ];
 
 /// The names that other tools have for the fields of Claude Code's tools.
-const OTHER_NAMES: [(&str, &str); 10] = [
+const OTHER_NAMES: [(&str, &str); 11] = [
     ("command", "cmd"),
-    ("file_path", "path"),
+    ("file_path", "filePath path"),
     ("content", "file_text contents"),
-    ("old_string", "old_str oldText"),
-    ("new_string", "new_str newText"),
+    ("old_string", "old_str oldString oldText"),
+    ("new_string", "new_str newString newText"),
+    ("replace_all", "replaceAll"),
     ("path", "dir_path paths"),
-    ("glob", "include_pattern"),
+    ("glob", "include_pattern include"),
     ("prompt", "message"),
     ("subagent_type", "agent_type agent_name"),
     ("skill", "name"),

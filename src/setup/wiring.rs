@@ -18,6 +18,7 @@ use crate::{
         event::AgentEvent,
         managed::{ManagedSettings, Switch},
         obstacle::{Entry, SETTINGS_LIMIT},
+        plugin,
     },
     hooks::set::HookSet,
     platform::process::is_installed,
@@ -44,7 +45,7 @@ pub fn user_folder(agent: Agent) -> PathBuf {
         let value = std::path::absolute(variables::plain(variable.name())?).ok()?;
         Some(match variable {
             FolderVariable::Folder(_) => value,
-            FolderVariable::Parent(_) => value.join(folder),
+            FolderVariable::Parent(_) => value.join(Path::new(folder).file_name()?),
         })
     });
     moved.unwrap_or_else(|| home::user_dir().join(folder))
@@ -128,7 +129,9 @@ impl Target {
     }
 
     pub fn settings(&self) -> anyhow::Result<AgentSettings> {
-        AgentSettings::parse(self.agent, &self.path, &self.text()?.unwrap_or_default())
+        let text = self.text()?.unwrap_or_default();
+        let json = if self.agent.plugin().is_some() { plugin::settings_in(&text) } else { &text };
+        AgentSettings::parse(self.agent, &self.path, json)
     }
 
     /// Returns hookcage's entries, or none if the file cannot be read.
@@ -141,6 +144,9 @@ impl Target {
         text: &str,
         entries: &BTreeMap<AgentEvent, serde_json::Value>,
     ) -> anyhow::Result<String> {
+        if let Some(plugin) = self.agent.plugin() {
+            return plugin.rewritten(self.agent.dialect(), &self.path, text, entries);
+        }
         let settings = AgentSettings::parse(self.agent, &self.path, text)?;
         let switch = self.switch().filter(|switch| !switch.is_toml() && !entries.is_empty());
         settings
@@ -155,6 +161,8 @@ impl Target {
         let Some(text) = text else { return Ok(Backup::of_missing_file(&self.path)) };
         match Backup::load(home, &self.path, text) {
             Some(backup) => Ok(backup),
+            None if plugin::is_own(text) => Ok(Backup::of_missing_file(&self.path)),
+            None if self.agent.plugin().is_some() => Ok(Backup::of_text(text.to_owned())),
             None => Ok(Backup::of_text(self.rewritten(text, &BTreeMap::new())?)),
         }
     }

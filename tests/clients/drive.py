@@ -23,6 +23,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+import interactive
+
 Json = dict[str, Any]
 Call = tuple[str, Any]
 Launch = tuple[list[str], dict[str, str]]
@@ -30,6 +32,7 @@ Launch = tuple[list[str], dict[str, str]]
 SUMMARY = "<summary><state_snapshot>Scripted summary.</state_snapshot></summary>"
 # Some clients keep their tools in a compaction request, so only its wording gives it away.
 SUMMARY_MARKS = ("create a detailed summary", "CONTEXT CHECKPOINT COMPACTION")
+PLUGIN_CLIENTS = ("opencode", "pi")
 CLONE_NEWUSER, CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x10000000, 0x40000000, 0x8914, 1
 
 
@@ -51,7 +54,7 @@ def tool_call(client: str, step: Json, project: Path) -> Call | None:
     if "shell" in step:
         if client == "codex":
             return "exec_command", {"cmd": step["shell"]}
-        name = {"claude": "Bash", "gemini": "run_shell_command", "copilot": "bash"}[client]
+        name = {"claude": "Bash", "gemini": "run_shell_command"}.get(client, "bash")
         return name, {"command": step["shell"], "description": "Scripted step"}
     if "write" in step:
         path, text = str(project / step["write"]), step["content"]
@@ -61,6 +64,8 @@ def tool_call(client: str, step: Json, project: Path) -> Call | None:
             return "apply_patch", patch
         if client == "copilot":
             return "create", {"path": path, "file_text": text}
+        if client in PLUGIN_CLIENTS:
+            return "write", {"path" if client == "pi" else "filePath": path, "content": text}
         return "Write" if client == "claude" else "write_file", {"file_path": path, "content": text}
     return (step["tool"], step["input"]) if "tool" in step else None
 
@@ -123,10 +128,10 @@ def gemini_events(call: Call | None, text: str, tokens: int, _serial: int) -> li
     return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
-def serve(client: str, steps: list[Json], project: Path) -> str:
-    """Start the scripted model and return its address."""
+def serve(client: str, steps: list[Json], project: Path, turns: list[int | None]) -> str:
+    """Start the scripted model and return its address. It adds each request's turn to `turns`."""
     events = {"codex": openai_events, "gemini": gemini_events}.get(client, anthropic_events)
-    lock, turns = threading.Lock(), list[int | None]()
+    lock = threading.Lock()
 
     class Model(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -211,6 +216,30 @@ def launch(args: argparse.Namespace, steps: list[Json], url: str, home: Path) ->
             "GEMINI_API_KEY": "dummy",
             **({"GEMINI_CLI_TRUST_WORKSPACE": "true"} if trust else {}),
         }
+    if args.client == "opencode":
+        model = {"limit": {"context": 200000, "output": 8000}}
+        options = {"baseURL": f"{url}/v1", "apiKey": "dummy"}
+        mock: Json = {"npm": "@ai-sdk/anthropic", "options": options, "models": {"m": model, "gpt-5": model}}
+        settings = {"provider": {"mock": mock}, "model": "mock/m", "snapshot": False}
+        settings["permission"] = {"*": "allow"} if approve else {"bash": "ask", "edit": "ask"}
+        off = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+        return ["serve", f"--port={interactive.OPENCODE_PORT}"] if args.interactive else [
+            "run",
+            args.prompt,
+        ], {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
+            # It tries to install its plugin types into each settings folder before it loads a plugin.
+            "npm_config_offline": "true",
+            **{f"OPENCODE_DISABLE_{name}": "true" for name in off},
+        }
+    if args.client == "pi":
+        models = [{"id": "m", "contextWindow": 200000}]
+        mock = {"baseUrl": url, "api": "anthropic-messages", "apiKey": "dummy", "models": models}
+        file = home / ".pi/agent/models.json"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps({"providers": {"mock": mock}}))
+        argv = ["--mode", "rpc"] if args.interactive else ["-p", args.prompt]
+        return [*argv, "--model", "mock/m"] + ["--approve"] * trust, {"PI_OFFLINE": "1"}
     return ["-p", args.prompt] + ["--allow-all-tools"] * approve + ["--trust-folder"] * trust, {
         "COPILOT_PROVIDER_BASE_URL": url,
         "COPILOT_PROVIDER_TYPE": "anthropic",
@@ -221,44 +250,66 @@ def launch(args: argparse.Namespace, steps: list[Json], url: str, home: Path) ->
     }
 
 
+def command_of(client: str, folder: Path | None) -> list[str]:
+    """Return the words that start a client, or none if it is not installed."""
+    if not folder:
+        return [program] if (program := shutil.which(client)) else []
+    # The folder stays off PATH, because its `node` is for Pi alone.
+    names = {"opencode": ["../opencode-linux-x64/bin/opencode"], "pi": ["node", "pi"]}
+    files = [folder.resolve() / name for name in names.get(client, [client])]
+    return [str(file) for file in files] if all(file.exists() for file in files) else []
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("client", choices=["claude", "codex", "gemini", "copilot"])
+    parser.add_argument("client", choices=["claude", "codex", "gemini", "copilot", *PLUGIN_CLIENTS])
     parser.add_argument("--project", type=Path, required=True, help="where the client runs")
     parser.add_argument("--script", type=Path, required=True, help="JSON list of model turns")
     parser.add_argument("--prompt", default="Do the scripted task.", help="what the person asks")
     parser.add_argument("--no-approve", action="store_true", help="do not pre-approve tool calls")
     parser.add_argument("--no-trust", action="store_true", help="do not trust folder and hooks")
+    parser.add_argument("--interactive", action="store_true", help="keep OpenCode or Pi open")
+    parser.add_argument("--confirm", action="store_true", help="say yes to Pi's questions")
     parser.add_argument("--arg", action="append", default=[], help="extra client argument")
     parser.add_argument("--env", action="append", default=[], help="NAME=VALUE for the client")
-    parser.add_argument("--bin", type=Path, help="directory searched before PATH")
+    parser.add_argument("--bin", type=Path, help="the clients' node_modules/.bin")
     parser.add_argument("--home", type=Path, help="HOME to use and keep (default: a fresh one)")
     parser.add_argument("--timeout", type=float, default=120, help="seconds (default: 120)")
     args = parser.parse_args()
-    path = (f"{args.bin.resolve()}:" if args.bin else "") + os.environ.get("PATH", os.defpath)
-    program = shutil.which(args.client, path=path)
+    path = os.environ.get("PATH", os.defpath)
+    program = command_of(args.client, args.bin)
     if not program:
-        parser.error(f"{args.client} is not on PATH; name its directory with --bin")
+        parser.error(f"{args.client} was not found; name its directory with --bin")
     steps, project = json.loads(args.script.read_text()), args.project.resolve()
     isolate()
     with tempfile.TemporaryDirectory(prefix="drive-", ignore_cleanup_errors=True) as scratch:
         home, tmp = (args.home or Path(scratch, "home")).resolve(), Path(scratch, "tmp")
         home.mkdir(parents=True, exist_ok=True)
         tmp.mkdir()
-        argv, env = launch(args, steps, serve(args.client, steps, project), home)
+        turns = list[int | None]()
+        argv, env = launch(args, steps, serve(args.client, steps, project, turns), home)
         env |= {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8"}
-        env |= {"TMPDIR": str(tmp), "CLAUDE_CODE_TMPDIR": str(tmp)}
+        env |= {"PWD": str(project), "TMPDIR": str(tmp), "CLAUDE_CODE_TMPDIR": str(tmp)}
         env |= dict(pair.split("=", 1) for pair in args.env)
+        is_rpc = args.interactive and args.client == "pi"
         child = subprocess.Popen(
-            [program, *argv, *args.arg],
+            [*program, *argv, *args.arg],
             cwd=project,
             env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=sys.stderr,
+            stdin=subprocess.PIPE if is_rpc else subprocess.DEVNULL,
+            stdout=subprocess.PIPE if is_rpc else sys.stderr,
             start_new_session=True,
         )
         try:
-            return child.wait(args.timeout)
+            if not args.interactive:
+                return child.wait(args.timeout)
+            signal.signal(signal.SIGALRM, lambda *_: sys.exit(124))
+            signal.setitimer(signal.ITIMER_REAL, args.timeout)
+            if is_rpc:
+                interactive.pi(child, args.prompt, args.confirm)
+            else:
+                interactive.opencode(args.prompt, lambda: len(steps) - 1 in turns)
+            return 0
         except subprocess.TimeoutExpired:
             return 124
         finally:

@@ -2,6 +2,7 @@
 
 mod frontmatter;
 pub mod handler;
+mod modules;
 pub mod places;
 mod plugins;
 pub mod protocol;

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::{
-    plugins,
+    modules, plugins,
     search::{Folders, Origin, Search},
 };
-use crate::{config::variables, dialects::agent::Agent};
+use crate::{config::variables, dialects::agent::Agent, store::home, types::json};
 
 /// Finds the hooks that an agent would run in a project. A file that several agents read is found only for the
 /// agent that it belongs to.
@@ -18,6 +18,8 @@ pub fn search(agent: Agent, folders: Folders<'_>) -> Search {
         Agent::Gemini => gemini(&mut search, folders),
         Agent::Copilot => copilot(&mut search, folders),
         Agent::Cursor => cursor(&mut search, folders),
+        Agent::OpenCode => opencode(&mut search, folders),
+        Agent::Pi => pi(&mut search, folders),
     }
     search
 }
@@ -111,6 +113,33 @@ fn cursor(search: &mut Search, folders: Folders<'_>) {
     }
     search.settings(&managed_folder(folders, "cursor", "Cursor").join("hooks.json"), &Origin::Managed);
     plugins::cursor(search, folders);
+}
+
+fn opencode(search: &mut Search, folders: Folders<'_>) {
+    let added = variables::plain("OPENCODE_CONFIG_DIR").map(PathBuf::from);
+    for folder in [folders.user.to_owned(), home::user_dir().join(".opencode")].into_iter().chain(added) {
+        modules::opencode_folder(search, &folder, &Origin::User);
+    }
+    let added = ["OPENCODE_CONFIG", "OPENCODE_TUI_CONFIG"].into_iter().filter_map(variables::plain);
+    for path in added.map(PathBuf::from).chain([folders.user.join("config.json")]) {
+        modules::opencode_config(search, &path, &Origin::User);
+    }
+    let inline = "OPENCODE_CONFIG_CONTENT";
+    if let Some(config) = variables::plain(inline).and_then(|text| json::parse(&text).ok()) {
+        modules::opencode_list(search, inline.as_ref(), &config, &Origin::User);
+    }
+    for (folder, origin) in in_projects(folders, ".opencode", false) {
+        modules::opencode_folder(search, &folder, &origin);
+        modules::opencode_configs(search, &folder.with_file_name(""), &origin);
+    }
+    modules::opencode_configs(search, &managed_folder(folders, "opencode", "opencode"), &Origin::Managed);
+}
+
+fn pi(search: &mut Search, folders: Folders<'_>) {
+    modules::pi_folder(search, folders.user, &Origin::User);
+    for (folder, origin) in in_projects(folders, ".pi", false) {
+        modules::pi_folder(search, &folder, &origin);
+    }
 }
 
 #[cfg(test)]

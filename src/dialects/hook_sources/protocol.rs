@@ -18,6 +18,9 @@ pub fn mismatch(agent: Agent, hook: &NativeHook, user_folder: &Path) -> Option<S
             "it speaks {}'s hook protocol, and a script hook gets Claude Code's",
             agent.dialect().title()
         )),
+        Agent::OpenCode | Agent::Pi => {
+            Some(format!("it is a module that runs inside {}, and no command", agent.dialect().title()))
+        }
     }
 }
 

@@ -75,7 +75,7 @@ impl Search {
         }
     }
 
-    fn text(&mut self, path: &Path) -> Option<String> {
+    pub(super) fn text(&mut self, path: &Path) -> Option<String> {
         let bytes = file::optional(file::read(path, SETTINGS_LIMIT)).map_err(|error| self.fail(path, error));
         text::decode(&bytes.ok()??).map_err(|error| self.fail(path, error)).ok()
     }

@@ -17,8 +17,9 @@ const PATH_KEYS: &[&str] = &["path", "file_path", "paths", "notebook_path"];
 const GLOB_KEYS: &[&str] = &["glob", "include", "include_pattern"];
 const CONTENT_KEYS: &[&str] = &["content", "file_text", "contents"];
 // Copilot CLI describes the edit in a permission request only by a diff.
-pub const NEW_TEXT_KEYS: &[&str] = &["new_str", "new_string", "newText", "new_source", "file_text", "diff"];
-pub const OLD_TEXT_KEYS: &[&str] = &["old_str", "old_string", "oldText"];
+pub const NEW_TEXT_KEYS: &[&str] =
+    &["new_str", "new_string", "newString", "newText", "new_source", "file_text", "diff"];
+pub const OLD_TEXT_KEYS: &[&str] = &["old_str", "old_string", "oldString", "oldText"];
 
 /// How many times one call may have folders searched for a file.
 pub const SEARCH_LIMIT: usize = 8;
@@ -130,6 +131,9 @@ impl Call<'_> {
         if self.agent == Some("gemini") {
             let may_search = kind == ActionKind::Edit && self.get("old_string") != "" && self.take_search();
             others.extend(paths::gemini(path, self.base, self.disk, may_search));
+        }
+        if self.agent == Some("pi") {
+            others.extend(paths::pi(path, self.base));
         }
         others.dedup();
         if self.has_run && kind != ActionKind::Read {
@@ -258,7 +262,7 @@ impl Call<'_> {
 
 /// Returns the arguments that may hold a patch.
 pub fn patch_texts(arguments: &Value) -> impl Iterator<Item = &str> {
-    let named = ["command", "input", "patch"].map(|key| &arguments[key]);
+    let named = ["command", "input", "patch", "patchText"].map(|key| &arguments[key]);
     named.into_iter().chain([arguments]).filter_map(Value::as_str)
 }
 

@@ -129,6 +129,7 @@ fn replacements(arguments: &Value) -> Option<Vec<Replacement>> {
         let ([old], [new]) =
             (given(edit, OLD_TEXT_KEYS).try_into().ok()?, given(edit, NEW_TEXT_KEYS).try_into().ok()?);
         let is_everywhere = edit["replace_all"] == true
+            || edit["replaceAll"] == true
             || edit["allow_multiple"] == true
             || edit["expected_replacements"].as_u64() > Some(1);
         Some(Replacement { old, new, is_everywhere })

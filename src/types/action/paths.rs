@@ -71,6 +71,13 @@ pub fn gemini(path: &str, base: Base<'_>, disk: Option<&dyn Disk>, may_search: b
     meant
 }
 
+/// Returns what Pi makes of a path, if that is another one. It drops a leading `@`, and makes odd spaces plain.
+pub fn pi(path: &str, base: Base<'_>) -> Option<PathBuf> {
+    let is_space = |c| matches!(c, '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}');
+    let plain = path.strip_prefix('@').unwrap_or(path).replace(is_space, " ");
+    (plain != path).then(|| base.resolve(&of_file_url(&plain).unwrap_or(plain)))
+}
+
 fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

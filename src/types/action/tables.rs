@@ -66,10 +66,10 @@ impl Table {
 
 /// The sources that are agents. Their built-in tools have short names such as `read`, which could mean
 /// something else on an MCP server.
-pub const AGENTS: [&str; 5] = ["claude", "codex", "gemini", "copilot", "cursor"];
+pub const AGENTS: [&str; 7] = ["claude", "codex", "gemini", "copilot", "cursor", "opencode", "pi"];
 
 /// The table of each of `AGENTS`.
-pub const BUILT_IN: [&Table; AGENTS.len()] = [&CLAUDE, &CODEX, &GEMINI, &COPILOT, &CURSOR];
+pub const BUILT_IN: [&Table; AGENTS.len()] = [&CLAUDE, &CODEX, &GEMINI, &COPILOT, &CURSOR, &OPENCODE, &PI];
 
 const CLAUDE: Table = Table {
     mapped: &[
@@ -172,6 +172,41 @@ const CURSOR: Table = Table {
         ("Delete", &[Delete("path")]),
     ],
     without_action: "",
+};
+
+/// The script of `execute` can only call MCP tools, and each of those calls reaches the hooks.
+const OPENCODE: Table = Table {
+    mapped: &[
+        ("bash", &[WorkIn("workdir"), Run("command")]),
+        ("read", &[Read("filePath")]),
+        ("lsp", &[Read("filePath")]),
+        ("grep", &[Search("path", "include")]),
+        ("glob", &[List("path")]),
+        ("write", &[Write("filePath", "content")]),
+        ("edit", &[Edit("filePath", "newString")]),
+        ("apply_patch", &[Patch]),
+        ("webfetch", &[Fetch("url")]),
+        ("todowrite", &[Todo("todos")]),
+        ("read_mcp_resource", &[Resource("uri")]),
+    ],
+    without_action: "execute invalid list_mcp_resource_templates list_mcp_resources plan_exit question skill task \
+        websearch",
+};
+
+/// The script of `codemode` can only call other tools, and each of those calls reaches the hooks.
+const PI: Table = Table {
+    mapped: &[
+        ("bash", &[Run("command")]),
+        ("powershell", &[Run("command")]),
+        ("read", &[Read("path")]),
+        ("grep", &[Search("path", "glob")]),
+        ("find", &[List("path")]),
+        ("ls", &[List("path")]),
+        ("write", &[Write("path", "content")]),
+        ("edit", &[Edit("path", "edits")]),
+        ("read_mcp_resource", &[Resource("uri")]),
+    ],
+    without_action: "codemode list_mcp_resource_templates list_mcp_resources tool_search",
 };
 
 const SHELL: &[Use] = &[Run("command")];

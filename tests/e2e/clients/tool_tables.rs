@@ -223,3 +223,28 @@ fn copilot_s_table_has_every_tool_that_it_offers_its_models() {
     tools.extend(offered(&fixture, "copilot", &["--env=COPILOT_MODEL=gpt-5.5"]));
     assert_table_fits("copilot", &tools, &["grep", "create", "task_complete", "rg", "apply_patch"]);
 }
+
+#[test]
+#[ignore = "needs the clients"]
+fn opencode_s_table_has_every_tool_that_it_offers_its_models() {
+    let fixture = Fixture::new();
+    let mut tools = offered(&fixture, "opencode", &["--env=OPENCODE_EXPERIMENTAL=true"]);
+    tools.extend(offered(&fixture, "opencode", &["--arg=--model=mock/gpt-5"]));
+    // This `command` is the name of the slash command that started the task.
+    for task in tools.iter_mut().filter(|tool| tool.name == "task") {
+        task.arguments.retain(|argument| argument != "command");
+    }
+    assert_table_fits("opencode", &tools, &["edit", "lsp", "websearch", "apply_patch"]);
+}
+
+#[test]
+#[ignore = "needs the clients"]
+fn pi_s_table_has_every_tool_of_its_documentation() {
+    let docs = client_packages().join("@earendil-works/pi-coding-agent/docs/settings.md");
+    let docs = fs::read_to_string(docs).unwrap();
+    let line = docs.lines().find(|line| line.starts_with("Available built-in tools are")).unwrap();
+    let names = line.split('`').skip(1).step_by(2).filter(|name| *name != "defaultTools");
+    let names = format!("--arg={}", Vec::from_iter(names).join(","));
+    let tools = offered(&Fixture::new(), "pi", &["--arg=--tools", &names]);
+    assert_table_fits("pi", &tools, &["bash", "grep", "find", "ls", "codemode"]);
+}
