@@ -153,7 +153,7 @@ async function server({ client, directory }) {
   async function observe({ type, properties }) {
     if (type === "session.created") created.add(properties.info.id);
     const session = sessions.get(properties.sessionID ?? properties.info?.sessionID);
-    if (!session) return;
+    if (!session || isRedundant(scopes)) return;
     if (type === "message.updated" && properties.info.role === "assistant") {
       const { error, finish, summary, time } = properties.info;
       if (!summary && time.completed) session.hasAnswered = !error && !!finish && finish !== "tool-calls";

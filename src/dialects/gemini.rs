@@ -152,7 +152,7 @@ impl Dialect for Gemini {
         let switch = Switch { file: path.clone(), table: "hooksConfig", key: "enabled" };
         let gap = "A user can still turn the entries off: by `hooksConfig.disabled`, by \
                    GEMINI_CLI_SYSTEM_SETTINGS_PATH, or by not trusting a folder. `hookcage doctor` reports each.";
-        Some(ManagedSettings { path, switch: Some(switch), gap: Some(gap) })
+        Some(ManagedSettings { switch: Some(switch), gap: Some(gap), ..ManagedSettings::at(path) })
     }
 
     fn managed_obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {

@@ -9,6 +9,8 @@ pub struct ManagedSettings {
     /// The file that takes hookcage's entries, in the form of the user's settings.
     pub path: PathBuf,
     pub switch: Option<Switch>,
+    /// The config whose `plugin` list must name `path`, if that is a plugin.
+    pub plugin_list: Option<PathBuf>,
     /// How a user without root can still turn the entries off.
     pub gap: Option<&'static str>,
 }
@@ -23,7 +25,7 @@ pub struct Switch {
 
 impl ManagedSettings {
     pub(super) fn at(path: PathBuf) -> Self {
-        Self { path, switch: None, gap: None }
+        Self { path, switch: None, plugin_list: None, gap: None }
     }
 }
 

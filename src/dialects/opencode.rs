@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     dialect::{Capabilities, Dialect, FolderVariable, SettingsFile},
     event::AgentEvent,
+    managed::{self, ManagedSettings},
     obstacle::{Obstacle, Wiring},
     plugin::{self, Plugin},
     reply::Reply,
@@ -104,6 +105,24 @@ impl Dialect for OpenCode {
             }
         }
         found
+    }
+
+    fn managed_settings(&self) -> Option<ManagedSettings> {
+        let folder = managed::folder("opencode", "opencode");
+        let gap = "A user can start OpenCode with `--pure`, move its managed folder with a variable, or load a plugin \
+                   of their own that disables this one.";
+        Some(ManagedSettings {
+            plugin_list: Some(folder.join("opencode.json")),
+            gap: Some(gap),
+            ..ManagedSettings::at(folder.join("hookcage.js"))
+        })
+    }
+
+    fn managed_obstacles(&self, wiring: &Wiring<'_>) -> Vec<Obstacle> {
+        let name = "OPENCODE_TEST_MANAGED_CONFIG_DIR";
+        let cause = format!("{name} is set, so it does not read its managed folder.");
+        let moved = variables::plain(name).map(|_| Obstacle::new(cause, "unset it"));
+        self.obstacles(wiring).into_iter().chain(moved).collect()
     }
 
     fn last_step(&self, _is_project: bool) -> Option<&'static str> {

@@ -99,7 +99,8 @@ impl Plugin {
         let text = String::from_utf8(file::read(wiring.path, SETTINGS_LIMIT).ok()?).ok()?;
         let (version, path) = (Written::parse(&text)?.version, wiring.path.shown());
         let scope = wiring.entries.first()?.command.split(" --scope ").last()?.split(';').next()?;
-        let setup = format!("hookcage setup {agent} --{scope}");
+        let setup =
+            format!("{}hookcage setup {agent} --{scope}", if scope == "managed" { "sudo " } else { "" });
         if version == VERSION {
             let cause = format!("The code in {path} has been changed, so it may not run the hooks.");
             return (!self.is_intact(&text)).then(|| Obstacle::new(cause, setup));

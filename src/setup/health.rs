@@ -98,6 +98,7 @@ pub fn check(target: &Target, site: &Site) -> anyhow::Result<Health> {
     obstacles.extend(
         target.as_managed().iter().flat_map(|settings| managed::obstacles(settings, &commands, &setup)),
     );
+    obstacles.extend(target.plugin_list().and_then(|list| list.obstacle(&setup)));
     let note = |cause| Obstacle { certainty: Certainty::Possible, ..Obstacle::new(cause, &setup) };
     if commands.iter().any(|command| !command.has_fallback) {
         obstacles.push(note(format!(

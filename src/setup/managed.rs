@@ -30,7 +30,9 @@ pub fn check_safe(settings: &ManagedSettings, program: &Path) -> anyhow::Result<
             program.shown()
         )
     })?;
-    for path in settings.switch.iter().map(|switch| &switch.file).chain([&settings.path]) {
+    for path in
+        settings.switch.iter().map(|switch| &switch.file).chain(&settings.plugin_list).chain([&settings.path])
+    {
         check_owner(path).with_context(|| format!("a user could change {}", path.shown()))?;
     }
     Ok(())
@@ -99,7 +101,8 @@ pub fn obstacles(settings: &ManagedSettings, commands: &[Parsed], setup: &str) -
         }
     }
     let files = settings.switch.iter().map(|switch| &*switch.file).chain([&*settings.path]);
-    for path in files.chain(programs).filter(|path| path.is_absolute()) {
+    for path in files.chain(settings.plugin_list.as_deref()).chain(programs).filter(|path| path.is_absolute())
+    {
         if let Err(error) = check_owner(path) {
             found.push(Obstacle::new(
                 format!("A user can change {}.", path.shown()),

@@ -6,6 +6,7 @@ pub mod command;
 pub mod health;
 pub mod limits;
 mod managed;
+mod plugin_list;
 pub mod report;
 pub mod settings;
 pub mod wiring;

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 
-use super::{backup::Backup, command::Launch, managed, settings::AgentSettings};
+use super::{backup::Backup, command::Launch, managed, plugin_list::PluginList, settings::AgentSettings};
 use crate::{
     config::{checkout::Checkout, variables},
     dialects::{
@@ -92,6 +92,14 @@ impl Target {
 
     fn switch(&self) -> Option<Switch> {
         self.as_managed()?.switch
+    }
+
+    pub(super) fn plugin_list(&self) -> Option<PluginList> {
+        Some(PluginList {
+            agent: self.agent,
+            config: self.as_managed()?.plugin_list?,
+            plugin: self.path.clone(),
+        })
     }
 
     /// Returns the project settings that the agent reads when it works in `workspace`.
@@ -206,6 +214,9 @@ impl Target {
         if let Some(switch) = self.switch().filter(Switch::is_toml) {
             is_changed |= managed::stage_switch(&mut batch, home, &switch)?;
         }
+        if let Some(list) = self.plugin_list() {
+            is_changed |= list.stage(&mut batch)?;
+        }
         batch.commit().map(|()| is_changed)
     }
 
@@ -217,6 +228,9 @@ impl Target {
         let Backup { original, made, .. } = self.backup(home, old.as_deref())?;
         if let Some(switch) = self.switch().filter(Switch::is_toml) {
             managed::restore_switch(home, &switch)?;
+        }
+        if let Some(list) = self.plugin_list() {
+            list.remove()?;
         }
         match &original {
             _ if original == old => {}

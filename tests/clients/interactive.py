@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 OPENCODE_PORT = 4096
+IDLE_LIMIT = 60
 
 
 def opencode(prompt: str, is_used_up: Callable[[], bool]) -> None:
@@ -28,7 +29,13 @@ def opencode(prompt: str, is_used_up: Callable[[], bool]) -> None:
             time.sleep(0.1)
     session = request("/session", {"title": "Scripted"})["id"]
     request(f"/session/{session}/message", {"parts": [{"type": "text", "text": prompt}]})
-    while not is_used_up() or request("/session/status"):
+    # An idle session may still be sent back by a stop hook.
+    last_busy = time.monotonic()
+    while (is_busy := request("/session/status")) or not is_used_up():
+        if is_busy:
+            last_busy = time.monotonic()
+        elif time.monotonic() - last_busy > IDLE_LIMIT:
+            return
         time.sleep(0.1)
 
 

@@ -134,6 +134,10 @@ fn opencode_s_server_obeys_hooks_on_permits_errors_subagents_compaction_and_stop
         &probe("objector", "stop", "when = 'Too early', text = 'Keep working.'"),
     ];
     let fixture = machine(&config.concat());
+    let events = "post_tool_call subagent_start subagent_stop pre_compact post_compact stop";
+    let manifest =
+        json!({ "events": Vec::from_iter(events.split(' ')), "grants": { "modify": { "why": "to test" } } });
+    fixture.probe_with(fixture.home.join("probe.wasm"), manifest);
     wire(&fixture, "opencode", "--user");
     let steps = json!([
         { "tool": "read", "input": { "filePath": "gone.txt" } },

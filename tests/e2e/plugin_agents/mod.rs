@@ -2,6 +2,7 @@
 
 mod clients;
 mod failures;
+mod managed;
 mod payloads;
 mod scan;
 mod setup;
