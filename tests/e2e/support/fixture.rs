@@ -97,6 +97,11 @@ impl Fixture {
         self
     }
 
+    /// Takes back the last [`Self::env`] of this variable.
+    pub fn undo_env(&mut self, name: &str) {
+        self.env.remove(self.env.iter().rposition(|(other, _)| other == name).unwrap());
+    }
+
     /// Gives later commands the tester's own `python3`, which can import installed packages.
     pub fn use_python_packages(&mut self) -> &mut Self {
         self.env("PATH", std::env::var("PATH").unwrap())

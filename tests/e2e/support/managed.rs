@@ -40,6 +40,12 @@ impl Fixture {
         self
     }
 
+    /// Shows later commands a folder of the fixture in place of `path`.
+    pub fn mount(&mut self, folder: &Path, path: &str) -> &mut Self {
+        self.own_etc().wrapper.extend(["--bind", folder.to_str().unwrap(), path].map(str::to_owned));
+        self
+    }
+
     /// Returns the test's own path of a file that the commands see below `/etc`.
     pub fn etc(&self, path: &str) -> PathBuf {
         self.root.join("etc").join(path)
