@@ -18,6 +18,7 @@ pub mod pin;
 pub mod plugin_address;
 pub mod policy;
 pub mod project;
+pub mod provenance;
 pub mod rules;
 pub mod script;
 pub mod source;

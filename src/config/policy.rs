@@ -93,6 +93,11 @@ impl PolicyTable {
         }
     }
 
+    /// Checks whether a pinned copy must be known to come from its source. A listed key's signature is better proof.
+    pub fn needs_provenance(&self, is_plugin: bool) -> bool {
+        self.sources.is_some() && (is_plugin || self.keys.is_none())
+    }
+
     /// Checks all that is known of a hook before it is fetched.
     pub fn check_origin(&self, origin: Origin<'_>) -> anyhow::Result<()> {
         let name = match origin {

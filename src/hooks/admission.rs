@@ -9,6 +9,7 @@ use crate::{
         lock::{LockFile, Locked},
         managed,
         policy::{self, Origin, PolicyTable},
+        provenance::Provenance,
         script::Run,
         source::Source,
     },
@@ -21,7 +22,8 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// Checks a loaded hook of any config but the managed one against the policy.
+/// Checks a loaded hook of any config but the managed one against the policy. `is_fetched` says that its code is under
+/// review, and so has just come from its source.
 pub fn check(
     home: &Home,
     policy: &PolicyTable,
@@ -29,6 +31,7 @@ pub fn check(
     place: Place<'_>,
     dir: &Path,
     hook: &Hook,
+    is_fetched: bool,
 ) -> anyhow::Result<()> {
     if *policy == PolicyTable::default() || hook.backend.describe().error.is_some() {
         return Ok(());
@@ -50,8 +53,18 @@ pub fn check(
     }
     let (pin, file) = (running_pin(entry, place)?, hook.backend.file());
     // After an edit of `use`, the bytes that run may still be those of the pin's source.
-    for source in pin.iter().map(|pin| Source::parse(&pin.source, dir)).chain([source]) {
-        policy.check_origin(if file.is_some() { Origin::Wasm(&source) } else { Origin::Plugin(&source) })?;
+    let pinned = pin.as_ref().map_or(source.clone(), |pin| Source::parse(&pin.source, dir));
+    for source in [&source, &pinned] {
+        policy.check_origin(if file.is_some() { Origin::Wasm(source) } else { Origin::Plugin(source) })?;
+    }
+    if let Some(digest) = hook.digest().filter(|_| !is_fetched && policy.needs_provenance(file.is_none())) {
+        let is_at_source =
+            || matches!(&pinned, Source::File(path) if HookFile::digest_at(home, path) == Some(digest));
+        if !Provenance::new(&pinned, digest).is_recorded(home) && !is_at_source() {
+            return Err(policy::refusal(format!(
+                "lists its source, but its copy is not known to come from {pinned}; `hookcage trust` fetches it again"
+            )));
+        }
     }
     match (&policy.keys, file) {
         (Some(keys), Some(file)) => check_signature(home, keys, pin.as_ref(), file),

@@ -131,7 +131,15 @@ impl<'a> Loader<'a> {
         };
         let admitted = match is_managed {
             true => admission::check_managed(entry, place, &dir, self.site.workspace),
-            false => admission::check(&self.context.home, &self.policy, entry, place, &dir, &hook),
+            false => admission::check(
+                &self.context.home,
+                &self.policy,
+                entry,
+                place,
+                &dir,
+                &hook,
+                self.under_review.is_some(),
+            ),
         };
         if let Err(error) = admitted {
             // It keeps its events and its failure rule, so that a refused guard is not silently off.

@@ -210,7 +210,9 @@ impl Checker<'_> {
         if self.hook_set.hooks.is_empty() {
             add(Level::Note, "No hook runs here.".to_owned(), "hookcage add builtin:command-guard --user");
         }
-        if let Some(first) = self.findings.iter_mut().find(|finding| finding.level == Level::Ok) {
+        if let Some(first) =
+            self.findings.iter_mut().find(|finding| finding.about == "hooks" && finding.level == Level::Ok)
+        {
             first.brief = Brief::Phrase(format!("loaded and trusted: {}", healthy.join(", ")));
         }
     }

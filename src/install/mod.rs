@@ -26,6 +26,7 @@ pub mod proposal;
 mod rate_limit;
 mod registry;
 pub mod requirements;
+pub mod restore;
 pub mod script_copy;
 mod settings;
 pub mod target;

@@ -16,6 +16,7 @@ use crate::{
         layer::Layer,
         lock::{self, LockFile, Locked},
         project::{project_paths, workspace_of},
+        provenance::Provenance,
         source::{self, Source},
         trust::{self, Trusted, TrustedHook},
     },
@@ -164,6 +165,13 @@ impl Target {
         now.check_link(home)?;
         if let Some(code) = accepted.and_then(|accepted| accepted.code.as_ref()) {
             code.store(&mut batch, home, &now.layer, downloads.modules.as_deref())?;
+            let pin = accepted.and_then(|accepted| accepted.pin.as_ref());
+            let fetched = pin.map(|pin| (Source::parse(&pin.source, now.layer.dir()), pin.digest));
+            if let Some((source, digest)) =
+                fetched.filter(|(source, _)| !matches!(source, Source::Builtin(_)))
+            {
+                Provenance::new(&source, digest).stage(&mut batch, home)?;
+            }
         }
         downloads.stage(&mut batch)?;
         // Users must be able to read a copy before the config names it.

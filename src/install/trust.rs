@@ -19,6 +19,7 @@ use super::{
     key_rule, managed,
     plugin::{comparison, store},
     progress::StartProgress,
+    restore::{pinned_code, source_of},
     script_copy::ScriptCopy,
     target,
 };
@@ -30,16 +31,15 @@ use crate::{
         lock::{self, LockFile},
         pin::Pin,
         project::{project_paths, real_path},
+        provenance::Provenance,
         source::Source,
         trust::{self, Trusted, TrustedHook},
     },
     hooks::{
         context::{LoadContext, Site},
         hook::Hook,
-        script_file,
         set::HookSet,
     },
-    script::source::ScriptSource,
     store::{
         batch::Batch,
         home::{CONFIG_NAME, Home},
@@ -57,57 +57,6 @@ pub fn config_paths(home: &Home, given: Option<&Path>) -> std::io::Result<Vec<Pa
         Some(path) => vec![real_path(path).join(CONFIG_NAME)],
         None => project_paths(home, &[&std::env::current_dir()?]),
     })
-}
-
-/// What an entry of the user's own config lacks, as it does on a new machine.
-pub struct Lack {
-    /// The pinned code, if it must be stored.
-    pub code: Option<Code>,
-    /// Whether the store has no intact copy of that.
-    pub is_lost: bool,
-    pub dependencies: Vec<Need>,
-}
-
-impl Lack {
-    /// Downloads the entry's pinned code if the store lacks it, and lists the dependencies to fetch.
-    pub async fn of(
-        home: &Home,
-        layer: &Layer,
-        entry: &HookEntry,
-        start_progress: StartProgress,
-    ) -> anyhow::Result<Self> {
-        let unmet = |source: &ScriptSource| needs::unmet(home, layer, entry, source);
-        let Some((source, pin)) = source_of(entry, layer).zip(layer.lock.pin_of(entry)) else {
-            // A plugin's folder that cannot load is reported by each call.
-            let in_place =
-                || script_file::open(home, entry, None, layer.dir(), &mut Vec::new()).ok().flatten();
-            let dependencies = in_place().as_ref().map(unmet).unwrap_or_default();
-            return Ok(Self { code: None, is_lost: false, dependencies });
-        };
-        managed::admit(layer, &source, Checks::default())
-            .with_context(|| format!("hook {}", entry.name()))?;
-        let is_lost = match pin.is_plugin {
-            true => store::intact(home, pin.digest).is_none(),
-            false => HookFile::stored(home, &source, pin.digest).is_none(),
-        };
-        let mut lack = Self { code: None, is_lost, dependencies: Vec::new() };
-        if is_lost || pin.is_plugin {
-            let progress = if is_lost { start_progress(&source) } else { Box::new(|_, _| {}) };
-            let code = Code::pinned(home, &source, pin, &progress).await?;
-            lack.dependencies = code.plugin().map(|plugin| unmet(&plugin.source)).unwrap_or_default();
-            lack.code = Some(code);
-        }
-        Ok(lack)
-    }
-
-    pub async fn fill(&self, home: &Home, layer: &Layer, downloads: &Downloads) -> anyhow::Result<()> {
-        let mut batch = Batch::begin(home).await?;
-        if let Some(code) = &self.code {
-            code.store(&mut batch, home, layer, downloads.modules.as_deref())?;
-        }
-        downloads.stage(&mut batch)?;
-        batch.commit()
-    }
 }
 
 /// A project's config as it was read before the user was asked. A commit stores exactly this, even if the
@@ -130,6 +79,7 @@ pub struct Review {
     /// Whether an installed hook is among the weakened ones, which `--yes` alone must not accept.
     pub needs_consent: bool,
     handovers: Vec<Handover>,
+    provenances: Vec<Provenance>,
 }
 
 impl Review {
@@ -142,7 +92,7 @@ impl Review {
         let earlier = Trusted::load(home, &layer.path).ok().flatten();
         let earlier_lock =
             LockFile::parse(&layer.path, earlier.as_ref().map_or("", |earlier| &earlier.lock))?;
-        let (code, lock) = fetch_all(home, &layer, &earlier_lock, start_progress).await?;
+        let (code, lock, provenances) = fetch_all(home, &layer, &earlier_lock, start_progress).await?;
         // The policy judges each hook by the pin that it is about to get.
         let pinned =
             Layer { lock: lock.clone(), ..Layer::parse(&layer.path, layer.text.clone())?.under_review() };
@@ -175,6 +125,7 @@ impl Review {
             code,
             needs_consent,
             handovers,
+            provenances,
         };
         review.compare_with_trusted(home);
         Ok(review)
@@ -260,6 +211,7 @@ impl Review {
             let modules = downloads.get(name).and_then(|downloads| downloads.modules.as_deref());
             code.store(&mut batch, home, layer, modules)?;
         }
+        self.provenances.iter().try_for_each(|provenance| provenance.stage(&mut batch, home))?;
         downloads.values().try_for_each(|downloads| downloads.stage(&mut batch))?;
         if self.lock != layer.lock {
             target::stage_lock(&mut batch, layer, &self.lock)?;
@@ -286,20 +238,15 @@ fn update_hint(layer: &Layer, code: &BTreeMap<Name, Code>) -> Option<String> {
     Some(format!("\nIf the entry is written for a newer version, `hookcage update {name}` reviews both."))
 }
 
-/// Returns the source of an entry's file, or `None` for a bundled hook or an MCP hook.
-fn source_of(entry: &HookEntry, layer: &Layer) -> Option<Source> {
-    layer.source_of(entry).filter(|source| !matches!(source, Source::Builtin(_)))
-}
-
 /// Gets the code of each script, each plugin, and each Wasm hook that is pinned or has an address. Returns it with a
-/// lock that pins every address.
+/// lock that pins every address, and with the provenance of what was fetched.
 async fn fetch_all(
     home: &Home,
     layer: &Layer,
     earlier: &LockFile,
     start_progress: StartProgress,
-) -> anyhow::Result<(BTreeMap<Name, Code>, LockFile)> {
-    let (mut all, mut lock) = (BTreeMap::new(), layer.lock.clone());
+) -> anyhow::Result<(BTreeMap<Name, Code>, LockFile, Vec<Provenance>)> {
+    let (mut all, mut lock, mut provenances) = (BTreeMap::new(), layer.lock.clone(), Vec::new());
     for entry in &layer.file.hooks {
         if entry.run.is_some() {
             all.insert(entry.name(), Code::Script(ScriptCopy::take(home, layer, entry)?));
@@ -318,7 +265,11 @@ async fn fetch_all(
                         lock::path(&layer.path).shown()
                     );
                 }
-                Code::pinned(home, &source, pin, &start_progress(&source)).await?
+                let (code, provenance) =
+                    pinned_code(home, layer, &source, pin, &start_progress(&source)).await?;
+                provenances.extend(provenance);
+                all.insert(name, code);
+                continue;
             }
             None if key.is_some()
                 || !checks.policy_keys.is_empty()
@@ -331,7 +282,8 @@ async fn fetch_all(
             None if source.is_plugin() => Code::latest(&source, &Checks::default(), &|_, _| {}).await?,
             None => continue,
         };
+        provenances.extend(code.digest().map(|digest| Provenance::new(&source, digest)));
         all.insert(name, code);
     }
-    Ok((all, lock))
+    Ok((all, lock, provenances))
 }

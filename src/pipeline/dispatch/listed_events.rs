@@ -34,11 +34,13 @@ pub fn are_unknown(hook: &Hook, kind: EventKind) -> bool {
 
 /// Checks whether the hook is known not to take this kind of event.
 pub fn rule_out(home: &Home, hook: &Hook, kind: EventKind) -> bool {
-    file::load::<Record>(&path(home, hook)).ok().flatten().is_some_and(|record| {
-        !record.events.contains(&kind)
-            && file::now().abs_diff(record.listed_at) < MAX_AGE_SECS
-            && record.files == stamps(hook)
-    })
+    // The user can write the record.
+    !hook.is_managed
+        && file::load::<Record>(&path(home, hook)).ok().flatten().is_some_and(|record| {
+            !record.events.contains(&kind)
+                && file::now().abs_diff(record.listed_at) < MAX_AGE_SECS
+                && record.files == stamps(hook)
+        })
 }
 
 /// Records the events of a hook whose server has started.

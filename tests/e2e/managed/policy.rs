@@ -154,3 +154,43 @@ fn only_what_a_listed_key_has_signed_is_installed_or_loaded() {
     assert_eq!(running(&fixture), json!(["ours", "ours"]));
     assert_has(fixture.read(lock), &ours);
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_copy_from_elsewhere_does_not_run_under_an_allowed_address_written_into_the_lock() {
+    let web = Web::start(|request| Response::new(200, plain(request.path.split('/').nth(1).unwrap())));
+    let mut fixture = machine("version = 1");
+    fixture.run(&["add", &format!("{}/theirs/a.wasm", web.url), "--user", "--yes"]).expect(0);
+    fixture.managed(format!("policy.sources = ['{}/ours']", web.url));
+    for file in ["hookcage.toml", "hookcage.lock"].map(|name| fixture.home.join(name)) {
+        fixture.write(&file, fixture.read(&file).replace("/theirs/", "/ours/"));
+    }
+    assert_not_loaded(&fixture, &[], "is not known to come from");
+    assert_has(fixture.run(&["trust", "--yes"]).expect(2).stderr, "and the lock pins");
+    fixture.run(&["update", "my-hook", "--yes", "--accept-grants"]).expect(0);
+    assert_eq!(running(&fixture), json!(["ours"]));
+    // An earlier release kept no such record.
+    fs::remove_dir_all(fixture.home.join("manifests/sources")).unwrap();
+    assert_not_loaded(&fixture, &[], "`hookcage trust` fetches it again");
+    fixture.run(&["trust", "--yes"]).expect(0);
+    assert_eq!(running(&fixture), json!(["ours"]));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_stored_record_of_a_copy_s_source_still_counts() {
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
+    let fixture = machine("policy.sources = ['https://hooks.example.com']");
+    for folder in [samples.join("v1/home/hooks"), samples.join("v1-sources/manifests")] {
+        for path in files_below(&folder) {
+            let inside = path.strip_prefix(folder.parent().unwrap()).unwrap();
+            fixture.write(fixture.home.join(inside), fs::read(&path).unwrap());
+        }
+    }
+    let digest = "sha256:7643b62d11c03a9eb80928d8fd9c766663e00c8478d3d898cdf8dfcff07ac286";
+    let entry = "[[hook]]\nname = 'a'\nuse = 'https://hooks.example.com/a.wasm'\n";
+    fixture.config(entry);
+    fixture.write(fixture.home.join("hookcage.lock"), format!("{entry}digest = '{digest}'"));
+    let listed = fixture.run(&["list", "--json"]).json();
+    assert_eq!((&listed["hooks"][0]["digest"], &listed["hooks"][0]["error"]), (&json!(digest), &Value::Null));
+}

@@ -90,7 +90,7 @@ fn a_managed_process_without_a_jail_gets_none_of_the_variables_that_choose_its_c
 fn no_flag_turns_a_managed_hook_off() {
     let mut fixture = machine(GUARD);
     let empty = fixture.write("empty.toml", "version = 1");
-    let probe = fixture.home.join("probe.wasm");
+    let probe = fixture.probe_with("probe.wasm", json!({ "events": ["pre_tool_call"] }));
     for flags in [
         &["--config", empty.to_str().unwrap()][..],
         &["--config", CONFIG],

@@ -192,10 +192,11 @@ impl Fixture {
         self.after(&format!("trap '' XFSZ; ulimit -f {blocks}"), args)
     }
 
-    /// Every file of the project and the stores, but for the cache and the locks.
+    /// Every file of the project and the stores, but for the cache, the locks and the copies from `/etc`.
     pub fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let all =
-            files_below(&self.root).into_iter().filter(|path| !path.starts_with(self.home.join("cache")));
+        let all = files_below(&self.root)
+            .into_iter()
+            .filter(|path| !path.starts_with(self.home.join("cache")) && !path.starts_with(self.etc("")));
         let read = all.map(|path| (path.clone(), fs::read(path).unwrap()));
         read.filter(|(path, bytes)| !bytes.is_empty() || path.extension().is_none_or(|end| end != "lock"))
             .collect()
