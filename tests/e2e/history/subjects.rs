@@ -51,7 +51,7 @@ fn a_subject_holds_no_secret() {
     for command in [
         "login fake-Zq81mXv0KaT5".to_owned(),
         format!("echo {token}"),
-        format!("echo {} {token} {}", ".".repeat(2010), ".".repeat(99)),
+        format!("echo {} {token} {}", ".".repeat(965), ".".repeat(3000)),
         "git clone https://me:Zq81mXv0@example.com/a".to_owned(),
         "DB_PASSWORD=Zq81horse make".to_owned(),
     ] {

@@ -4,7 +4,6 @@ use std::{
     fs::{self, File},
     io::{BufRead, BufReader, Write},
     net::TcpListener,
-    path::PathBuf,
     process::Child,
     sync::{Arc, Mutex},
 };
@@ -91,9 +90,9 @@ fn rsyslog_ships_each_line_once_across_rotations_and_outages() {
     write_config(&fixture, collector.local_addr().unwrap().port());
     (0..3).for_each(|_| call());
     let rsyslog = Rsyslog::start(&fixture);
-    eventually("rsyslog has read the lines", || {
-        let is_state = |path: &PathBuf| path.to_string_lossy().contains("imfile-state");
-        files_below(&fixture.root.join("spool")).iter().any(is_state).then_some(())
+    eventually("rsyslog has queued the lines", || {
+        let queue = fs::read_to_string(fixture.root.join("spool/hookcage.00000001")).ok()?;
+        (queue.matches("Not yet.").count() == 3).then_some(())
     });
     drop(rsyslog);
 
