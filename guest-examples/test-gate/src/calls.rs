@@ -4,7 +4,7 @@ use hookcage_sdk::{Action, Event};
 
 /// The agents' own tools that have no action and change no file. A tool that starts a subagent is among them only if
 /// the subagent's calls reach hooks as the session's own.
-const HARMLESS_TOOLS: [(&str, &str); 4] = [
+const HARMLESS_TOOLS: [(&str, &str); 6] = [
     (
         "claude",
         "Agent Task AskUserQuestion CronList EnterPlanMode ExitPlanMode ListAgents ListMcpResourcesTool \
@@ -27,6 +27,12 @@ const HARMLESS_TOOLS: [(&str, &str); 4] = [
         "ask_user exit_plan_mode fetch_copilot_cli_documentation list_agents list_bash report_intent \
          session_store_sql skill sql task_complete update_todo web_search",
     ),
+    (
+        "opencode",
+        "invalid list_mcp_resource_templates list_mcp_resources plan_exit question read_mcp_resource skill task \
+         websearch",
+    ),
+    ("pi", "list_mcp_resource_templates list_mcp_resources read_mcp_resource tool_search"),
 ];
 
 /// The programs that write nothing, whatever their arguments.
