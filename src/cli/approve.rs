@@ -1,6 +1,6 @@
 //! Implements `hookcage approve`, which answers pending approvals and keeps the lasting exceptions.
 
-use anyhow::{Context, ensure};
+use anyhow::{anyhow, ensure};
 use serde_json::json;
 
 use super::{console, status::Status, why};
@@ -101,13 +101,12 @@ fn list(home: &Home) -> Report {
 }
 
 fn answer(home: &Home, id: &str, yes: bool) -> anyhow::Result<Report> {
-    let answered = approvals::answer(home, id, yes);
-    let approval = match Hold::find(home, id) {
+    let approval = approvals::answer(home, id, yes).map_err(|error| match Hold::find(home, id) {
         Ok(Hold { id, .. }) => {
-            answered.with_context(|| format!("`hookcage why {id}` shows the ways to lift that hold"))?
+            anyhow!("no approval `{id}` is pending; `hookcage why {id}` shows the ways to lift that hold")
         }
-        Err(_) => answered?,
-    };
+        Err(_) => error,
+    })?;
     let closing = if yes { "Approved: exactly this goes through, once." } else { "Refused." };
     Ok(Report { approvals: vec![approval], closing: vec![closing.to_owned()], ..Report::default() })
 }

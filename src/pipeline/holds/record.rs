@@ -180,6 +180,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_rule_s_digest_stays_the_same_because_exceptions_are_stored_under_it() {
+        let rule: Rule =
+            toml::from_str("command = 'pip install'\ndeny = 'No.'\nexcept.branch = 'dev'\npasses = 'ls'")
+                .unwrap();
+        let stored = r#"{"command":["pip install"],"deny":"No.","except":[{"branch":["dev"]}]}"#;
+        assert_eq!(MatchedRule::digest_of(&rule), Digest::of(stored), "{:?}", rule.to_json(false));
+    }
+
+    #[test]
     fn pruning_keeps_the_newest() {
         let dir = tempfile::tempdir().unwrap();
         for (name, age) in [("a", 20), ("b", 30), ("c", 10)] {

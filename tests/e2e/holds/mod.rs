@@ -1,6 +1,7 @@
 //! What a person can do after a hold.
 
 mod exceptions;
+mod formats;
 mod managed;
 mod pauses;
 mod waiting;

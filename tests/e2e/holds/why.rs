@@ -20,6 +20,10 @@ fn it_shows_the_call_the_rule_its_line_and_the_ways_to_lift_it() {
     shell(&fixture, &fixture.project, "ls");
     let asked = last_hold(&fixture);
     assert_eq!((&asked["effect"], &asked["hooks"][0]["line"]), (&json!("asked"), &json!(8)));
+    assert_has(
+        at_terminal(&fixture, "", &["approve", &first]).expect(2).stdout,
+        &format!("hookcage why {first}"),
+    );
     assert_has(fixture.run(&["why", "--list"]).expect(0).stdout.lines().next().unwrap(), &first);
 
     let shown = fixture.run(&["why", &first.to_uppercase()]).expect(0).stdout;
