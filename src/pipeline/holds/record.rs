@@ -184,7 +184,7 @@ mod tests {
         let rule: Rule =
             toml::from_str("command = 'pip install'\ndeny = 'No.'\nexcept.branch = 'dev'\npasses = 'ls'")
                 .unwrap();
-        let stored = r#"{"command":["pip install"],"deny":"No.","except":[{"branch":["dev"]}]}"#;
+        let stored = r#"{"command":"pip install","deny":"No.","except":[{"branch":"dev"}]}"#;
         assert_eq!(MatchedRule::digest_of(&rule), Digest::of(stored), "{:?}", rule.to_json(false));
     }
 

@@ -51,8 +51,8 @@ fn tools_deny_refuses_a_call_before_any_hook_sees_it() {
     fixture.config("[tools]\ndeny = ['*.sh*']".to_owned() + &Kind::Wasm.hook("h", PRE, "answer = 'allow'"));
     let mut agent = Agent::start(&mut fixture, vec![touch("made"), say("."), call("dev__echo", json!({}))]);
     assert_has(agent.work(), "was not made: the config's [tools] deny refuses it.");
-    assert!(fixture.audit().is_empty() && agent.client.asked().is_empty());
-    assert!(!fixture.project.join("made").exists());
+    assert_eq!(column(&fixture.audit(), "hook"), json!(["tools-deny"]));
+    assert!(agent.client.asked().is_empty() && !fixture.project.join("made").exists());
     assert_eq!(agent.work(), "{}");
 }
 

@@ -51,7 +51,9 @@ fn an_id_that_names_no_hold_is_an_error_that_says_where_to_find_one() {
 fn every_agent_s_hold_is_explained_under_the_id_of_its_approval() {
     let fixture = machine();
     fixture.config(Kind::Wasm.hook("careful", "pre_tool_call", "answer = 'escalate', text = 'Sure?'"));
-    for name in ["claude/PreToolUse", "codex/PreToolUse", "gemini/BeforeTool", "copilot/preToolUse"] {
+    let events = "claude/PreToolUse codex/PreToolUse gemini/BeforeTool copilot/preToolUse \
+                  opencode/tool.execute.before pi/tool_call";
+    for name in events.split(' ') {
         let (answer, hold) = (fire(&fixture, &format!("{name}-shell")), last_hold(&fixture));
         assert!(name.starts_with(hold["agent"].as_str().unwrap()), "{hold}");
         assert_eq!(hold["hooks"][0]["call"], json!([{ "kind": "command", "text": "echo hello" }]));
