@@ -12,6 +12,7 @@ mod logging;
 mod machine;
 mod pipeline;
 mod redacting;
+mod replaying;
 mod repository;
 mod rules;
 mod serving;
@@ -33,6 +34,7 @@ fn main() -> anyhow::Result<ExitCode> {
         ("rules", &|| rules::rows(&bench)),
         ("jail", &|| Ok(vec![jailing::row(&bench)?])),
         ("redact", &|| redacting::rows(&bench)),
+        ("replay", &|| replaying::rows(&bench)),
         ("repository", &|| repository::rows(&bench)),
         ("log", &|| logging::rows(&bench)),
         ("sessions", &|| sessions::rows(&bench).map(Vec::from)),

@@ -42,6 +42,9 @@ fn record_path(home: &Home, config: &Path) -> PathBuf {
 }
 
 pub fn save(home: &Home, layer: &Layer) {
+    if home.is_read_only() {
+        return;
+    }
     let record = LastGood { version: Version, text: layer.text.clone(), lock: layer.lock_text.clone() };
     // Ignoring an error is safe: without this copy, a broken config escalates every call.
     let _ = file::save_quickly(&record_path(home, &layer.path), &record);
@@ -81,7 +84,9 @@ pub fn load(home: &Home, path: &Path, read: impl Fn() -> anyhow::Result<Option<S
             }
         },
         Ok(None) if good.is_some() => {
-            let _ = fs::remove_file(record_path(home, path));
+            if !home.is_read_only() {
+                let _ = fs::remove_file(record_path(home, path));
+            }
             let had_hooks = earlier().is_some_and(|layer| layer.has_guards());
             return Loaded {
                 notice: had_hooks.then(|| format!("{shown} is gone, so its hooks no longer run.")),

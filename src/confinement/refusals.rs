@@ -160,6 +160,11 @@ impl Record {
         Ok(file::load(&Self::path(home, key))?.unwrap_or_default())
     }
 
+    /// Gives the entry `to` the record of the entry `from`.
+    pub fn copy(home: &Home, from: &EntryKey, to: &EntryKey) -> anyhow::Result<()> {
+        file::save_quickly(&Self::path(home, to), &Self::load(home, from)?)
+    }
+
     pub fn is_declined(&self, wish: &Wish) -> bool {
         self.declined.iter().any(|declined| declined.covers(wish))
     }

@@ -15,6 +15,7 @@ pub mod hook_sources;
 pub mod managed;
 pub mod obstacle;
 mod opencode;
+pub mod past_sessions;
 mod pi;
 pub mod plugin;
 pub mod reply;

@@ -38,6 +38,7 @@ mod tests {
             rpc_line,
             secrets,
             settings,
+            transcript,
             word
         ];
         for (name, parser) in parsers {

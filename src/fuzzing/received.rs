@@ -1,6 +1,6 @@
 //! Fuzzes the parsers of what other programs send.
 
-use std::path::Path;
+use std::{path::Path, time::SystemTime};
 
 use futures::FutureExt;
 use serde_json::json;
@@ -14,6 +14,7 @@ use crate::{
     dialects::{
         agent::{Agent, event_named},
         event::AgentEvent,
+        past_sessions::{FORMATS, steps::Steps},
     },
     history::{entry::Entry, replay},
     install::oci_manifest::Search,
@@ -104,4 +105,19 @@ pub fn payload(bytes: &[u8]) -> bool {
         Some(action::of_event(&event, base, &[]))
     };
     Agent::ALL.iter().filter_map(actions).count() > 0
+}
+
+/// Parses an agent's transcript of a past session.
+pub fn transcript(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let records = Vec::from_iter(text.lines().filter_map(|line| json::parse(line).ok()));
+    let mut steps = Steps::default();
+    for format in &FORMATS {
+        let mut parser = (format.parser)(Path::new(crate::platform::NOWHERE));
+        for record in &records {
+            (format.session_of)(record);
+            parser.read(record, SystemTime::UNIX_EPOCH, &mut steps);
+        }
+    }
+    steps.pop(true).is_some()
 }

@@ -4,5 +4,6 @@ pub mod entry;
 pub mod page;
 pub mod project;
 pub mod replay;
+pub mod sessions;
 pub mod since;
 pub mod stats;

@@ -49,7 +49,7 @@ pub fn unsaved<'a>(
 }
 
 pub fn remember(home: &Home, key: &Key<'_>, file: &HookFile) {
-    if let Some((path, record)) = unsaved(home, key, file) {
+    if let Some((path, record)) = unsaved(home, key, file).filter(|_| !home.is_read_only()) {
         // Without the record, a lost hook is presumed to be a guard, which is safe.
         let _ = file::save_quickly(&path, &record);
     }

@@ -8,6 +8,7 @@ mod asking;
 pub mod backend;
 mod broken;
 pub mod context;
+pub mod dry_run;
 pub mod embedded_server;
 pub mod hook;
 pub mod interface;

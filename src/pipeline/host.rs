@@ -10,6 +10,7 @@ use super::{
     person::Person,
     session::Session,
     state::{
+        dry_run::DryRun,
         host::HostState,
         session::{SessionOptions, SessionState},
     },
@@ -72,7 +73,22 @@ impl Host {
     }
 
     /// Creates a host that ignores the `home` and `config` of its options.
-    pub(crate) fn at(Locations { home, config, mut notices }: Locations, options: Options) -> Self {
+    pub(crate) fn at(locations: Locations, options: Options) -> Self {
+        Self::with(locations, options, None)
+    }
+
+    /// Creates a host that logs and stores nothing, and whose hooks can change nothing.
+    pub(crate) fn for_dry_run(config: Option<PathBuf>) -> std::io::Result<Self> {
+        let found = Locations::find(Caller::User, &std::env::current_dir().unwrap_or_default(), None, config);
+        let locations = Locations { home: found.home.read_only(), ..found };
+        Ok(Self::with(locations, Options::default(), Some(DryRun::new()?)))
+    }
+
+    fn with(
+        Locations { home, config, mut notices }: Locations,
+        options: Options,
+        dry_run: Option<DryRun>,
+    ) -> Self {
         notices.extend(variables::limit_notices());
         let entry = |source| HookEntry {
             source: Some(source),
@@ -90,7 +106,7 @@ impl Host {
             profiles: options.profiles,
             runtime: OnceLock::new(),
         };
-        Self(Arc::new(HostState::new(context)))
+        Self(Arc::new(HostState::new(context, dry_run)))
     }
 
     /// Begins a conversation in `cwd`. `agent` is the name that events carry and `match.agents` matches.
@@ -124,6 +140,10 @@ impl Host {
 
     pub(crate) fn test_job(&self) -> TestJob {
         TestJob::new(self.0.clone())
+    }
+
+    pub(crate) fn dry_run(&self) -> Option<&DryRun> {
+        self.0.dry_run.as_ref()
     }
 
     pub(crate) fn context(&self) -> &LoadContext {

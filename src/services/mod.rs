@@ -5,6 +5,7 @@ pub mod access;
 pub mod background;
 pub mod command_runner;
 pub mod commands;
+pub mod dry_world;
 mod edited_text;
 mod execution;
 pub mod fixtures;

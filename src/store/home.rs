@@ -23,13 +23,16 @@ pub struct Home {
     /// Where hook calls write, if they cannot write the data folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     spare: Option<PathBuf>,
+    /// Whether loading hooks must leave the data folder as it is.
+    #[serde(skip)]
+    is_read_only: bool,
 }
 
 impl Home {
     /// Keeps the config, the data and the cache under one folder.
     pub fn at(dir: &Path) -> Self {
         let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned());
-        Self { config: dir.clone(), cache: dir.join("cache"), data: dir, spare: None }
+        Self { config: dir.clone(), cache: dir.join("cache"), data: dir, spare: None, is_read_only: false }
     }
 
     /// Has no folders, so that nothing can be stored.
@@ -50,12 +53,21 @@ impl Home {
             data: folder("XDG_DATA_HOME", ".local/share"),
             cache: folder("XDG_CACHE_HOME", ".cache"),
             spare: None,
+            is_read_only: false,
         }
     }
 
     /// Moves the cache and what hook calls write to `dir`. The config, trust and pinned copies are read where they are.
     pub fn writing_to(self, dir: PathBuf) -> Self {
         Self { cache: dir.join("cache"), spare: Some(dir), ..self }
+    }
+
+    pub fn read_only(self) -> Self {
+        Self { is_read_only: true, ..self }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
     }
 
     /// Returns whether no home folder was found, in which case nothing can be stored.

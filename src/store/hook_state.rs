@@ -44,6 +44,9 @@ impl EntryKey {
 
     /// Gives this hook the state that release 0.1.0 stored under the entry's key alone.
     pub fn adopt_unnamed_state(&self, home: &Home, own_name: &str) {
+        if home.is_read_only() {
+            return;
+        }
         let state = home.data("state");
         // There is usually no such folder.
         let _ = fs::rename(state.join(&self.0), state.join(self.identity(own_name)));

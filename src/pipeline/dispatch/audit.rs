@@ -22,6 +22,9 @@ const ID_LIMIT: usize = 256;
 
 impl AuditSink for SessionState {
     fn write(&self, line: &AuditLine) {
+        if self.host.dry_run.is_some() {
+            return;
+        }
         let notice = match self.host.audit.append(line) {
             Ok(()) => self.host.audit.lock_notice(),
             Err(error) => Some(format!("Hooks run, and are not being logged: {error:#}")),

@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use serde_json::Value;
 
-use super::{approvals, call::call_hook, holding, permits::Permits};
+use super::{approvals, call::call_hook, dry_call, holding, permits::Permits};
 use crate::{
     config::file::Via,
     hooks::hook::Hook,
@@ -113,10 +113,11 @@ impl<'a> Chain<'a> {
         if !hook.may_take(event) {
             return Step::Continue(None);
         }
-        let Some(result) = Box::pin(call_hook(self.job, hook, &self.prepared, &self.outcome.audit)).await
-        else {
-            return Step::Continue(None);
+        let result = match &self.job.session.host.dry_run {
+            None => Box::pin(call_hook(self.job, hook, &self.prepared, &self.outcome.audit)).await,
+            Some(dry_run) => Box::pin(dry_call::call_hook(dry_run, self.job, hook, &self.prepared)).await,
         };
+        let Some(result) = result else { return Step::Continue(None) };
         self.permits.note(hook, &result);
         // Use the text in `call.reason`, which has known secrets redacted. A fault is redacted already.
         let redacted = result.call.reason.clone().filter(|_| result.answer.is_ok());

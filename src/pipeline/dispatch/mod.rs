@@ -8,6 +8,7 @@ mod approval_subject;
 pub mod approvals;
 mod audit;
 pub(super) mod call;
+mod dry_call;
 pub mod enforce;
 pub(super) mod holding;
 mod listed_events;

@@ -23,7 +23,8 @@ use crate::{
     },
 };
 
-const REQUEST_LIMIT: usize = 4096;
+/// The most bytes of a prompt that escalate-only hooks get.
+pub const REQUEST_LIMIT: usize = 4096;
 
 pub struct JobState {
     pub session: Arc<SessionState>,
@@ -61,6 +62,7 @@ impl JobState {
         hook_set: Arc<HookSet>,
         earlier: Option<Arc<HookSet>>,
     ) -> Self {
+        session.host.note_loaded(&hook_set);
         Self {
             request: Arc::new(Mutex::new(text::clip(request, REQUEST_LIMIT).into_owned())),
             home: home::real_user_dir().to_string_lossy().into_owned(),
@@ -102,7 +104,9 @@ impl JobState {
     }
 
     fn add_branch(&self, event: &mut Event) {
-        if self.hook_set.hooks.iter().any(|hook| hook.may_take(event))
+        // Today's branch says nothing about a past event.
+        if self.session.host.dry_run.is_none()
+            && self.hook_set.hooks.iter().any(|hook| hook.may_take(event))
             && let Some(branch) = checkout::branch(&[&self.session.cwd, &self.session.workspace])
         {
             event.fill("branch", || branch.into());
@@ -126,11 +130,13 @@ impl JobState {
     /// Returns the same job with the hooks of other configs, if there are any.
     pub fn with_configs(self: &Arc<Self>, configs: Option<Layers>) -> Arc<Self> {
         let Some(configs) = configs else { return self.clone() };
+        let hook_set = self.session.load_hooks(configs, None);
+        self.session.host.note_loaded(&hook_set);
         Arc::new(Self {
             session: self.session.clone(),
             id: self.id.clone(),
             request: self.request.clone(),
-            hook_set: self.session.load_hooks(configs, None),
+            hook_set,
             home: self.home.clone(),
             spent_before: self.spent_before.clone(),
             allowances: self.allowances.clone(),

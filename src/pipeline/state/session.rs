@@ -148,8 +148,13 @@ impl SessionState {
         let (context, earlier) = (&self.host.context, self.memory().hooks.clone());
         let only = only.map(|event| OneCall { event, agent: &self.agent, cwd: &self.cwd });
         let searched: HashSet<String> = configs.searched.iter().map(|path| path.shown()).collect();
-        let mut hook_set =
-            HookSet::read(context, configs, Site { workspace: &self.workspace, dirs: &[] }, &earlier, only);
+        // A pause is about the calls of now, and not about the past ones of a dry run.
+        let (site, heeds_pauses) =
+            (Site { workspace: &self.workspace, dirs: &[] }, self.host.dry_run.is_none());
+        let mut hook_set = match heeds_pauses {
+            true => HookSet::read(context, configs, site, &earlier, only),
+            false => HookSet::of(context, configs, site),
+        };
         // The hooks of a nested config are kept while events that do not concern it come and go.
         let is_nested = |hook: &Arc<Hook>| hook.is_of_project && !searched.contains(&hook.origin);
         self.memory().hooks =
@@ -158,7 +163,7 @@ impl SessionState {
             hook_set.hooks.extend(self.server_hooks.iter().cloned());
         }
         hook_set.settings.secrets.hides_named_values = hook_set.hooks.iter().any(|hook| hook.is_redactor());
-        for pause in HookPause::current(&context.home) {
+        for pause in HookPause::current(&context.home).into_iter().filter(|_| heeds_pauses) {
             let is_paused =
                 |hook: &mut Arc<Hook>| !hook.is_managed && pause.is_of(&hook.entry_name, &hook.origin);
             let paused = Vec::from_iter(hook_set.hooks.extract_if(.., is_paused));

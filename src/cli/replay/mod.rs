@@ -1,5 +1,7 @@
 //! Implements `hookcage replay`, which shows a past job, reruns recorded calls, or saves them as test cases.
 
+mod sessions;
+
 use std::{
     collections::{HashMap, HashSet},
     path::PathBuf,
@@ -25,10 +27,13 @@ use crate::{
     wasm::file::HookFile,
 };
 
-/// Show a past job, run a new version of a hook on recorded calls, or save those calls as cases
+/// Try today's hooks on past sessions, show a past job, or run a new version of a hook on recorded calls
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  hookcage replay\n  hookcage replay --hook my-hook/my-hook.wasm\n  \
-    hookcage replay --name my-hook --save my-hook/cases")]
+#[command(
+    after_help = "Example:\n  hookcage replay --sessions --config new.toml --since 30d\n  hookcage replay\n  \
+    hookcage replay --hook my-hook/my-hook.wasm\n  \
+    hookcage replay --name my-hook --save my-hook/cases"
+)]
 pub struct Args {
     /// A job's id, as `hookcage log` shows it [default: the last job; with --hook or --save, all]
     job: Option<String>,
@@ -50,10 +55,16 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    past: sessions::Args,
 }
 
 impl Args {
     pub async fn run(mut self) -> anyhow::Result<Status> {
+        if self.past.sessions.is_some() {
+            let filter = self.filter();
+            return Box::pin(self.past.run(|id| filter.accepts_call(id, "", ""), self.json)).await;
+        }
         self.job = self.job.or(self.job_flag.take());
         let host = Host::new(Options::default())?;
         if self.hook.is_none() && self.save.is_none() {
