@@ -6,8 +6,9 @@ use super::{console, setup::Scope, status::Status};
 use crate::{
     dialects::agent::Agent,
     inspect::{
-        doctor::{self, Selection},
+        doctor,
         finding::{Brief, Finding, Level},
+        selection::Selection,
     },
     pipeline::host::{Host, Options},
     types::text,

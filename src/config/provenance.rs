@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::source::Source;
 use crate::{
-    store::{file, home::Home},
+    store::{batch::Batch, file, home::Home},
     types::{
         digest::{self, Digest},
         toml_source::Version,
@@ -37,8 +37,7 @@ impl Provenance {
         matches!(file::load::<Self>(&self.path(home)), Ok(Some(stored)) if stored == *self)
     }
 
-    #[cfg(feature = "cli")]
-    pub fn stage(&self, batch: &mut crate::store::batch::Batch, home: &Home) -> anyhow::Result<()> {
+    pub fn stage(&self, batch: &mut Batch, home: &Home) -> anyhow::Result<()> {
         if self.is_recorded(home) {
             Ok(())
         } else {

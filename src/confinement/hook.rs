@@ -15,6 +15,7 @@ use super::{
     home_links::HomeLinks,
     hook_code::HookCode,
     hook_policy::{Built, Sources},
+    hook_variables,
     judge::{self, Judge},
     places::Places,
     private_folder::{self, PrivateFolder},
@@ -22,41 +23,21 @@ use super::{
     refusals::{self, Record, Refusal, Remedy, Wish},
 };
 use crate::{
-    config::managed,
     jail::{
         policy::{Limits, Network, Policy},
         report::{Ending, Limit, Refused, Report},
         task::Task,
     },
-    platform::{process, user_proxy},
     store::{
         home::{self, Home},
         hook_state::EntryKey,
     },
-    types::{
-        grant::Offer,
-        manifest::Name,
-        quantity::Size,
-        text::{ShowPath, among},
-    },
+    types::{grant::Offer, manifest::Name, quantity::Size, text::ShowPath},
 };
 
 const TASKS_LIMIT: u64 = 512;
 const MEMORY_LIMIT: Size = Size(1 << 30);
 const DISK_LIMIT: Size = Size(256 << 20);
-
-/// The variables that a hook inherits besides `PATH` and the locale.
-const BASIC_VARIABLES: &str = "USER LOGNAME TZ CLAUDECODE CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_REMOTE";
-
-/// These keep programs from trying what the jail would refuse.
-const SETTINGS: [(&str, &str); 6] = [
-    ("GIT_OPTIONAL_LOCKS", "0"),
-    ("GIT_CONFIG_COUNT", "1"),
-    ("GIT_CONFIG_KEY_0", "safe.directory"),
-    ("UV_NO_SYNC", "1"),
-    ("npm_config_prefer_offline", "true"),
-    ("npm_config_update_notifier", "false"),
-];
 
 /// What a config entry says about its hook's jail.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -189,12 +170,7 @@ impl HookJail {
             folder,
         };
         if !self.is_jailed {
-            let is_basic = |name: &str| {
-                among(name, BASIC_VARIABLES) || self.grants.env.iter().any(|granted| granted == name)
-            };
-            prepared.task.env =
-                if self.is_managed { process::inherited(is_basic) } else { std::env::vars_os().collect() };
-            self.fix_programs(&mut prepared.task.env);
+            prepared.task.env = hook_variables::unjailed(&self.grants, self.is_managed);
             prepared.task.env.extend(call.env);
             return Ok(prepared);
         }
@@ -208,16 +184,8 @@ impl HookJail {
             policy.blank = record.declined_env_files().map(|file| prepared.workspace.join(file)).collect();
         }
         prepared.pending = record.pending;
-        self.fix_programs(&mut prepared.task.env);
         prepared.task.env.extend(call.env);
         Ok(prepared)
-    }
-
-    fn fix_programs(&self, env: &mut Vec<(OsString, OsString)>) {
-        for (name, value) in managed::VARIABLES.into_iter().filter(|_| self.is_managed) {
-            env.retain(|(other, _)| other != name);
-            env.push((name.into(), value.into()));
-        }
     }
 }
 
@@ -265,22 +233,8 @@ impl Prepared {
         };
         let network = if jail.grants.network { Network::All } else { Network::None };
         self.task.policy = Some(Policy { limits, network, ..policy });
-        let env = &mut self.task.env;
-        *env = process::inherited(|name| among(name, BASIC_VARIABLES));
-        if jail.grants.network {
-            let proxies = process::inherited(user_proxy::is_variable).into_iter();
-            env.extend(proxies.filter(|(_, value)| !user_proxy::has_login(&value.to_string_lossy())));
-        }
-        env.extend(locations);
-        env.extend(SETTINGS.map(|(name, value)| (name.into(), value.into())));
-        env.push(("GIT_CONFIG_VALUE_0".into(), self.workspace.clone().into()));
-        env.push(("SHELL".into(), std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into())));
-        env.extend(jail.grants.env.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
-        env.retain(|(name, _)| name != "HOME" && name != "TMPDIR");
-        env.extend([
-            ("HOME".into(), folder.home.clone().into()),
-            ("TMPDIR".into(), folder.tmp.clone().into()),
-        ]);
+        self.task.env =
+            hook_variables::jailed(&jail.grants, jail.is_managed, locations, &self.workspace, folder);
         Ok(())
     }
 

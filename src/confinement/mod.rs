@@ -9,6 +9,7 @@ mod home_links;
 pub mod hook;
 mod hook_code;
 mod hook_policy;
+mod hook_variables;
 mod installations;
 mod judge;
 mod noise;

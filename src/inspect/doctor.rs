@@ -6,6 +6,7 @@ use super::{
     compliance::Compliance,
     finding::{Brief, Finding, Level},
     lint::{self, needs_jail},
+    selection::Selection,
 };
 use crate::{
     adapt::{session_file, unknown_tools},
@@ -41,38 +42,6 @@ struct Checker<'a> {
     /// The time of the last call in the audit log, keyed by agent name and hook name.
     last_fired: HashMap<(String, String), String>,
     findings: Vec<Finding>,
-}
-
-/// Which agents and settings files to check.
-pub struct Selection {
-    /// Only this agent, whether or not it is found on this machine.
-    pub agent: Option<Agent>,
-    pub user: bool,
-    pub project: bool,
-    /// Whether to report only what is managed.
-    pub only_managed: bool,
-}
-
-impl Selection {
-    /// Returns each agent to check, with its settings files.
-    fn agents(&self, site: &Site) -> Vec<(Agent, Vec<Target>)> {
-        let mut found = Vec::new();
-        for &agent in Agent::ALL.iter().filter(|agent| self.agent.is_none_or(|only| only == **agent)) {
-            let user = self.user.then(|| Target::new(agent, None));
-            let project = self.project.then(|| Target::read_in(agent, &site.workspace));
-            let managed = Target::managed(agent)
-                .filter(|target| self.user && self.project && !target.entries().is_empty());
-            let mut targets = Vec::from_iter(managed.into_iter().chain(user).chain(project));
-            targets.dedup_by(|a, b| a.path == b.path);
-            if self.agent.is_some()
-                || wiring::is_found(agent, &targets)
-                || health::wired_elsewhere(agent, site).is_some()
-            {
-                found.push((agent, targets));
-            }
-        }
-        found
-    }
 }
 
 pub async fn run(context: &LoadContext, selection: Selection) -> anyhow::Result<(Vec<Finding>, Compliance)> {

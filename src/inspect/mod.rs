@@ -9,4 +9,5 @@ pub mod grants;
 mod handlers;
 pub mod lint;
 mod rule_examples;
+pub mod selection;
 pub mod summary;

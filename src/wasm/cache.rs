@@ -203,7 +203,6 @@ impl<'a> Entry<'a> {
 }
 
 /// Deletes the compiled code of every hook but these.
-#[cfg(feature = "cli")]
 pub fn keep_only(home: &Home, digests: &[Digest]) {
     for entry in fs::read_dir(home.cache("compiled")).into_iter().flatten().flatten() {
         if !digests.iter().any(|digest| entry.file_name().to_string_lossy().starts_with(&digest.hex())) {

@@ -95,7 +95,6 @@ impl Runtime {
     }
 
     /// Checks whether root has compiled the hook for every user.
-    #[cfg(feature = "cli")]
     pub fn has_shared_code(&self, hook: &HookFile) -> bool {
         Entry::shared_code(self.fingerprint, hook.digest).is_some()
     }

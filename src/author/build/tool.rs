@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::producers::Producer;
 use crate::{
-    config::{layers::Layers, merged::Settings},
+    config::{layers::Layers, managed_layer, merged::Settings},
     confinement::command::{CommandJail, CommandSite, TempFolder},
     jail::{process::Supervised, report::Ending, task::Task},
     store::home::Home,
@@ -52,7 +52,7 @@ impl Tools {
     /// Makes the jail for the hook in `dir`, which is a real path. The tools may also write `outputs`.
     pub fn new(home: &Home, dir: &Path, outputs: Vec<PathBuf>, is_jailed: bool) -> anyhow::Result<Self> {
         if !is_jailed {
-            crate::config::managed_layer::policy()?.check_unjailed("leave `--no-jail` out")?;
+            managed_layer::policy()?.check_unjailed("leave `--no-jail` out")?;
         }
         let write = outputs.into_iter().map(WritePath::from).collect();
         let rights =
