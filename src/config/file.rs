@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    entry::HookEntry,
+    entry::{HookEntry, Mode},
     policy::PolicyTable,
     rules::{self, table::Rule},
 };
@@ -28,6 +28,8 @@ pub struct ConfigFile {
     /// The version of the file format, which must be 1.
     #[serde(default, rename = "version")]
     _version: Version,
+    /// Whether the answers of this file's rules take effect. In `monitor` mode they are only logged.
+    pub rule_mode: Option<Mode>,
     pub policy: Option<PolicyTable>,
     pub stop: Option<StopTable>,
     #[serde(default)]

@@ -132,8 +132,9 @@ impl Layer {
             TrustState::Trusted(_) | TrustState::UnderReview => Authority::Project,
             TrustState::Untrusted => Authority::Untrusted,
         };
-        let ConfigFile { rules, hooks, .. } = &self.file;
-        (!rules.is_empty()).then(|| rules::hook::entry(rules, hooks, &self.path, authority))
+        let ConfigFile { rules, hooks, rule_mode, .. } = &self.file;
+        let entry = || rules::hook::entry(rules, hooks, &self.path, authority);
+        (!rules.is_empty()).then(|| HookEntry { mode: *rule_mode, ..entry() })
     }
 
     /// Returns as much of [`Self::rules_entry`] as says which events it takes, which is quicker to make.

@@ -44,10 +44,10 @@ pub fn guards_of(on_disk: Layer, trusted: Option<&ConfigFile>, room: usize) -> (
         .iter()
         .filter(|pattern| trusted.is_none_or(|trusted| !trusted.tools.deny.contains(pattern)));
     file.tools.deny = patterns.take(PATTERN_LIMIT + 1).cloned().collect();
-    let is_new =
-        |rule: &&Rule| trusted.is_none_or(|trusted| !trusted.rules.iter().any(|old| old.acts_like(rule)));
-    file.rules =
-        on_disk.file.rules.iter().filter(is_new).filter_map(holding_part).take(RULE_LIMIT + 1).collect();
+    let enforced = trusted.map(enforced_rules).unwrap_or_default();
+    let rules =
+        enforced_rules(&on_disk.file).iter().filter(|rule| !enforced.iter().any(|old| old.acts_like(rule)));
+    file.rules = rules.filter_map(holding_part).take(RULE_LIMIT + 1).collect();
     let room = room.min(GUARD_LIMIT);
     let is_cut =
         file.hook_count() > room || file.tools.deny.len() > PATTERN_LIMIT || file.rules.len() > RULE_LIMIT;
@@ -55,6 +55,10 @@ pub fn guards_of(on_disk: Layer, trusted: Option<&ConfigFile>, room: usize) -> (
     file.hooks.truncate(room - usize::from(!file.rules.is_empty()));
     file.tools.deny.truncate(PATTERN_LIMIT);
     (Layer { file, text: String::new(), trust_state: TrustState::Untrusted, ..on_disk }, is_cut)
+}
+
+fn enforced_rules(file: &ConfigFile) -> &[Rule] {
+    if file.rule_mode == Some(Mode::Monitor) { &[] } else { &file.rules }
 }
 
 /// Returns a rule that denies or asks, for the events on which a person can be asked. On a stop, its text would go

@@ -6,6 +6,7 @@ mod clients;
 mod compliance;
 mod other_configs;
 mod policy;
+mod rollout;
 mod store;
 mod switches;
 mod wiring;

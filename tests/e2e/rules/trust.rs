@@ -63,6 +63,24 @@ fn a_pulled_rule_asks_until_trust_has_shown_it_and_a_removed_one_still_denies() 
 }
 
 #[test]
+fn monitored_rules_hold_nothing_and_only_trust_turns_enforced_ones_into_such() {
+    let monitored = format!("rule_mode = 'monitor'\n{NO_PIP}");
+    let fixture = cloned(&monitored);
+    let pip = || decision(&Claude::new(&fixture).shell(&fixture.project, "pip install a")).to_owned();
+    let before_and_after_trust = |config: &str| {
+        fixture.write("hookcage.toml", config);
+        let before = pip();
+        fixture.run(&["trust", "--yes"]).expect(0);
+        [before, pip()]
+    };
+    assert_eq!(before_and_after_trust(&monitored), ["none", "none"]);
+    let line = fixture.audit().pop().unwrap();
+    assert_eq!(json!([line["answer"], line["effect"], line["monitor"]]), json!(["deny", "ignored", true]));
+    assert_eq!(before_and_after_trust(NO_PIP), ["ask", "deny"]);
+    assert_eq!(before_and_after_trust(&monitored), ["deny", "none"]);
+}
+
+#[test]
 fn a_project_s_permit_does_nothing_and_leaves_its_other_rules_on() {
     let fixture = trusted(&format!("{NO_PIP}{PERMIT}"));
     let (root, claude) = (&fixture.project, Claude::new(&fixture));
