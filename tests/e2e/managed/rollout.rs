@@ -21,7 +21,7 @@ fn the_draft_only_logs_and_holds_once_its_two_monitor_lines_are_gone() {
 
     let (decisions, log) = deploy(draft);
     assert_eq!(decisions, ["", ""]);
-    assert_eq!(log.matches("ignored").count(), 2, "{log}");
+    assert_eq!(log.matches("ignored").count(), 3, "{log}");
     assert_has(&log, "terraform destroy");
 
     let enforced = Vec::from_iter(draft.lines().filter(|line| !line.contains("\"monitor\"")));
