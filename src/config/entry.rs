@@ -1,7 +1,7 @@
 //! Defines and validates a `[[hook]]` entry of a config. Editors show the doc comments of the types that
 //! derive `JsonSchema`.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -100,7 +100,7 @@ pub struct HookEntry {
     /// What the hook is allowed to do. A Wasm hook's manifest must also ask for it.
     pub grant: Option<Offer>,
     /// The hook's own settings.
-    pub config: Option<Map<String, Value>>,
+    pub config: Option<Arc<Map<String, Value>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]

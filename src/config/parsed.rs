@@ -1,10 +1,11 @@
 //! Caches parsed configs and lock files as JSON, which is several times faster to read than TOML.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use serde::de::DeserializeOwned;
 
 use crate::{
+    platform::files::Stamp,
     store::{file, home::Home},
     types::{
         digest::{self, Digest},
@@ -14,7 +15,12 @@ use crate::{
 
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// Parses like [`TomlSource::parse`], but uses the cached value if the text has not changed.
+/// A cached value is not checked again, which would take longer than reading it. So it counts only for the program
+/// that checked it.
+static PROGRAM: LazyLock<Option<Stamp>> =
+    LazyLock::new(|| Some(Stamp::of(&std::env::current_exe().and_then(std::fs::metadata).ok()?)));
+
+/// Parses like [`TomlSource::parse`], but uses the cached value if neither the text nor the program has changed.
 pub fn parse<T>(home: &Home, source: TomlSource<'_>) -> anyhow::Result<T>
 where
     T: DeserializeOwned + Check + PartialEq,
@@ -22,10 +28,9 @@ where
     let (dir, digest) = (home.cache("parsed"), Digest::of(source.text));
     // Keep one entry per path, so that text which is removed from a config does not stay in the cache.
     let path = dir.join(digest::record_name(source.path));
-    match file::load::<(Digest, T)>(&path) {
-        Ok(Some((cached_digest, value))) if cached_digest == digest && value.check().is_ok() => {
-            return Ok(value);
-        }
+    let Some(key) = PROGRAM.map(|program| (digest, program)) else { return source.parse() };
+    match file::load::<((Digest, Stamp), T)>(&path) {
+        Ok(Some((cached_key, value))) if cached_key == key => return Ok(value),
         _ => drop(std::fs::remove_file(&path)),
     }
     let value: T = source.parse()?;
@@ -37,7 +42,7 @@ where
     {
         file::prune(&dir, MAX_AGE);
         // If this fails, the next call is only slower.
-        let _ = file::save_quickly(&path, &(digest, json));
+        let _ = file::save_quickly(&path, &(key, json));
     }
     Ok(value)
 }

@@ -128,7 +128,7 @@ pub fn case_of(record: &CallRecord) -> Case {
             .collect(),
         value: record.value.clone(),
         permit: record.permit.then_some(true),
-        config: Some(record.rules.config.clone()).filter(|config| !config.is_empty()),
+        config: Some(record.rules.config.as_ref().clone()).filter(|config| !config.is_empty()),
         with: record.event.clone(),
         given,
         ..Case::default()

@@ -45,10 +45,9 @@ impl HookBackend for EmbeddedServer {
     }
 
     async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault> {
-        let Request { event, own_fields, time_limit, .. } = request;
+        let Request { event, time_limit, .. } = request;
         let decides = !event.kind.is_lifecycle();
-        let fields = || Value::Object(event.fields.clone().into_iter().chain(own_fields).collect());
-        let arguments = if decides { json!({ "event": fields() }) } else { json!({}) };
+        let arguments = if decides { json!({ "event": request.all_fields() }) } else { json!({}) };
         let reply = tokio::time::timeout(time_limit, self.0.call_tool(event.kind.tool(), arguments)).await;
         let result =
             reply.map_err(|_| Fault::deadline(time_limit))?.map_err(|why| Fault::new(Failure::Error, why))?;

@@ -2,6 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -100,7 +101,7 @@ pub struct Hook {
 /// the version of the hook that it runs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Rules {
-    pub config: Map<String, Value>,
+    pub config: Arc<Map<String, Value>>,
     #[serde(rename = "match")]
     pub matcher: Match,
     pub escalate_only: bool,
@@ -131,7 +132,7 @@ impl Hook {
             escalate_only,
             monitor: entry.mode == Some(Mode::Monitor),
             offers_permit: entry.offers_permit(),
-            config: Value::Object(entry.config.clone().unwrap_or_default()),
+            config: Value::Object(entry.config.as_deref().cloned().unwrap_or_default()),
             stated: Rules {
                 config: entry.config.clone().unwrap_or_default(),
                 matcher: entry.matcher.clone().unwrap_or_default(),

@@ -98,12 +98,23 @@ pub struct Request<'a> {
     pub event: &'a Event,
     /// The event's fields as a JSON object, serialized once for all hooks.
     pub json: &'a str,
-    /// The fields that only this hook gets, such as its `config`.
+    pub config: &'a Value,
+    /// The other fields that only this hook gets, such as `timeout_ms`.
     pub own_fields: Map<String, Value>,
     /// Where known secrets are in the event's value, if the hook may know.
     pub secrets: Option<Value>,
     pub time_limit: Duration,
     pub services: &'a dyn Services,
+}
+
+impl Request<'_> {
+    /// Returns the event's fields together with the hook's own.
+    pub fn all_fields(&self) -> Map<String, Value> {
+        let mut fields = self.event.fields.clone();
+        fields.insert("config".to_owned(), self.config.clone());
+        fields.extend(self.own_fields.clone());
+        fields
+    }
 }
 
 /// What the caller offers a hook during a call. Each part is made only if the back end asks for it.

@@ -103,12 +103,12 @@ impl HookBackend for McpHook {
     }
 
     async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault> {
-        let Request { event, own_fields, secrets, time_limit, services, .. } = request;
+        let fields = request.all_fields();
+        let Request { event, secrets, time_limit, services, .. } = request;
         let pass = services.gateway_pass().await.map_err(|error| Fault::unavailable(format!("{error:#}")))?;
         let meta =
             [("oz0/secrets", secrets.map(|secrets| from_event(secrets, event.kind))), ("oz0/model", pass)];
         let meta = meta.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-        let fields = event.fields.clone().into_iter().chain(own_fields).collect();
         // This future is large. Unboxed, it would also enlarge the future of every Wasm call.
         Box::pin(async {
             let before = self.refusal_mark().await;

@@ -1,7 +1,5 @@
 //! Implements the back end that runs scripts and the handlers of plugins.
 
-use serde_json::Value;
-
 use super::{
     context::LoadContext,
     interface::{BackendResponse, Description, GrantState, HookBackend, Notice, Overridden, Request, Takes},
@@ -33,11 +31,11 @@ impl HookBackend for ScriptHook {
     }
 
     async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault> {
-        let Request { context, event, own_fields, time_limit, services, .. } = request;
+        let Request { context, event, config, time_limit, services, .. } = request;
         let invocation = Invocation {
             home: &context.home,
             workspace: services.workspace(),
-            config: own_fields.get("config").unwrap_or(&Value::Null),
+            config,
             secret_files: services.secret_files(),
             is_masked: services.is_masked(),
             event,

@@ -81,14 +81,16 @@ impl HookBackend for WasmHook {
         if self.file.manifest.events.contains(&kind) { Takes::Yes } else { Takes::No }
     }
 
-    async fn call(&self, request: Request<'_>) -> Result<BackendResponse, Fault> {
-        let Request { context, event, json, mut own_fields, secrets, time_limit, services } = request;
-        own_fields.extend(secrets.map(|secrets| ("secrets".to_owned(), secrets)));
-        let json = &if own_fields.keys().any(|key| event.fields.contains_key(key)) {
-            Value::Object(event.fields.clone().into_iter().chain(own_fields).collect()).to_string()
+    async fn call(&self, mut request: Request<'_>) -> Result<BackendResponse, Fault> {
+        request.own_fields.extend(request.secrets.take().map(|secrets| ("secrets".to_owned(), secrets)));
+        let Request { context, event, json, config, time_limit, services, .. } = request;
+        let is_taken = |key: &str| event.fields.contains_key(key);
+        let json = &if is_taken("config") || request.own_fields.keys().any(|key| is_taken(key)) {
+            Value::Object(request.all_fields()).to_string()
         } else {
-            // Splicing the two objects saves serializing a large event again for each hook.
-            [&json[..json.len() - 1], ",", &Value::Object(own_fields).to_string()[1..]].concat()
+            // Splicing the objects saves serializing a large event again for each hook.
+            let own_fields = Value::Object(request.own_fields).to_string();
+            [&json[..json.len() - 1], r#","config":"#, &config.to_string(), ",", &own_fields[1..]].concat()
         };
         let program = self.program(context).await.map_err(Fault::unavailable)?;
         let GuestWorld { world, workspace, fixed_time, is_traced } = services.world(&self.identity);

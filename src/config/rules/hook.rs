@@ -95,7 +95,7 @@ pub fn entry(rules: &[Rule], hooks: &[HookEntry], config: &Path, authority: Auth
         }),
         decisions: is_untrusted.then_some(EscalateOnly),
         grant: (!is_untrusted).then_some(grant),
-        config: Some(Map::from_iter(settings.map(|(key, value)| (key.to_owned(), value)))),
+        config: Some(Map::from_iter(settings.map(|(key, value)| (key.to_owned(), value))).into()),
         ..scope(rules, hooks)
     }
 }

@@ -104,7 +104,7 @@ pub struct Conditions<'a> {
 impl<'a> Conditions<'a> {
     /// Returns each condition but `event`, with its key.
     pub fn given(self) -> impl Iterator<Item = (&'static str, &'a [String])> {
-        KEYS.into_iter().zip(self.lists).filter_map(|(key, list)| Some((key, list?)))
+        (0..KEYS.len()).filter_map(move |index| Some((KEYS[index], self.lists[index]?)))
     }
 
     pub fn list(self, key: &str) -> &'a [String] {
@@ -144,7 +144,9 @@ impl Rule {
 
     /// Returns the names in its own `after` and in those of its exceptions.
     pub fn awaited(&self) -> impl Iterator<Item = &String> {
-        self.exceptions().chain([self.conditions()]).flat_map(|conditions| conditions.list("after"))
+        let of_exceptions =
+            self.except.as_deref().unwrap_or_default().iter().map(|exception| &exception.after);
+        of_exceptions.chain([&self.after]).flatten().flat_map(|names| names.iter())
     }
 
     /// Returns the key and the text of each outcome that has a text.

@@ -139,6 +139,7 @@ pub async fn call_backend(
             context: &job.session.host.context,
             event: &shown.event,
             json: shown.shared_json()?,
+            config: &prepared.config_for(hook),
             own_fields: prepared.own_fields(job, hook, time),
             secrets: hook.is_told_of_secrets(kind).then(|| prepared.secret_positions(job)).transpose()?,
             time_limit: time,

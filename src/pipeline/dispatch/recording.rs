@@ -3,7 +3,10 @@
 //!
 //! Records go to a separate file, so that large events never cause the audit log to rotate.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -85,14 +88,13 @@ impl Recording {
     ) -> Option<String> {
         let known = prepared.known_secrets(job);
         let mut rules = hook.stated.clone();
-        rules.config.extend(
+        Arc::make_mut(&mut rules.config).extend(
             prepared.event.given.get("config").and_then(Value::as_object).cloned().unwrap_or_default(),
         );
         rules.timeout = own_fields
             .remove("timeout_ms")
             .and_then(|millis| millis.as_u64())
             .map(|millis| Period(Duration::from_millis(millis)));
-        own_fields.remove("config");
         let replies = std::mem::take(&mut *locked(&self.replies));
         let fits = prepared.is_within_limits();
         let mut record = CallRecord {

@@ -1,6 +1,7 @@
 //! Caches an event's serialized JSON and its secret scan, which all hook calls for the event share.
 
 use std::{
+    borrow::Cow,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -115,16 +116,21 @@ impl PreparedEvent {
         self.secret_positions.get_or_init(scan).clone()
     }
 
-    /// Returns the event fields that differ from hook to hook, such as `config` and `timeout_ms`.
+    /// Returns the hook's `config`, which is copied only if the event changes it, since rules can make it large.
+    pub fn config_for<'h>(&self, hook: &'h Hook) -> Cow<'h, Value> {
+        match (&hook.config, self.event.given.get("config")) {
+            (Value::Object(own), Some(Value::Object(given))) => {
+                Cow::Owned(Value::Object(own.clone().into_iter().chain(given.clone()).collect()))
+            }
+            (_, Some(given)) => Cow::Owned(given.clone()),
+            (own, None) => Cow::Borrowed(own),
+        }
+    }
+
+    /// Returns the other event fields that differ from hook to hook, such as `timeout_ms`.
     pub fn own_fields(&self, job: &JobState, hook: &Hook, time: Duration) -> Map<String, Value> {
         let given = |key| self.event.given.get(key).cloned();
-        let mut config = hook.config.clone();
-        match (config.as_object_mut(), given("config")) {
-            (Some(own), Some(Value::Object(given))) => own.extend(given),
-            (_, Some(given)) => config = given,
-            (_, None) => {}
-        }
-        let mut fields = Map::from_iter([("config".to_owned(), config)]);
+        let mut fields = Map::new();
         fields.insert("timeout_ms".to_owned(), (time.as_millis() as u64).into());
         for (key, folder) in [("workspace", &hook.workspace), ("base", &hook.base)] {
             fields.extend(folder.as_ref().map(|folder| (key.to_owned(), folder.to_string_lossy().into())));

@@ -112,6 +112,22 @@ fn the_published_schema_is_current() {
 }
 
 #[test]
+fn a_config_that_another_program_cached_is_read_again() {
+    let fixture = Fixture::new();
+    fixture.probe();
+    fixture.config(guard("written"));
+    try_call(&fixture);
+    let edit_cache = |old: &str, new: &str| {
+        for path in files_below(&fixture.home.join("cache/parsed")) {
+            fixture.write(&path, fixture.read(&path).replace(old, new));
+        }
+        hooks_called(&try_call(&fixture))
+    };
+    assert_eq!(edit_cache("written", "cached"), json!(["cached"]));
+    assert_eq!(edit_cache("\"length\":", "\"length\":1"), json!(["written"]));
+}
+
+#[test]
 fn a_config_reads_the_same_each_time_whatever_its_cache_holds() {
     let fixture = Fixture::new();
     fixture.probe();
