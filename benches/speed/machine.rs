@@ -63,7 +63,11 @@ impl Machine {
         wasm_encoder::CustomSection { name: name.into(), data: [].as_slice().into() }
             .append_to_component(&mut bytes);
         fs::write(self.project.join(format!("{name}.wasm")), bytes)?;
-        self.add(&format!("{name}.wasm"), name)
+        let file = format!("{name}.wasm");
+        // The formatter cannot be added without a command.
+        let grant: &[&str] =
+            if bundled == "format-on-edit" { &["--grant", "commands.format=cat"] } else { &[] };
+        self.run(&[&[hookcage(), "add", &file, "--name", name, "--yes"], grant].concat(), "").map(drop)
     }
 
     /// The words that put a command under GNU time, for [`Self::peak_memory`].
