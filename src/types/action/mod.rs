@@ -32,6 +32,7 @@ pub use list::{COUNT_LIMIT, SIZE_LIMIT, is_incomplete};
 pub use tables::AGENTS;
 use tables::Use;
 use tool::Tool;
+#[cfg(feature = "cli")]
 pub use tool::is_built_in;
 
 /// Returns the actions of a tool event. This heeds the tool's other names and the disk that the front end offers,
