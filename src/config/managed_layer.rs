@@ -2,13 +2,7 @@
 
 use anyhow::{Context, ensure};
 
-use super::{
-    last_good,
-    layer::Layer,
-    lock::{self, LockFile},
-    managed,
-    policy::PolicyTable,
-};
+use super::{last_good, layer::Layer, lock, managed, policy::PolicyTable};
 use crate::{store::file, types::text::ShowPath};
 
 /// Returns the managed config, or `None` if the machine has none. Each error names the file.
@@ -26,11 +20,7 @@ pub fn load() -> anyhow::Result<Option<Layer>> {
         path.shown()
     );
     let layer = Layer::parse(&path, text)?;
-    let with_lock = lock::read(&path).and_then(|lock_text| {
-        let lock =
-            if lock_text.is_empty() { LockFile::default() } else { LockFile::parse(&path, &lock_text)? };
-        Ok(Layer { lock, lock_text, ..layer })
-    });
+    let with_lock = lock::read(&path).and_then(|lock_text| layer.with_lock(lock_text));
     with_lock.map(Some).with_context(|| format!("the lock of {} cannot be used", path.shown()))
 }
 

@@ -62,6 +62,11 @@ pub fn refusal(what: impl std::fmt::Display) -> anyhow::Error {
     anyhow::anyhow!("the policy in {} {what}", managed::config_file().shown())
 }
 
+/// Words the refusal of a hook that none of the policy's keys has signed.
+pub fn not_signed(why: impl std::fmt::Display) -> anyhow::Error {
+    refusal(format!("takes only hooks that one of its `keys` has signed, and {why}"))
+}
+
 impl PolicyTable {
     /// Returns a phrase for each limit that the policy sets.
     pub fn summary(&self) -> Vec<String> {

@@ -82,13 +82,11 @@ fn running_pin(entry: &HookEntry, place: Place<'_>) -> anyhow::Result<Option<Loc
 
 /// Verifies the signature itself, since anyone can write an allowed key into a lock.
 fn check_signature(home: &Home, keys: &[Key], pin: Option<&Locked>, file: &HookFile) -> anyhow::Result<()> {
-    let refusal =
-        |why: &str| policy::refusal(format!("takes only hooks that one of its `keys` has signed, and {why}"));
     let Some((key, signature)) = pin.and_then(|pin| pin.key.as_ref().zip(pin.signature.as_ref())) else {
-        return Err(refusal("this one is pinned to none; `hookcage add` installs a signed one"));
+        return Err(policy::not_signed("this one is pinned to none; `hookcage add` installs a signed one"));
     };
     if !keys.contains(key) {
-        return Err(refusal(&format!("this one is pinned to {key}")));
+        return Err(policy::not_signed(format!("this one is pinned to {key}")));
     }
     // Verifying reads the whole file, which takes longer than a hook call.
     let memo = home.cache("verified").join(digest::key(&[
@@ -97,7 +95,7 @@ fn check_signature(home: &Home, keys: &[Key], pin: Option<&Locked>, file: &HookF
         signature.as_bytes(),
     ]));
     if !memo.exists() {
-        key.verify(&file.bytes()?, signature).map_err(|why| refusal(&why))?;
+        key.verify(&file.bytes()?, signature).map_err(policy::not_signed)?;
         // If this fails, the next call is only slower.
         let _ = file::replace(&memo, |_| Ok(()));
     }

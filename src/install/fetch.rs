@@ -93,15 +93,12 @@ fn policy_key(
     signature: &anyhow::Result<String>,
 ) -> Option<anyhow::Result<Key>> {
     checks.policy_keys.first()?;
-    let refusal = |why: String| {
-        policy::refusal(format!("takes only hooks that one of its `keys` has signed, and {why}"))
-    };
     Some(match signature {
         Ok(signature) => {
             let signer = checks.policy_keys.iter().find(|key| key.verify(bytes, signature).is_ok());
-            signer.cloned().ok_or_else(|| refusal("none of them has signed these bytes".to_owned()))
+            signer.cloned().ok_or_else(|| policy::not_signed("none of them has signed these bytes"))
         }
-        Err(error) => Err(refusal(format!("no signature was found: {error:#}"))),
+        Err(error) => Err(policy::not_signed(format!("no signature was found: {error:#}"))),
     })
 }
 

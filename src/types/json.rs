@@ -131,6 +131,12 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Returns the texts of a message's content, which is a string or a list of blocks.
+pub fn texts(content: &Value) -> Vec<&str> {
+    let blocks = items(content).iter().filter_map(|block| block["text"].as_str());
+    content.as_str().into_iter().chain(blocks).collect()
+}
+
 /// Returns the text of a string, or an empty string for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()

@@ -29,6 +29,7 @@ use super::{
     settings::Settings,
 };
 use crate::{
+    mcp::wire::code,
     pipeline::{host::Host, state::session::Escalations},
     types::{id::fresh_id, mutex::locked, text::ShowPath},
 };
@@ -149,7 +150,9 @@ impl Server {
         self.tasks.spawn(async move {
             let opened = tokio::select! {
                 opened = withdrawn.run_until_cancelled(server.open(request, client)) => opened,
-                () = server.grace_expired() => Err(Error::new(-32603, "standard input has closed")),
+                () = server.grace_expired() => {
+                    Err(Error::new(code::INTERNAL_ERROR, "standard input has closed"))
+                }
             };
             if opened.is_ok() {
                 permit.forget();

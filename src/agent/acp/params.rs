@@ -4,13 +4,17 @@ use std::path::Path;
 
 use agent_client_protocol::{Error, v1::schema as acp};
 
-use crate::{agent::toolbox, mcp::child::Launch, types::quantity::Size};
+use crate::{
+    agent::toolbox,
+    mcp::{child::Launch, wire::code},
+    types::quantity::Size,
+};
 
 /// The most bytes of a client's system prompt, which no compaction can shrink.
 const SYSTEM_PROMPT_LIMIT: usize = 512 * 1024;
 
 pub fn invalid(message: impl Into<String>) -> Error {
-    Error::new(-32602, message)
+    Error::new(code::INVALID_PARAMS, message)
 }
 
 pub fn servers(

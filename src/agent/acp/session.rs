@@ -15,6 +15,7 @@ use crate::{
         chat::Chat,
         turn::{Ending, JobError},
     },
+    mcp::wire::code,
     types::mutex::locked,
 };
 
@@ -125,6 +126,6 @@ fn job_error(error: JobError) -> Error {
         JobError::HookDenied(_) => {
             Error::new(HOOK_DENIED, error.to_string()).data(serde_json::json!({ "kind": "HookDenied" }))
         }
-        JobError::Model(_) => Error::new(-32603, error.to_string()),
+        JobError::Model(_) => Error::new(code::INTERNAL_ERROR, error.to_string()),
     }
 }

@@ -110,7 +110,7 @@ impl Transcript {
 
     fn add_result(&mut self, record: &Value, result: &Value, steps: &mut Steps) {
         let Some(step) = steps.finish(json::text(&result["tool_use_id"])) else { return };
-        let (text, has_failed) = (texts(&result["content"]).join("\n"), result["is_error"] == true);
+        let (text, has_failed) = (json::texts(&result["content"]).join("\n"), result["is_error"] == true);
         let decision = &record["permissionDecision"]["decision"];
         if has_failed && decision.is_null() && text.starts_with("<tool_use_error>") {
             // Claude Code checks a call's tool and arguments before it runs any hook.
@@ -157,14 +157,9 @@ fn complete_path(payload: &mut Value) {
     }
 }
 
-fn texts(content: &Value) -> Vec<&str> {
-    let blocks = json::items(content).iter().filter_map(|block| block["text"].as_str());
-    content.as_str().into_iter().chain(blocks).collect()
-}
-
 /// Returns a prompt as the person typed it.
 fn typed_text(content: &Value) -> Option<String> {
-    let mut texts = texts(content);
+    let mut texts = json::texts(content);
     texts.retain(|text| !NOT_PROMPTS.iter().any(|start| text.starts_with(start)));
     let text = (!texts.is_empty()).then(|| texts.join("\n"))?;
     let inside =

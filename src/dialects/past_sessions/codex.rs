@@ -186,7 +186,7 @@ impl Rollout {
     }
 
     fn add_output(&mut self, item: &Value, time: SystemTime, steps: &mut Steps) {
-        let (id, output) = (json::text(&item["call_id"]), codex_tools::output_text(&item["output"]));
+        let (id, output) = (json::text(&item["call_id"]), json::texts(&item["output"]).join("\n"));
         if let Some(process) = self.polls.shift_remove(id) {
             if let Ending::Exited { text, has_succeeded } = Ending::of(&output)
                 && let Some(mut payload) = self.running.shift_remove(&process)

@@ -122,11 +122,6 @@ pub fn patch_in_command(payload: &Value) -> Option<HookCall> {
     Some(HookCall::of_text("apply_patch", command.get(start..end)?, &folder))
 }
 
-pub fn output_text(output: &Value) -> String {
-    let parts = json::items(output).iter().filter_map(|part| part["text"].as_str());
-    Vec::from_iter(output.as_str().into_iter().chain(parts)).join("\n")
-}
-
 /// What a call's output says about how the call went.
 #[derive(Debug, PartialEq)]
 pub enum Ending {
